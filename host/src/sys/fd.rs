@@ -1,0 +1,91 @@
+//! Pipes, sockets, and passing descriptors over them.
+
+use super::restart;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::socket::{self, ControlMessage, ControlMessageOwned, MsgFlags};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+/// Makes a pipe: the end to read, and the end to write.
+pub(crate) fn pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC)?;
+    Ok((reader.into(), writer.into()))
+}
+
+pub(crate) fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
+    fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok(())
+}
+
+/// Lets a pipe hold 1 MiB, if the user's allowance permits. The allowance is shared by all of the user's processes,
+/// so only pipes that carry bulk are widened.
+pub(crate) fn widen(pipe: impl AsFd) {
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
+}
+
+/// Appends what one `read` gives to `buffer`, up to `most` bytes and without first zeroing the room for them.
+pub(crate) fn read_appending(fd: BorrowedFd<'_>, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
+    buffer.try_reserve(most)?;
+    let room = buffer.spare_capacity_mut().as_mut_ptr();
+    // SAFETY: `room` is valid for `most` bytes.
+    let count = restart(|| nix::Error::result(unsafe { nix::libc::read(fd.as_raw_fd(), room.cast(), most) }))?;
+    // SAFETY: the kernel has written the first `count` bytes of the room, and `count <= most`.
+    unsafe { buffer.set_len(buffer.len() + count as usize) };
+    Ok(count as usize)
+}
+
+/// A socket whose writes neither block nor raise `SIGPIPE`.
+pub(crate) struct QuietSocket(pub(crate) UnixStream);
+
+impl QuietSocket {
+    fn send(&self, bytes: &[IoSlice<'_>], extra: &[ControlMessage<'_>]) -> io::Result<usize> {
+        let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
+        restart(|| socket::sendmsg::<()>(self.0.as_raw_fd(), bytes, extra, flags, None))
+    }
+
+    /// Sends a copy of `fd`, for [`receive_descriptor`].
+    pub(crate) fn send_descriptor(&self, fd: BorrowedFd<'_>) -> io::Result<()> {
+        self.send(&[IoSlice::new(&[0])], &[ControlMessage::ScmRights(&[fd.as_raw_fd()])]).map(drop)
+    }
+}
+
+impl Write for &QuietSocket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.send(&[IoSlice::new(bytes)], &[])
+    }
+
+    fn write_vectored(&mut self, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.send(bytes, &[])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Waits for the next descriptor on `socket`.
+pub(crate) fn receive_descriptor(socket: BorrowedFd<'_>) -> io::Result<File> {
+    let mut space = nix::cmsg_space!(RawFd);
+    let received = restart(|| {
+        let mut byte = [0];
+        let mut bytes = [IoSliceMut::new(&mut byte)];
+        let message = socket::recvmsg::<()>(socket.as_raw_fd(), &mut bytes, Some(&mut space), MsgFlags::empty())?;
+        Ok(message.cmsgs()?.find_map(|extra| match extra {
+            ControlMessageOwned::ScmRights(fds) => fds.first().copied(),
+            _ => None,
+        }))
+    })?;
+    let fd = received.ok_or(io::ErrorKind::UnexpectedEof)?;
+    // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(fd) })
+}
+
+/// Takes a copy of a descriptor that the parent left open at `fd`.
+pub(crate) fn inherited(fd: RawFd) -> io::Result<File> {
+    // SAFETY: duplicating touches no memory, and fails cleanly if `fd` is not open.
+    let copy = nix::Error::result(unsafe { nix::libc::fcntl(fd, nix::libc::F_DUPFD_CLOEXEC, 0) })?;
+    // SAFETY: the copy is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(copy) }.into())
+}

@@ -1,0 +1,29 @@
+//! Linux: starting and killing children, confining them, and the primitives that host and worker talk over.
+//!
+//! This is the only module that names `nix` or `libc`.
+
+pub(crate) mod clock;
+pub(crate) mod confine;
+pub(crate) mod fd;
+pub(crate) mod memory;
+pub(crate) mod poll;
+pub(crate) mod process;
+mod seccomp;
+pub(crate) mod tree;
+
+use std::io;
+
+/// Repeats `call` for as long as a signal interrupts it.
+fn restart<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(nix::Error::EINTR) => {}
+            result => return Ok(result?),
+        }
+    }
+}
+
+/// The effective user id.
+pub(crate) fn user_id() -> u32 {
+    nix::unistd::geteuid().as_raw()
+}

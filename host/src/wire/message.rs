@@ -1,0 +1,273 @@
+//! The messages in frames. Both sides are the same build of wexec, which the handshake checks.
+
+use super::control::Seq;
+use super::info::ModuleInfo;
+use crate::sys::confine::Access;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::time::Duration;
+
+/// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
+pub(crate) const MAX_TEXT: usize = 16 << 10;
+
+/// The first frame in each direction. Its shape never changes, so any two versions can tell that they differ.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Hello(pub(crate) String);
+
+impl Hello {
+    pub(crate) fn ours() -> Self {
+        Self(concat!("wexec ", env!("CARGO_PKG_VERSION")).to_owned())
+    }
+}
+
+/// The host's second frame, which tells a child what to be.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) role: Role,
+    pub(crate) require_confinement: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Role {
+    Worker(WorkerSetup),
+    /// The bulk is the module. The child answers with one [`Compiled`], and exits.
+    Compiler(CompileOrder),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct WorkerSetup {
+    pub(crate) grants: Vec<(OsString, Access)>,
+    /// An empty folder of this worker's own.
+    pub(crate) scratch: Option<OsString>,
+    /// How long to poll for the next frame before sleeping.
+    pub(crate) patience: Duration,
+}
+
+/// A child's second frame: how it is confined, or why it cannot start.
+pub(crate) type Started = Result<Confinement, String>;
+
+/// The layers that stand around a worker on this machine, as [`Pool::confinement`](crate::Pool::confinement) tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Confinement {
+    /// The version of the Landlock ABI that keeps it from files outside its grants, if the kernel has Landlock.
+    pub landlock: Option<u32>,
+    /// Whether a seccomp filter limits its system calls.
+    pub seccomp: bool,
+    /// Whether it resets memory with `PAGEMAP_SCAN` (Linux 6.7). This only affects speed.
+    pub pagemap_scan: bool,
+}
+
+impl Confinement {
+    /// Names the layers that the kernel lacks, if it lacks any.
+    pub(crate) fn missing(&self) -> Option<&'static str> {
+        match (self.landlock, self.seccomp) {
+            (Some(_), true) => None,
+            (Some(_), false) => Some("seccomp"),
+            (None, true) => Some("Landlock"),
+            (None, false) => Some("Landlock and seccomp"),
+        }
+    }
+}
+
+/// The settings that generated code depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct CodeSettings {
+    pub(crate) fuel: bool,
+    pub(crate) bounds: BoundsChecks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum BoundsChecks {
+    /// Free, but each memory reserves 4 GiB of address space.
+    GuardPages,
+    Explicit,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CompileOrder {
+    pub(crate) settings: CodeSettings,
+    pub(crate) memory: Option<u64>,
+}
+
+/// The compiler's answer. The bulk is the artifact.
+pub(crate) type Compiled = Result<Description, String>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) info: ModuleInfo,
+    /// Why the state that the plugin's `init` leaves cannot be snapshotted.
+    pub(crate) snapshot_obstacle: Option<String>,
+}
+
+/// Names a plugin within its pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct PluginId(pub(crate) u64);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToWorker<P = PluginSetup, X = Box<Extras>> {
+    /// The artifact comes as a descriptor.
+    Load(PluginId, P),
+    Unload(PluginId),
+    /// The bulk is the contents of its files, and then its input.
+    Job(JobOrder<X>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PluginSetup {
+    /// A command's `argv[0]`.
+    pub(crate) name: String,
+    pub(crate) kind: super::info::ModuleKind,
+    /// What [`Entry::Function`] counts in.
+    pub(crate) functions: Vec<String>,
+    pub(crate) settings: CodeSettings,
+    pub(crate) stack: u64,
+    pub(crate) config: Vec<(String, String)>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) mounts: Vec<Mount>,
+    /// Where the guest sees the scratch folder.
+    pub(crate) scratch: Option<String>,
+    pub(crate) reuse: bool,
+    /// The most verbose level of log record that anyone listens to, from 0 for none to 5.
+    pub(crate) log_level: u8,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Mount {
+    pub(crate) host: OsString,
+    pub(crate) guest: String,
+    pub(crate) access: Access,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct JobOrder<X = Box<Extras>> {
+    pub(crate) seq: Seq,
+    pub(crate) plugin: PluginId,
+    pub(crate) entry: Entry,
+    pub(crate) limits: JobLimits,
+    pub(crate) extras: Option<X>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Entry {
+    Function(u32, Codec),
+    /// The input is its stdin.
+    Command,
+    /// The input is the plugin's wasm, and the result is that wasm with the state that `init` left.
+    Snapshot,
+    /// Only makes an instance, which runs `init`.
+    Instantiate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "only public because a hidden trait method takes it")]
+pub enum Codec {
+    Json = 0,
+    Postcard = 1,
+}
+
+/// The limits of one job. `None` is unlimited.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct JobLimits {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) cpu_time: Option<Duration>,
+    pub(crate) fuel: Option<u64>,
+    pub(crate) memory: Option<u64>,
+    pub(crate) output: Option<u64>,
+    pub(crate) disk: Option<u64>,
+}
+
+/// What most jobs do without.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    pub(crate) args: Vec<String>,
+    pub(crate) env: Vec<(String, String)>,
+    /// The path and length of each file to put in the scratch folder.
+    pub(crate) files: Vec<(String, u64)>,
+    pub(crate) collect: Vec<String>,
+    /// Whether stdin is asked for with [`Call::ReadStdin`].
+    pub(crate) streams_stdin: bool,
+    /// Whether the host wants to hear of output as it is printed.
+    pub(crate) streams_output: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum FromWorker {
+    /// There is output in the control page's ring.
+    Printed,
+    /// The running job waits for a [`Reply`] with this number. The bulk is the argument.
+    Call(u64, Call),
+    /// The bulk is the result, and then the contents of the collected files.
+    Done(Report),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Call {
+    HostFn(String),
+    Log { level: u32 },
+    /// An empty reply is the end.
+    ReadStdin,
+}
+
+/// The bulk is the value, or the text of the error.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply {
+    pub(crate) call: u64,
+    pub(crate) failed: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub(crate) seq: Seq,
+    pub(crate) verdict: Result<ResultKind, Failure>,
+    pub(crate) usage: Measures,
+    /// For each path in [`Extras::collect`], its length, if it was a regular file.
+    pub(crate) collected: Vec<Option<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "only public because a hidden trait method takes it")]
+pub enum ResultKind {
+    /// A command has no result.
+    Nothing,
+    Value,
+    Bytes,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Measures {
+    pub(crate) wall_nanos: u64,
+    pub(crate) cpu_nanos: u64,
+    pub(crate) memory: u64,
+    pub(crate) memory_refused: bool,
+    pub(crate) fuel: u64,
+}
+
+/// How a job failed, as far as its worker can tell.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Failure {
+    Error(String),
+    InvalidInput(String),
+    InvalidOutput(String),
+    Exit(u8),
+    Panic { message: String, file: String, line: u32 },
+    Trap { message: String, backtrace: String },
+    StackOverflow { in_linear_memory: bool, backtrace: String },
+    Timeout,
+    CpuLimit,
+    FuelLimit,
+    MemoryLimit,
+    OutputLimit,
+    DiskLimit,
+    Cancelled,
+    /// The artifact could not be mapped, or `init` failed in this instance.
+    Load(String),
+    Internal(String),
+}
+
+impl Failure {
+    /// Whether the function returned by itself, so that its instance is fit for another call.
+    pub(crate) fn spares_instance(&self) -> bool {
+        matches!(self, Self::Error(_) | Self::InvalidInput(_) | Self::InvalidOutput(_))
+    }
+}
