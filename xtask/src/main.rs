@@ -1,2 +1,116 @@
-//! x
-fn main(){}
+//! `cargo xtask`: the commands of the README, which set up what they need.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+const USAGE: &str = "usage: cargo xtask (demo | test [FILTER] | lint | bench [FILTER])";
+
+type Result = std::result::Result<(), String>;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+}
+
+fn target() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+fn cargo(arguments: &str) -> Command {
+    let mut command = Command::new("cargo");
+    command.args(arguments.split(' ')).current_dir(root());
+    // These describe xtask itself, and would make build scripts that read them run again.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// The plugins are a workspace of their own.
+fn cargo_for_plugins(arguments: &str) -> Command {
+    let mut command = cargo(arguments);
+    command.current_dir(root().join("plugins")).env("CARGO_TARGET_DIR", target().join("plugins"));
+    command
+}
+
+fn expect_exit(command: &mut Command, code: i32) -> Result {
+    match command.status() {
+        Ok(status) if status.code() == Some(code) => Ok(()),
+        Ok(status) => Err(format!("{command:?} ended with {status}")),
+        Err(error) => Err(format!("cannot run {command:?}: {error}")),
+    }
+}
+
+fn run(command: &mut Command) -> Result {
+    expect_exit(command, 0)
+}
+
+fn add_target(name: &str) -> Result {
+    let folder = Command::new("rustc").args(["--print", "target-libdir", "--target", name]).output();
+    if folder.is_ok_and(|folder| Path::new(String::from_utf8_lossy(&folder.stdout).trim_end()).is_dir()) {
+        return Ok(());
+    }
+    run(Command::new("rustup").args(["target", "add", name]))
+}
+
+fn demo() -> Result {
+    add_target("wasm32-wasip1")?;
+    run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip1 --package wordcount"))?;
+    run(&mut cargo("build --locked"))?;
+    let plugin = target().join("plugins/wasm32-wasip1/release/wordcount.wasm");
+    let wexec = |title: &str, module: &Path, flags: [&str; 2], code| {
+        let module = module.strip_prefix(root()).unwrap_or(module);
+        println!("\n# {title}\n$ wexec run {} {} '{}'", module.display(), flags[0], flags[1]);
+        expect_exit(
+            Command::new(target().join("debug/wexec")).arg("run").arg(module).args(flags).current_dir(root()),
+            code,
+        )
+    };
+    wexec(
+        "A plugin counts words, in a confined worker process.",
+        &plugin,
+        ["-i", r#"{"text": "to be or not to be"}"#],
+        0,
+    )?;
+    wexec("One that never returns is stopped.", Path::new("plugins/test/wat/spin.wat"), ["--timeout", "500ms"], 124)
+}
+
+fn test(filter: &[String]) -> Result {
+    add_target("wasm32-wasip1")?;
+    // Only one test needs this, and it says so if it is skipped.
+    add_target("wasm32-wasip2").unwrap_or_else(|error| eprintln!("xtask: {error}"));
+    run(cargo_for_plugins("test --locked --quiet --").args(filter))?;
+    run(cargo("test --locked --no-fail-fast --").args(filter))
+}
+
+fn lint() -> Result {
+    add_target("wasm32-wasip1")?;
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo_for_plugins("fmt --all --check"))?;
+    run(Command::new("rustfmt").args(["--check", "--edition=2024"]).arg(root().join("host/cli/templates/src/lib.rs")))?;
+    run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    run(&mut cargo("clippy --locked --package wexec-guest --target wasm32-wasip1 -- -D warnings"))?;
+    run(&mut cargo_for_plugins("clippy --locked --all-targets -- -D warnings"))?;
+    run(&mut cargo_for_plugins("clippy --locked --target wasm32-wasip1 -- -D warnings"))?;
+    run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn bench(filter: &[String]) -> Result {
+    add_target("wasm32-wasip1")?;
+    run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip1"))?;
+    run(&mut cargo("build --locked --release --package wexec-cli --package wexec-bench"))?;
+    run(Command::new(target().join("release/wexec-bench")).args(filter))
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let result = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("demo", [])) => demo(),
+        Some(("test", filter)) => test(filter),
+        Some(("lint", [])) => lint(),
+        Some(("bench", filter)) => bench(filter),
+        _ => Err(USAGE.to_owned()),
+    };
+    result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

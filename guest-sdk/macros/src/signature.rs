@@ -41,7 +41,12 @@ pub(crate) fn text(signature: &Signature) -> String {
         ("\n", " "),
         ("  ", " "),
     ];
-    let loose = format!("fn {}({}) {}", signature.ident, signature.inputs.to_token_stream(), signature.output.to_token_stream());
+    let loose = format!(
+        "fn {}({}) {}",
+        signature.ident,
+        signature.inputs.to_token_stream(),
+        signature.output.to_token_stream()
+    );
     TIGHT.iter().fold(loose.replace('\n', " "), |text, (from, to)| text.replace(from, to)).trim_end().to_owned()
 }
 

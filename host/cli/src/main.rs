@@ -1,2 +1,47 @@
-//! x
-fn main(){}
+//! The `wexec` command. Each subcommand has a file in [`commands`], and uses only the library's public API.
+
+mod bulk;
+mod commands;
+mod exit;
+mod flags;
+mod input;
+mod json;
+mod limits;
+mod module;
+mod runner;
+mod signals;
+mod terminal;
+mod verdict;
+
+use clap::Parser;
+use commands::Command;
+use exit::Exit;
+
+/// Runs WebAssembly that you do not trust, in confined worker processes
+#[derive(Parser)]
+#[command(
+    name = "wexec",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  wexec new greeter && cd greeter
+  wexec run \"$(wexec build)\" --input-file sample.json
+  wexec map plugin.wasm records.jsonl -o results.jsonl"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Show the guest's log records and what the pool does; twice for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
+    verbose: u8,
+}
+
+fn main() -> Exit {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return terminal::report_usage(&error),
+    };
+    terminal::start_logging(cli.verbose);
+    cli.command.run().unwrap_or_else(|failure| failure.report())
+}

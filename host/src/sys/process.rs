@@ -1,11 +1,10 @@
 //! Starting, watching and killing children.
 
 use super::restart;
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::{SigSet, Signal, kill, killpg};
-use nix::sys::stat::Mode;
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use std::ffi::{CString, OsStr};
@@ -58,6 +57,10 @@ impl Child {
     /// `posix_spawn` does not copy the host's page tables, so this costs the same however large the host is.
     pub(crate) fn spawn(program: &Path, argv: &[String], inherited: &[BorrowedFd<'_>]) -> io::Result<Self> {
         let mut actions = PosixSpawnFileActions::init()?;
+        let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+        for stdio in 0..FIRST_INHERITED {
+            actions.add_dup2(null.as_raw_fd(), stdio)?;
+        }
         let end = FIRST_INHERITED + inherited.len() as RawFd;
         let mut lifted = Vec::new();
         for (fd, place) in inherited.iter().zip(FIRST_INHERITED..) {
@@ -70,9 +73,6 @@ impl Child {
             } else {
                 actions.add_dup2(fd.as_raw_fd(), place)?;
             }
-        }
-        for stdio in 0..FIRST_INHERITED {
-            actions.add_open(stdio, "/dev/null", OFlag::O_RDWR, Mode::empty())?;
         }
 
         // In a group of its own, the child is out of reach of the terminal's Ctrl-C: the host decides.

@@ -57,8 +57,17 @@ const ALWAYS: &[c_long] = &[
 ];
 
 /// Only with a granted directory. Landlock decides which paths these reach.
-const READING: &[c_long] =
-    &[libc::SYS_openat, libc::SYS_openat2, libc::SYS_newfstatat, libc::SYS_statx, libc::SYS_getdents64, libc::SYS_readlinkat, libc::SYS_fadvise64, libc::SYS_fsync, libc::SYS_fdatasync];
+const READING: &[c_long] = &[
+    libc::SYS_openat,
+    libc::SYS_openat2,
+    libc::SYS_newfstatat,
+    libc::SYS_statx,
+    libc::SYS_getdents64,
+    libc::SYS_readlinkat,
+    libc::SYS_fadvise64,
+    libc::SYS_fsync,
+    libc::SYS_fdatasync,
+];
 
 /// Only with a writable grant or a scratch folder.
 const WRITING: &[c_long] = &[
@@ -82,7 +91,8 @@ const PAGEMAP_SCAN: u64 = 0xc060_6610;
 pub(super) fn program(files: Option<Access>) -> Result<BpfProgram, BackendError> {
     let reading = if files.is_some() { READING } else { &[] };
     let writing = if files == Some(Access::ReadWrite) { WRITING } else { &[] };
-    let mut rules: BTreeMap<_, _> = [ALWAYS, reading, writing].concat().into_iter().map(|call| (call, vec![])).collect();
+    let mut rules: BTreeMap<_, _> =
+        [ALWAYS, reading, writing].concat().into_iter().map(|call| (call, vec![])).collect();
 
     let when = |argument, test, value| {
         SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value)?])

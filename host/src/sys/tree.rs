@@ -43,6 +43,11 @@ impl Tree {
         }
     }
 
+    /// Removes the subdirectory `name`, which must be empty.
+    pub(crate) fn remove_directory(&self, name: &str) -> io::Result<()> {
+        Ok(unlinkat(&self.0, name, UnlinkatFlags::RemoveDir)?)
+    }
+
     /// Creates the file at `path`, and the folders that lead to it. No part of `path` may be `..`.
     pub(crate) fn create_file(&self, path: &str) -> io::Result<File> {
         let (parent, name) = self.descend(path, Self::make_directory)?;

@@ -134,9 +134,13 @@ impl Control {
             if (header >> 32) as u32 != seq.0 as u32 || words >= available - taken {
                 break;
             }
-            bytes.clear();
-            bytes.extend((1..=words).flat_map(|word| self.ring_word(at.wrapping_add(word)).load(Relaxed).to_le_bytes()));
-            each(if header & 1 == 0 { Stdio::Out } else { Stdio::Err }, &bytes[..len]);
+            bytes.resize(words as usize, [0; WORD]);
+            let mut at = at;
+            for word in &mut bytes {
+                at = at.wrapping_add(1);
+                *word = self.ring_word(at).load(Relaxed).to_le_bytes();
+            }
+            each(if header & 1 == 0 { Stdio::Out } else { Stdio::Err }, &bytes.as_flattened()[..len]);
             taken += 1 + words;
         }
         if taken > 0 {
@@ -172,10 +176,10 @@ impl Control {
             return 0;
         }
         self.ring_word(start).store(seq.0 << 32 | (bytes.len() as u64) << 1 | stream as u64, Relaxed);
+        let ((words, rest), mut last) = (bytes.as_chunks(), [0; WORD]);
+        last[..rest.len()].copy_from_slice(rest);
         let mut at = start.wrapping_add(1);
-        for chunk in bytes.chunks(WORD) {
-            let mut word = [0; WORD];
-            word[..chunk.len()].copy_from_slice(chunk);
+        for &word in words.iter().chain((!rest.is_empty()).then_some(&last)) {
             self.ring_word(at).store(u64::from_le_bytes(word), Relaxed);
             at = at.wrapping_add(1);
         }

@@ -64,6 +64,8 @@ pub(crate) struct Decoder {
     bulk_left: usize,
     /// What [`Decoder::bulk`] has gathered so far.
     gathered: Vec<u8>,
+    /// How many bytes have been read, except by [`Decoder::bulk_into`].
+    received: u64,
 }
 
 impl Decoder {
@@ -83,7 +85,7 @@ impl Decoder {
             self.buffer.drain(..std::mem::take(&mut self.taken));
             // Doubling keeps the repeated parsing of a long message linear.
             let most = READ_AHEAD.max(self.buffer.len());
-            if !read(source, &mut self.buffer, most)? {
+            if !read(source, &mut self.buffer, most, &mut self.received)? {
                 return Ok(None);
             }
         }
@@ -112,6 +114,10 @@ impl Decoder {
         }
     }
 
+    pub(crate) fn received(&self) -> u64 {
+        self.received
+    }
+
     /// How much of the last message's bulk has not been taken.
     pub(crate) fn bulk_left(&self) -> usize {
         self.bulk_left
@@ -132,7 +138,7 @@ impl Decoder {
         gathered.extend_from_slice(self.buffered_bulk(usize::MAX));
         while self.bulk_left > 0 {
             let before = gathered.len();
-            if !read(source, &mut gathered, self.bulk_left)? {
+            if !read(source, &mut gathered, self.bulk_left, &mut self.received)? {
                 self.gathered = gathered;
                 return Ok(None);
             }
@@ -155,11 +161,14 @@ impl Decoder {
 }
 
 /// Reads once. Returns `false` if that would block.
-fn read(source: &mut impl Source, buffer: &mut Vec<u8>, most: usize) -> Result<bool, FrameError> {
+fn read(source: &mut impl Source, buffer: &mut Vec<u8>, most: usize, total: &mut u64) -> Result<bool, FrameError> {
     loop {
         return match source.append_to(buffer, most) {
             Ok(0) => Err(FrameError::Closed),
-            Ok(_) => Ok(true),
+            Ok(count) => {
+                *total += count as u64;
+                Ok(true)
+            }
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
             Err(error) => Err(error.into()),

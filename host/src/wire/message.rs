@@ -98,17 +98,24 @@ pub(crate) struct Description {
     pub(crate) info: ModuleInfo,
     /// Why the state that the plugin's `init` leaves cannot be snapshotted.
     pub(crate) snapshot_obstacle: Option<String>,
+    /// Whether it has a 64-bit memory, which could outgrow a slot of the pooling allocator.
+    pub(crate) memory64: bool,
 }
 
 /// Names a plugin within its pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct PluginId(pub(crate) u64);
 
+/// Names a result that was left on a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct KeptId(pub(crate) u64);
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToWorker<P = PluginSetup, X = Box<Extras>> {
     /// The artifact comes as a descriptor.
     Load(PluginId, P),
     Unload(PluginId),
+    Forget(KeptId),
     /// The bulk is the contents of its files, and then its input.
     Job(JobOrder<X>),
 }
@@ -121,6 +128,7 @@ pub(crate) struct PluginSetup {
     /// What [`Entry::Function`] counts in.
     pub(crate) functions: Vec<String>,
     pub(crate) settings: CodeSettings,
+    pub(crate) memory64: bool,
     pub(crate) stack: u64,
     pub(crate) config: Vec<(String, String)>,
     pub(crate) env: Vec<(String, String)>,
@@ -157,10 +165,11 @@ pub(crate) enum Entry {
     Snapshot,
     /// Only makes an instance, which runs `init`.
     Instantiate,
+    /// Runs nothing: the result is [`Extras::kept_input`].
+    Fetch(Codec),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "only public because a hidden trait method takes it")]
 pub enum Codec {
     Json = 0,
     Postcard = 1,
@@ -189,6 +198,10 @@ pub(crate) struct Extras {
     pub(crate) streams_stdin: bool,
     /// Whether the host wants to hear of output as it is printed.
     pub(crate) streams_output: bool,
+    /// An earlier result that is this job's input.
+    pub(crate) kept_input: Option<KeptId>,
+    /// The name under which the result stays on the worker, instead of being sent.
+    pub(crate) keep_result: Option<KeptId>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -204,9 +217,32 @@ pub(crate) enum FromWorker {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Call {
     HostFn(String),
-    Log { level: u32 },
+    Log {
+        level: u32,
+    },
     /// An empty reply is the end.
     ReadStdin,
+    Team(TeamCall),
+}
+
+/// A step of a team's plugin that involves other workers, in the numbers that the guest gave. The host checks them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct TeamCall {
+    pub(crate) operation: u32,
+    pub(crate) scope: u32,
+    pub(crate) detail: u32,
+}
+
+/// A worker's place in its team. Any other worker is a team of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Seat {
+    pub(crate) worker_id: u32,
+    pub(crate) num_workers: u32,
+    pub(crate) num_groups: u32,
+}
+
+impl Seat {
+    pub(crate) const ALONE: Self = Self { worker_id: 0, num_workers: 1, num_groups: 1 };
 }
 
 /// The bulk is the value, or the text of the error.
@@ -226,7 +262,6 @@ pub(crate) struct Report {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "only public because a hidden trait method takes it")]
 pub enum ResultKind {
     /// A command has no result.
     Nothing,
@@ -250,9 +285,19 @@ pub(crate) enum Failure {
     InvalidInput(String),
     InvalidOutput(String),
     Exit(u8),
-    Panic { message: String, file: String, line: u32 },
-    Trap { message: String, backtrace: String },
-    StackOverflow { in_linear_memory: bool, backtrace: String },
+    Panic {
+        message: String,
+        file: String,
+        line: u32,
+    },
+    Trap {
+        message: String,
+        backtrace: String,
+    },
+    StackOverflow {
+        in_linear_memory: bool,
+        backtrace: String,
+    },
     Timeout,
     CpuLimit,
     FuelLimit,
@@ -260,8 +305,9 @@ pub(crate) enum Failure {
     OutputLimit,
     DiskLimit,
     Cancelled,
-    /// The artifact could not be mapped, or `init` failed in this instance.
+    /// The artifact could not be mapped.
     Load(String),
+    Init(String),
     Internal(String),
 }
 

@@ -1,0 +1,225 @@
+//! What `map` and `batch` share: one thread reads records and sends jobs, another writes their outcomes.
+
+mod files;
+mod journal;
+mod local;
+mod progress;
+mod results;
+
+use crate::exit::{Exit, Failure};
+use crate::flags::Sandbox;
+use crate::input::{Body, Record, Records, Source, Wanted, too_long};
+use crate::runner::{Runner, Work};
+use crate::verdict::{Extras, Verdict};
+use crate::{json, signals, terminal};
+use bytes::Bytes;
+use journal::Identity;
+use progress::Progress;
+use results::Results;
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use wexec::{JobError, Pool};
+
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    /// How many jobs run at once [default: the number of cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    pub(crate) workers: Option<NonZeroUsize>,
+    /// Write outcomes to FILE, and what --resume needs to FILE.resume
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Continue the run that wrote FILE
+    #[arg(long, requires = "output")]
+    resume: bool,
+    /// Replace the files of --output and --failed if they are not empty
+    #[arg(long, conflicts_with = "resume")]
+    overwrite: bool,
+    /// Print bare outputs, and send failures to stderr
+    #[arg(long)]
+    values: bool,
+    /// Write outcomes as jobs end, not in the order of the input
+    #[arg(long)]
+    unordered: bool,
+    /// Add each job's time and memory (batch always does)
+    #[arg(long)]
+    pub(crate) usage: bool,
+    /// Keep instances between jobs: faster, but jobs share memory
+    #[arg(long)]
+    pub(crate) reuse: bool,
+    /// Echo this part of each record as `id`, such as /user/id
+    #[arg(long, value_name = "POINTER", value_parser = pointer)]
+    id: Option<String>,
+    /// Keep the records that failed in FILE, ready to run again
+    #[arg(long, value_name = "FILE")]
+    failed: Option<PathBuf>,
+    /// Run a job that crashed or timed out up to N more times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) retries: u32,
+    /// Start no job after N have failed
+    #[arg(long, value_name = "N")]
+    max_failures: Option<NonZeroUsize>,
+}
+
+fn pointer(text: &str) -> Result<String, String> {
+    if text.starts_with('/') { Ok(text.to_owned()) } else { Err(format!("write a JSON pointer, such as `/{text}`")) }
+}
+
+/// What a record asks for.
+pub(crate) struct Request {
+    pub(crate) work: Result<Work, JobError>,
+    /// As JSON.
+    pub(crate) id: Option<Box<str>>,
+    /// The path and hash of a module that the last request did not use.
+    pub(crate) module: Option<Arc<(PathBuf, blake3::Hash)>>,
+}
+
+/// What travels with a job, and comes back with its verdict.
+pub(crate) struct Ticket {
+    record: Record,
+    id: Option<Box<str>>,
+    module: Option<Arc<(PathBuf, blake3::Hash)>>,
+}
+
+/// The side of an executor that takes jobs.
+pub(crate) trait Intake: Send {
+    /// Returns whether it took the job. If not, it takes no more.
+    fn send(&mut self, ticket: Ticket, work: Result<Work, JobError>) -> bool;
+}
+
+/// The side of an executor that gives verdicts. Dropping it withdraws the jobs that are left.
+pub(crate) trait Outlet {
+    fn try_next(&mut self) -> Option<(Ticket, Verdict)>;
+    /// Blocks. It ends early after a signal.
+    fn next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure>;
+}
+
+/// All that differs between `map` and `batch`.
+pub(crate) struct Plan<R> {
+    pub(crate) source: Source,
+    pub(crate) wanted: Wanted,
+    /// The flags that shape outcomes, which a resumed run has to repeat.
+    pub(crate) settings: Vec<(&'static str, String)>,
+    /// The module, if all records have the same.
+    pub(crate) module: Option<(PathBuf, blake3::Hash)>,
+    /// Reads a record, given its line and whether it is meant to be JSON.
+    pub(crate) read: R,
+}
+
+enum FeedEnd {
+    Exhausted,
+    Refused,
+    Failed(io::Error),
+}
+
+pub(crate) fn run<R>(
+    plan: Plan<R>,
+    flags: &Flags,
+    sandbox: &Sandbox,
+    pool: &Pool,
+    runner: Runner,
+) -> Result<Exit, Failure>
+where
+    R: FnMut(&Bytes, u64, crate::input::Format) -> Request + Send + 'static,
+{
+    let Plan { source, wanted, mut settings, module, mut read } = plan;
+    let (name, metadata, max_len) = (source.name.clone(), source.metadata.clone(), sandbox.limits.input_bytes());
+    let unreadable = |error: io::Error| Failure::usage(format_args!("cannot read {name}: {error}"));
+    let files = files::open(flags, &metadata, module.as_ref().map(|(path, _)| &**path))?;
+    let mut records =
+        signals::fatal_during(|| Records::open(source, wanted, max_len, flags.failed.is_some())).map_err(unreadable)?;
+
+    let grants = &sandbox.grants;
+    settings.extend([
+        ("--config", format!("{:?}", grants.config)),
+        ("--env", format!("{:?}", grants.env)),
+        ("--id", format!("{:?}", flags.id)),
+    ]);
+    let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--failed", flags.failed.is_some())];
+    settings.extend(switches.map(|(flag, is_set)| (flag, is_set.to_string())));
+    let identity = Identity::new(&settings, module.map(|(_, digest)| digest));
+    let (mut results, skipped) =
+        signals::fatal_during(|| Results::start(files, flags, &identity, &mut records, &name))?;
+    let mut progress = Progress::start(metadata.is_file().then_some(metadata.len()), records.reading(), &results);
+
+    let (mut intake, mut outlet) = local::start(pool, runner, flags);
+    let (pointer, (ended, feed_end)) = (flags.id.clone(), mpsc::channel());
+    let mut send = move |record: Record, format| {
+        let refuse = |error| Request { work: Err(error), id: None, module: None };
+        let Request { work, id, module } = match &record.body {
+            Body::Held(bytes) => {
+                let request = read(bytes, record.line, format);
+                let id = pointer.as_ref().and_then(|pointer| json::point(bytes, pointer)).map(|id| id.get().into());
+                Request { id: id.or(request.id), ..request }
+            }
+            Body::TooLong { .. } => refuse(too_long(max_len)),
+            Body::Unclosed => refuse(JobError::InvalidInput("the input ends before its array is closed".to_owned())),
+        };
+        intake.send(Ticket { record, id, module }, work)
+    };
+    // Never joined: it may be blocked on stdin when the run ends.
+    std::thread::spawn(move || {
+        let mut skipped = skipped.into_iter();
+        ended.send(loop {
+            match skipped.next().map_or_else(|| records.next(), |record| Ok(Some(record))) {
+                Ok(Some(record)) => match send(record, records.format) {
+                    true => {}
+                    false => break FeedEnd::Refused,
+                },
+                Ok(None) => break FeedEnd::Exhausted,
+                Err(error) => break FeedEnd::Failed(error),
+            }
+        })
+    });
+
+    let extras = Extras { usage: flags.usage, attempts: flags.retries > 0 };
+    let written = write_all(&mut *outlet, &mut results, &mut progress, extras);
+    drop(outlet);
+    signals::stop_checking();
+    pool.shutdown()?;
+    progress.finish(&results, matches!(written, Err(Failure::BrokenPipe)));
+
+    let exit = match written.map(|()| feed_end.recv_timeout(Duration::from_millis(200))) {
+        Ok(_) if signals::received().is_some() => Ok(Exit::cancelled()),
+        Ok(Ok(FeedEnd::Exhausted)) => return Ok(if results.failures() > 0 { Exit::FAILED } else { Exit::OK }),
+        Ok(Ok(FeedEnd::Failed(error))) => Err(unreadable(error)),
+        Ok(Ok(FeedEnd::Refused) | Err(_)) => {
+            terminal::note("wexec: stopped by --max-failures");
+            Ok(Exit::TOO_MANY_FAILURES)
+        }
+        Err(Failure::BrokenPipe) => return Err(Failure::BrokenPipe),
+        Err(failure) => Err(failure),
+    };
+    let exit = exit.unwrap_or_else(|failure| failure.report());
+    terminal::note(match results.is_resumable() {
+        true => "wexec: to continue, run the same command with `--resume` (and without `--overwrite`)",
+        false => "wexec: a run with `-o FILE` can be continued with `--resume`",
+    });
+    Ok(exit)
+}
+
+fn write_all(
+    outlet: &mut dyn Outlet,
+    results: &mut Results,
+    progress: &mut Progress,
+    extras: Extras,
+) -> Result<(), Failure> {
+    while signals::received().is_none() {
+        let next = match outlet.try_next() {
+            Some(next) => next,
+            // Whoever feeds the input may be waiting for these lines.
+            None => match progress.around_output(|| results.flush()).and_then(|()| outlet.next())? {
+                Some(next) => next,
+                None => break,
+            },
+        };
+        let (ticket, verdict) = next;
+        progress.count(&verdict);
+        if results.push(ticket, &verdict, extras)? {
+            progress.around_output(|| results.flush())?;
+        }
+    }
+    results.flush()
+}

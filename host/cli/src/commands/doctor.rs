@@ -1,0 +1,51 @@
+//! `wexec doctor`.
+
+use crate::exit::{Exit, Failure};
+use crate::flags::Host;
+use crate::terminal;
+use console::style;
+use wexec::Cache;
+
+/// Check how workers are confined on this machine, and that a job runs
+///
+/// It exits with 1 if a layer of confinement is missing or the job fails.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wexec doctor")]
+pub(crate) struct Doctor {}
+
+impl Doctor {
+    pub(super) fn run(self) -> Result<Exit, Failure> {
+        let pool = Host::default().pool(None)?;
+        let confinement = pool.confinement()?;
+        let job = pool.plugin_bytes(r#"(module (func (export "_start")))"#).load()?.command().run().into_result();
+        let state = |is_on: bool, on: &str, off: &str| if is_on { Ok(on.to_owned()) } else { Err(off.to_owned()) };
+        let landlock =
+            confinement.landlock.map(|abi| format!("keeps workers from files outside their grants (ABI {abi})"));
+        let cache = Cache::from_env().map(|cache| cache.path().display().to_string());
+        let rows = [
+            ("Landlock", landlock.ok_or("missing: it needs Linux 5.13, with `landlock` in the `lsm=` list".to_owned())),
+            (
+                "seccomp",
+                state(
+                    confinement.seccomp,
+                    "limits workers to a list of system calls",
+                    "missing: the kernel refused the filter",
+                ),
+            ),
+            ("test job", job.map(|_| "ran in a worker".to_owned()).map_err(|error| error.to_string())),
+            (
+                "pagemap_scan",
+                state(confinement.pagemap_scan, "in use", "not in use: fresh instances are slower before Linux 6.7"),
+            ),
+            ("cache", cache.ok_or("none: set `WEXEC_CACHE_DIR` or `HOME`".to_owned())),
+        ];
+        for (name, row) in &rows {
+            let (mark, text) =
+                row.as_ref().map_or_else(|text| (style("no").yellow(), text), |text| (style("ok").green(), text));
+            terminal::print(format!("{mark}  {name:<13} {text}\n"))?;
+        }
+        Ok(if rows[..3].iter().all(|(_, row)| row.is_ok()) { Exit::OK } else { Exit::FAILED })
+    }
+}

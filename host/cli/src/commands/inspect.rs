@@ -1,0 +1,67 @@
+//! `wexec inspect`.
+
+use crate::exit::{Exit, Failure};
+use crate::flags::Host;
+use crate::limits::LimitFlags;
+use crate::{json, module, terminal};
+use console::style;
+use std::path::PathBuf;
+use wexec::ModuleInfo;
+
+/// Show what a module exports and needs, without running it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wexec inspect plugin.wasm
+  wexec inspect plugin.wasm --json | jq -r '.functions[].name'")]
+pub(crate) struct Inspect {
+    /// A .wasm or .wat file
+    module: PathBuf,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    host: Host,
+}
+
+impl Inspect {
+    pub(super) fn run(self) -> Result<Exit, Failure> {
+        let plugin = self.host.pool(None)?.plugin(&self.module).limits(self.limits.limits());
+        let info = module::compiling(&self.module, || plugin.inspect())?;
+        let mut out = Vec::new();
+        if self.json {
+            json::push(&mut out, &info);
+        } else {
+            out.extend(describe(&info).join("\n").bytes());
+        }
+        out.push(b'\n');
+        terminal::print(out).map(|()| Exit::OK)
+    }
+}
+
+fn describe(info: &ModuleInfo) -> Vec<String> {
+    let row = |label: &str, value: String| format!("{} {value}", style(format!("{label:<15}")).bold());
+    let list = |names: &[String]| if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+    let abi = info.abi_version.map(|version| format!(", ABI version {version}")).unwrap_or_default();
+    let mut lines = vec![
+        row("kind", format!("{}{abi}{}", info.kind, if info.has_init { ", with an `init`" } else { "" })),
+        row("initial memory", bytesize::ByteSize(info.initial_memory).to_string()),
+        row("WASI", list(&info.wasi)),
+        row("host functions", list(&info.host_functions)),
+        row(
+            "unmet imports",
+            style(list(&info.unmet_imports))
+                .fg(if info.unmet_imports.is_empty() { console::Color::Green } else { console::Color::Red })
+                .to_string(),
+        ),
+    ];
+    for function in &info.functions {
+        let signature =
+            if function.signature.is_empty() { format!("fn {}", function.name) } else { function.signature.clone() };
+        lines.push(format!("\n{}", style(signature).cyan()));
+        lines.extend(function.doc.lines().map(|line| format!("    {line}").trim_end().to_owned()));
+    }
+    lines
+}

@@ -1,0 +1,42 @@
+//! The subcommands.
+
+mod batch;
+mod build;
+mod cache;
+mod completions;
+mod doctor;
+mod inspect;
+mod map;
+mod new;
+mod run;
+
+use crate::exit::{Exit, Failure};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Run(run::Run),
+    Map(map::Map),
+    Batch(batch::Batch),
+    New(new::New),
+    Build(build::Build),
+    Inspect(inspect::Inspect),
+    Cache(cache::CacheCommand),
+    Doctor(doctor::Doctor),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<Exit, Failure> {
+        match self {
+            Self::Run(command) => command.run(),
+            Self::Map(command) => command.run(),
+            Self::Batch(command) => command.run(),
+            Self::New(command) => command.run(),
+            Self::Build(command) => command.run(),
+            Self::Inspect(command) => command.run(),
+            Self::Cache(command) => command.run(),
+            Self::Doctor(command) => command.run(),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}

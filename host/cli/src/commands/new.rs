@@ -1,0 +1,85 @@
+//! `wexec new`.
+
+use crate::exit::{Exit, Failure};
+use crate::{module, terminal};
+use std::fs;
+use std::path::PathBuf;
+
+macro_rules! files {
+    ($from:literal => $to:literal: $($path:literal)*) => {
+        &[$((concat!($to, $path), include_str!(concat!("../../", $from, $path)))),*]
+    };
+}
+
+/// The SDK goes into the new crate, which therefore needs neither a registry release of it nor this checkout.
+const FILES: &[&[(&str, &str)]] = &[
+    files!("templates/" => "": "Cargo.toml.in" ".gitignore.in" "sample.json" "src/lib.rs" "sdk/Cargo.toml.in" "sdk/macros/Cargo.toml.in"),
+    files!("sdk/guest/" => "sdk/src/": "lib.rs" "abi/native.rs" "abi/wasm.rs" "entry.rs" "host.rs" "shape.rs" "testing.rs" "value.rs"),
+    files!("sdk/macros/" => "sdk/macros/src/": "lib.rs" "entry.rs" "host_fn.rs" "signature.rs"),
+];
+
+/// Names that the new crate's own dependencies, or Rust, have taken.
+const TAKEN: &[&str] = &[
+    "alloc",
+    "anyhow",
+    "core",
+    "crate",
+    "log",
+    "postcard",
+    "self",
+    "serde",
+    "serde_json",
+    "std",
+    "super",
+    "test",
+    "wexec_guest",
+    "wexec_guest_macros",
+];
+
+/// Make a plugin crate, with one function, a test and a sample input
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wexec new greeter && cd greeter && cargo test
+  wexec run \"$(wexec build)\" --input-file sample.json")]
+pub(crate) struct New {
+    /// The folder to make; the crate is named after it
+    name: PathBuf,
+}
+
+impl New {
+    pub(super) fn run(self) -> Result<Exit, Failure> {
+        let folder = module::display(&self.name);
+        let absolute = std::path::absolute(&self.name).map_err(Failure::usage)?;
+        let name = absolute.file_name().unwrap_or_default().to_string_lossy();
+        let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if !is_plain || TAKEN.contains(&&*name.replace('-', "_")) {
+            return Err(Failure::usage(format_args!(
+                "`{name}` cannot name the crate; start with a letter, use only letters, digits, `-` and `_`, and avoid \
+                 the names of its dependencies"
+            )));
+        }
+        if self.name.exists() && !fs::read_dir(&self.name).is_ok_and(|mut entries| entries.next().is_none()) {
+            return Err(Failure::usage(format_args!(
+                "`{folder}` exists and is not an empty folder; choose another name"
+            )));
+        }
+        for (path, contents) in FILES.concat() {
+            let (path, contents) = match path.strip_suffix(".in") {
+                Some(path) => (
+                    self.name.join(path),
+                    contents.replace("@NAME@", &name).replace("@VERSION@", env!("CARGO_PKG_VERSION")),
+                ),
+                None => (self.name.join(path), contents.to_owned()),
+            };
+            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, contents));
+            written.map_err(|error| Failure::writing(format_args!("`{}`", path.display()), &error))?;
+        }
+        terminal::note(format_args!(
+            "Made the plugin `{name}`. Its code is in `src/lib.rs`. Next:\n\n  cd {folder}\n  cargo test\n  \
+             wexec run \"$(wexec build)\" --input-file sample.json"
+        ));
+        Ok(Exit::OK)
+    }
+}

@@ -1,0 +1,95 @@
+//! `wexec run`.
+
+use crate::exit::{Exit, Failure};
+use crate::flags::Sandbox;
+use crate::input::InputFlags;
+use crate::module::{self, Entry};
+use crate::verdict::{Extras, Heading, Output, Verdict};
+use crate::{signals, terminal};
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload};
+
+/// Run one job: a function of a plugin, or a whole WASI program
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wexec run wordcount.wasm -i '{\"text\": \"one two two\"}'
+  wexec run markdown.wasm --text < README.md
+  wexec run tool.wasm --dir data::/in --timeout 2s --memory 64MiB --json -- /in/file")]
+pub(crate) struct Run {
+    /// A .wasm or .wat file: a plugin, a WASI 0.1 command or a WASI 0.2 command component
+    module: PathBuf,
+    /// The function to call, unless there is only one or the module is a command
+    #[arg(short, long)]
+    function: Option<String>,
+    #[command(flatten)]
+    input: InputFlags,
+    /// Print the whole outcome as one line of JSON, with what the guest printed and used
+    #[arg(long)]
+    json: bool,
+    /// The arguments of a command
+    #[arg(last = true)]
+    args: Vec<String>,
+    #[command(flatten)]
+    sandbox: Sandbox,
+}
+
+impl Run {
+    pub(super) fn run(self) -> Result<Exit, Failure> {
+        let outcome = match self.outcome() {
+            Err(Failure::Job(error)) => error.into(),
+            outcome => outcome?,
+        };
+        let (verdict, error) = Verdict::new(outcome);
+        let mut out = Vec::new();
+        match &verdict.output {
+            _ if self.json => verdict.push_line(&mut out, Heading::default(), Extras { usage: true, attempts: false }),
+            Output::Json(_) => verdict.push_value(&mut out),
+            Output::Bytes(bytes) => out.clone_from(bytes),
+            Output::None => {}
+        }
+        if error.is_some() {
+            signals::stop_checking();
+        }
+        signals::fatal_during(|| terminal::print(out))?;
+        match error {
+            None => Ok(Exit::OK),
+            // A program says for itself why it exits.
+            Some(error) if self.json || matches!(error, JobError::Exit { code: 1.. }) => Ok(Exit::of(&error)),
+            // Nothing else cancels a job here but a stream that has been closed.
+            Some(JobError::Cancelled) => Err(Failure::BrokenPipe),
+            Some(error) => Err(error.into()),
+        }
+    }
+
+    /// The pool has ended by the time this returns.
+    fn outcome(&self) -> Result<Outcome<Payload>, Failure> {
+        let pool = self.sandbox.host.pool(Some(NonZeroUsize::MIN))?;
+        let plugin = module::load(&pool, &self.module, &self.sandbox)?;
+        let entry = Entry::from_flags(&self.module, plugin.info(), self.function.as_deref(), &self.args)?;
+        let read = || self.input.read(entry, self.sandbox.limits.input_bytes());
+        Ok(match entry {
+            Entry::Function(name, _) => {
+                self.stream(plugin.function::<Bytes, Payload>(name)?.job(&read()?), io::stderr())?.run()
+            }
+            Entry::Command => {
+                let command = plugin.command().args(&self.args);
+                let command = if self.input.is_stdin() {
+                    command.stream_stdin(self.input.source()?.file)
+                } else {
+                    command.stdin(read()?)
+                };
+                self.stream(command, io::stdout())?.untyped().run()
+            }
+        })
+    }
+
+    fn stream<O>(&self, job: JobBuilder<O>, stdout: impl std::os::fd::AsFd) -> Result<JobBuilder<O>, Failure> {
+        if self.json {
+            return Ok(job);
+        }
+        Ok(job.stream_stdout(terminal::unbuffered(stdout)?).stream_stderr(terminal::unbuffered(io::stderr())?))
+    }
+}

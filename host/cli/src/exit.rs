@@ -1,0 +1,101 @@
+//! Exit codes, and the failures that end a subcommand.
+
+use crate::{signals, terminal};
+use std::fmt::Display;
+use std::io;
+use std::process::{ExitCode, Termination};
+use wexec::{JobError, LoadError, PoolError, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Exit(pub(crate) u8);
+
+impl Exit {
+    pub(crate) const OK: Self = Self(0);
+    pub(crate) const FAILED: Self = Self(1);
+    pub(crate) const USAGE: Self = Self(2);
+    pub(crate) const TOO_MANY_FAILURES: Self = Self(3);
+    pub(crate) const INTERNAL: Self = Self(125);
+    pub(crate) const NOT_FOUND: Self = Self(127);
+    /// As if `SIGPIPE` had ended the process.
+    pub(crate) const BROKEN_PIPE: Self = Self(141);
+
+    pub(crate) fn cancelled() -> Self {
+        Self(signals::received().map_or(130, |signal| 128 + signal))
+    }
+
+    pub(crate) fn of(error: &JobError) -> Self {
+        match error {
+            JobError::Exit { code } => return Self((*code).max(1)),
+            JobError::Load(LoadError::NotFound { .. } | LoadError::NoSuchFunction { .. }) => return Self::NOT_FOUND,
+            JobError::Load(LoadError::Grant { .. }) => return Self::USAGE,
+            JobError::Team { error, .. } => return Self::of(error),
+            _ => {}
+        }
+        match error.status() {
+            Status::Error | Status::InvalidInput | Status::InvalidOutput => Self::FAILED,
+            Status::Panic | Status::Trap | Status::StackOverflow => Self(134),
+            Status::Timeout | Status::CpuLimit | Status::FuelLimit => Self(124),
+            Status::MemoryLimit | Status::OutputLimit | Status::DiskLimit | Status::Crashed | Status::StateLost => {
+                Self(137)
+            }
+            Status::Cancelled => Self::cancelled(),
+            Status::LoadError => Self(126),
+            _ => Self::INTERNAL,
+        }
+    }
+}
+
+impl Termination for Exit {
+    fn report(self) -> ExitCode {
+        self.0.into()
+    }
+}
+
+/// Why a subcommand cannot go on.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Job(JobError),
+    Other(Exit, String),
+    /// Whoever reads stdout has had enough.
+    BrokenPipe,
+}
+
+impl Failure {
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self::Other(Exit::USAGE, message.to_string())
+    }
+
+    pub(crate) fn internal(message: impl Display) -> Self {
+        Self::Other(Exit::INTERNAL, message.to_string())
+    }
+
+    pub(crate) fn writing(what: impl Display, error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::BrokenPipe,
+            _ => Self::internal(format_args!("cannot write to {what}: {error}")),
+        }
+    }
+
+    pub(crate) fn report(&self) -> Exit {
+        match self {
+            Self::Job(error) => {
+                terminal::complain(error.status().as_str(), &error.to_string(), error.backtrace());
+                Exit::of(error)
+            }
+            Self::Other(exit, message) => {
+                terminal::complain("error", message, None);
+                *exit
+            }
+            Self::BrokenPipe => Exit::BROKEN_PIPE,
+        }
+    }
+}
+
+impl<E: Into<JobError>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        match error.into() {
+            JobError::Pool(error @ PoolError::InvalidSetting(_)) => Self::usage(error),
+            error => Self::Job(error),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The flags that every subcommand which runs guests has.
+
+use crate::exit::Failure;
+use crate::limits::LimitFlags;
+use crate::signals;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use wexec::{Cache, PluginBuilder, Pool};
+
+pub(crate) type Pair = (String, String);
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct Sandbox {
+    #[command(flatten)]
+    pub(crate) limits: LimitFlags,
+    #[command(flatten)]
+    pub(crate) grants: Grants,
+    #[command(flatten)]
+    pub(crate) host: Host,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Grants")]
+pub(crate) struct Grants {
+    /// Let the guest read a folder, under the same path or as GUEST
+    #[arg(long, value_name = "HOST[::GUEST]", value_parser = mount)]
+    pub(crate) dir: Vec<(PathBuf, String)>,
+    /// Let the guest read and change a folder
+    #[arg(long, value_name = "HOST[::GUEST]", value_parser = mount)]
+    pub(crate) dir_rw: Vec<(PathBuf, String)>,
+    /// Give each job an empty folder at this path, which may be `/`
+    #[arg(long, value_name = "GUEST")]
+    pub(crate) scratch: Option<String>,
+    /// Set an environment variable
+    #[arg(long, value_name = "K=V", value_parser = pair)]
+    pub(crate) env: Vec<Pair>,
+    /// Set a value for `wexec_guest::config`
+    #[arg(long, value_name = "K=V", value_parser = pair)]
+    pub(crate) config: Vec<Pair>,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Host")]
+pub(crate) struct Host {
+    /// Neither read nor write the compile cache
+    #[arg(long)]
+    no_cache: bool,
+    /// Refuse to run on a kernel that lacks Landlock or seccomp
+    #[arg(long)]
+    require_confinement: bool,
+}
+
+fn mount(text: &str) -> Result<(PathBuf, String), &'static str> {
+    match text.split_once("::").unwrap_or((text, text)) {
+        ("", _) | (_, "") => Err("write a folder such as `data`, or `data::/in` to give it another path"),
+        (host, guest) => Ok((host.into(), guest.to_owned())),
+    }
+}
+
+fn pair(text: &str) -> Result<Pair, &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write a key and its value, such as `lang=en`")
+}
+
+impl Host {
+    /// Makes the pool, and has signals cancel what it runs.
+    pub(crate) fn pool(&self, workers: Option<NonZeroUsize>) -> Result<Pool, Failure> {
+        signals::catch();
+        let builder = Pool::builder().require_confinement(self.require_confinement).signal_check(signals::check);
+        let builder = if self.no_cache { builder.cache(None::<Cache>) } else { builder };
+        Ok(workers.into_iter().fold(builder, |builder, workers| builder.workers(workers.get())).build()?)
+    }
+}
+
+impl Sandbox {
+    pub(crate) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
+        let Grants { dir, dir_rw, scratch, env, config } = &self.grants;
+        let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
+        let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
+        let plugin = scratch.iter().fold(plugin, PluginBuilder::scratch);
+        with_settings(plugin, env, config).limits(self.limits.limits())
+    }
+}
+
+pub(crate) fn with_settings(plugin: PluginBuilder, env: &[Pair], config: &[Pair]) -> PluginBuilder {
+    let plugin = env.iter().fold(plugin, |plugin, (key, value)| plugin.env(key, value));
+    config.iter().fold(plugin, |plugin, (key, value)| plugin.config(key, value))
+}

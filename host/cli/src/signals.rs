@@ -1,0 +1,79 @@
+//! Ctrl-C and `SIGTERM`. The handlers only note a signal; the pool's signal check then cancels what is running.
+
+use crate::exit::Exit;
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::flag;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, LazyLock, Once};
+use std::time::Duration;
+
+#[derive(Default)]
+struct Flags {
+    signal: Arc<AtomicUsize>,
+    /// Whether a signal ends the process on the spot. Workers notice that, and exit too.
+    is_fatal: Arc<AtomicBool>,
+    is_handled: AtomicBool,
+}
+
+static FLAGS: LazyLock<Flags> = LazyLock::new(Flags::default);
+
+/// From now on the first signal is noted, and a second one ends the process.
+pub(crate) fn catch() {
+    // Registering only fails for signals that cannot be caught.
+    for signal in [SIGINT, SIGTERM] {
+        let _ = flag::register_conditional_shutdown(signal, 128 + signal, FLAGS.is_fatal.clone());
+        let _ = flag::register(signal, FLAGS.is_fatal.clone());
+        let _ = flag::register_usize(signal, FLAGS.signal.clone(), signal as usize);
+    }
+    // Passing `ulimit -f` then is a write error, like a full disk.
+    let _ = flag::register(SIGXFSZ, Arc::default());
+}
+
+pub(crate) fn received() -> Option<u8> {
+    Some(FLAGS.signal.load(SeqCst) as u8).filter(|&signal| signal != 0)
+}
+
+pub(crate) fn check() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    match received().filter(|_| !FLAGS.is_handled.load(SeqCst)) {
+        Some(signal) if i32::from(signal) == SIGINT => Err("stopped by SIGINT".into()),
+        Some(_) => Err("stopped by SIGTERM".into()),
+        None => Ok(()),
+    }
+}
+
+/// Lets the waits of an orderly exit run to their end.
+pub(crate) fn stop_checking() {
+    FLAGS.is_handled.store(true, SeqCst);
+}
+
+/// Runs `block`, which may wait for ever on stdin or stdout, so that a signal ends the process.
+pub(crate) fn fatal_during<T>(block: impl FnOnce() -> T) -> T {
+    FLAGS.is_fatal.store(true, SeqCst);
+    if let Some(signal) = received().filter(|_| !FLAGS.is_handled.load(SeqCst)) {
+        std::process::exit(128 + i32::from(signal));
+    }
+    let result = block();
+    FLAGS.is_fatal.store(received().is_some(), SeqCst);
+    result
+}
+
+/// Runs `write`, which a reader may keep waiting. After a signal, the reader has a moment to take the last lines.
+pub(crate) fn bounded<T>(write: impl FnOnce() -> T) -> T {
+    static IS_WRITING: AtomicBool = AtomicBool::new(false);
+    static WATCHDOG: Once = Once::new();
+    WATCHDOG.call_once(|| {
+        std::thread::spawn(|| {
+            let mut stuck = 0;
+            while stuck < 3 {
+                std::thread::sleep(Duration::from_millis(200));
+                stuck = if received().is_some() && IS_WRITING.load(SeqCst) { stuck + 1 } else { 0 };
+            }
+            std::process::exit(Exit::cancelled().0.into())
+        });
+    });
+    IS_WRITING.store(true, SeqCst);
+    let result = write();
+    IS_WRITING.store(false, SeqCst);
+    result
+}

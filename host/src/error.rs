@@ -1,0 +1,268 @@
+//! What can go wrong. Text that came from a guest has had its control characters spelled out.
+
+use crate::outcome::Status;
+use crate::text::{list, size, tame, tame_line};
+use crate::wire::message::{Failure, JobLimits};
+use humantime::format_duration;
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
+
+/// The error that the pool's [`signal_check`](crate::PoolBuilder::signal_check) returned.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Interrupted(pub(crate) Arc<BoxError>);
+
+impl Interrupted {
+    /// Returns the error, if it is an `E`.
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        self.0.downcast_ref()
+    }
+
+    /// Takes the error out.
+    ///
+    /// # Errors
+    ///
+    /// Gives `self` back if the error is not an `E`, or if there is a clone of `self`.
+    pub fn downcast<E: Error + 'static>(self) -> Result<E, Self> {
+        let error = Arc::try_unwrap(self.0).map_err(Self)?;
+        error.downcast().map(|error| *error).map_err(|error| Self(Arc::new(error)))
+    }
+}
+
+/// Why a pool could not do something.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PoolError {
+    /// A setting makes no sense.
+    #[error("{0}")]
+    InvalidSetting(String),
+    /// The executable cannot be its own worker.
+    #[error(
+        "wexec is in a shared library or is not linked with glibc, so this executable cannot be its own worker; \
+         set `worker_program` to the path of the `wexec` binary"
+    )]
+    NoWorkerProgram,
+    /// A process or thread could not be started, or could not be confined as required.
+    #[error("cannot start a worker: {0}")]
+    CannotStart(String),
+    /// [`try_submit`](crate::JobBuilder::try_submit) found the queue full.
+    #[error("the queue is full; try again when a job has ended, or raise `queue_capacity`")]
+    QueueFull,
+    /// The pool has been shut down, or nobody reads the stream any more.
+    #[error("no more jobs are accepted")]
+    Closed,
+    /// The signal check ended the wait.
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+}
+
+impl PoolError {
+    /// The status of a job that this kept from running.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::QueueFull | Self::Closed | Self::Interrupted(_) => Status::Cancelled,
+            Self::InvalidSetting(_) | Self::NoWorkerProgram | Self::CannotStart(_) => Status::InternalError,
+        }
+    }
+}
+
+/// Why a module could not be loaded, or has nothing of the kind to call. `module` is its path or name.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its fields are")]
+pub enum LoadError {
+    /// There is no such file.
+    #[error("`{module}` does not exist; check the path, or build the module first")]
+    NotFound { module: String },
+    /// It cannot be read, is not wasm, or is wasm that wexec does not run.
+    #[error("cannot load `{module}`: {reason}")]
+    Invalid { module: String, reason: String },
+    /// It is over [`max_module`](crate::Limits::max_module).
+    #[error("`{module}` is larger than the max-module limit of {}", size(*limit))]
+    TooLarge { module: String, limit: u64 },
+    /// It is over [`compile_timeout`](crate::Limits::compile_timeout).
+    #[error("compiling `{module}` ran past the compile-timeout limit of {}", format_duration(*limit))]
+    CompileTimeout { module: String, limit: Duration },
+    /// It is over [`compile_memory`](crate::Limits::compile_memory).
+    #[error("compiling `{module}` needs more than the compile-memory limit of {}", size(*limit))]
+    CompileMemory { module: String, limit: u64 },
+    /// It imports what is neither WASI nor the guest ABI.
+    #[error("`{module}` imports {}, which wexec does not provide; {}", list(imports), import_hint(imports))]
+    UnmetImports { module: String, imports: Vec<String> },
+    /// It calls host functions that its builder was not given.
+    #[error("`{module}` needs the host functions {}; an embedder provides them with `host_fn`", list(names))]
+    MissingHostFunctions { module: String, names: Vec<String> },
+    /// It was built against another guest ABI.
+    #[error(
+        "`{module}` was built for ABI version {found}, but this wexec runs version {supported}; use matching releases"
+    )]
+    AbiVersion { module: String, found: u32, supported: u32 },
+    /// It has no function of that name.
+    #[error("`{module}` has no function `{name}`; it exports {}", list(available))]
+    NoSuchFunction { module: String, name: String, available: Vec<String> },
+    /// A directory cannot be granted.
+    #[error("cannot grant `{}`: {reason}", path.display())]
+    Grant { path: PathBuf, reason: String },
+    /// Its `#[init]` function did not succeed.
+    #[error("the `init` of `{module}` failed: {error}")]
+    Init { module: String, error: Box<JobError> },
+    /// The signal check ended the wait.
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+    /// The module is not to blame.
+    #[error(transparent)]
+    Pool(#[from] PoolError),
+}
+
+fn import_hint(imports: &[String]) -> &'static str {
+    if imports.iter().any(|import| import.contains("wbindgen") || import.contains("wbg")) {
+        "it was built for a browser with wasm-bindgen, so build it for `wasm32-wasip1` instead"
+    } else {
+        "a module may import only WASI and host functions, so build it for `wasm32-wasip1`"
+    }
+}
+
+impl LoadError {
+    /// The status of a job that this kept from running.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Interrupted(_) => Status::Cancelled,
+            Self::Pool(error) => error.status(),
+            _ => Status::LoadError,
+        }
+    }
+}
+
+/// Why a job gave no result. Each [`Status`] but `Ok` has a variant.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants are those of `Status`, and each message says what its fields are")]
+pub enum JobError {
+    #[error("{0}")]
+    Error(String),
+    #[error("{0}")]
+    InvalidInput(String),
+    #[error("{0}")]
+    InvalidOutput(String),
+    /// Any code outside 0 to 255 is 255. It is 0 only if a function exited instead of returning.
+    #[error("exited with {code}")]
+    Exit { code: u8 },
+    #[error("panicked at {file}:{line}: {message}")]
+    Panic { message: String, file: String, line: u32 },
+    #[error("{message}")]
+    Trap { message: String, backtrace: String },
+    #[error("{}", if *in_linear_memory {
+        "ran off its stack in linear memory; link it with a larger `-z stack-size`"
+    } else {
+        "ran past its stack limit; look for endless recursion, or raise the limit"
+    })]
+    StackOverflow { in_linear_memory: bool, backtrace: String },
+    #[error("ran past its {} limit", format_duration(*limit))]
+    Timeout { limit: Duration },
+    #[error("used up its {} of CPU time", format_duration(*limit))]
+    CpuLimit { limit: Duration },
+    #[error("used up its {limit} units of fuel")]
+    FuelLimit { limit: u64 },
+    #[error("needed more memory than {}", limit.map_or("it can address".into(), |it| format!("its {} limit", size(it))))]
+    MemoryLimit { limit: Option<u64> },
+    #[error("made more output than its {} limit", size(*limit))]
+    OutputLimit { limit: u64 },
+    #[error("filled its scratch folder past its {} limit", size(*limit))]
+    DiskLimit { limit: u64 },
+    #[error("its worker {0}")]
+    Crashed(String),
+    #[error("its state is gone: {0}")]
+    StateLost(String),
+    #[error("it was cancelled")]
+    Cancelled,
+    /// The signal check ended the wait, and the job was cancelled.
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Pool(#[from] PoolError),
+    /// A call of a team failed because of this worker. The status is that of `error`.
+    #[error("worker {worker_id}: {error}")]
+    Team { worker_id: u32, error: Box<JobError> },
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl JobError {
+    /// The status of the job.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Error(_) => Status::Error,
+            Self::InvalidInput(_) => Status::InvalidInput,
+            Self::InvalidOutput(_) => Status::InvalidOutput,
+            Self::Exit { .. } => Status::Exit,
+            Self::Panic { .. } => Status::Panic,
+            Self::Trap { .. } => Status::Trap,
+            Self::StackOverflow { .. } => Status::StackOverflow,
+            Self::Timeout { .. } => Status::Timeout,
+            Self::CpuLimit { .. } => Status::CpuLimit,
+            Self::FuelLimit { .. } => Status::FuelLimit,
+            Self::MemoryLimit { .. } => Status::MemoryLimit,
+            Self::OutputLimit { .. } => Status::OutputLimit,
+            Self::DiskLimit { .. } => Status::DiskLimit,
+            Self::Crashed(_) => Status::Crashed,
+            Self::StateLost(_) => Status::StateLost,
+            Self::Cancelled | Self::Interrupted(_) => Status::Cancelled,
+            Self::Load(error) => error.status(),
+            Self::Pool(error) => error.status(),
+            Self::Team { error, .. } => error.status(),
+            Self::Internal(_) => Status::InternalError,
+        }
+    }
+
+    /// The guest's frames at a trap or stack overflow, one to a line and innermost first.
+    pub fn backtrace(&self) -> Option<&str> {
+        match self {
+            Self::Trap { backtrace, .. } | Self::StackOverflow { backtrace, .. } => Some(backtrace),
+            Self::Team { error, .. } => error.backtrace(),
+            _ => None,
+        }
+    }
+
+    /// The error of the signal check, if that is what this is and it is an `E`.
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        match self {
+            Self::Interrupted(interrupted) => interrupted.downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// Puts into words what a worker, which is not trusted, said of a job.
+    pub(crate) fn new(failure: Failure, limits: &JobLimits, module: &str) -> Self {
+        match failure {
+            Failure::Error(text) => Self::Error(tame(&text)),
+            Failure::InvalidInput(text) => Self::InvalidInput(tame(&text)),
+            Failure::InvalidOutput(text) => Self::InvalidOutput(tame(&text)),
+            Failure::Exit(code) => Self::Exit { code },
+            Failure::Panic { message, file, line } => {
+                Self::Panic { message: tame(&message), file: tame_line(&file), line }
+            }
+            Failure::Trap { message, backtrace } => Self::Trap { message: tame(&message), backtrace: tame(&backtrace) },
+            Failure::StackOverflow { in_linear_memory, backtrace } => {
+                Self::StackOverflow { in_linear_memory, backtrace: tame(&backtrace) }
+            }
+            Failure::Timeout => Self::Timeout { limit: limits.timeout.unwrap_or_default() },
+            Failure::CpuLimit => Self::CpuLimit { limit: limits.cpu_time.unwrap_or_default() },
+            Failure::FuelLimit => Self::FuelLimit { limit: limits.fuel.unwrap_or(u64::MAX) },
+            Failure::MemoryLimit => Self::MemoryLimit { limit: limits.memory },
+            Failure::OutputLimit => Self::OutputLimit { limit: crate::limits::framed(limits.output) },
+            Failure::DiskLimit => Self::DiskLimit { limit: limits.disk.unwrap_or_default() },
+            Failure::Cancelled => Self::Cancelled,
+            Failure::Load(text) => LoadError::Invalid { module: module.to_owned(), reason: tame_line(&text) }.into(),
+            Failure::Init(text) => {
+                LoadError::Init { module: module.to_owned(), error: Box::new(Self::Error(tame(&text))) }.into()
+            }
+            Failure::Internal(text) => Self::Internal(tame(&text)),
+        }
+    }
+}

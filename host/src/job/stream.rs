@@ -1,0 +1,195 @@
+//! A stream of jobs that is fed and read apart.
+
+use super::builder::JobBuilder;
+use super::window::Window;
+use crate::error::{Interrupted, JobError, PoolError};
+use crate::outcome::Outcome;
+use crate::pool::order::Recipient;
+use crate::pool::{JobId, Pool, Signals};
+use crate::sync::{lock, register};
+use crate::value::Payload;
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+pub(crate) fn stream<T: Send + 'static>(pool: &Pool) -> (Jobs<T>, Outcomes<T>) {
+    let window = Window::new(pool);
+    (Jobs { pool: pool.clone(), window: window.clone() }, Outcomes { pool: pool.clone(), window })
+}
+
+/// The end of a [`Pool::stream`] that takes jobs. Dropping it ends the stream, once the rest has been read.
+pub struct Jobs<T: Send + 'static> {
+    pool: Pool,
+    window: Arc<Window<T>>,
+}
+
+impl<T: Send + 'static> Jobs<T> {
+    /// Accepts no job after `failures` have failed. Jobs are then only sent so far ahead that, when that happens, no
+    /// more than one for each worker is left to end.
+    pub fn close_after_failures(&mut self, failures: usize) {
+        lock(&self.window.0).failures_left = Some(failures);
+    }
+
+    /// Sends a job. It blocks while the jobs that have not been read are too many or too large, so one thread that
+    /// both sends and reads has to take turns.
+    ///
+    /// # Errors
+    ///
+    /// [`PoolError::Closed`] if the stream takes no more, and [`PoolError::Interrupted`] if the signal check fails.
+    /// The job is not run.
+    pub fn send<O>(&mut self, tag: T, job: JobBuilder<O>) -> Result<(), PoolError> {
+        self.wait_for_room()?;
+        self.submit(tag, job);
+        Ok(())
+    }
+
+    /// Like [`Jobs::send`], without blocking.
+    ///
+    /// # Errors
+    ///
+    /// [`PoolError::Closed`] if the stream takes no more.
+    pub async fn send_async<O>(&mut self, tag: T, job: JobBuilder<O>) -> Result<(), PoolError> {
+        poll_fn(|context| self.poll_room(context)).await?;
+        self.submit(tag, job);
+        Ok(())
+    }
+
+    /// Takes a place in the order for a job that could not even be described.
+    ///
+    /// # Errors
+    ///
+    /// As [`Jobs::send`].
+    pub fn send_failed(&mut self, tag: T, error: JobError) -> Result<(), PoolError> {
+        self.wait_for_room()?;
+        let id = JobId(self.pool.0.supervisor.next_id());
+        self.window.insert(id, tag, None, 0);
+        self.window.deliver(id, error.into());
+        Ok(())
+    }
+
+    fn wait_for_room(&self) -> Result<(), PoolError> {
+        match self.poll_room(&Context::from_waker(Waker::noop())) {
+            Poll::Ready(result) => result,
+            // Room is made by the reader, who also sees to the pipes.
+            Poll::Pending => self.pool.0.supervisor.block_on(poll_fn(|context| self.poll_room(context)))?,
+        }
+    }
+
+    fn poll_room(&self, context: &Context<'_>) -> Poll<Result<(), PoolError>> {
+        let mut contents = lock(&self.window.0);
+        if contents.is_closed() {
+            Poll::Ready(Err(PoolError::Closed))
+        } else if contents.has_room() {
+            Poll::Ready(Ok(()))
+        } else {
+            register(&mut contents.sender, context);
+            Poll::Pending
+        }
+    }
+
+    fn submit<O>(&self, tag: T, job: JobBuilder<O>) {
+        let supervisor = job.plugin().supervisor().clone();
+        if !Arc::ptr_eq(&supervisor, &self.pool.0.supervisor) {
+            let id = JobId(self.pool.0.supervisor.next_id());
+            self.window.insert(id, tag, None, 0);
+            return self
+                .window
+                .deliver(id, JobError::InvalidInput("the job is from another pool than its stream".into()).into());
+        }
+        self.window.admit(tag, job).into_iter().for_each(|order| supervisor.with(|state| state.submit(order)));
+        // The reader may have gone since there was room.
+        if !lock(&self.window.0).has_reader {
+            self.window.abandon(&self.pool);
+        }
+    }
+}
+
+impl<T: Send + 'static> Drop for Jobs<T> {
+    fn drop(&mut self) {
+        let mut contents = lock(&self.window.0);
+        contents.has_sender = false;
+        let reader = contents.reader.take();
+        drop(contents);
+        reader.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// The end of a [`Pool::stream`] that yields each job's tag and outcome, in the order of sending.
+///
+/// Dropping it cancels the jobs that are left. So does a failed signal check, whose error is then the last item.
+pub struct Outcomes<T: Send + 'static> {
+    pool: Pool,
+    window: Arc<Window<T>>,
+}
+
+impl<T: Send + 'static> Outcomes<T> {
+    /// Yields outcomes as their jobs end instead.
+    #[must_use]
+    pub fn unordered(self) -> Self {
+        lock(&self.window.0).read_in_any_order();
+        self
+    }
+
+    /// Returns the next outcome if that takes no waiting.
+    pub fn try_next(&mut self) -> Option<(T, Outcome<Payload>)> {
+        match self.poll_next(&Context::from_waker(Waker::noop())) {
+            Poll::Ready(next) => next,
+            Poll::Pending => None,
+        }
+    }
+
+    /// Like [`Iterator::next`], without blocking.
+    pub async fn next_async(&mut self) -> Option<(T, Outcome<Payload>)> {
+        if let Some(next) = self.try_next() {
+            return Some(next);
+        }
+        let _present = self.pool.0.supervisor.depend();
+        poll_fn(|context| self.poll_next(context)).await
+    }
+
+    fn poll_next(&self, context: &Context<'_>) -> Poll<Option<(T, Outcome<Payload>)>> {
+        let mut contents = lock(&self.window.0);
+        if let Some((tag, outcome, _plugin)) = contents.pop() {
+            let sender = contents.sender_to_wake();
+            drop(contents);
+            sender.into_iter().for_each(Waker::wake);
+            Poll::Ready(Some((tag, outcome)))
+        } else if contents.is_empty() && (!contents.has_sender || contents.is_closed()) {
+            Poll::Ready(None)
+        } else {
+            register(&mut contents.reader, context);
+            Poll::Pending
+        }
+    }
+}
+
+impl<T: Send + 'static> Iterator for Outcomes<T> {
+    type Item = Result<(T, Outcome<Payload>), Interrupted>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Some(next) = self.try_next() {
+            return Some(Ok(next));
+        }
+        let waited = self.pool.0.supervisor.wait(Signals::Check, |_| {}, |context| self.poll_next(context));
+        waited.inspect_err(|_| self.window.abandon(&self.pool)).transpose()
+    }
+}
+
+impl<T: Send + 'static> Drop for Outcomes<T> {
+    fn drop(&mut self) {
+        self.window.abandon(&self.pool);
+    }
+}
+
+impl<T: Send + 'static> fmt::Debug for Jobs<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Jobs").finish_non_exhaustive()
+    }
+}
+
+impl<T: Send + 'static> fmt::Debug for Outcomes<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outcomes").finish_non_exhaustive()
+    }
+}

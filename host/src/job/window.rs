@@ -1,0 +1,181 @@
+//! The jobs of a `map` or a stream that have been sent and not yet read, and how many more may follow.
+
+use super::builder::JobBuilder;
+use crate::outcome::Outcome;
+use crate::plugin::Plugin;
+use crate::pool::order::{Attendance, Order, Recipient};
+use crate::pool::{JobId, Pool, Traffic};
+use crate::sync::{IdMap, lock};
+use crate::value::Payload;
+use crate::wire::control::WINDOW;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+/// How many bytes of inputs and outcomes a window should hold, beyond one job for each worker.
+const BUDGET: usize = 64 << 20;
+
+pub(super) struct Window<T>(pub(super) Mutex<Contents<T>>);
+
+pub(super) struct Contents<T> {
+    entries: IdMap<JobId, Entry<T>>,
+    /// The order in which entries are read: that of sending, or of ending.
+    order: VecDeque<JobId>,
+    is_ordered: bool,
+    workers: usize,
+    /// How many jobs have ended. The window opens as they do, so that a few slow or huge ones do not fill it.
+    ended: usize,
+    running: usize,
+    /// The bytes of all entries, and those of a recent large outcome, as a guess for those to come.
+    bytes: usize,
+    outcome_bytes: usize,
+    pub(super) failures_left: Option<usize>,
+    pub(super) reader: Option<Waker>,
+    pub(super) sender: Option<Waker>,
+    pub(super) has_reader: bool,
+    pub(super) has_sender: bool,
+}
+
+struct Entry<T> {
+    tag: T,
+    /// Keeps the plugin loaded.
+    plugin: Option<Plugin>,
+    bytes: usize,
+    outcome: Option<Outcome<Payload>>,
+}
+
+impl<T: Send + 'static> Window<T> {
+    pub(super) fn new(pool: &Pool) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Contents {
+            entries: IdMap::default(),
+            order: VecDeque::new(),
+            is_ordered: true,
+            workers: pool.workers(),
+            ended: 0,
+            running: 0,
+            bytes: 0,
+            outcome_bytes: 0,
+            failures_left: None,
+            reader: None,
+            sender: None,
+            has_reader: true,
+            has_sender: true,
+        })))
+    }
+
+    /// Makes a place for `job`, and returns what is to be submitted unless it has failed already.
+    pub(super) fn admit<O>(self: &Arc<Self>, tag: T, job: JobBuilder<O>) -> Option<Order> {
+        let id = JobId(job.plugin().supervisor().next_id());
+        let (plugin, order) = job.into_order(id, (Traffic::Bulk, Attendance::Caller), self.clone());
+        self.insert(id, tag, Some(plugin), order.as_ref().map_or(0, Order::bulk_len));
+        order.map_err(|error| self.deliver(id, error.into())).ok()
+    }
+
+    pub(super) fn insert(&self, id: JobId, tag: T, plugin: Option<Plugin>, bytes: usize) {
+        let mut contents = lock(&self.0);
+        contents.entries.insert(id, Entry { tag, plugin, bytes, outcome: None });
+        (contents.bytes, contents.running) = (contents.bytes + bytes, contents.running + 1);
+        if contents.is_ordered {
+            contents.order.push_back(id);
+        }
+    }
+
+    /// Cancels all that is left, and accepts no more.
+    pub(super) fn abandon(&self, pool: &Pool) {
+        let mut contents = lock(&self.0);
+        contents.has_reader = false;
+        contents.order.clear();
+        let (entries, sender) = (std::mem::take(&mut contents.entries), contents.sender.take());
+        drop(contents);
+        sender.into_iter().for_each(Waker::wake);
+        let mut running: Vec<_> =
+            entries.iter().filter(|(_, entry)| entry.outcome.is_none()).map(|(&id, _)| id).collect();
+        // Last first, so that a worker does not get to the next while one is being cancelled.
+        running.sort_unstable_by(|a, b| b.cmp(a));
+        pool.0.supervisor.cancel(running);
+    }
+}
+
+impl<T: Send> Recipient for Window<T> {
+    fn deliver(&self, id: JobId, outcome: Outcome<Payload>) {
+        let mut guard = lock(&self.0);
+        let contents = &mut *guard;
+        let Some(entry) = contents.entries.get_mut(&id) else { return };
+        let weight = outcome.weight();
+        if outcome.result.is_err() {
+            contents.failures_left = contents.failures_left.map(|left| left.saturating_sub(1));
+        }
+        (entry.bytes, entry.outcome) = (entry.bytes + weight, Some(outcome));
+        (contents.bytes, contents.running, contents.ended) =
+            (contents.bytes + weight, contents.running - 1, contents.ended + 1);
+        contents.outcome_bytes = weight.max(contents.outcome_bytes - contents.outcome_bytes / 64);
+        if !contents.is_ordered {
+            contents.order.push_back(id);
+        }
+        let reader = contents.reader.take_if(|_| contents.order.front() == Some(&id));
+        let sender = contents.sender_to_wake();
+        drop(guard);
+        reader.into_iter().chain(sender).for_each(Waker::wake);
+    }
+}
+
+impl<T> Contents<T> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        !self.has_reader || self.failures_left == Some(0)
+    }
+
+    pub(super) fn read_in_any_order(&mut self) {
+        self.is_ordered = false;
+        self.order.retain(|id| self.entries[id].outcome.is_some());
+    }
+
+    fn capacity(&self) -> usize {
+        (2 * self.workers + self.ended).min(2 * WINDOW * self.workers)
+    }
+
+    /// Whether another job may be sent now.
+    pub(super) fn has_room(&self) -> bool {
+        self.has_room_for_part(1)
+    }
+
+    /// Whether it is worth waking for: half of the window is free.
+    pub(super) fn has_much_room(&self) -> bool {
+        self.has_room_for_part(2)
+    }
+
+    fn has_room_for_part(&self, divisor: usize) -> bool {
+        // When the last failure that is allowed happens, no job must be waiting to start.
+        if self.failures_left.is_some_and(|left| self.running + 1 >= left + self.workers) {
+            return false;
+        }
+        let bytes = self.bytes + self.running * self.outcome_bytes;
+        self.entries.len() < self.workers || self.entries.len() < self.capacity() / divisor && bytes < BUDGET / divisor
+    }
+
+    /// A sender is woken when it can send many, or when workers would otherwise idle.
+    pub(super) fn sender_to_wake(&mut self) -> Option<Waker> {
+        self.sender.as_ref()?;
+        let is_due = self.is_closed() || self.has_much_room() || self.is_starving() && self.has_room();
+        self.sender.take_if(|_| is_due)
+    }
+
+    pub(super) fn is_starving(&self) -> bool {
+        self.running < 2 * self.workers
+    }
+
+    pub(super) fn has_next(&self) -> bool {
+        self.order.front().is_some_and(|id| self.entries[id].outcome.is_some())
+    }
+
+    /// Takes the next outcome, if it has come. The plugin must be dropped with this unlocked.
+    pub(super) fn pop(&mut self) -> Option<(T, Outcome<Payload>, Option<Plugin>)> {
+        let id = self.order.pop_front_if(|id| self.entries[id].outcome.is_some())?;
+        let entry = self.entries.remove(&id)?;
+        self.bytes -= entry.bytes;
+        Some((entry.tag, entry.outcome?, entry.plugin))
+    }
+}

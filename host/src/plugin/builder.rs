@@ -1,0 +1,288 @@
+//! The settings of a plugin, and the steps of loading it.
+
+use super::{Plugin, grants};
+use crate::error::{JobError, LoadError};
+use crate::host_fn::{HostCall, HostError, HostFn};
+use crate::job::JobBuilder;
+use crate::limits::{Limit, Limits};
+use crate::load::{Artifact, Secrecy, Source};
+use crate::pool::order::{Spec, Tenancy};
+use crate::pool::{Pool, log_level};
+use crate::sys::confine::Access;
+use crate::value::{Bytes, Input, Output};
+use crate::wire::info::{ABI_VERSION, ModuleInfo};
+use crate::wire::message::{Entry, Mount, PluginId, PluginSetup, Seat};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Describes a [`Plugin`]. Without grants, a guest sees no file, variable or socket.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use wexec::{HostCall, Limits};
+///
+/// # let pool = wexec::Pool::new()?;
+/// let plugin = pool
+///     .plugin("rules.wasm")
+///     .limits(Limits::default().timeout(Duration::from_secs(2)).memory(64 << 20))
+///     .config("lang", "en")
+///     .tenant("acme")
+///     .host_fn("lookup", |_: &HostCall, key: String| Ok(std::env::var(format!("RULES_{key}"))?))
+///     .load()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct PluginBuilder {
+    pool: Pool,
+    source: Source,
+    name: String,
+    limits: Limits,
+    config: BTreeMap<String, String>,
+    env: BTreeMap<String, String>,
+    mounts: Vec<Mount>,
+    scratch: Option<String>,
+    tenant: Option<String>,
+    reuse: bool,
+    host_fns: HashMap<String, HostFn>,
+    runtime: Option<tokio::runtime::Handle>,
+}
+
+impl PluginBuilder {
+    pub(crate) fn new(pool: Pool, source: Source) -> Self {
+        let (limits, config, env, mounts, scratch, tenant, reuse, host_fns, runtime) = Default::default();
+        Self {
+            pool,
+            name: source.name(),
+            source,
+            limits,
+            config,
+            env,
+            mounts,
+            scratch,
+            tenant,
+            reuse,
+            host_fns,
+            runtime,
+        }
+    }
+
+    /// What messages call the module. The default is its path. A command sees the last part as `argv[0]`.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: crate::text::tame_line(name), ..self }
+    }
+
+    /// The limits that its jobs inherit. What is unset is inherited from the pool.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// A setting that the guest reads with `wexec_guest::config`.
+    pub fn config(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.config.insert(key.into(), value.into());
+        self
+    }
+
+    /// An environment variable.
+    pub fn env(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(key.into(), value.into());
+        self
+    }
+
+    /// Lets the guest read the folder `host`, under the path `guest`.
+    pub fn dir(self, host: impl AsRef<Path>, guest: impl Into<String>) -> Self {
+        self.mount(host.as_ref(), guest.into(), Access::Read)
+    }
+
+    /// Lets the guest read and change the folder `host`, under the path `guest`. No limit applies to what it writes.
+    pub fn dir_rw(self, host: impl AsRef<Path>, guest: impl Into<String>) -> Self {
+        self.mount(host.as_ref(), guest.into(), Access::ReadWrite)
+    }
+
+    fn mount(mut self, host: &Path, guest: String, access: Access) -> Self {
+        self.mounts.push(Mount { host: host.into(), guest, access });
+        self
+    }
+
+    /// Gives each job an empty folder under the path `guest`, which may be `/`.
+    ///
+    /// See [`JobBuilder::file`] and [`JobBuilder::collect`].
+    pub fn scratch(self, guest: impl Into<String>) -> Self {
+        Self { scratch: Some(guest.into()), ..self }
+    }
+
+    /// Whose plugin this is. Tenants never share a worker process.
+    pub fn tenant(self, tenant: impl Into<String>) -> Self {
+        Self { tenant: Some(tenant.into()), ..self }
+    }
+
+    /// Lets a worker keep one instance for all calls of this plugin, until one of them traps.
+    ///
+    /// That is faster, but a job then sees what earlier ones left in memory. To rely on that, use [`Plugin::instance`].
+    pub fn reuse_instances(self, reuse: bool) -> Self {
+        Self { reuse, ..self }
+    }
+
+    /// Provides a function that the guest declares with `#[host_fn]`. Several arguments arrive as a tuple.
+    ///
+    /// It runs in this process, on a thread of its own, and may block: neither other jobs nor the deadline wait for it.
+    /// If it fails or panics, the guest gets an error.
+    pub fn host_fn<A: Output, R: Input>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(&HostCall, A) -> Result<R, HostError> + Send + Sync + 'static,
+    ) -> Self {
+        self.host_fns.insert(name.into(), HostFn::blocking(function));
+        self
+    }
+
+    /// Like [`PluginBuilder::host_fn`]. The future is dropped when its job ends.
+    ///
+    /// It runs on the tokio runtime that is current now, or on one of its own if none is. With a current-thread
+    /// runtime, await the jobs: blocking for one would keep this from running.
+    pub fn host_fn_async<A: Output, R: Input, F: Future<Output = Result<R, HostError>> + Send + 'static>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(HostCall, A) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.host_fns.insert(name.into(), HostFn::asynchronous(function));
+        Self { runtime: tokio::runtime::Handle::try_current().ok(), ..self }
+    }
+
+    /// Compiles the module, unless that has been done, and runs its `#[init]` function if it has one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the module cannot be read or compiled within the limits, if it needs what it is not given, if a
+    /// directory cannot be granted, or if `init` fails.
+    pub fn load(self) -> Result<Plugin, LoadError> {
+        self.pool.clone().0.supervisor.block_on(self.load_async())?
+    }
+
+    /// Like [`PluginBuilder::load`], without blocking. Dropping the future stops the compiler.
+    ///
+    /// # Errors
+    ///
+    /// As [`PluginBuilder::load`].
+    pub async fn load_async(self) -> Result<Plugin, LoadError> {
+        let mut mounts = self.mounts.clone();
+        let (mounts, grants) = match mounts.is_empty() {
+            true => Default::default(),
+            false => {
+                self.pool
+                    .0
+                    .loader
+                    .errand(|loader, _| grants::resolve(&mut mounts, loader).map(move |grants| (mounts, grants)))
+                    .await?
+            }
+        };
+        let (module, artifact) = self.compile(self.source.clone(), Secrecy::Public).await?;
+        let info = Arc::new(artifact.description.info.clone());
+        self.check(&info)?;
+        let limits = self.limits.or(self.pool.0.limits);
+        let setup = PluginSetup {
+            name: self.name.rsplit('/').next().unwrap_or_default().to_owned(),
+            kind: info.kind,
+            functions: info.functions.iter().map(|function| function.name.clone()).collect(),
+            settings: artifact.settings,
+            memory64: artifact.description.memory64,
+            stack: limits.or(Limits::BUILT_IN).stack_size(),
+            config: self.config.clone().into_iter().collect(),
+            env: self.env.clone().into_iter().collect(),
+            mounts,
+            scratch: self.scratch.clone(),
+            reuse: self.reuse,
+            log_level: log_level(),
+        };
+        let mut spec = Spec {
+            id: PluginId(0),
+            name: self.name.clone(),
+            setup,
+            artifact,
+            limits,
+            tenancy: Tenancy { tenant: self.tenant.clone(), grants, scratch: self.scratch.is_some() },
+            seat: None,
+            host_fns: self.host_fns.clone(),
+            runtime: self.runtime.clone(),
+        };
+        if info.has_init {
+            spec.artifact = self.initialize(&spec, &info, module).await?;
+        }
+        Ok(Plugin::open(&self.pool, spec, info))
+    }
+
+    /// Describes the module without running any of it. Unlike loading, it accepts unmet imports.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the module cannot be read or compiled within the limits.
+    pub fn inspect(self) -> Result<ModuleInfo, LoadError> {
+        let (_, artifact) = self.pool.0.supervisor.block_on(self.compile(self.source.clone(), Secrecy::Public))??;
+        Ok(artifact.description.info.clone())
+    }
+
+    async fn compile(&self, source: Source, secrecy: Secrecy) -> Result<(bytes::Bytes, Arc<Artifact>), LoadError> {
+        let (name, limits) = (self.name.clone(), self.limits.or(self.pool.0.limits).or(Limits::BUILT_IN));
+        let compile = self.pool.0.loader.errand(move |loader, abandoned| {
+            // A snapshot is bounded by the memory limit that it was made under.
+            let module = source.read(&name, limits.max_module.value().filter(|_| secrecy == Secrecy::Public))?;
+            loader.artifact(&name, &module, &limits, secrecy, abandoned).map(|artifact| (module, artifact))
+        });
+        compile.await
+    }
+
+    fn check(&self, info: &ModuleInfo) -> Result<(), LoadError> {
+        let module = self.name.clone();
+        let names: Vec<_> =
+            info.host_functions.iter().filter(|name| !self.host_fns.contains_key(*name)).cloned().collect();
+        if let Some(found) = info.abi_version.filter(|&version| version != ABI_VERSION) {
+            Err(LoadError::AbiVersion { module, found, supported: ABI_VERSION })
+        } else if !info.unmet_imports.is_empty() {
+            Err(LoadError::UnmetImports { module, imports: info.unmet_imports.clone() })
+        } else if !names.is_empty() {
+            Err(LoadError::MissingHostFunctions { module, names })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs `init` in a worker of its own, and returns the artifact that jobs start from.
+    async fn initialize(
+        &self,
+        spec: &Spec,
+        info: &Arc<ModuleInfo>,
+        module: bytes::Bytes,
+    ) -> Result<Arc<Artifact>, LoadError> {
+        let plugin = Plugin::open(&self.pool, Spec { seat: Some(Seat::ALONE), ..spec.clone() }, info.clone());
+        let obstacle = spec.artifact.description.snapshot_obstacle.clone();
+        let (entry, input) =
+            if obstacle.is_some() { (Entry::Instantiate, Bytes::default()) } else { (Entry::Snapshot, module.into()) };
+        let job =
+            JobBuilder::<Bytes>::new(plugin, entry, Ok(input)).limits(Limits::default().max_input(Limit::Unlimited));
+        let snapshot = job.submit().await.into_result().map_err(|error| match error {
+            JobError::Load(error) => error,
+            JobError::Pool(error) => error.into(),
+            error => LoadError::Init { module: self.name.clone(), error: Box::new(error) },
+        })?;
+        let obstacle = match obstacle {
+            Some(obstacle) => obstacle,
+            None => match self.compile(Source::Bytes(snapshot.0), Secrecy::Secret).await {
+                // The worker that made it is not trusted to have left the rest of the module alone.
+                Ok((_, artifact)) if artifact.description.info.kind == info.kind => return Ok(artifact),
+                Ok(_) => "its snapshot is not a plugin".to_owned(),
+                Err(error @ (LoadError::Pool(_) | LoadError::Interrupted(_))) => return Err(error),
+                Err(error) => error.to_string(),
+            },
+        };
+        tracing::warn!("`{}` cannot be snapshotted, so its `init` runs in every instance: {obstacle}", self.name);
+        Ok(spec.artifact.clone())
+    }
+}
+
+impl fmt::Debug for PluginBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PluginBuilder").field("name", &self.name).field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,114 @@
+//! What the supervisor is given: plugins, and the jobs to run in them.
+
+use super::calls::{Peers, Stdin};
+use super::scheduler::{JobId, Lane, Traffic};
+use super::sink::Sink;
+use crate::host_fn::{HostFn, JobData};
+use crate::limits::Limits;
+use crate::load::Artifact;
+use crate::outcome::Outcome;
+use crate::sync::Slot;
+use crate::sys::confine::Access;
+use crate::value::Payload;
+use crate::wire::message::{Entry, Extras, JobLimits, PluginId, PluginSetup, Seat};
+use bytes::Bytes;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// All that is fixed about a loaded plugin.
+#[derive(Clone)]
+pub(crate) struct Spec {
+    pub(crate) id: PluginId,
+    /// The module's path or name, for messages.
+    pub(crate) name: String,
+    pub(crate) setup: PluginSetup,
+    pub(crate) artifact: Arc<Artifact>,
+    /// The plugin's own and its pool's. What neither sets is still unset.
+    pub(crate) limits: Limits,
+    pub(crate) tenancy: Tenancy,
+    /// Set if it has a worker to itself.
+    pub(crate) seat: Option<Seat>,
+    pub(crate) host_fns: HashMap<String, HostFn>,
+    /// Where async host functions run.
+    pub(crate) runtime: Option<tokio::runtime::Handle>,
+}
+
+/// What plugins must have in common to share a worker.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Tenancy {
+    pub(crate) tenant: Option<String>,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) scratch: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Grant {
+    pub(crate) path: PathBuf,
+    pub(crate) access: Access,
+    /// Device and inode. Confinement is to those, so a folder that was made anew needs new workers.
+    pub(crate) identity: (u64, u64),
+}
+
+/// Who gets a job's outcome. It is called once, on any thread, with no lock held.
+pub(crate) trait Recipient: Send + Sync {
+    fn deliver(&self, job: JobId, outcome: Outcome<Payload>);
+}
+
+impl Recipient for Slot<Outcome<Payload>> {
+    fn deliver(&self, _: JobId, outcome: Outcome<Payload>) {
+        self.fill(outcome);
+    }
+}
+
+/// Who sees to it that a job's frames are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attendance {
+    /// A thread that will block for it, and reads them itself.
+    Caller,
+    Background,
+}
+
+pub(crate) struct Order {
+    pub(crate) id: JobId,
+    pub(crate) spec: Arc<Spec>,
+    pub(crate) entry: Entry,
+    pub(crate) input: Bytes,
+    pub(crate) limits: JobLimits,
+    pub(crate) options: Option<Box<Options>>,
+    pub(crate) traffic: Traffic,
+    pub(crate) attendance: Attendance,
+    pub(crate) recipient: Arc<dyn Recipient>,
+}
+
+/// What most jobs do without.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) extras: Extras,
+    /// The contents of [`Extras::files`].
+    pub(crate) files: Vec<Bytes>,
+    pub(crate) retries: u32,
+    pub(crate) data: Option<JobData>,
+    pub(crate) stdin: Option<Stdin>,
+    pub(crate) sink: Option<Arc<Sink>>,
+    pub(crate) peers: Option<Arc<dyn Peers>>,
+}
+
+impl Order {
+    pub(crate) fn lane(&self) -> Lane {
+        (self.spec.id, self.traffic)
+    }
+
+    /// What follows the job's message in its frame.
+    pub(crate) fn bulk(&self) -> impl Iterator<Item = &Bytes> + Clone {
+        self.options.iter().flat_map(|options| &options.files).chain([&self.input])
+    }
+
+    pub(crate) fn bulk_len(&self) -> usize {
+        self.bulk().map(Bytes::len).sum()
+    }
+
+    pub(super) fn sink(&self) -> Option<&Arc<Sink>> {
+        self.options.as_ref()?.sink.as_ref()
+    }
+}

@@ -1,0 +1,65 @@
+//! The folder in the temporary directory that holds one worker's scratch folders.
+//!
+//! Its host keeps it locked, so one that is not locked was left by a host that was killed.
+
+use crate::sys::tree::Tree;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+const PREFIX: &str = "wexec-scratch-";
+
+/// Dropping it removes it, which can take a while.
+pub(super) struct ScratchRoot {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl ScratchRoot {
+    pub(super) fn create() -> io::Result<Self> {
+        let parent = std::env::temp_dir().canonicalize()?;
+        loop {
+            let private = fs::Permissions::from_mode(0o700);
+            let path = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&parent)?.keep();
+            // Another host may be sweeping it away this very moment.
+            match Self::lock(&path) {
+                Ok(Some(root)) => return Ok(root),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+    }
+
+    fn lock(path: &Path) -> io::Result<Option<Self>> {
+        let folder = File::open(path)?;
+        match folder.try_lock() {
+            Ok(()) => Ok((folder.metadata()?.nlink() > 0).then(|| Self { path: path.to_owned(), _lock: folder })),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(fs::TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Removes those that this user's dead hosts left.
+    pub(super) fn sweep() {
+        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+            let is_ours = |metadata: fs::Metadata| metadata.is_dir() && metadata.uid() == crate::sys::user_id();
+            if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+                && entry.metadata().is_ok_and(is_ours)
+            {
+                drop(Self::lock(&entry.path()));
+            }
+        }
+    }
+}
+
+impl Drop for ScratchRoot {
+    fn drop(&mut self) {
+        // What cannot be removed now is unlocked from here on, so a later sweep tries again.
+        let _ = Tree::open(&self.path).and_then(|tree| tree.clear()).and_then(|()| fs::remove_dir(&self.path));
+    }
+}

@@ -1,0 +1,84 @@
+//! Passes a job's output on as it is printed, from a thread that may block.
+
+use super::scheduler::JobId;
+use super::supervisor::Supervisor;
+use crate::sync::lock;
+use crate::wire::control::Stdio;
+use std::collections::VecDeque;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+/// The guest waits while this much has not been written.
+const MAX_BACKLOG: usize = 1 << 20;
+
+pub(crate) type Writer = Box<dyn Write + Send>;
+
+/// One thread writes both streams, so that they keep their order.
+pub(crate) struct Sink {
+    streams: [bool; 2],
+    writers: Mutex<[Option<Writer>; 2]>,
+    backlog: Mutex<Backlog>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    chunks: VecDeque<(Stdio, Vec<u8>)>,
+    bytes: usize,
+    is_being_written: bool,
+}
+
+impl Sink {
+    pub(crate) fn new(writers: [Option<Writer>; 2]) -> Arc<Self> {
+        let streams = writers.each_ref().map(Option::is_some);
+        Arc::new(Self { streams, writers: Mutex::new(writers), backlog: Mutex::default() })
+    }
+
+    pub(super) fn takes(&self, stream: Stdio) -> bool {
+        self.streams[stream as usize]
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        lock(&self.backlog).bytes > MAX_BACKLOG
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        lock(&self.backlog).bytes == 0
+    }
+
+    pub(super) fn push(&self, stream: Stdio, bytes: &[u8]) {
+        let mut backlog = lock(&self.backlog);
+        backlog.bytes += bytes.len();
+        match backlog.chunks.back_mut() {
+            Some((last, chunk)) if *last == stream => chunk.extend_from_slice(bytes),
+            _ => backlog.chunks.push_back((stream, bytes.to_vec())),
+        }
+    }
+
+    /// Drops what has not been written, when the job's outcome can wait no longer.
+    pub(super) fn abandon(&self) {
+        lock(&self.backlog).chunks.clear();
+    }
+
+    /// Returns whether the caller has to arrange for [`Sink::drain`].
+    pub(super) fn needs_thread(&self) -> bool {
+        let mut backlog = lock(&self.backlog);
+        backlog.bytes > 0 && !std::mem::replace(&mut backlog.is_being_written, true)
+    }
+
+    /// Writes until the backlog is empty. If a writer fails, nobody wants the output, and the job is cancelled.
+    pub(super) fn drain(&self, supervisor: &Arc<Supervisor>, job: JobId) {
+        loop {
+            let mut backlog = lock(&self.backlog);
+            let Some((stream, chunk)) = backlog.chunks.pop_front() else { return backlog.is_being_written = false };
+            drop(backlog);
+            let mut writers = lock(&self.writers);
+            let writer = &mut writers[stream as usize];
+            if writer.as_mut().is_some_and(|writer| writer.write_all(&chunk).and_then(|()| writer.flush()).is_err()) {
+                *writer = None;
+                supervisor.cancel([job]);
+            }
+            lock(&self.backlog).bytes -= chunk.len();
+            supervisor.with(|state| state.resume_output());
+        }
+    }
+}

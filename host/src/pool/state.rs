@@ -1,0 +1,328 @@
+//! The supervisor's books: plugins, jobs and workers, and carrying out what the scheduler decides.
+
+use super::calls::{Address, Request};
+use super::channel::{Channel, Message, Phase};
+use super::order::{Attendance, Order, Spec, Tenancy};
+use super::scheduler::{Action, Domain, Event, Hopeless, JobId, Scheduler, Settings, WorkerId};
+use super::sink::Sink;
+use super::stats::{Notice, Tally};
+use crate::error::{JobError, PoolError};
+use crate::host_fn::HostCall;
+use crate::outcome::{Outcome, Status};
+use crate::sync::IdMap;
+use crate::value::Payload;
+use crate::wire::control::Seq;
+use crate::wire::frame::MAX_BULK;
+use crate::wire::message::{KeptId, PluginId, Reply};
+use bytes::Bytes;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a worker has to stop a job by itself before it is killed.
+pub(super) const GRACE: Duration = Duration::from_millis(100);
+
+pub(crate) struct State {
+    /// The time when the lock was taken.
+    pub(super) now: Duration,
+    pub(super) scheduler: Scheduler,
+    pub(super) jobs: IdMap<JobId, Box<Pending>>,
+    pub(super) plugins: IdMap<PluginId, Registered>,
+    pub(super) channels: Vec<Channel>,
+    pub(super) tally: Tally,
+    pub(super) stage: Stage,
+    pub(super) presence: Presence,
+    /// Workers for the background thread to start.
+    pub(super) to_spawn: Vec<(WorkerId, Arc<Spec>)>,
+    pub(super) last_start_error: String,
+    /// Jobs that have ended, but whose output is still being written: their outcomes, and when to stop waiting.
+    pub(super) draining: Vec<(JobId, Outcome<Payload>, Option<Duration>)>,
+    pub(super) after: Aftermath,
+    /// The number of each shared domain, and how many plugins it has.
+    domains: HashMap<Tenancy, (u64, usize)>,
+    actions: Vec<Action>,
+    is_planned: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    Open,
+    /// No job is accepted, and the pool stops when the last has ended.
+    Closing,
+    Stopping,
+}
+
+/// Who is waiting for outcomes.
+#[derive(Default)]
+pub(super) struct Presence {
+    /// Threads that are reading the pipes themselves.
+    pub(super) pollers: usize,
+    /// Threads and tasks that are asleep, and jobs that may have nobody.
+    pub(super) dependants: usize,
+    /// The background thread is not ticking.
+    pub(super) is_dormant: bool,
+}
+
+pub(super) struct Registered {
+    spec: Arc<Spec>,
+    /// What ended its dedicated worker.
+    pub(super) loss: Option<String>,
+}
+
+pub(super) struct Pending {
+    pub(super) order: Order,
+    pub(super) place: Place,
+    pub(super) attempts: u32,
+    /// How many workers have died with this job next in line.
+    pub(super) bounces: u8,
+    pub(super) cancelled_at: Option<Duration>,
+    /// Made by its first call to the host.
+    pub(super) context: Option<HostCall>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Queued,
+    Held(WorkerId, Seq),
+    Draining,
+}
+
+/// What has to wait until the lock is released, because it may run the embedder's code.
+#[derive(Default)]
+pub(super) struct Aftermath {
+    pub(super) ended: Vec<(Box<Pending>, Outcome<Payload>)>,
+    pub(super) requests: Vec<Request>,
+    pub(super) sinks: Vec<(JobId, Arc<Sink>)>,
+    pub(super) notices: Vec<Notice>,
+    pub(super) closed: Vec<Arc<Spec>>,
+}
+
+impl State {
+    pub(super) fn new(settings: Settings) -> Self {
+        Self {
+            now: Duration::ZERO,
+            scheduler: Scheduler::new(settings),
+            jobs: IdMap::default(),
+            plugins: IdMap::default(),
+            channels: Vec::new(),
+            tally: Tally::default(),
+            stage: Stage::Open,
+            presence: Presence::default(),
+            to_spawn: Vec::new(),
+            last_start_error: String::new(),
+            draining: Vec::new(),
+            after: Aftermath::default(),
+            domains: HashMap::new(),
+            actions: Vec::new(),
+            is_planned: true,
+        }
+    }
+
+    pub(super) fn tell(&mut self, event: Event) {
+        self.scheduler.on(event, self.now);
+        self.is_planned = false;
+    }
+
+    /// Time alone can give the scheduler something to do.
+    pub(super) fn replan(&mut self) {
+        self.is_planned = false;
+    }
+
+    pub(super) fn index_of(&self, worker: WorkerId) -> Option<usize> {
+        self.channels.iter().position(|channel| channel.id == worker)
+    }
+
+    fn serving(&self, worker: WorkerId) -> Option<usize> {
+        self.index_of(worker).filter(|&index| matches!(self.channels[index].phase, Phase::Serving | Phase::Exiting))
+    }
+
+    pub(crate) fn open(&mut self, spec: Arc<Spec>) {
+        let domain = if spec.seat.is_some() {
+            Domain::Dedicated(spec.id)
+        } else {
+            let (number, plugins) = self.domains.entry(spec.tenancy.clone()).or_insert((spec.id.0, 0));
+            *plugins += 1;
+            Domain::Shared(*number)
+        };
+        self.tell(Event::Opened(spec.id, domain));
+        self.plugins.insert(spec.id, Registered { spec, loss: None });
+    }
+
+    pub(crate) fn close(&mut self, id: PluginId) {
+        let Some(Registered { spec, .. }) = self.plugins.remove(&id) else { return };
+        if let Some((_, plugins)) = self.domains.get_mut(&spec.tenancy).filter(|_| spec.seat.is_none()) {
+            *plugins -= 1;
+        }
+        // A domain outlives its plugins for a while, so that reloading one keeps its workers.
+        if self.domains.len() > self.plugins.len() + 64 {
+            self.domains.retain(|_, (_, plugins)| *plugins > 0);
+        }
+        self.tell(Event::Closed(id));
+        self.after.closed.push(spec);
+    }
+
+    pub(crate) fn submit(&mut self, order: Order) {
+        let (job, lane, bytes) = (order.id, order.lane(), order.bulk_len());
+        self.presence.dependants += usize::from(order.attendance == Attendance::Background);
+        self.tally.submitted += 1;
+        let pending =
+            Pending { order, place: Place::Queued, attempts: 0, bounces: 0, cancelled_at: None, context: None };
+        self.jobs.insert(job, Box::new(pending));
+        match self.stage {
+            Stage::Open => self.tell(Event::Submitted { job, lane, bytes }),
+            Stage::Closing | Stage::Stopping => self.deliver(job, JobError::from(PoolError::Closed).into()),
+        }
+    }
+
+    pub(crate) fn queued(&self) -> usize {
+        self.scheduler.queued()
+    }
+
+    pub(crate) fn cancel(&mut self, job: JobId) {
+        let Some(pending) = self.jobs.get_mut(&job).filter(|pending| pending.cancelled_at.is_none()) else { return };
+        pending.cancelled_at = Some(self.now);
+        pending.context.iter().for_each(HostCall::end);
+        let lane = pending.order.lane();
+        match pending.place {
+            Place::Queued => {}
+            Place::Held(worker, seq) => {
+                let Some(index) = self.index_of(worker) else { return };
+                let position = self.channels[index].held.iter().position(|held| held.1 == job);
+                if !position.is_some_and(|position| self.take_back(index, position)) {
+                    return self.channels[index].control.cancel(seq);
+                }
+            }
+            Place::Draining => return,
+        }
+        self.tell(Event::Withdrawn { job, lane });
+        self.deliver(job, JobError::Cancelled.into());
+    }
+
+    /// Queues again the job at `position` of a worker, unless the worker has started it.
+    pub(super) fn take_back(&mut self, index: usize, position: usize) -> bool {
+        let channel = &mut self.channels[index];
+        let (worker, (seq, job)) = (channel.id, channel.held[position]);
+        if !channel.control.take_back(seq) {
+            return false;
+        }
+        if position == 0 {
+            channel.pop_front(self.now);
+        } else {
+            channel.held.remove(position);
+        }
+        self.jobs.entry(job).and_modify(|pending| pending.place = Place::Queued);
+        self.tell(Event::Returned { worker, job });
+        true
+    }
+
+    /// Takes back what it can of all but the first `keep` jobs.
+    pub(super) fn take_back_all(&mut self, index: usize, keep: usize) {
+        for position in (keep..self.channels[index].held.len()).rev() {
+            self.take_back(index, position);
+        }
+    }
+
+    /// Deals with the end of an attempt: retries the job, waits for its output to be written, or delivers.
+    pub(super) fn conclude(&mut self, job: JobId, mut outcome: Outcome<Payload>) {
+        let Some(pending) = self.jobs.get_mut(&job) else { return };
+        pending.attempts += 1;
+        outcome.attempts = pending.attempts;
+        pending.context.take().iter().for_each(HostCall::end);
+        let order = &pending.order;
+        let may_retry = pending.cancelled_at.is_none() && order.spec.seat.is_none() && self.stage != Stage::Stopping;
+        if may_retry
+            && order.options.as_ref().is_some_and(|options| pending.attempts <= options.retries)
+            && matches!(outcome.status(), Status::Crashed | Status::Timeout)
+        {
+            let event = Event::Submitted { job, lane: order.lane(), bytes: order.bulk_len() };
+            pending.place = Place::Queued;
+            self.tell(event);
+        } else if order.sink().is_some_and(|sink| !sink.is_drained()) {
+            let left = order.limits.timeout.map(|timeout| timeout.saturating_sub(outcome.usage.wall).max(GRACE));
+            pending.place = Place::Draining;
+            self.draining.push((job, outcome, left.and_then(|left| self.now.checked_add(left))));
+        } else {
+            self.deliver(job, outcome);
+        }
+    }
+
+    pub(super) fn deliver(&mut self, job: JobId, outcome: Outcome<Payload>) {
+        if let Some(pending) = self.jobs.remove(&job) {
+            self.presence.dependants -= usize::from(pending.order.attendance == Attendance::Background);
+            self.tally.count(outcome.status());
+            self.after.ended.push((pending, outcome));
+        }
+    }
+
+    pub(super) fn reply(&mut self, address: Address, answer: Result<Vec<Bytes>, String>) {
+        let Some(channel) = self.serving(address.worker).map(|index| &mut self.channels[index]) else { return };
+        if channel.held.front().is_some_and(|held| held.1 == address.job) {
+            let fits = |parts: &Vec<Bytes>| parts.iter().map(Bytes::len).sum::<usize>() as u64 <= MAX_BULK;
+            let answer =
+                answer.and_then(|parts| if fits(&parts) { Ok(parts) } else { Err("the reply is too large".into()) });
+            let reply = Reply { call: address.call, failed: answer.is_err() };
+            channel.replies.push(&reply, &answer.unwrap_or_else(|text| vec![text.into()]));
+            channel.front.open_calls = channel.front.open_calls.saturating_sub(1);
+            channel.flush();
+            channel.front.unsent_replies =
+                if channel.replies.is_empty() { 0 } else { channel.front.unsent_replies + 1 };
+        }
+    }
+
+    /// Frees a result that was left on the dedicated worker of `plugin`.
+    pub(crate) fn forget(&mut self, plugin: PluginId, kept: KeptId) {
+        let dedicated =
+            self.channels.iter_mut().filter(|it| it.dedicated_to == Some(plugin) && it.phase == Phase::Serving);
+        dedicated.for_each(|channel| channel.send(&Message::Forget(kept)));
+    }
+
+    /// Carries out the scheduler's plan until there is nothing left of it.
+    pub(super) fn settle(&mut self) {
+        while !std::mem::replace(&mut self.is_planned, true) {
+            let mut actions = std::mem::take(&mut self.actions);
+            self.scheduler.plan(self.now, &mut actions);
+            actions.drain(..).for_each(|action| self.act(action));
+            self.actions = actions;
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match action {
+            Action::Spawn(worker, plugin) => {
+                self.to_spawn.extend(self.plugins.get(&plugin).map(|it| (worker, it.spec.clone())))
+            }
+            Action::Load(worker, plugin) => {
+                let Some((index, plugin)) = self.serving(worker).zip(self.plugins.get(&plugin)) else { return };
+                if let Err(error) = self.channels[index].load(&plugin.spec) {
+                    self.lose(index, &format!("could not be sent the module: {error}"));
+                }
+            }
+            Action::Unload(worker, plugin) => {
+                self.serving(worker).into_iter().for_each(|index| self.channels[index].send(&Message::Unload(plugin)));
+            }
+            Action::Offer { worker, job, seq } => match self.serving(worker).zip(self.jobs.get_mut(&job)) {
+                Some((index, pending)) => {
+                    pending.place = Place::Held(worker, seq);
+                    self.channels[index].offer(seq, &pending.order, self.now);
+                }
+                // The worker was lost a few actions ago.
+                None => {
+                    self.tell(Event::Returned { worker, job });
+                    self.bounce(job, "could not be sent the module");
+                }
+            },
+            Action::Reclaim { worker, keep } => {
+                self.serving(worker).into_iter().for_each(|index| self.take_back_all(index, keep))
+            }
+            Action::Retire(worker) => self.index_of(worker).into_iter().for_each(|index| self.retire(index)),
+            Action::Fail(job, Hopeless::NoWorkerStarts) => {
+                self.deliver(job, JobError::from(PoolError::CannotStart(self.last_start_error.clone())).into());
+            }
+            Action::Fail(job, Hopeless::StateLost) => {
+                let plugin = self.jobs.get(&job).and_then(|pending| self.plugins.get(&pending.order.spec.id));
+                let loss = plugin.and_then(|plugin| plugin.loss.clone());
+                self.deliver(job, loss.map_or(JobError::Cancelled, JobError::StateLost).into());
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! How wasmtime is configured.
+
+use super::guest::Guest;
+use super::{abi, wasi};
+use crate::wire::message::{BoundsChecks, CodeSettings};
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+use wasmtime::{Config, Enabled, Engine, Linker, ModuleVersionStrategy, PoolingAllocationConfig, Result, component};
+
+/// Room on a fiber for host functions, below the deepest frame of the guest.
+const HOST_STACK: usize = 1 << 20;
+/// The host keeps 16 plugins loaded in a worker, each of which may have a lasting instance.
+const INSTANCES: u32 = 18;
+
+/// Bytes that differ between any two versions of wasmtime.
+pub(crate) fn version() -> Vec<u8> {
+    struct Recorder(Vec<u8>);
+
+    impl Hasher for Recorder {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0.extend_from_slice(bytes);
+        }
+
+        fn finish(&self) -> u64 {
+            self.0.len() as u64
+        }
+    }
+
+    // The hash is the only place where wasmtime gives its full version without an `Engine`, which a host never makes.
+    let mut recorder = Recorder(Vec::new());
+    ModuleVersionStrategy::WasmtimeVersion.hash(&mut recorder);
+    recorder.0
+}
+
+/// What the compiler and the workers must agree on.
+pub(super) fn config(settings: CodeSettings) -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true).consume_fuel(settings.fuel);
+    config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true).wasm_wide_arithmetic(true);
+    config.concurrency_support(false);
+    // Backtraces use frame pointers, and registering unwind tables slows loading down.
+    config.native_unwind_info(false);
+    // A snapshot is often sparse, and would otherwise be copied into each instance rather than mapped.
+    config.memory_guaranteed_dense_image_size(1 << 30);
+    if settings.bounds == BoundsChecks::Explicit {
+        config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(64 << 20);
+        config.gc_heap_reservation(0).gc_heap_guard_size(64 << 10).gc_heap_reservation_for_growth(64 << 20);
+    }
+    config
+}
+
+fn pooling() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    // A GC heap takes the slot of a memory.
+    pool.total_memories(2 * INSTANCES).total_gc_heaps(INSTANCES).total_stacks(INSTANCES).total_tables(4 * INSTANCES);
+    pool.max_tables_per_module(3).table_elements(1 << 20).max_core_instance_size(16 << 20);
+    pool.max_memories_per_component(4).max_tables_per_component(16);
+    // Resetting costs only the dirty pages with the scan, but all the resident ones without it.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 64 << 20 } else { 64 << 10 };
+    pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(resident).table_keep_resident(64 << 10);
+    pool
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Allocator {
+    Pooling,
+    OnDemand,
+}
+
+/// An engine, and the imports that modules get in it.
+pub(super) struct Runtime {
+    pub(super) engine: Engine,
+    core: OnceCell<Linker<Guest>>,
+    component: OnceCell<component::Linker<Guest>>,
+}
+
+impl Runtime {
+    pub(super) fn new(config: &Config) -> Result<Self> {
+        Ok(Self { engine: Engine::new(config)?, core: OnceCell::new(), component: OnceCell::new() })
+    }
+
+    pub(super) fn core_linker(&self) -> Result<&Linker<Guest>> {
+        if let Some(linker) = self.core.get() {
+            return Ok(linker);
+        }
+        let mut linker = Linker::new(&self.engine);
+        wasi::add_to_linker(&mut linker)?;
+        abi::add_to_linker(&mut linker)?;
+        Ok(self.core.get_or_init(|| linker))
+    }
+
+    pub(super) fn component_linker(&self) -> Result<&component::Linker<Guest>> {
+        if let Some(linker) = self.component.get() {
+            return Ok(linker);
+        }
+        let mut linker = component::Linker::new(&self.engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        Ok(self.component.get_or_init(|| linker))
+    }
+}
+
+/// The runtimes of one worker. Plugins with the same settings share one.
+#[derive(Default)]
+pub(super) struct Runtimes(HashMap<(CodeSettings, u64, Allocator), Rc<Runtime>>);
+
+impl Runtimes {
+    pub(super) fn get(&mut self, settings: CodeSettings, stack: u64, allocator: Allocator) -> Result<Rc<Runtime>> {
+        let key = (settings, stack, allocator);
+        if let Some(runtime) = self.0.get(&key) {
+            return Ok(runtime.clone());
+        }
+        self.0.retain(|_, runtime| Rc::strong_count(runtime) > 1);
+        let mut config = config(settings);
+        config.enable_compiler(false).max_wasm_stack(stack as usize).async_stack_size(stack as usize + HOST_STACK);
+        if allocator == Allocator::Pooling {
+            config.allocation_strategy(pooling());
+        }
+        Ok(self.0.entry(key).insert_entry(Rc::new(Runtime::new(&config)?)).get().clone())
+    }
+}

@@ -1,0 +1,76 @@
+//! Calls an export that takes and returns plain numbers, with JSON on the outside.
+
+use super::guest::Guest;
+use super::job::Returned;
+use crate::wire::message::{Failure, ResultKind};
+use serde_json::Value;
+use wasmtime::{Func, FuncType, Result, Store, Val, ValType};
+
+pub(super) fn is_callable(ty: &FuncType) -> bool {
+    ty.params().chain(ty.results()).all(|ty| matches!(ty, ValType::I32 | ValType::I64 | ValType::F32 | ValType::F64))
+}
+
+pub(super) fn signature(name: &str, ty: &FuncType) -> String {
+    let list = |types: &mut dyn Iterator<Item = ValType>| types.map(|ty| ty.to_string()).collect::<Vec<_>>().join(", ");
+    let (parameters, results) = (list(&mut ty.params()), list(&mut ty.results()));
+    match ty.results().len() {
+        0 => format!("fn {name}({parameters})"),
+        1 => format!("fn {name}({parameters}) -> {results}"),
+        _ => format!("fn {name}({parameters}) -> ({results})"),
+    }
+}
+
+/// One number stands alone; several are an array.
+pub(super) async fn call(store: &mut Store<Guest>, function: Func, input: &[u8]) -> Result<Result<Returned, Failure>> {
+    let ty = function.ty(&*store);
+    let arguments = match arguments(&ty, input) {
+        Ok(arguments) => arguments,
+        Err(why) => return Ok(Err(Failure::InvalidInput(why))),
+    };
+    let mut results = vec![Val::I32(0); ty.results().len()];
+    function.call_async(store, &arguments, &mut results).await?;
+    let to_json = |result: &Val| match *result {
+        Val::I32(number) => number.into(),
+        Val::I64(number) => number.into(),
+        Val::F32(bits) => f32::from_bits(bits).into(),
+        Val::F64(bits) => f64::from_bits(bits).into(),
+        _ => Value::Null,
+    };
+    let output = match &results[..] {
+        [] => Value::Null,
+        [only] => to_json(only),
+        several => several.iter().map(to_json).collect(),
+    };
+    Ok(Ok(Returned::Owned(ResultKind::Value, output.to_string().into())))
+}
+
+fn arguments(ty: &FuncType, input: &[u8]) -> Result<Vec<Val>, String> {
+    let count = ty.params().len();
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    // Enough for the most parameters that wasm allows, and a bound on what parsing allocates.
+    if input.len() > 1 << 20 {
+        return Err(format!("expected {count} numbers, not {} bytes", input.len()));
+    }
+    let values = match serde_json::from_slice(input).map_err(|error| error.to_string())? {
+        Value::Array(values) => values,
+        value => vec![value],
+    };
+    if values.len() != count {
+        return Err(format!("expected an array of {count} numbers, not of {}", values.len()));
+    }
+    let convert = |(index, (ty, value)): (usize, (ValType, Value))| {
+        // Wasm integers have no sign, so both readings are accepted.
+        let argument = match ty {
+            ValType::I32 => {
+                value.as_i64().filter(|n| (i32::MIN.into()..=u32::MAX.into()).contains(n)).map(|n| Val::I32(n as i32))
+            }
+            ValType::I64 => value.as_i64().or(value.as_u64().map(|n| n as i64)).map(Val::I64),
+            ValType::F32 => value.as_f64().map(|n| (n as f32).into()),
+            _ => value.as_f64().map(Val::from),
+        };
+        argument.ok_or_else(|| format!("argument {} is not an `{ty}`", index + 1))
+    };
+    ty.params().zip(values).enumerate().map(convert).collect()
+}

@@ -1,0 +1,125 @@
+//! The scratch folder: filling it, measuring it, collecting from it and emptying it.
+
+use super::link::Link;
+use crate::sys::clock::monotonic;
+use crate::sys::tree::Tree;
+use crate::wire::message::{Failure, PluginId};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The folder in which a worker makes one for each instance.
+pub(super) struct Scratch {
+    path: PathBuf,
+    tree: Arc<Tree>,
+}
+
+impl Scratch {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { path: path.to_owned(), tree: Arc::new(Tree::open(path)?) })
+    }
+
+    /// A new folder, so that not even its times or size tell of an earlier job.
+    pub(super) fn folder(&self, plugin: PluginId) -> io::Result<Folder> {
+        let name = plugin.0.to_string();
+        let tree = self.tree.make_directory(&name)?;
+        tree.clear()?;
+        let (path, parent) = (self.path.join(&name), self.tree.clone());
+        Ok(Folder { path, name, parent, tree, limit: None, last: Measurement::default() })
+    }
+}
+
+/// What an instance sees as its scratch folder. Dropping it removes it.
+pub(super) struct Folder {
+    path: PathBuf,
+    name: String,
+    parent: Arc<Tree>,
+    tree: Tree,
+    limit: Option<u64>,
+    last: Measurement,
+}
+
+#[derive(Default)]
+struct Measurement {
+    usage: u64,
+    file_system_usage: u64,
+    next_due: Duration,
+}
+
+impl Folder {
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn begin_job(&mut self, limit: Option<u64>) {
+        (self.limit, self.last) = (limit, Measurement::default());
+    }
+
+    /// Writes `files`, whose contents are next in the job's frame.
+    pub(super) fn fill(&mut self, link: &Link, files: &[(String, u64)]) -> Result<(), Failure> {
+        if self.limit.is_some_and(|limit| files.iter().map(|(_, len)| len).sum::<u64>() > limit) {
+            return Err(Failure::DiskLimit);
+        }
+        let mut buffer = Vec::new();
+        for (path, len) in files {
+            let refuse = |error| Failure::InvalidInput(format!("cannot put `{path}` in the scratch folder: {error}"));
+            let (mut file, mut left) = (self.tree.create_file(path).map_err(refuse)?, *len as usize);
+            while left > 0 {
+                buffer.resize(left.min(1 << 20), 0);
+                link.read_bulk(&mut buffer);
+                file.write_all(&buffer).map_err(refuse)?;
+                left -= buffer.len();
+            }
+        }
+        Ok(())
+    }
+
+    /// Walks the folder only if its file system has grown enough to matter, or for sparse files, now and then.
+    pub(super) fn seems_over_limit(&mut self, now: Duration) -> bool {
+        let Some(limit) = self.limit else { return false };
+        let growth = self.tree.file_system_usage().saturating_sub(self.last.file_system_usage);
+        (now >= self.last.next_due || self.last.usage.saturating_add(growth) > limit) && self.is_over_limit()
+    }
+
+    pub(super) fn is_over_limit(&mut self) -> bool {
+        let Some(limit) = self.limit else { return false };
+        let (start, file_system_usage) = (monotonic(), self.tree.file_system_usage());
+        let usage = self.tree.usage().unwrap_or(self.last.usage);
+        let end = monotonic();
+        // Measuring gets at most a tenth of the job's time.
+        let next_due = end + Duration::from_millis(10).max((end - start) * 10);
+        self.last = Measurement { usage, file_system_usage, next_due };
+        usage > limit
+    }
+
+    /// Appends each of `paths` that is a regular file to `contents`, and returns their lengths.
+    pub(super) fn collect(
+        &self,
+        paths: &[String],
+        most: u64,
+        contents: &mut Vec<u8>,
+    ) -> Result<Vec<Option<u64>>, Failure> {
+        let read = |path: &String| {
+            let Some(file) = self.tree.open_regular_file(path) else { return Ok(None) };
+            let left = most.saturating_sub(contents.len() as u64);
+            let cannot = |error| Failure::Internal(format!("cannot collect `{path}`: {error}"));
+            if file.metadata().map_err(cannot)?.len() > left {
+                return Err(Failure::OutputLimit);
+            }
+            file.take(left).read_to_end(contents).map(|len| Some(len as u64)).map_err(cannot)
+        };
+        paths.iter().map(read).collect()
+    }
+
+    pub(super) fn clear(&self) -> io::Result<()> {
+        self.tree.clear()
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // What is left makes the next `Scratch::folder` of this name try again, and fail its job if it cannot.
+        let _ = self.clear().and_then(|()| self.parent.remove_directory(&self.name));
+    }
+}

@@ -1,0 +1,76 @@
+//! The thread that interrupts a running guest so that its limits are checked.
+
+use super::link::Link;
+use crate::sys::clock::CpuClock;
+use crate::sys::memory::{futex_wait, futex_wake};
+use crate::sys::poll::{self, Interest};
+use crate::sys::process::exit_now;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use wasmtime::Engine;
+
+/// How often limits are checked.
+pub(super) const TICK: Duration = Duration::from_millis(2);
+
+const RUNNING: u32 = 0;
+/// The state counts the ticks since a job ended, from this up to `PARKED`.
+const IDLE: u32 = 1;
+/// Waking the thread costs more than a job, so it goes on for a while in case another comes.
+const PARKED: u32 = 10;
+
+#[derive(Default)]
+struct State {
+    phase: AtomicU32,
+    engine: Mutex<Option<Engine>>,
+}
+
+pub(super) struct Ticker {
+    state: Arc<State>,
+    engine: Option<Engine>,
+}
+
+impl Ticker {
+    /// Starts the thread, which also ends the process when the host closes `input`.
+    pub(super) fn start(link: &'static Link, input: File) -> io::Result<Self> {
+        let state = Arc::new(State { phase: PARKED.into(), ..State::default() });
+        let (shared, cpu) = (state.clone(), CpuClock::of_this_thread());
+        std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
+            loop {
+                futex_wait(&shared.phase, PARKED, None);
+                if poll::wait([(input.as_fd(), Interest::Close)], Some(TICK)) {
+                    exit_now(0);
+                }
+                let idler = |phase| (IDLE..PARKED).contains(&phase).then_some(phase + 1);
+                if shared.phase.fetch_update(SeqCst, SeqCst, idler) == Err(RUNNING) {
+                    link.control.progress.cpu.store(cpu.read().as_nanos() as u64, Relaxed);
+                    shared
+                        .engine
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .iter()
+                        .for_each(Engine::increment_epoch);
+                }
+            }
+        })?;
+        Ok(Self { state, engine: None })
+    }
+
+    pub(super) fn job_starts(&mut self, engine: &Engine) {
+        if !self.engine.as_ref().is_some_and(|current| Engine::same(current, engine)) {
+            self.engine = Some(engine.clone());
+            self.state.engine.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&self.engine);
+        }
+        if self.state.phase.swap(RUNNING, SeqCst) == PARKED {
+            futex_wake(&self.state.phase);
+        }
+    }
+
+    pub(super) fn job_ends(&self) {
+        self.state.phase.store(IDLE, Relaxed);
+    }
+}

@@ -1,0 +1,78 @@
+//! Works out what an error from wasmtime means for a job.
+
+use super::guest::Guest;
+use crate::text::clip;
+use crate::wire::message::{Entry, Failure};
+use std::fmt::Write;
+use wasmtime::{Error, Trap, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
+
+/// A stack that grows down from the start of linear memory wraps round to just below this address.
+const ADDRESS_SPACE: u64 = 1 << 32;
+const LARGEST_FRAME: u64 = 16 << 20;
+
+/// Exiting with 0 is the one error that is no failure.
+pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry) -> Result<(), Failure> {
+    if let Some(&I32Exit(code)) = error.downcast_ref() {
+        return match code {
+            // An instance that has exited cannot go on, so only a command ends well this way.
+            0 if entry == Entry::Command => Ok(()),
+            _ => Err(Failure::Exit(u8::try_from(code).unwrap_or(u8::MAX))),
+        };
+    }
+    let backtrace = backtrace(error);
+    let trap = || Failure::Trap { message: message(error), backtrace: backtrace.clone() };
+    let failure = match error.downcast_ref() {
+        Some(Trap::OutOfFuel) => Failure::FuelLimit,
+        Some(Trap::StackOverflow) => Failure::StackOverflow { in_linear_memory: false, backtrace },
+        Some(Trap::MemoryOutOfBounds) if ran_off_linear_stack(error, guest) => {
+            Failure::StackOverflow { in_linear_memory: true, backtrace }
+        }
+        Some(Trap::UnreachableCodeReached) => rust_panic(&guest.link.stderr_tail()).unwrap_or_else(trap),
+        _ => trap(),
+    };
+    Err(reconsider(failure, guest))
+}
+
+/// A guest that aborts after it was refused memory has been ended by the memory limit.
+pub(super) fn reconsider(failure: Failure, guest: &Guest) -> Failure {
+    match failure {
+        Failure::Trap { .. } | Failure::Panic { .. } if guest.account.refused => Failure::MemoryLimit,
+        failure => failure,
+    }
+}
+
+fn message(error: &Error) -> String {
+    clip(error.root_cause().to_string().trim_start_matches("wasm trap: ").as_bytes())
+}
+
+fn backtrace(error: &Error) -> String {
+    let mut text = String::new();
+    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+    for (depth, frame) in frames.iter().enumerate() {
+        let _ = match frame.func_name() {
+            Some(name) => writeln!(text, "{depth:>3}: {:#}", rustc_demangle::demangle(name)),
+            None => writeln!(text, "{depth:>3}: <function {}>", frame.func_index()),
+        };
+    }
+    clip(text.trim_end().as_bytes())
+}
+
+/// wasmtime tells the address of a fault only in the text of its error.
+fn ran_off_linear_stack(error: &Error, guest: &Guest) -> bool {
+    let address = error.chain().find_map(|cause| {
+        let text = cause.to_string();
+        u64::from_str_radix(text.strip_prefix("memory fault at wasm address 0x")?.split(' ').next()?, 16).ok()
+    });
+    !guest.setup.memory64 && address.is_some_and(|address| address.abs_diff(ADDRESS_SPACE) < LARGEST_FRAME)
+}
+
+/// Finds the message that a Rust program without the SDK prints just before it aborts.
+fn rust_panic(stderr: &str) -> Option<Failure> {
+    let (before, rest) = stderr.rsplit_once(" panicked at ")?;
+    before.lines().last().filter(|line| line.starts_with("thread '"))?;
+    let (place, message) = rest.split_once(":\n")?;
+    let (file, line) = place.rsplit_once(':')?.0.rsplit_once(':')?;
+    let message = message.split("\nnote: run with `RUST_BACKTRACE").next()?.trim_end();
+    Some(Failure::Panic { message: clip(message.as_bytes()), file: clip(file.as_bytes()), line: line.parse().ok()? })
+}

@@ -1,0 +1,102 @@
+//! WASI: what a guest is granted, and the two calls in which wasmtime's own would break a promise.
+
+use super::guest::Guest;
+use super::link::Link;
+use super::stdio::{Input, Output};
+use crate::sys::confine::Access;
+use crate::wire::control::Stdio;
+use crate::wire::message::PluginSetup;
+use std::path::Path;
+use std::time::Duration;
+use wasmtime::error::Context;
+use wasmtime::{AsContextMut, Caller, Linker, Result};
+use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1};
+use wasmtime_wasi::p1::{self, WasiP1Ctx};
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder, WasiView};
+
+pub(super) const MODULE: &str = "wasi_snapshot_preview1";
+
+/// Bounds on what WASI allocates for a guest: random bytes in one call, and handles at one time.
+const MAX_RANDOM: u64 = 16 << 20;
+const MAX_RESOURCES: usize = 1 << 16;
+
+/// What a command has beyond its plugin's set-up.
+pub(super) struct Invocation<'a> {
+    pub(super) args: &'a [String],
+    pub(super) env: &'a [(String, String)],
+    pub(super) stdin: Option<Input>,
+}
+
+impl Invocation<'_> {
+    pub(super) const NONE: Self = Self { args: &[], env: &[], stdin: None };
+}
+
+/// The part of a context that cannot fail to be made. Sockets are refused unless they are allowed, and they are not.
+pub(super) fn builder(link: &'static Link, setup: &PluginSetup, invocation: Invocation<'_>) -> WasiCtxBuilder {
+    let mut builder = WasiCtxBuilder::new();
+    builder.arg(&setup.name).args(invocation.args);
+    for (key, value) in setup.env.iter().filter(|(key, _)| !invocation.env.iter().any(|(other, _)| other == key)) {
+        builder.env(key, value);
+    }
+    builder.envs(invocation.env).stdout(Output(link, Stdio::Out)).stderr(Output(link, Stdio::Err));
+    if let Some(stdin) = invocation.stdin {
+        builder.stdin(stdin);
+    }
+    // A thread hand-off would cost more than most file operations. One that blocks is ended by the kill.
+    builder.allow_blocking_current_thread(true).max_random_size(MAX_RANDOM);
+    builder
+}
+
+pub(super) fn grant(builder: &mut WasiCtxBuilder, setup: &PluginSetup, scratch: Option<&Path>) -> Result<()> {
+    let scratch = scratch.zip(setup.scratch.as_deref()).map(|(host, guest)| (host, guest, Access::ReadWrite));
+    let mounts = setup.mounts.iter().map(|mount| (Path::new(&mount.host), &*mount.guest, mount.access));
+    for (host, guest, access) in scratch.into_iter().chain(mounts) {
+        let permissions = if access == Access::Read { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
+        builder.preopened_dir(host, guest, permissions).with_context(|| format!("cannot open `{}`", host.display()))?;
+    }
+    Ok(())
+}
+
+/// A 0.1 context wraps a 0.2 one, so it serves components too.
+pub(super) fn build(builder: &mut WasiCtxBuilder) -> Box<WasiP1Ctx> {
+    let mut context = Box::new(builder.build_p1());
+    context.ctx().table.set_max_capacity(MAX_RESOURCES);
+    context
+}
+
+pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
+    p1::add_to_linker_async(linker, Guest::wasi)?;
+    linker.allow_shadowing(true);
+    // wasmtime's refuses codes from 126 up.
+    linker.func_wrap(MODULE, "proc_exit", |code: i32| -> Result<()> { Err(I32Exit(code).into()) })?;
+    linker.func_wrap_async(MODULE, "poll_oneoff", |caller, arguments| Box::new(poll_oneoff(caller, arguments)))?;
+    Ok(())
+}
+
+/// wasmtime's puts the whole thread to sleep for a lone relative clock, out of reach of the deadline.
+async fn poll_oneoff(mut caller: Caller<'_, Guest>, arguments: (i32, i32, i32, i32)) -> Result<i32> {
+    let (subscriptions, events, count, event_count) = arguments;
+    let fuel = caller.as_context_mut().hostcall_fuel();
+    let (memory, guest) = super::abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
+
+    // The layout of a `subscription`: its tag is at 8, and a clock has its timeout at 24 and its flags at 40.
+    let start = subscriptions as u32 as usize;
+    let lone_sleep = memory.get_mut(start..start + 48).filter(|it| count == 1 && it[8] == 0 && it[40] & 1 == 0);
+    let mut nanos = None;
+    if let Some(timeout) = lone_sleep.and_then(|subscription| subscription[24..].first_chunk_mut::<8>()) {
+        // Sleep here, and leave the rest to wasmtime by showing it a sleep of no time.
+        tokio::time::sleep(Duration::from_nanos(u64::from_le_bytes(*timeout))).await;
+        nanos = Some(std::mem::take(timeout));
+    }
+    let context = guest.wasi();
+    context.set_hostcall_fuel(fuel);
+    let mut view = wiggle::GuestMemory::Unshared(memory);
+    let errno =
+        wasi_snapshot_preview1::poll_oneoff(context, &mut view, subscriptions, events, count, event_count).await;
+    // Put the timeout back, unless the guest had the event (32 bytes) written over it.
+    let events = events as u32 as usize;
+    if let Some(nanos) = nanos.filter(|_| events + 32 <= start + 24 || events >= start + 32) {
+        memory[start + 24..start + 32].copy_from_slice(&nanos);
+    }
+    errno
+}
