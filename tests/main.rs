@@ -1,1 +1,21 @@
-//! x
+//! End-to-end tests, with real workers, real guests and real servers.
+
+mod abi;
+mod batch;
+mod cache;
+mod embedding;
+mod fixture;
+mod host_functions;
+mod hostile_workers;
+mod init;
+mod limits;
+mod map;
+mod outcomes;
+mod programs;
+mod resume;
+mod run;
+mod sandbox;
+mod signals;
+mod supervision;
+mod tooling;
+mod values;

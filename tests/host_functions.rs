@@ -1,0 +1,109 @@
+//! Guests call back into the embedder.
+
+use crate::fixture::*;
+use std::sync::{Mutex, mpsc};
+use wexec::{HostCall, HostError, PluginBuilder};
+
+fn caller(pool: &Pool) -> PluginBuilder {
+    pool.plugin(guest("caller")).host_fn("repeat", |_: &HostCall, (byte, times): (u8, usize)| Ok(Bytes::from(vec![byte; times])))
+}
+
+#[test]
+fn a_host_function_is_typed_and_sees_its_job() {
+    struct User(&'static str);
+    let lookup = |call: &HostCall, key: String| {
+        assert!(call.deadline().unwrap() > std::time::Instant::now() && !call.is_cancelled());
+        Ok(call.data::<User>().map(|user| format!("{key} of {}", user.0)))
+    };
+    let plugin = caller(&pool(1)).host_fn("lookup", lookup).load().unwrap();
+    let ask = plugin.function::<str, Option<String>>("ask").unwrap();
+    assert_eq!(ask.job("name").data(User("ann")).run().into_result().unwrap().unwrap(), "name of ann");
+    assert!(ask.map(["name"; 500]).all(|outcome| outcome.into_result().unwrap().is_none()));
+    assert_eq!(plugin.call::<_, usize>("measure", &20_000_000).unwrap(), 20_000_000);
+}
+
+#[test]
+fn an_error_or_a_panic_reaches_the_guest_as_an_error() {
+    let lookup = |_: &HostCall, key: String| match &*key {
+        "panic" => panic!("secret"),
+        "chain" => Err(anyhow::anyhow!("cause").context("effect"))?,
+        _ => Ok(key.parse::<u8>()?),
+    };
+    let plugin = caller(&pool(1)).host_fn("lookup", lookup).load().unwrap();
+    for (key, text) in [("panic", "the host function panicked"), ("chain", "effect: cause"), ("x", "invalid digit"), ("1", "does not fit")] {
+        let error = plugin.call::<_, Value>("ask", key).unwrap_err();
+        assert_eq!(error.status(), Status::Error);
+        assert_mentions(error, &[text]);
+    }
+}
+
+#[test]
+fn a_missing_host_function_is_a_load_error_that_names_it() {
+    let error = caller(&pool(1)).load().unwrap_err();
+    assert_eq!(error.status(), Status::LoadError);
+    assert_mentions(error, &["`lookup`"]);
+}
+
+#[test]
+fn a_slow_host_function_holds_up_neither_its_deadline_nor_other_jobs() {
+    let ((release, released), (tell, told)) = (mpsc::channel::<()>(), mpsc::channel());
+    let released = Mutex::new(released);
+    let lookup = move |call: &HostCall, key: String| {
+        if key == "slow" {
+            released.lock().unwrap().recv()?;
+            tell.send(call.is_cancelled())?;
+        }
+        Ok(key)
+    };
+    let pool = pool(1);
+    let ask = caller(&pool).host_fn("lookup", lookup).load().unwrap().function::<str, String>("ask").unwrap();
+    assert_eq!(ask.job("slow").limits(timeout(300)).run().status(), Status::Timeout);
+    assert_eq!(ask.call("quick").unwrap(), "quick");
+    release.send(()).unwrap();
+    assert_eq!(told.recv_timeout(PATIENCE), Ok(true));
+    assert_eq!(ask.call("not the late reply").unwrap(), "not the late reply");
+}
+
+#[tokio::test(flavor = "current_thread")]
+async fn an_async_host_function_runs_on_the_runtime_and_is_dropped_with_its_job() {
+    let (guard, mut dropped) = tokio::sync::mpsc::channel::<()>(1);
+    let (guard, thread) = (Mutex::new(Some(guard)), std::thread::current().id());
+    let lookup = move |_: HostCall, key: String| {
+        let guard = guard.lock().unwrap().take_if(|_| key == "never");
+        async move {
+            if let Some(_guard) = guard {
+                std::future::pending::<()>().await;
+            }
+            tokio::time::sleep(ms(1)).await;
+            if std::thread::current().id() == thread { Ok(key) } else { Err(HostError::new("on another thread")) }
+        }
+    };
+    let plugin = caller(&pool(1)).host_fn_async("lookup", lookup).load_async().await.unwrap();
+    let ask = plugin.function::<str, String>("ask").unwrap();
+    assert_eq!(ask.call_async("soon").await.unwrap(), "soon");
+    assert_eq!(ask.job("never").limits(timeout(300)).submit().await.status(), Status::Timeout);
+    assert_eq!(tokio::time::timeout(PATIENCE, dropped.recv()).await, Ok(None));
+}
+
+#[test]
+fn an_async_host_function_needs_no_runtime() {
+    let lookup = async |_: HostCall, key: String| {
+        tokio::time::sleep(ms(1)).await;
+        Ok(key)
+    };
+    assert_eq!(caller(&pool(1)).host_fn_async("lookup", lookup).load().unwrap().call::<_, String>("ask", "a").unwrap(), "a");
+}
+
+#[test]
+fn guest_logs_and_pool_events_reach_tracing() {
+    in_own_process(|| {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(log.reopen().unwrap()).init();
+        let pool = pool(1);
+        act(&probe(&pool)).call(&json!([{"log": "from the guest"}])).unwrap();
+        signal(only_worker(&pool), Signal::SIGKILL);
+        let text = || std::fs::read_to_string(log.path()).unwrap();
+        eventually("the loss to be logged", || text().contains("a worker was killed by SIGKILL"));
+        assert_mentions(text(), &["INFO wexec::guest: from the guest", "a worker started", "status=\"ok\"", "queued=0"]);
+    });
+}

@@ -1,0 +1,86 @@
+//! Scripts stand in for the worker program, and do what no real worker would.
+
+use crate::fixture::*;
+use std::os::unix::fs::PermissionsExt;
+use tempfile::TempDir;
+
+/// Loads a plugin in a pool whose worker program is `script`. That finds the real program in `real`.
+fn scripted(folder: &TempDir, script: &str) -> (Pool, Plugin) {
+    // Compiling is done beforehand, so that only workers run the script.
+    probe(&pool(1));
+    let preamble = format!("#!/bin/bash\ncd {:?}\nreal() {{ exec -a wexec-worker {:?} \"$@\"; }}\n", folder.path(), binary());
+    // A child writes it, so that no fork of this process can hold it open for writing.
+    shell("cat > \"$1\"", &[&within(folder, "worker")]).feed(preamble + script).exits(0);
+    std::fs::set_permissions(folder.path().join("worker"), std::fs::Permissions::from_mode(0o700)).unwrap();
+    let pool = builder(1).worker_program(folder.path().join("worker")).build().unwrap();
+    let plugin = probe(&pool);
+    (pool, plugin)
+}
+
+fn frame(body: &[u8]) -> Vec<u8> {
+    [&(body.len() as u32).to_le_bytes(), body].concat()
+}
+
+fn handshake(version: &str) -> Vec<u8> {
+    let hello = postcard::to_stdvec(&format!("wexec {version}")).unwrap();
+    // `Ok`, with Landlock 6, seccomp and `pagemap_scan`.
+    [frame(&hello), frame(&[0, 1, 6, 1, 1])].concat()
+}
+
+#[test]
+fn frames_that_are_out_of_place_end_only_their_worker() {
+    let report = |seq| frame(&[2, seq, 0, 1, 0, 0, 0, 0, 0, 0]);
+    for (name, frames, harm) in [
+        ("malformed", frame(&[0xff; 9]), 0),
+        ("oversized", u32::MAX.to_le_bytes().to_vec(), 0),
+        ("for another job", report(7), 0),
+        ("calls without end", frame(&[1, 0, 2]).repeat(20_000), 0),
+        // It may say what it likes of its own job, which here is an empty result.
+        ("unsolicited", [report(0), report(1)].concat(), 1),
+    ] {
+        let folder = folder();
+        write(&folder, "handshake", handshake(env!("CARGO_PKG_VERSION")));
+        write(&folder, "frames", frames);
+        let script = "mkdir once || real \"$@\"\ncat handshake >&4\nhead -c 100 <&3\ncat frames >&4\nexec sleep 600";
+        let (pool, plugin) = scripted(&folder, script);
+        let first = plugin.call::<_, u64>("count", &());
+        assert_eq!(u8::from(first.is_err()), harm, "{name}: {first:?}");
+        eventually(name, || pool.stats().restarts == 1);
+        assert_eq!(plugin.call::<_, u64>("count", &()).unwrap(), 1, "{name}");
+    }
+}
+
+#[test]
+fn a_worker_that_cannot_start_gives_one_clear_error_after_a_few_tries() {
+    for (script, cause) in [("exit 7", "exited with 7"), ("cat old >&4; sleep 600", "`wexec 0.0.0`"), ("yes >&4", "not a wexec worker")] {
+        let folder = folder();
+        write(&folder, "old", handshake("0.0.0"));
+        let (_, plugin) = scripted(&folder, &format!("echo >> tries\n{script}"));
+        let error = plugin.call::<_, u64>("count", &()).unwrap_err();
+        assert_eq!(error.status(), Status::InternalError);
+        assert_mentions(error, &["cannot start a worker", cause]);
+        assert_eq!(folder.path().join("tries").metadata().unwrap().len(), 3);
+    }
+    let missing = builder(1).cache(None).worker_program("/nowhere/wexec").build().unwrap().plugin_bytes(command("")).load();
+    assert_mentions(missing.unwrap_err(), &["/nowhere/wexec"]);
+}
+
+#[test]
+fn descendants_die_with_their_worker_however_that_ends() {
+    let folder = folder();
+    // One descendant stays, and others are coming and going at the moment of the kill.
+    let (pool, plugin) = scripted(&folder, "sleep 600 3<&- 4>&- &\necho $! > stays\n(while :; do sleep 0; done) 3<&- 4>&- &\necho $! > churns\nreal \"$@\"");
+    let family = || {
+        plugin.call::<_, u64>("count", &()).unwrap();
+        let pid = |name| std::fs::read_to_string(folder.path().join(name)).unwrap().trim().parse().unwrap();
+        [only_worker(&pool), pid("stays"), pid("churns")]
+    };
+    for _ in 0..10 {
+        let family = family();
+        signal(family[0], Signal::SIGKILL);
+        await_death(&family);
+    }
+    let last = family();
+    pool.shutdown().unwrap();
+    await_death(&last);
+}

@@ -1,0 +1,213 @@
+//! Workers die, stop and fail to start, and the pool carries on. Nothing is left behind.
+
+use crate::fixture::*;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::SigHandler;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[test]
+fn a_killed_worker_fails_only_its_running_job() {
+    let (pool, stage) = (pool(1), Stage::new());
+    let act = stage.act(&pool);
+    // Jobs that are known to be short are pipelined.
+    assert_eq!(act.map(vec![json!([]); 200]).count(), 200);
+    let victim = act.submit(&json!([{"print": "last words"}, {"touch": "/stage/up"}, "spin"]));
+    let followers: Vec<_> = (0..20).map(|n| act.submit(&json!([{"mark": format!("/stage/{n}")}]))).collect();
+    stage.await_file("up");
+    signal(only_worker(&pool), Signal::SIGKILL);
+    let outcome = victim.wait();
+    assert_eq!((outcome.status(), outcome.stdout()), (Status::Crashed, &b"last words\n"[..]));
+    assert!(outcome.usage().memory > 0 && !outcome.usage().wall.is_zero());
+    assert_mentions(outcome.into_result().unwrap_err(), &["SIGKILL"]);
+    followers.into_iter().for_each(|job| assert_eq!(job.wait().status(), Status::Ok));
+    assert!((0..20).all(|n| stage.marks(&n.to_string()) == 1));
+
+    let idle = only_worker(&pool);
+    signal(idle, Signal::SIGKILL);
+    await_death(&[idle]);
+    act.call(&json!([])).unwrap();
+    assert_eq!(pool.stats().restarts, 2);
+}
+
+#[test]
+fn a_stopped_worker_is_killed_and_its_job_times_out() {
+    let (pool, stage) = (pool(1), Stage::new());
+    let act = stage.act(&pool);
+    let job = act.job(&json!([{"print": "up"}, {"touch": "/stage/up"}, "spin"])).limits(timeout(1000)).submit();
+    stage.await_file("up");
+    let worker = only_worker(&pool);
+    signal(worker, Signal::SIGSTOP);
+    let outcome = job.wait();
+    assert_eq!((outcome.status(), outcome.stdout()), (Status::Timeout, &b"up\n"[..]));
+    await_death(&[worker]);
+    act.call(&json!([])).unwrap();
+}
+
+#[test]
+fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
+    let (pool, stage, is_done) = (pool(3), Stage::new(), AtomicBool::new(false));
+    let (act, mut random) = (stage.act(&pool), Random(3));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut random = Random(4);
+            while !is_done.load(Ordering::SeqCst) {
+                std::thread::sleep(ms(10 + random.below(40)));
+                // Only workers that have served are killed: one that keeps failing to start fails its jobs.
+                if let Some(pid) = act.job(&json!([])).run().worker_pid() {
+                    let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), Signal::SIGKILL);
+                }
+            }
+        });
+        let mut statuses = std::collections::BTreeSet::new();
+        for round in 0..20 {
+            let submit = |n: u64| {
+                let last = if random.below(50) == 0 { json!("spin") } else { json!({"return": n}) };
+                let steps = json!([{"mark": format!("/stage/{n}")}, last]);
+                (n, act.job(&steps).limits(timeout(10)).submit())
+            };
+            let jobs: Vec<_> = (round * 500..round * 500 + 500).map(submit).collect();
+            jobs.iter().filter(|_| random.below(10) == 0).for_each(|(_, job)| job.cancel());
+            for (n, job) in jobs {
+                let (outcome, marks) = (job.wait(), stage.marks(&n.to_string()));
+                statuses.insert(outcome.status());
+                assert!(marks <= outcome.attempts().into() && outcome.attempts() <= 1, "{outcome:?}");
+                assert!(outcome.result().map_or(true, |value| *value == n && marks == 1), "{outcome:?}");
+            }
+        }
+        is_done.store(true, Ordering::SeqCst);
+        assert_eq!(statuses, [Status::Ok, Status::Timeout, Status::Crashed, Status::Cancelled].into());
+    });
+    assert_eq!((pool.stats().busy, pool.stats().queued), (0, 0));
+}
+
+#[test]
+fn a_worker_that_is_killed_mid_transfer_hangs_nothing_and_raises_no_sigpipe() {
+    in_own_process(|| {
+        // SAFETY: the default action is no code.
+        unsafe { nix::sys::signal::signal(Signal::SIGPIPE, SigHandler::SigDfl) }.unwrap();
+        let pool = builder(1).limits(Limits::default().max_output(Limit::Unlimited)).build().unwrap();
+        let echo = probe(&pool).function::<Bytes, Bytes>("echo").unwrap();
+        let large = Bytes::from(vec![1; 200 << 20]);
+        let host = std::process::id();
+        // The receiving side's memory grows as the bytes arrive.
+        for is_outbound in [true, false] {
+            let worker = echo.job(&Bytes::default()).run().worker_pid().unwrap();
+            let receiver = if is_outbound { worker } else { host };
+            let (before, job) = (kibibytes(receiver, "VmRSS"), echo.submit(&large));
+            while kibibytes(receiver, "VmRSS") < before + (8 << 10) {}
+            signal(worker, Signal::SIGKILL);
+            assert_eq!(job.wait().status(), Status::Crashed);
+        }
+        assert_eq!(&*echo.call(&"after".into()).unwrap(), b"after");
+    });
+}
+
+#[test]
+fn workers_die_with_a_killed_host() {
+    let stage = Stage::new();
+    let mut host = wexec(&["map", &guest("probe"), "-f", "act", "-j", "2", "--timeout", "none", "--dir-rw"]).arg(within(&stage.0, "::/")).start();
+    host.send(json!([{"touch": "/a"}, "spin"]));
+    host.send(json!([{"touch": "/b"}, {"sleep_ms": 3_600_000}]));
+    ["a", "b"].iter().for_each(|name| stage.await_file(name));
+    let workers = children(host.pid());
+    signal(host.pid(), Signal::SIGKILL);
+    await_death(&workers);
+}
+
+#[test]
+fn a_pool_outlives_the_thread_that_made_it() {
+    let run = |act: &Act| act.job(&json!([])).run().worker_pid().unwrap();
+    let made = std::thread::spawn(move || {
+        let act = act(&probe(&pool(1)));
+        (run(&act), act)
+    });
+    let (worker, act) = made.join().unwrap();
+    assert_eq!(run(&act), worker);
+}
+
+#[test]
+fn workers_respawn_after_the_executable_is_replaced() {
+    let copy = store("copies").join("all");
+    if !is_in_own_process() {
+        // A child copies it, so that no fork of this process can hold it open for writing.
+        succeed(std::process::Command::new("cp").arg("--remove-destination").arg(std::env::current_exe().unwrap()).arg(&copy));
+    }
+    in_copy_of(&copy, || {
+        let probe = probe(&builder(1).max_jobs_per_worker(1).build().unwrap());
+        std::fs::remove_file(&copy).unwrap();
+        std::fs::write(&copy, "not a program").unwrap();
+        assert_eq!(act(&probe).map(vec![json!([]); 3]).filter(|outcome| outcome.status() == Status::Ok).count(), 3);
+    });
+}
+
+#[test]
+fn a_host_that_ignores_sigchld_still_works() {
+    in_own_process(|| {
+        // SAFETY: ignoring a signal installs no code.
+        unsafe { nix::sys::signal::signal(Signal::SIGCHLD, SigHandler::SigIgn) }.unwrap();
+        let (pool, stage) = (pool(1), Stage::new());
+        let act = stage.act(&pool);
+        let job = act.submit(&json!([{"touch": "/stage/up"}, "spin"]));
+        stage.await_file("up");
+        signal(only_worker(&pool), Signal::SIGKILL);
+        assert_eq!(job.wait().status(), Status::Crashed);
+        act.call(&json!([])).unwrap();
+    });
+}
+
+#[test]
+fn a_thousand_kills_leave_no_zombie_or_descriptor() {
+    in_own_process(|| {
+        setrlimit(Resource::RLIMIT_NOFILE, 128, 128).unwrap();
+        let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+        let before = descriptors();
+        let plugin = pool(2).plugin_bytes(command("")).load().unwrap();
+        let mut kills = std::collections::HashSet::new();
+        while kills.len() < 1000 {
+            let outcome = plugin.command().run();
+            assert!(matches!(outcome.status(), Status::Ok | Status::Crashed), "{outcome:?}");
+            if let Some(pid) = outcome.worker_pid().filter(|&pid| outcome.status() == Status::Ok && kills.insert(pid)) {
+                signal(pid, Signal::SIGKILL);
+            }
+        }
+        drop(plugin);
+        assert_eq!((children(std::process::id()), descriptors()), (vec![], before));
+    });
+}
+
+#[test]
+fn loading_and_dropping_modules_leaves_memory_level() {
+    in_own_process(|| {
+        setrlimit(Resource::RLIMIT_NOFILE, 128, 128).unwrap();
+        let pool = builder(1).cache(None).build().unwrap();
+        let cycle = |numbers: std::ops::Range<u32>| {
+            for n in numbers {
+                let module = format!(r#"(module (memory 1) (data (i32.const 0) "{n:>20000}") (func (export "n") (result i32) (i32.const {n})))"#);
+                assert_eq!(pool.plugin_bytes(module).load().unwrap().call::<_, u32>("n", &()).unwrap(), n);
+            }
+            [std::process::id(), only_worker(&pool)].map(|pid| kibibytes(pid, "VmRSS"))
+        };
+        let (early, late) = (cycle(0..200), cycle(200..2000));
+        assert!(late[0] < early[0] + 4096 && late[1] < early[1] + 4096, "{early:?} KiB, and then {late:?}");
+    });
+}
+
+#[test]
+fn an_idle_pool_does_not_wake_up() {
+    in_own_process(|| {
+        let pool = pool(1);
+        let probe = probe(&pool);
+        probe.call::<_, u64>("count", &()).unwrap();
+        let switches = || -> Vec<_> {
+            let tasks = [std::process::id(), only_worker(&pool)].map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
+            let tasks = tasks.into_iter().flatten().map(|task| task.unwrap().file_name().to_str().unwrap().parse().unwrap());
+            let ours = tasks.filter(|&task| status_field(task, "Name").is_some_and(|name| name.starts_with("wexec")));
+            ours.map(|task| status_field(task, "voluntary_ctxt_switches")).collect()
+        };
+        eventually("half a second without a wake-up", || {
+            let before = switches();
+            std::thread::sleep(ms(500));
+            before.len() >= 3 && switches() == before
+        });
+    });
+}
