@@ -190,7 +190,7 @@ fn a_lasting_instance_keeps_its_state_or_says_that_it_is_gone() {
     // They take no place from the pool.
     assert_eq!(probe.call::<_, u64>("count", &()).unwrap(), 1);
 
-    let [mut trapped, mut killed, mut spared] = instances;
+    let [mut trapped, mut killed, spared] = instances;
     assert_eq!(trapped.call::<_, ()>("act", &["trap"]).unwrap_err().status(), Status::Trap);
     let pid = killed.function::<(), u64>("count").unwrap().job(&()).run().worker_pid().unwrap();
     signal(pid, Signal::SIGKILL);

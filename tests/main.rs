@@ -17,5 +17,6 @@ mod run;
 mod sandbox;
 mod signals;
 mod supervision;
+mod teams;
 mod tooling;
 mod values;

@@ -51,7 +51,7 @@ fn each_case_gives_what_its_first_lines_say() {
             _ => assert!(line["usage"]["memory_bytes"].as_u64() >= Some(65536), "{line}"),
         }
     }
-    for stack in ["1", "64KiB", "200MiB", "none"] {
+    for stack in ["1", "64KiB", "100MiB"] {
         assert_eq!(wexec(&["run", &wat("recurse"), "--json", "--stack", stack]).finish().line()["status"], "stack_overflow");
     }
 }

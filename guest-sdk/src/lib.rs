@@ -22,13 +22,15 @@
 //! ```
 //!
 //! A plugin reads its settings with [`config`], pays for start-up once with [`init`], and calls back into the
-//! embedder through [`host_fn`]. Records of the `log` crate reach the host.
+//! embedder through [`host_fn`]. Records of the `log` crate reach the host. In a [`team`], it works with copies of
+//! itself.
 //!
 //! The same crate also builds natively, so `cargo test` works on it; [`testing`] then stands in for the host.
 
 mod entry;
 mod host;
 mod shape;
+pub mod team;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 mod value;

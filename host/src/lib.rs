@@ -38,6 +38,7 @@ mod plugin;
 mod pool;
 mod sync;
 mod sys;
+mod team;
 mod text;
 mod value;
 mod wire;
@@ -51,6 +52,7 @@ pub use load::{Cache, CacheUsage};
 pub use outcome::{Outcome, Status, Usage};
 pub use plugin::{Function, Instance, Plugin, PluginBuilder};
 pub use pool::{Pool, PoolBuilder, Stats};
+pub use team::{Kept, Team, TeamBuilder, TeamInput, TeamJob};
 pub use value::{Bytes, Exited, Input, Output, Payload, RawJson};
 pub use wire::info::{FunctionInfo, InputKind, ModuleInfo, ModuleKind};
 pub use wire::message::Confinement;
@@ -60,7 +62,7 @@ const _: () = {
     const fn sendable<T: Send>() {}
     shareable::<(Pool, Plugin, Function<std::rc::Rc<()>, std::rc::Rc<()>>, Canceller)>();
     shareable::<(JobError, LoadError, PoolError)>();
-    sendable::<(PluginBuilder, Command, Job<()>, Instance, Jobs<()>, Outcomes<()>)>();
+    sendable::<(PluginBuilder, Command, Job<()>, Instance, Team, TeamJob<()>, Kept, Jobs<()>, Outcomes<()>)>();
 };
 
 /// Runs a property test on the same cases every time.

@@ -2,6 +2,7 @@
 
 use crate::entry::ResultKind;
 use crate::host::HostImport;
+use crate::team::{Element, Operation};
 use std::cell::Cell;
 use std::io::Write;
 
@@ -15,8 +16,12 @@ mod raw {
         pub fn panic(message: *const u8, message_len: usize, file: *const u8, file_len: usize, line: u32);
         pub safe fn log_level() -> u32;
         pub fn write_log(level: u32, text: *const u8, len: usize);
+        pub safe fn team_info(which: u32) -> usize;
+        pub fn team_call(operation: u32, scope: u32, detail: u32, data: *const u8, len: usize) -> i64;
     }
 }
+
+pub(crate) use raw::team_info;
 
 /// The name of this export is how the host learns the ABI version.
 #[unsafe(no_mangle)]
@@ -63,25 +68,33 @@ pub(crate) fn call_host(import: HostImport, argument: Vec<u8>) -> Result<Vec<u8>
     reply(unsafe { (import.function)(argument.as_ptr(), argument.len()) })
 }
 
+pub(crate) fn team_call<T: Element>(operation: Operation, scope: u32, detail: u32, data: &[T]) -> Result<Vec<T>, String> {
+    // SAFETY: the host only reads the elements.
+    reply(unsafe { raw::team_call(operation as u32, scope, detail, data.as_ptr().cast(), size_of_val(data)) })
+}
+
 /// Fetches what an import has just answered: `n` bytes of value, or for `!n`, `n` bytes of error text.
-fn reply(answer: i64) -> Result<Vec<u8>, String> {
-    let len = if answer < 0 { !answer } else { answer };
+fn reply<T: Element>(answer: i64) -> Result<Vec<T>, String> {
     // SAFETY: the host writes exactly as many bytes as it has just announced.
-    let bytes = unsafe { receive(len as usize, raw::read_reply) };
-    if answer < 0 { Err(String::from_utf8_lossy(&bytes).into_owned()) } else { Ok(bytes) }
+    unsafe {
+        match answer {
+            0.. => Ok(receive(answer as usize, raw::read_reply)),
+            _ => Err(String::from_utf8_lossy(&receive(!answer as usize, raw::read_reply)).into_owned()),
+        }
+    }
 }
 
 /// # Safety
 ///
 /// `read` must write exactly `len` bytes at the address that it is given.
-unsafe fn receive(len: usize, read: unsafe extern "C" fn(*mut u8)) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(len);
-    // SAFETY: there is room for `len` bytes, and the caller promises that all of them get written.
+unsafe fn receive<T: Element>(len: usize, read: unsafe extern "C" fn(*mut u8)) -> Vec<T> {
+    let mut elements = Vec::<T>::with_capacity(len.div_ceil(size_of::<T>()));
+    // SAFETY: there is room for `len` bytes, the caller promises that all get written, and any bytes are an element.
     unsafe {
-        read(bytes.as_mut_ptr());
-        bytes.set_len(len);
+        read(elements.as_mut_ptr().cast());
+        elements.set_len(len / size_of::<T>());
     }
-    bytes
+    elements
 }
 
 /// An instance never exits, so nothing else would flush an unfinished line.

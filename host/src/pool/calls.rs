@@ -85,7 +85,7 @@ impl Request {
             Call::ReadStdin => drop(threads.run(move || replier.send(Ok(stdin.map(read_some).unwrap_or_default())))),
             Call::Team(call) => match peers {
                 Some(peers) => peers.call(call, argument.into(), replier),
-                None => replier.send(Err("only a function that a team calls can reach other workers".to_owned())),
+                None => { replier }.send_parts(crate::team::alone(call, argument.into())),
             },
         }
     }

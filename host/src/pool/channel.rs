@@ -4,7 +4,6 @@ use super::order::{Order, Spec};
 use super::scheduler::{JobId, WorkerId};
 use super::scratch::ScratchRoot;
 use crate::child::{Connection, Launcher, Rationed};
-use crate::limits::framed;
 use crate::outcome::Captured;
 use crate::sys::fd::QuietSocket;
 use crate::sys::memory::Shared;
@@ -216,7 +215,7 @@ impl Channel {
         reading: &mut Reading,
     ) -> Result<Option<(FromWorker, Vec<u8>)>, FrameError> {
         let collected = order.and_then(|order| order.options.as_ref()).map_or(0, |it| it.extras.collect.len());
-        let bulk = order.map_or(0, |order| framed(order.limits.output).max(MAX_TEXT as u64));
+        let bulk = order.map_or(0, Order::max_bulk_back);
         let bounds = Bounds { message: 4 * MAX_TEXT + collected * 16, bulk };
         let expected = (*reading == Reading::Counted).then(|| self.unread());
         let connection = &mut self.connection;

@@ -4,13 +4,13 @@ use super::calls::{Peers, Stdin};
 use super::scheduler::{JobId, Lane, Traffic};
 use super::sink::Sink;
 use crate::host_fn::{HostFn, JobData};
-use crate::limits::Limits;
+use crate::limits::{Limits, framed};
 use crate::load::Artifact;
 use crate::outcome::Outcome;
 use crate::sync::Slot;
 use crate::sys::confine::Access;
 use crate::value::Payload;
-use crate::wire::message::{Entry, Extras, JobLimits, PluginId, PluginSetup, Seat};
+use crate::wire::message::{Entry, Extras, JobLimits, MAX_TEXT, PluginId, PluginSetup, Seat};
 use bytes::Bytes;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -106,6 +106,13 @@ impl Order {
 
     pub(crate) fn bulk_len(&self) -> usize {
         self.bulk().map(Bytes::len).sum()
+    }
+
+    /// The most bulk that the worker may send about this job in one frame.
+    pub(super) fn max_bulk_back(&self) -> u64 {
+        // A snapshot holds the module, and its memory in pieces that each have a header.
+        let snapshot = || self.limits.memory.map(|memory| memory.saturating_mul(2).saturating_add(self.input.len() as u64));
+        framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
     }
 
     pub(super) fn sink(&self) -> Option<&Arc<Sink>> {

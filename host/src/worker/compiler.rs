@@ -2,7 +2,7 @@
 
 use super::engine::{self, Runtime};
 use super::entry::Pipes;
-use super::{describe, snapshot};
+use super::{describe, linear_stack, snapshot};
 use crate::sys::poll::{self, Interest};
 use crate::sys::{confine, process};
 use crate::text::clip;
@@ -54,7 +54,8 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
     }
     let instrumented = describe::exports_init(&wasm).then(|| snapshot::instrument(&wasm));
     let code = instrumented.as_ref().and_then(|result| result.as_deref().ok()).unwrap_or(&wasm);
-    let module = Module::from_binary(&runtime.engine, code).map_err(|error| explain(error, &wasm))?;
+    let exposed = linear_stack::export_pointer(code);
+    let module = Module::from_binary(&runtime.engine, exposed.as_deref().unwrap_or(code)).map_err(|error| explain(error, &wasm))?;
     let mut description = describe::module(&runtime, &module, &wasm)?;
     description.snapshot_obstacle = instrumented.and_then(Result::err).map(|error| format!("{error:#}"));
     Ok((description, module.serialize()?))

@@ -110,7 +110,7 @@ impl Guest {
         {
             self.audit.0 = now;
             let growth = bytes.saturating_sub(*self.audit.1.get_or_insert(bytes));
-            if growth > self.account.limit.saturating_add(WASI_ALLOWANCE) {
+            if growth > self.account.limit.saturating_add(self.setup.stack + WASI_ALLOWANCE) {
                 return Err(self.link.stop(Failure::MemoryLimit));
             }
         }

@@ -7,9 +7,10 @@ use super::scratch::Scratch;
 use super::stdio::Input;
 use super::ticker::{TICK, Ticker};
 use super::wasi::Invocation;
-use super::{abi, numeric, snapshot, verdict};
+use super::{abi, linear_stack, numeric, snapshot, verdict};
 use crate::sys::memory::Footprint;
 use crate::text::clip;
+use crate::wire::frame::MAX_BULK;
 use crate::wire::info::ModuleKind;
 use crate::wire::message::{Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Report, ResultKind};
 use bytes::Bytes;
@@ -64,19 +65,24 @@ pub(super) fn run(place: &mut Workplace, plugin: &mut Plugin, order: &JobOrder, 
     };
 
     place.ticker.job_starts(&plugin.runtime.engine);
-    let result = prepare(place, &mut store, instance.is_none(), order, extras).map(|()| {
-        let kept = extras.kept_input.and_then(|id| place.kept.get(&id).cloned());
-        drive(place, execute(&mut store, &mut instance, &plugin.code, order.entry, kept))
+    let result = prepare(place, &mut store, instance.is_none(), order, extras).and_then(|()| {
+        let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
+        let kept = extras.kept_input.map(|id| place.kept.get(&id).cloned().ok_or_else(gone)).transpose()?;
+        Ok(drive(place, execute(&mut store, &mut instance, &plugin.code, order.entry, kept)))
     });
     let ending = link.finish();
     let mut verdict = match (ending.stop, result) {
         (Some(failure), _) | (None, Err(failure)) => Err(verdict::reconsider(failure, store.data())),
         (None, Ok(Ok(verdict))) => verdict,
-        (None, Ok(Err(error))) => verdict::of_error(&error, store.data(), order.entry).map(|()| Returned::NOTHING),
+        (None, Ok(Err(error))) => {
+            let pointer = instance.and_then(|instance| instance.get_global(&mut store, linear_stack::EXPORT));
+            let pointer = pointer.and_then(|pointer| pointer.get(&mut store).i32()).map(i32::cast_unsigned);
+            verdict::of_error(&error, store.data(), order.entry, pointer).map(|()| Returned::NOTHING)
+        }
     };
 
     let result_len = verdict.as_ref().map_or(0, |returned| returned.view(&store).1.len() as u64);
-    if result_len > link.output_left() {
+    if result_len > if order.entry == Entry::Snapshot { MAX_BULK } else { link.output_left() } {
         verdict = Err(Failure::OutputLimit);
     }
     let (mut collected, mut files) = (Vec::new(), Vec::new());
@@ -240,10 +246,7 @@ async fn execute(
             let wasm = Box::pin(snapshot::take(store, instance, &link.take_bulk())).await?;
             Ok(Ok(Returned::Owned(ResultKind::Bytes, wasm.into())))
         }
-        Entry::Fetch(_) => {
-            let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
-            Ok(kept.map(|(kind, bytes)| Returned::Owned(kind, bytes)).ok_or_else(gone))
-        }
+        Entry::Fetch(_) => Ok(Ok(kept.map_or(Returned::NOTHING, |(kind, bytes)| Returned::Owned(kind, bytes)))),
     }
 }
 

@@ -11,6 +11,7 @@ mod engine;
 mod entry;
 mod guest;
 mod job;
+mod linear_stack;
 mod link;
 mod numeric;
 mod plugin;

@@ -1,18 +1,15 @@
 //! Works out what an error from wasmtime means for a job.
 
 use super::guest::Guest;
+use super::linear_stack;
 use crate::text::clip;
 use crate::wire::message::{Entry, Failure};
 use std::fmt::Write;
 use wasmtime::{Error, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-/// A stack that grows down from the start of linear memory wraps round to just below this address.
-const ADDRESS_SPACE: u64 = 1 << 32;
-const LARGEST_FRAME: u64 = 16 << 20;
-
 /// Exiting with 0 is the one error that is no failure.
-pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry) -> Result<(), Failure> {
+pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer: Option<u32>) -> Result<(), Failure> {
     if let Some(&I32Exit(code)) = error.downcast_ref() {
         return match code {
             // An instance that has exited cannot go on, so only a command ends well this way.
@@ -25,7 +22,7 @@ pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry) -> Result<(),
     let failure = match error.downcast_ref() {
         Some(Trap::OutOfFuel) => Failure::FuelLimit,
         Some(Trap::StackOverflow) => Failure::StackOverflow { in_linear_memory: false, backtrace },
-        Some(Trap::MemoryOutOfBounds) if ran_off_linear_stack(error, guest) => {
+        Some(Trap::MemoryOutOfBounds) if !guest.setup.memory64 && linear_stack::has_overflowed(error, stack_pointer) => {
             Failure::StackOverflow { in_linear_memory: true, backtrace }
         }
         Some(Trap::UnreachableCodeReached) => rust_panic(&guest.link.stderr_tail()).unwrap_or_else(trap),
@@ -56,15 +53,6 @@ fn backtrace(error: &Error) -> String {
         };
     }
     clip(text.trim_end().as_bytes())
-}
-
-/// wasmtime tells the address of a fault only in the text of its error.
-fn ran_off_linear_stack(error: &Error, guest: &Guest) -> bool {
-    let address = error.chain().find_map(|cause| {
-        let text = cause.to_string();
-        u64::from_str_radix(text.strip_prefix("memory fault at wasm address 0x")?.split(' ').next()?, 16).ok()
-    });
-    !guest.setup.memory64 && address.is_some_and(|address| address.abs_diff(ADDRESS_SPACE) < LARGEST_FRAME)
 }
 
 /// Finds the message that a Rust program without the SDK prints just before it aborts.

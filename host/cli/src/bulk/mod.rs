@@ -16,6 +16,7 @@ use bytes::Bytes;
 use journal::Identity;
 use progress::Progress;
 use results::Results;
+use serde_json::{Value, json};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -101,7 +102,7 @@ pub(crate) struct Plan<R> {
     pub(crate) source: Source,
     pub(crate) wanted: Wanted,
     /// The flags that shape outcomes, which a resumed run has to repeat.
-    pub(crate) settings: Vec<(&'static str, String)>,
+    pub(crate) settings: Vec<(&'static str, Value)>,
     /// The module, if all records have the same.
     pub(crate) module: Option<(PathBuf, blake3::Hash)>,
     /// Reads a record, given its line and whether it is meant to be JSON.
@@ -133,12 +134,12 @@ where
 
     let grants = &sandbox.grants;
     settings.extend([
-        ("--config", format!("{:?}", grants.config)),
-        ("--env", format!("{:?}", grants.env)),
-        ("--id", format!("{:?}", flags.id)),
+        ("--config", json!(grants.config)),
+        ("--env", json!(grants.env)),
+        ("--id", json!(flags.id)),
     ]);
     let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--failed", flags.failed.is_some())];
-    settings.extend(switches.map(|(flag, is_set)| (flag, is_set.to_string())));
+    settings.extend(switches.map(|(flag, is_set)| (flag, json!(is_set))));
     let identity = Identity::new(&settings, module.map(|(_, digest)| digest));
     let (mut results, skipped) =
         signals::fatal_during(|| Results::start(files, flags, &identity, &mut records, &name))?;

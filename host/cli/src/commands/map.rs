@@ -75,9 +75,9 @@ impl Map {
         };
         let name = if let Entry::Function(name, _) = entry { name } else { "_start" };
         let settings = vec![
-            ("--function", name.to_owned()),
-            ("--text", (wanted == Wanted::Text).to_string()),
-            ("-- ARGS", format!("{:?}", self.args)),
+            ("--function", name.into()),
+            ("--text", (wanted == Wanted::Text).into()),
+            ("-- ARGS", self.args.clone().into()),
         ];
         let module = Some((self.module.clone(), contents.digest));
         let read = move |record: &Bytes, line, format| {

@@ -9,6 +9,7 @@ mod inspect;
 mod map;
 mod new;
 mod run;
+mod team;
 
 use crate::exit::{Exit, Failure};
 
@@ -17,6 +18,7 @@ pub(crate) enum Command {
     Run(run::Run),
     Map(map::Map),
     Batch(batch::Batch),
+    Team(team::Team),
     New(new::New),
     Build(build::Build),
     Inspect(inspect::Inspect),
@@ -31,6 +33,7 @@ impl Command {
             Self::Run(command) => command.run(),
             Self::Map(command) => command.run(),
             Self::Batch(command) => command.run(),
+            Self::Team(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(),
             Self::Inspect(command) => command.run(),
