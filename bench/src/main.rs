@@ -1,2 +1,73 @@
-//! x
-fn main() {}
+//! Measures wexec against Extism, bare wasmtime and native code. `docs/performance.md` has the method and figures.
+//!
+//! `cargo xtask bench [SECTION...]` builds what it needs and runs it. Every result is checked.
+
+mod calls;
+mod command_line;
+mod extism;
+mod floor;
+mod measure;
+mod scaling;
+mod supervision;
+mod workloads;
+
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// What every section needs.
+pub(crate) struct Bench {
+    pub(crate) cores: usize,
+    /// Cargo's target folder.
+    target: PathBuf,
+    pub(crate) folder: tempfile::TempDir,
+}
+
+impl Bench {
+    pub(crate) fn guest(&self, name: &str) -> PathBuf {
+        self.target.join(format!("plugins/wasm32-wasip1/release/{name}.wasm"))
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// A pool with confinement, timeouts and the default limits.
+    pub(crate) fn pool(&self, workers: usize) -> Result<wexec::Pool> {
+        Ok(wexec::Pool::builder().workers(workers).require_confinement(true).cache(wexec::Cache::new(self.path("cache"))).build()?)
+    }
+
+    pub(crate) fn wexec(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(self.target.join("release/wexec"));
+        // Cargo sets the library path, which would slow down the start of every process.
+        command.arg(subcommand).env("WEXEC_CACHE_DIR", self.path("cache")).env_remove("LD_LIBRARY_PATH");
+        command
+    }
+}
+
+type Section = fn(&Bench) -> Result<()>;
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("map", calls::map),
+    ("call", calls::call),
+    ("payload", calls::payload),
+    ("compute", workloads::compute),
+    ("init", workloads::init),
+    ("team", workloads::team),
+    ("cli", command_line::run_and_map),
+    ("supervision", supervision::all),
+    ("scaling", scaling::all),
+    ("memory", command_line::memory),
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
+    ensure!(wanted.iter().all(|name| names.contains(&name.as_str())), "the sections are {}", names.join(", "));
+    let target = std::env::current_exe()?.ancestors().nth(2).context("the benchmark is not in a target folder")?.to_owned();
+    let bench = Bench { cores: std::thread::available_parallelism()?.get(), target, folder: tempfile::tempdir()? };
+    println!("{} cores. Times are medians over interleaved rounds, with the quartiles.\n", bench.cores);
+    println!("| work | wexec | against | its figure | ratio | target |\n|---|---|---|---|---|---|");
+    let mut chosen = SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
+    chosen.try_for_each(|(name, section)| section(&bench).with_context(|| format!("in the section `{name}`")))
+}

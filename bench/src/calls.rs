@@ -1,0 +1,96 @@
+//! The cost of a job that does nothing but echo.
+
+use crate::Bench;
+use crate::extism::Extism;
+use crate::floor::{Epochs, Floor};
+use crate::measure::{Samples, Target, compare, on_threads, per_unit, race, repeated};
+use anyhow::{Result, ensure};
+use std::time::Duration;
+use wexec::{Bytes, Function};
+
+pub(crate) type Echo = Function<Bytes, Bytes>;
+
+pub(crate) fn bytes(len: usize) -> Bytes {
+    (0..len).map(|index| (index % 251) as u8).collect::<Vec<_>>().into()
+}
+
+/// The echo with a fresh instance for each job, and with a reused one.
+pub(crate) fn echoes(bench: &Bench, pool: &wexec::Pool) -> Result<[Echo; 2]> {
+    let load = |reuse| anyhow::Ok(pool.plugin(bench.guest("bench_ours")).reuse_instances(reuse).load()?.function("echo")?);
+    Ok([load(false)?, load(true)?])
+}
+
+pub(crate) fn echo_once(echo: &Echo, input: &Bytes) -> Result<()> {
+    ensure!(echo.call(input)? == *input, "wexec's echo is wrong");
+    Ok(())
+}
+
+pub(crate) fn echo_many(echo: &Echo, input: &Bytes, jobs: usize) -> Result<Duration> {
+    per_unit(jobs, || {
+        let right = echo.map(std::iter::repeat_n(input, jobs)).filter(|outcome| outcome.result().is_ok_and(|it| it == input));
+        ensure!(right.count() == jobs, "an echo of wexec's is wrong");
+        Ok(())
+    })
+}
+
+pub(crate) fn map(bench: &Bench) -> Result<()> {
+    let (extism, floor) = (&Extism::load(bench)?, &Floor::load(&bench.guest("bench_ours"), Epochs::Checked)?);
+    let ([fresh, reused], input, cores) = (echoes(bench, &bench.pool(bench.cores)?)?, &bytes(64), bench.cores);
+    let [fresh, extism_fresh, floor, reused, extism_reused] = race(
+        15,
+        [
+            &mut || echo_many(&fresh, input, 30_000 * cores),
+            &mut || on_threads(cores, 400, || Ok(|| extism.plugin()?.echo(input))),
+            &mut || on_threads(cores, 30_000, || Ok(|| floor.call("wexec_fn_echo", input, input))),
+            &mut || echo_many(&reused, input, 100_000 * cores),
+            &mut || on_threads(cores, 20_000, || extism.plugin().map(|mut plugin| move || plugin.echo(input))),
+        ],
+    )?;
+    compare("`map`, fresh instances", &fresh, "Extism, fresh", &extism_fresh, Target::Rate(30.0));
+    compare("`map`, fresh instances", &fresh, "floor", &floor, Target::Time(2.0));
+    compare("`map`, reused instances", &reused, "Extism, reused", &extism_reused, Target::Rate(3.0));
+    Ok(())
+}
+
+pub(crate) fn call(bench: &Bench) -> Result<()> {
+    let (extism, [fresh, reused], input) = (Extism::load(bench)?, echoes(bench, &bench.pool(bench.cores)?)?, &bytes(64));
+    let mut plugin = extism.plugin()?;
+    let mut report = |pace: &str, time: fn(&mut dyn FnMut() -> Result<()>) -> Result<Duration>, targets: [Target; 2]| {
+        let [reused, fresh, theirs] = race(
+            15,
+            [&mut || time(&mut || echo_once(&reused, input)), &mut || time(&mut || echo_once(&fresh, input)), &mut || time(&mut || plugin.echo(input))],
+        )?;
+        compare(&format!("`call` {pace}, reused"), &reused, "Extism, reused", &theirs, targets[0]);
+        compare(&format!("`call` {pace}, fresh"), &fresh, "Extism, reused", &theirs, targets[1]);
+        anyhow::Ok(())
+    };
+    report("back to back", |once| repeated(10_000, once), [Target::Time(1.0), Target::Time(2.0)])?;
+    report("1 ms apart", spaced_out, [Target::None; 2])
+}
+
+fn spaced_out(once: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+    let time = |_| {
+        std::thread::sleep(Duration::from_millis(1));
+        per_unit(1, &mut *once)
+    };
+    Ok(Samples::new((0..100).map(time).collect::<Result<_>>()?).at(0.5))
+}
+
+pub(crate) fn payload(bench: &Bench) -> Result<()> {
+    let (extism, [fresh, reused]) = (Extism::load(bench)?, echoes(bench, &bench.pool(bench.cores)?)?);
+    for (mebibytes, times, most) in [(1, 64, 0.5), (16, 6, 0.75)] {
+        let (input, mut plugin) = (&bytes(mebibytes << 20), extism.plugin()?);
+        let [fresh, extism_fresh, reused, extism_reused] = race(
+            15,
+            [
+                &mut || repeated(times, || echo_once(&fresh, input)),
+                &mut || repeated(times, || extism.plugin()?.echo(input)),
+                &mut || repeated(times, || echo_once(&reused, input)),
+                &mut || repeated(times, || plugin.echo(input)),
+            ],
+        )?;
+        compare(&format!("{mebibytes} MiB each way, fresh"), &fresh, "Extism, fresh", &extism_fresh, Target::Time(most));
+        compare(&format!("{mebibytes} MiB each way, reused"), &reused, "Extism, reused", &extism_reused, Target::Time(most));
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Whole processes.
+
+use crate::Bench;
+use crate::measure::{Target, compare, mebibytes, per_unit, proc_field, race, state};
+use anyhow::{Context, Result, ensure};
+use bench_logic::{Record, Summary};
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+const MILLION: u64 = 1_000_000;
+
+/// About 200 bytes as JSON.
+fn record(id: u64) -> Record {
+    Record { id, text: "the quick brown fox jumps over a lazy dog and".repeat(4) }
+}
+
+fn write_records(to: impl Write, count: u64) -> Result<()> {
+    let mut to = BufWriter::with_capacity(1 << 20, to);
+    (0..count).try_for_each(|id| anyhow::Ok(serde_json::to_writer(&mut to, &record(id)).map(|()| writeln!(to))??))?;
+    Ok(to.flush()?)
+}
+
+fn check_outcomes(from: impl std::io::Read, count: u64) -> Result<()> {
+    #[derive(serde::Deserialize)]
+    struct Line {
+        output: Summary,
+    }
+    let (words, mut lines) = (bench_logic::summarize(&record(0)).words, BufReader::with_capacity(1 << 20, from).lines());
+    (0..count).try_for_each(|id| {
+        let Line { output } = serde_json::from_str(&lines.next().context("a line is missing")??)?;
+        ensure!(output == Summary { id, words }, "line {id} is wrong");
+        Ok(())
+    })
+}
+
+fn map_command(bench: &Bench) -> Command {
+    let mut command = bench.wexec("map");
+    command.arg(bench.guest("bench_ours")).args(["-f", "summarize"]).stderr(Stdio::null());
+    command
+}
+
+pub(crate) fn run_and_map(bench: &Bench) -> Result<()> {
+    let time = |command: &mut Command, expected: &[u8]| {
+        per_unit(1, || {
+            let output = command.output()?;
+            ensure!(output.status.success() && output.stdout == expected, "{output:?}");
+            Ok(())
+        })
+    };
+    let (mut run, mut nothing) = (bench.wexec("run"), Command::new("/bin/true"));
+    run.arg(bench.guest("bench_ours")).args(["-f", "echo", "-i", "hello"]);
+    nothing.env_remove("LD_LIBRARY_PATH");
+    let [run, nothing] = race(300, [&mut || time(&mut run, b"hello"), &mut || time(&mut nothing, b"")])?;
+    compare("`wexec run`, cached", &run, "`/bin/true`", &nothing, Target::Time(10.0));
+
+    let (input, output) = (bench.path("records.jsonl"), bench.path("outcomes.jsonl"));
+    write_records(File::create(&input)?, MILLION)?;
+    let records: Vec<_> = (0..MILLION).map(record).collect();
+    let summarize = bench.pool(bench.cores)?.load(bench.guest("bench_ours"))?.function::<Record, Summary>("summarize")?;
+    let words = bench_logic::summarize(&records[0]).words;
+    let in_memory = || {
+        let right = summarize.map(&records).zip(0..).filter(|(it, id)| it.result().is_ok_and(|it| *it == Summary { id: *id, words }));
+        ensure!(right.count() == records.len(), "a summary is wrong");
+        Ok(())
+    };
+    let mut file_to_file = || {
+        let took = time(map_command(bench).arg(&input).arg("--overwrite").arg("-o").arg(&output), b"")?;
+        check_outcomes(File::open(&output)?, MILLION).map(|()| took)
+    };
+    let [files, library] = race(3, [&mut file_to_file, &mut || per_unit(1, in_memory)])?;
+    compare("`wexec map`, a million records, file to file", &files, "`Function::map`", &library, Target::Time(1.5));
+    Ok(())
+}
+
+/// Returns the time and the peak memory, in KiB, of a `wexec map` over `count` records.
+fn piped(bench: &Bench, count: u64) -> Result<(Duration, u64)> {
+    let mut child = map_command(bench).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("there are no pipes")?;
+    let took = std::thread::scope(|scope| {
+        scope.spawn(|| write_records(&stdin, count));
+        per_unit(1, || check_outcomes(stdout, count))
+    })?;
+    // Its stdin is still open, so it is still there.
+    let peak = proc_field(child.id(), "status", "VmHWM")?;
+    drop(stdin);
+    child.wait()?;
+    Ok((took, peak))
+}
+
+pub(crate) fn memory(bench: &Bench) -> Result<()> {
+    piped(bench, 1)?;
+    let ((time, small), (tenfold, large)) = (piped(bench, MILLION)?, piped(bench, 10 * MILLION)?);
+    let figure = format!("{time:.1?} and {}, then {tenfold:.1?} and {}", mebibytes(small), mebibytes(large));
+    state("`wexec map` in a pipe, 1 then 10 million records", figure, Some(("memory ≤ 1.2×", large * 10 <= small * 12)));
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! How promptly the pool stops a guest and replaces a worker, and what it costs when idle.
+
+use crate::Bench;
+use crate::calls::{bytes, echo_many, echo_once, echoes};
+use crate::measure::{Samples, mebibytes, per_unit, proc_field, state};
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use std::time::Duration;
+use wexec::{Limits, Status};
+
+pub(crate) fn all(bench: &Bench) -> Result<()> {
+    lateness(bench)?;
+    recovery(bench)?;
+    idle(bench)
+}
+
+fn lateness(bench: &Bench) -> Result<()> {
+    let plugin = bench.pool(1)?.plugin_bytes(r#"(module (func (export "_start") (loop (br 0))))"#).load()?;
+    let late = |round: u64| {
+        // Deadlines fall anywhere between two ticks.
+        let timeout = Duration::from_micros(5000 + round * 37 % 2000);
+        let took = per_unit(1, || {
+            ensure!(plugin.command().limits(Limits::default().timeout(timeout)).run().status() == Status::Timeout, "it did not time out");
+            Ok(())
+        });
+        took.map(|took| took.saturating_sub(timeout))
+    };
+    late(0)?;
+    let samples = Samples::new((0..500).map(late).collect::<Result<_>>()?);
+    let p99 = samples.at(0.99);
+    state("lateness of a timeout, as the caller sees it", format!("{samples}, p99 {p99:.1?}"), Some(("p99 ≤ 5 ms", p99.as_millis() < 5)));
+    Ok(())
+}
+
+fn recovery(bench: &Bench) -> Result<()> {
+    let ([echo, _], input) = (echoes(bench, &bench.pool(1)?)?, bytes(64));
+    let recover = |_| {
+        let worker = echo.job(&input).run().worker_pid().context("no worker ran the job")?;
+        per_unit(1, || {
+            kill(Pid::from_raw(worker as i32), Signal::SIGKILL)?;
+            // The worker may yet start one job before it dies.
+            while echo.job(&input).run().worker_pid() == Some(worker) {}
+            echo_once(&echo, &input)
+        })
+    };
+    let samples = Samples::new((0..100).map(recover).collect::<Result<_>>()?);
+    state("from a killed worker to the next result", &samples, Some(("≤ 20 ms", samples.at(0.5).as_millis() < 20)));
+    Ok(())
+}
+
+fn idle(bench: &Bench) -> Result<()> {
+    let pool = bench.pool(bench.cores)?;
+    let [echo, _] = echoes(bench, &pool)?;
+    echo_many(&echo, &bytes(64), 10_000)?;
+    let workers = pool.stats().workers;
+    // Each thread of wexec's has its time on a core, in nanoseconds, and how often it was given one.
+    let activity = || -> Result<[u64; 2]> {
+        let mut totals = [0; 2];
+        for pid in workers.iter().chain([&std::process::id()]) {
+            for task in std::fs::read_dir(format!("/proc/{pid}/task"))? {
+                let task = task?.path();
+                if matches!(&*std::fs::read_to_string(task.join("comm"))?, "wexec-worker\n" | "wexec-pool\n" | "wexec-task\n") {
+                    let numbers: Vec<u64> = std::fs::read_to_string(task.join("schedstat"))?.split_whitespace().flat_map(str::parse).collect();
+                    totals = [totals[0] + numbers[0], totals[1] + numbers[2]];
+                }
+            }
+        }
+        Ok(totals)
+    };
+    std::thread::sleep(Duration::from_secs(3));
+    let before = activity()?;
+    ensure!(before[1] > 0, "the kernel keeps no scheduler statistics");
+    std::thread::sleep(Duration::from_secs(3));
+    let [cpu, wakeups] = activity().map(|after| [after[0] - before[0], after[1] - before[1]])?;
+    let private = mebibytes(proc_field(workers[0], "status", "RssAnon")?);
+    state("an idle pool, for 3 s", format!("{cpu} ns of CPU, {wakeups} wake-ups, {private} private to a worker"), Some(("none", cpu + wakeups == 0)));
+    Ok(())
+}
