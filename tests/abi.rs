@@ -14,12 +14,18 @@ fn the_pinned_plugin_for_abi_1_runs() {
     let plugin = pinned(&pool(1));
     assert_eq!(plugin.call::<_, Value>("echo", &[1, 2]).unwrap(), json!([1, 2]));
     assert_eq!(plugin.call::<_, Value>("nothing", &()).unwrap(), Value::Null);
-    assert_eq!(["initialized", "setting"].map(|name| plugin.call::<_, Bytes>(name, &()).unwrap()), ["!".into(), "value".into()]);
+    assert_eq!(
+        ["initialized", "setting"].map(|name| plugin.call::<_, Bytes>(name, &()).unwrap()),
+        ["!".into(), "value".into()]
+    );
     assert_eq!(plugin.call::<_, u8>("relay", &1).unwrap(), 2);
     assert_eq!(plugin.call::<_, u8>("relay", &255).unwrap_err().to_string(), "too large");
-    let failures = [2, 3, 4, 5].map(|kind| plugin.call::<_, ()>("fail", &Bytes::from(vec![0; kind])).unwrap_err().status());
+    let failures =
+        [2, 3, 4, 5].map(|kind| plugin.call::<_, ()>("fail", &Bytes::from(vec![0; kind])).unwrap_err().status());
     assert_eq!(failures, [Status::Error, Status::InvalidInput, Status::InvalidOutput, Status::Trap]);
-    assert!(matches!(plugin.call::<_, ()>("panic", &()), Err(JobError::Panic { message, file, line: 12 }) if message == "oops" && file == "a.c"));
+    assert!(
+        matches!(plugin.call::<_, ()>("panic", &()), Err(JobError::Panic { message, file, line: 12 }) if message == "oops" && file == "a.c")
+    );
     assert_eq!(plugin.info().functions[0].doc, "Echoes.");
 }
 
@@ -41,7 +47,9 @@ fn an_import_of_the_wrong_type_is_named() {
 fn a_plugin_in_c_runs() {
     let folder = folder();
     let mut clang = Command::new("clang");
-    clang.args(["--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall", "-Werror", "-o"]).arg(folder.path().join("shout.wasm"));
+    clang
+        .args(["--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall", "-Werror", "-o"])
+        .arg(folder.path().join("shout.wasm"));
     let has_libc = || std::path::Path::new("/usr/lib/wasm32-wasi/libc.a").exists();
     if !(have_program("clang", &["--version"]) && have("wasi-libc", has_libc())) {
         return;

@@ -68,7 +68,8 @@ fn the_cache_is_bounded_and_can_be_cleaned() {
 #[test]
 fn sixteen_cold_runs_share_a_cache() {
     let folder = folder();
-    let runs = [(); 16].map(|()| wexec(&["run", &guest("tool"), "--", "say", "hi"]).env("WEXEC_CACHE_DIR", folder.path()).start());
+    let runs = [(); 16]
+        .map(|()| wexec(&["run", &guest("tool"), "--", "say", "hi"]).env("WEXEC_CACHE_DIR", folder.path()).start());
     runs.into_iter().for_each(|run| assert_eq!(run.finish().exits(0).stdout, "hi\n"));
     assert_eq!(entries(&Cache::new(folder.path())).len(), 1);
 }
@@ -96,7 +97,9 @@ fn no_writable_grant_may_reach_the_cache() {
     let (folder, elsewhere) = (folder(), folder());
     std::os::unix::fs::symlink(elsewhere.path(), folder.path().join("link")).unwrap();
     let module = write(&folder, "n.wat", returning(5));
-    let run = |cache: &str, flags: &[&str]| wexec(&["run", &module]).args(flags).env("WEXEC_CACHE_DIR", within(&folder, cache)).finish();
+    let run = |cache: &str, flags: &[&str]| {
+        wexec(&["run", &module]).args(flags).env("WEXEC_CACHE_DIR", within(&folder, cache)).finish()
+    };
     let (here, there) = (within(&folder, ""), within(&elsewhere, ""));
     for (cache, grant) in [("not/yet/made", &here), ("link/cache", &here), ("link/cache", &there)] {
         assert_mentions(run(cache, &["--dir-rw", grant]).exits(2).stderr, &["compile cache", "WEXEC_CACHE_DIR"]);

@@ -49,7 +49,9 @@ fn map_is_lazy_ordered_and_bounded_behind_a_stalled_job() {
     });
     let map = stage.act(&pool).map(inputs);
     assert_eq!(taken.load(Ordering::SeqCst), 0);
-    let reader = std::thread::spawn(|| map.take(5000).map(|outcome| outcome.into_result().unwrap()).eq((0..5000).map(Value::from)));
+    let reader = std::thread::spawn(|| {
+        map.take(5000).map(|outcome| outcome.into_result().unwrap()).eq((0..5000).map(Value::from))
+    });
     eventually("the window to fill", || ended(&pool, Status::Ok) >= 500 && pool.stats().queued == 0);
     assert!(taken.load(Ordering::SeqCst) <= 1024);
     stage.touch("go");
@@ -118,7 +120,9 @@ fn a_long_map_does_not_starve_a_call() {
     let mut endless = busy.map(std::iter::repeat(json!([])));
     endless.nth(2000).unwrap().into_result().unwrap();
     let caller = std::thread::spawn(move || calls.map(|act| act.call(&json!([{"return": 1}])).unwrap()));
-    assert!(endless.take_while(|_| !caller.is_finished()).take(10_000_000).all(|outcome| outcome.status() == Status::Ok));
+    assert!(
+        endless.take_while(|_| !caller.is_finished()).take(10_000_000).all(|outcome| outcome.status() == Status::Ok)
+    );
     assert!(caller.is_finished());
 }
 
@@ -134,7 +138,8 @@ fn jobs_behind_a_slow_one_move_to_a_free_worker() {
     let (pool, stage) = (pool(2), Stage::new());
     let act = stage.act(&pool);
     assert_eq!(act.map(vec![json!([]); 500]).count(), 500);
-    let mut jobs: Vec<_> = (0..400).map(|n| act.submit(&if n == 100 { json!([{"await": "/stage/go"}]) } else { json!([]) })).collect();
+    let mut jobs: Vec<_> =
+        (0..400).map(|n| act.submit(&if n == 100 { json!([{"await": "/stage/go"}]) } else { json!([]) })).collect();
     let slow = jobs.remove(100);
     jobs.into_iter().for_each(|job| assert_eq!(job.wait().status(), Status::Ok));
     assert!(!slow.is_finished());
@@ -143,7 +148,8 @@ fn jobs_behind_a_slow_one_move_to_a_free_worker() {
 #[test]
 fn fifty_tenants_share_four_places_and_never_a_process() {
     let pool = pool(4);
-    let tenants: Vec<_> = (0..50).map(|n| act(&pool.plugin(guest("probe")).tenant(n.to_string()).load().unwrap())).collect();
+    let tenants: Vec<_> =
+        (0..50).map(|n| act(&pool.plugin(guest("probe")).tenant(n.to_string()).load().unwrap())).collect();
     let jobs: Vec<_> = (0..200).map(|n| (n % 50, tenants[n % 50].submit(&json!([])))).collect();
     let mut owners = HashMap::new();
     for (tenant, job) in jobs {

@@ -5,7 +5,8 @@ use std::sync::{Mutex, mpsc};
 use wexec::{HostCall, HostError, PluginBuilder};
 
 fn caller(pool: &Pool) -> PluginBuilder {
-    pool.plugin(guest("caller")).host_fn("repeat", |_: &HostCall, (byte, times): (u8, usize)| Ok(Bytes::from(vec![byte; times])))
+    pool.plugin(guest("caller"))
+        .host_fn("repeat", |_: &HostCall, (byte, times): (u8, usize)| Ok(Bytes::from(vec![byte; times])))
 }
 
 #[test]
@@ -30,7 +31,12 @@ fn an_error_or_a_panic_reaches_the_guest_as_an_error() {
         _ => Ok(key.parse::<u8>()?),
     };
     let plugin = caller(&pool(1)).host_fn("lookup", lookup).load().unwrap();
-    for (key, text) in [("panic", "the host function panicked"), ("chain", "effect: cause"), ("x", "invalid digit"), ("1", "does not fit")] {
+    for (key, text) in [
+        ("panic", "the host function panicked"),
+        ("chain", "effect: cause"),
+        ("x", "invalid digit"),
+        ("1", "does not fit"),
+    ] {
         let error = plugin.call::<_, Value>("ask", key).unwrap_err();
         assert_eq!(error.status(), Status::Error);
         assert_mentions(error, &[text]);
@@ -91,7 +97,10 @@ fn an_async_host_function_needs_no_runtime() {
         tokio::time::sleep(ms(1)).await;
         Ok(key)
     };
-    assert_eq!(caller(&pool(1)).host_fn_async("lookup", lookup).load().unwrap().call::<_, String>("ask", "a").unwrap(), "a");
+    assert_eq!(
+        caller(&pool(1)).host_fn_async("lookup", lookup).load().unwrap().call::<_, String>("ask", "a").unwrap(),
+        "a"
+    );
 }
 
 #[test]
@@ -104,6 +113,9 @@ fn guest_logs_and_pool_events_reach_tracing() {
         signal(only_worker(&pool), Signal::SIGKILL);
         let text = || std::fs::read_to_string(log.path()).unwrap();
         eventually("the loss to be logged", || text().contains("a worker was killed by SIGKILL"));
-        assert_mentions(text(), &["INFO wexec::guest: from the guest", "a worker started", "status=\"ok\"", "queued=0"]);
+        assert_mentions(
+            text(),
+            &["INFO wexec::guest: from the guest", "a worker started", "status=\"ok\"", "queued=0"],
+        );
     });
 }

@@ -8,7 +8,8 @@ use tempfile::TempDir;
 fn scripted(folder: &TempDir, script: &str) -> (Pool, Plugin) {
     // Compiling is done beforehand, so that only workers run the script.
     probe(&pool(1));
-    let preamble = format!("#!/bin/bash\ncd {:?}\nreal() {{ exec -a wexec-worker {:?} \"$@\"; }}\n", folder.path(), binary());
+    let preamble =
+        format!("#!/bin/bash\ncd {:?}\nreal() {{ exec -a wexec-worker {:?} \"$@\"; }}\n", folder.path(), binary());
     // A child writes it, so that no fork of this process can hold it open for writing.
     shell("cat > \"$1\"", &[&within(folder, "worker")]).feed(preamble + script).exits(0);
     std::fs::set_permissions(folder.path().join("worker"), std::fs::Permissions::from_mode(0o700)).unwrap();
@@ -52,7 +53,9 @@ fn frames_that_are_out_of_place_end_only_their_worker() {
 
 #[test]
 fn a_worker_that_cannot_start_gives_one_clear_error_after_a_few_tries() {
-    for (script, cause) in [("exit 7", "exited with 7"), ("cat old >&4; sleep 600", "`wexec 0.0.0`"), ("yes >&4", "not a wexec worker")] {
+    for (script, cause) in
+        [("exit 7", "exited with 7"), ("cat old >&4; sleep 600", "`wexec 0.0.0`"), ("yes >&4", "not a wexec worker")]
+    {
         let folder = folder();
         write(&folder, "old", handshake("0.0.0"));
         let (_, plugin) = scripted(&folder, &format!("echo >> tries\n{script}"));
@@ -61,7 +64,8 @@ fn a_worker_that_cannot_start_gives_one_clear_error_after_a_few_tries() {
         assert_mentions(error, &["cannot start a worker", cause]);
         assert_eq!(folder.path().join("tries").metadata().unwrap().len(), 3);
     }
-    let missing = builder(1).cache(None).worker_program("/nowhere/wexec").build().unwrap().plugin_bytes(command("")).load();
+    let missing =
+        builder(1).cache(None).worker_program("/nowhere/wexec").build().unwrap().plugin_bytes(command("")).load();
     assert_mentions(missing.unwrap_err(), &["/nowhere/wexec"]);
 }
 
@@ -69,7 +73,10 @@ fn a_worker_that_cannot_start_gives_one_clear_error_after_a_few_tries() {
 fn descendants_die_with_their_worker_however_that_ends() {
     let folder = folder();
     // One descendant stays, and others are coming and going at the moment of the kill.
-    let (pool, plugin) = scripted(&folder, "sleep 600 3<&- 4>&- &\necho $! > stays\n(while :; do sleep 0; done) 3<&- 4>&- &\necho $! > churns\nreal \"$@\"");
+    let (pool, plugin) = scripted(
+        &folder,
+        "sleep 600 3<&- 4>&- &\necho $! > stays\n(while :; do sleep 0; done) 3<&- 4>&- &\necho $! > churns\nreal \"$@\"",
+    );
     let family = || {
         plugin.call::<_, u64>("count", &()).unwrap();
         let pid = |name| std::fs::read_to_string(folder.path().join(name)).unwrap().trim().parse().unwrap();

@@ -8,7 +8,8 @@ fn the_timeout_holds_while_the_guest_is_blocked() {
     nix::unistd::mkfifo(&*within(&folder, "fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     // A sleep, a stdin that never closes, and a FIFO, which only the kill can end.
     for blocked in [&["sleep", "3600000"][..], &["line"], &["read", "/fifo"]] {
-        let flags = ["run", &tool, "--json", "--timeout", "300ms", "--dir", &within(&folder, "::/"), "--", "say", "first"];
+        let flags =
+            ["run", &tool, "--json", "--timeout", "300ms", "--dir", &within(&folder, "::/"), "--", "say", "first"];
         let line = wexec(&flags).args(blocked).start().finish().exits(124).line();
         assert_eq!((&line["status"], &line["stdout"]), (&json!("timeout"), &json!("first\n")));
         assert!(line["usage"]["wall_ms"].as_f64() >= Some(300.0), "{line}");
@@ -24,7 +25,10 @@ fn the_timeout_holds_in_bulk_operations_and_atomic_waits_are_refused() {
     let fill = "(drop (memory.grow (i32.const 8000))) (loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 500000000)) (br 0))";
     assert_eq!(pool.plugin_bytes(command(fill)).load().unwrap().command().run().status(), Status::Timeout);
     let wait = "(drop (memory.atomic.wait32 (i32.const 0) (i32.const 0) (i64.const -1)))";
-    assert_mentions(pool.plugin_bytes(command(wait).replace(") 1)", ") 1 1 shared)")).load().unwrap_err(), &["shared memory"]);
+    assert_mentions(
+        pool.plugin_bytes(command(wait).replace(") 1)", ") 1 1 shared)")).load().unwrap_err(),
+        &["shared memory"],
+    );
     assert_eq!(pool.plugin_bytes(command(wait)).load().unwrap().command().run().status(), Status::Trap);
 }
 
@@ -41,9 +45,12 @@ fn cpu_time_charges_neither_sleep_nor_the_load_of_others() {
 
 #[test]
 fn fuel_gives_the_same_count_on_every_run() {
-    let run = |fuel: &str| wexec(&["run", &guest("markdown"), "--text", "--json", "--fuel", fuel, "-i", "[a](b)"]).finish();
+    let run =
+        |fuel: &str| wexec(&["run", &guest("markdown"), "--text", "--json", "--fuel", fuel, "-i", "[a](b)"]).finish();
     let fuel = |finished: Finished| finished.line()["usage"]["fuel"].as_u64().unwrap();
-    let count = |_| fuel(wexec(&["run", &guest("wordcount"), "--json", "--fuel", "1000000000", "-i", r#"{"text":"a b"}"#]).finish());
+    let count = |_| {
+        fuel(wexec(&["run", &guest("wordcount"), "--json", "--fuel", "1000000000", "-i", r#"{"text":"a b"}"#]).finish())
+    };
     let counts = [0, 1, 2].map(count);
     assert!(counts[0] > 1000 && counts == [counts[0]; 3], "{counts:?}");
     assert_eq!(fuel(run("500").exits(124)), 500);
@@ -61,7 +68,10 @@ fn a_job_inherits_each_limit_that_it_does_not_set() {
     assert_eq!(status(json!([{"hog": 32}]), timeout(10_000)), Status::MemoryLimit);
     assert_eq!(status(json!([{"hog": 32}]), Limits::default().memory(Limit::Unlimited)), Status::Ok);
     assert_eq!(status(json!([{"print": "a".repeat(600)}, {"return": "b".repeat(300)}]), timeout(10_000)), Status::Ok);
-    assert_eq!(status(json!([{"print": "a".repeat(600)}, {"return": "b".repeat(600)}]), timeout(10_000)), Status::OutputLimit);
+    assert_eq!(
+        status(json!([{"print": "a".repeat(600)}, {"return": "b".repeat(600)}]), timeout(10_000)),
+        Status::OutputLimit
+    );
     assert_eq!(status(json!([{"return": "long"}]), Limits::default().max_input(10)), Status::InvalidInput);
 }
 

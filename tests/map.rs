@@ -22,15 +22,26 @@ fn each_of_a_hundred_thousand_records_gets_its_own_status() {
         _ => (format!(r#"[{{"return": {index}}}]"#), "ok"),
     };
     let (records, expected): (Vec<_>, Vec<_>) = (0..100_000).map(record).unzip();
-    let finished = map("act", &["--timeout", "2s", "--cpu-time", "200ms", "--memory", "32MiB"]).feed(records.join("\n")).exits(1);
+    let finished =
+        map("act", &["--timeout", "2s", "--cpu-time", "200ms", "--memory", "32MiB"]).feed(records.join("\n")).exits(1);
     let lines = finished.lines();
     assert_eq!(lines.len(), expected.len());
     for (index, (line, status)) in lines.iter().zip(&expected).enumerate() {
         assert!(line["index"] == index && line["status"] == *status, "{line}");
-        assert!(if *status == "ok" { line["output"] == index && line.get("line").is_none() } else { line["line"] == index + 1 }, "{line}");
+        assert!(
+            if *status == "ok" {
+                line["output"] == index && line.get("line").is_none()
+            } else {
+                line["line"] == index + 1
+            },
+            "{line}"
+        );
     }
     let count = |status| format!("{} {status}", expected.iter().filter(|it| **it == status).count());
-    assert_mentions(finished.stderr, &["100000 jobs", "/s", &count("ok"), &count("timeout"), &count("cpu_limit"), "p99"]);
+    assert_mentions(
+        finished.stderr,
+        &["100000 jobs", "/s", &count("ok"), &count("timeout"), &count("cpu_limit"), "p99"],
+    );
 }
 
 #[test]
@@ -55,12 +66,19 @@ fn input_as_people_save_it_gives_the_outcomes_of_a_clean_file() {
         assert_eq!(run(name, contents), expected, "{name}");
     }
     assert_eq!(map("value", &["--input-format", "json"]).feed("[1,2]").exits(0).lines().len(), 2);
-    assert_eq!(map("value", &[&write(&folder, "one.json", "[1,2]"), "--input-format", "jsonl"]).finish().line()["output"], json!([1, 2]));
+    assert_eq!(
+        map("value", &[&write(&folder, "one.json", "[1,2]"), "--input-format", "jsonl"]).finish().line()["output"],
+        json!([1, 2])
+    );
 }
 
 #[test]
 fn another_format_gets_one_message() {
-    for (input, cause) in [("id,name\n".repeat(1000).into_bytes(), "CSV"), (b"\x1f\x8b\x08\0".to_vec(), "gzip"), (b"one\ntwo".to_vec(), "--text")] {
+    for (input, cause) in [
+        ("id,name\n".repeat(1000).into_bytes(), "CSV"),
+        (b"\x1f\x8b\x08\0".to_vec(), "gzip"),
+        (b"one\ntwo".to_vec(), "--text"),
+    ] {
         let finished = map("value", &[]).feed(input).exits(2);
         assert_eq!((&*finished.stdout, finished.stderr.lines().count()), ("", 1));
         assert_mentions(finished.stderr, &[cause]);
@@ -70,9 +88,14 @@ fn another_format_gets_one_message() {
 #[test]
 fn a_broken_deep_or_long_record_costs_only_itself() {
     let folder = folder();
-    let bad = ["{\"a\":".to_owned(), format!("{}{}", "[".repeat(200), "]".repeat(200)), format!("\"{}\"", "x".repeat(3 << 20))];
+    let bad = [
+        "{\"a\":".to_owned(),
+        format!("{}{}", "[".repeat(200), "]".repeat(200)),
+        format!("\"{}\"", "x".repeat(3 << 20)),
+    ];
     let input = format!("{}\n1\n\n{}\n{}\n2\n", bad[0], bad[1], bad[2]);
-    let lines = map("value", &["--max-input", "1KiB", "--failed", &within(&folder, "failed")]).feed(input).exits(1).lines();
+    let lines =
+        map("value", &["--max-input", "1KiB", "--failed", &within(&folder, "failed")]).feed(input).exits(1).lines();
     assert_eq!([&lines[1]["output"], &lines[4]["output"]], [1, 2]);
     for (line, number, cause) in [(&lines[0], 1, "not JSON"), (&lines[2], 4, "nested"), (&lines[3], 5, "max-input")] {
         assert!(line["status"] == "invalid_input" && line["line"] == number, "{line}");
@@ -132,7 +155,9 @@ fn unordered_lines_come_as_jobs_end() {
 fn only_crashes_and_timeouts_are_retried() {
     let stage = Stage::new();
     let grant = within(&stage.0, "::/");
-    let input = [json!([{"mark": "/hang"}, "spin"]), json!([{"mark": "/panic"}, {"panic": ""}])].map(|steps| steps.to_string()).join("\n");
+    let input = [json!([{"mark": "/hang"}, "spin"]), json!([{"mark": "/panic"}, {"panic": ""}])]
+        .map(|steps| steps.to_string())
+        .join("\n");
     let lines = map("act", &["--retries", "2", "--timeout", "300ms", "--dir-rw", &grant]).feed(input).exits(1).lines();
     assert_eq!([&lines[0]["attempts"], &lines[1]["attempts"]], [3, 1]);
     assert_eq!([stage.marks("hang"), stage.marks("panic")], [3, 1]);
@@ -150,8 +175,13 @@ fn only_crashes_and_timeouts_are_retried() {
 #[test]
 fn nothing_starts_after_the_last_allowed_failure() {
     let stage = Stage::new();
-    let input: String = (0..1000).map(|n| format!("{}\n", json!([{"mark": "/ran"}, if n % 100 == 99 { json!("trap") } else { json!({"return": n}) }]))).collect();
-    let finished = map("act", &["--max-failures", "3", "-j", "1", "--dir-rw", &within(&stage.0, "::/")]).feed(input).exits(3);
+    let input: String = (0..1000)
+        .map(|n| {
+            format!("{}\n", json!([{"mark": "/ran"}, if n % 100 == 99 { json!("trap") } else { json!({"return": n}) }]))
+        })
+        .collect();
+    let finished =
+        map("act", &["--max-failures", "3", "-j", "1", "--dir-rw", &within(&stage.0, "::/")]).feed(input).exits(3);
     assert_eq!((finished.lines().len(), stage.marks("ran")), (300, 300));
 }
 
@@ -159,7 +189,10 @@ fn nothing_starts_after_the_last_allowed_failure() {
 fn a_reader_that_has_had_enough_ends_the_run_quietly() {
     let mut running = shell(r#"exec wexec map "$1" -f value < <(yes 1)"#, &[&guest("probe")]).start();
     running.read_line();
-    let workers: Vec<_> = children(running.pid()).into_iter().filter(|&pid| status_field(pid, "Name").is_some_and(|it| it == "wexec-worker")).collect();
+    let workers: Vec<_> = children(running.pid())
+        .into_iter()
+        .filter(|&pid| status_field(pid, "Name").is_some_and(|it| it == "wexec-worker"))
+        .collect();
     running.stdout = None;
     assert_eq!(running.finish().exits(141).stderr, "");
     assert!(!workers.is_empty() && workers.iter().all(|&pid| !is_alive(pid)));
@@ -173,7 +206,9 @@ fn a_terminal_gets_a_progress_bar() {
     let folder = folder();
     let input = write(&folder, "in", "[{\"sleep_ms\": 50}]\n[\"trap\"]\n".repeat(10));
     let script = r#"script -qec "stty cols 100 rows 24; wexec map '$1' '$2' -f act -j 1 -o '$2.out'" /dev/null"#;
-    let screen = |no_color| shell(script, &[&guest("probe"), &input]).env("TERM", "xterm").env("NO_COLOR", no_color).finish().stdout;
+    let screen = |no_color| {
+        shell(script, &[&guest("probe"), &input]).env("TERM", "xterm").env("NO_COLOR", no_color).finish().stdout
+    };
     assert_mentions(screen("1"), &["done", "failed", "/s", "ETA"]);
     // The second run is refused, since the output is there.
     assert!(!screen("1").contains("\x1b[31m"));

@@ -7,7 +7,8 @@ use wexec::JobError;
 fn one_worker_serves_a_value_an_error_a_panic_a_trap_and_a_value() {
     let pool = pool(1);
     let act = act(&probe(&pool));
-    let steps = [json!({"return": 1}), json!({"fail": "no"}), json!({"panic": "ouch"}), json!("trap"), json!({"return": 2})];
+    let steps =
+        [json!({"return": 1}), json!({"fail": "no"}), json!({"panic": "ouch"}), json!("trap"), json!({"return": 2})];
     let [first, error, panic, trap, last] = steps.map(|step| act.job(&json!([step])).run());
     for outcome in [&first, &error, &panic, &trap, &last] {
         assert_eq!(outcome.worker_pid(), Some(only_worker(&pool)));
@@ -40,7 +41,10 @@ fn each_case_gives_what_its_first_lines_say() {
         ("spin", "timeout", 124),
     ] {
         let limit = if status == "timeout" { "300ms" } else { "60s" };
-        let line = wexec(&["run", &wat(name), "--json", "--timeout", limit, "--max-output", "3MiB"]).finish().exits(code).line();
+        let line = wexec(&["run", &wat(name), "--json", "--timeout", limit, "--max-output", "3MiB"])
+            .finish()
+            .exits(code)
+            .line();
         assert_eq!(line["status"], status, "{name}");
         match name {
             "browser-imports" => assert_mentions(&line["error"], &["__wbindgen_describe", "env::now", "wasm-bindgen"]),
@@ -52,7 +56,10 @@ fn each_case_gives_what_its_first_lines_say() {
         }
     }
     for stack in ["1", "64KiB", "100MiB"] {
-        assert_eq!(wexec(&["run", &wat("recurse"), "--json", "--stack", stack]).finish().line()["status"], "stack_overflow");
+        assert_eq!(
+            wexec(&["run", &wat("recurse"), "--json", "--stack", stack]).finish().line()["status"],
+            "stack_overflow"
+        );
     }
 }
 
@@ -71,7 +78,8 @@ fn the_epoch_stops_a_loop_and_the_same_worker_serves_the_next_job() {
 #[test]
 fn jobs_that_end_at_their_deadline_each_get_their_own_outcome() {
     let pool = pool(2);
-    let spin = pool.plugin(guest("probe")).limits(timeout(1)).load().unwrap().function::<u64, u64>("spin_micros").unwrap();
+    let spin =
+        pool.plugin(guest("probe")).limits(timeout(1)).load().unwrap().function::<u64, u64>("spin_micros").unwrap();
     let inputs: Vec<u64> = (0..4000).map(|index| if index % 4 == 0 { index % 50 } else { 850 + index % 200 }).collect();
     let outcomes: Vec<_> = spin.map(&inputs).collect();
     assert_eq!(outcomes.len(), inputs.len());
@@ -89,7 +97,11 @@ fn jobs_that_end_at_their_deadline_each_get_their_own_outcome() {
 fn no_bytes_that_a_guest_prints_harm_results_or_framing() {
     let pool = pool(1);
     let mut random = Random(1);
-    let noise: Vec<Vec<u8>> = [0, 1, 7, 8, 9, 4096, 300_000].repeat(4).iter().map(|&len| (0..len).map(|_| random.next() as u8).collect()).collect();
+    let noise: Vec<Vec<u8>> = [0, 1, 7, 8, 9, 4096, 300_000]
+        .repeat(4)
+        .iter()
+        .map(|&len| (0..len).map(|_| random.next() as u8).collect())
+        .collect();
     let inputs = noise.iter().map(|bytes| json!([{"print_bytes": bytes}, {"return": bytes.len()}]));
     for (bytes, outcome) in noise.iter().zip(act(&probe(&pool)).map(inputs)) {
         assert!(outcome.stdout() == bytes && outcome.stderr() == bytes);

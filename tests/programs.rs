@@ -22,7 +22,8 @@ fn esbuild_minifies_typescript() {
     let package = "@esbuild/wasi-preview1@0.27.2";
     let module = installed(package, "node_modules/@esbuild/wasi-preview1/esbuild.wasm", |folder| {
         let mut npm = Command::new("npm");
-        npm.args(["install", "--force", "--ignore-scripts", "--no-audit", "--no-fund", package, "--prefix"]).arg(folder);
+        npm.args(["install", "--force", "--ignore-scripts", "--no-audit", "--no-fund", package, "--prefix"])
+            .arg(folder);
         npm
     });
     let source = "export function add(first: number, second: number): number {\n  return first + second;\n}\n";
@@ -59,7 +60,12 @@ fn a_rust_program_for_wasi_0_2_runs_and_gets_no_socket() {
     let module = plugin_target().join("wasm32-wasip2/release/tool.wasm");
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let steps = format!("cat env write /a made read /a connect {}", listener.local_addr().unwrap());
-    let finished = wexec(&["run", "--env", "A=1", "--scratch", "/"]).arg(&module).arg("--").args(steps.split(' ')).feed("in").exits(0);
+    let finished = wexec(&["run", "--env", "A=1", "--scratch", "/"])
+        .arg(&module)
+        .arg("--")
+        .args(steps.split(' '))
+        .feed("in")
+        .exits(0);
     assert_eq!(finished.stdout, "in[2]\n[(\"A\", \"1\")]\ndone\nmade\nerror: PermissionDenied\n");
 
     let plugin = pool(1).plugin(&module).scratch("/").limits(Limits::default().max_disk(1 << 20)).load().unwrap();

@@ -10,7 +10,8 @@ struct Run(TempDir);
 impl Run {
     fn new(records: u64) -> Self {
         let folder = folder();
-        let record = |n| if n % 97 == 0 { format!("[{{\"fail\": \"{n}\"}}]\n") } else { format!("[{{\"return\": {n}}}]\n") };
+        let record =
+            |n| if n % 97 == 0 { format!("[{{\"fail\": \"{n}\"}}]\n") } else { format!("[{{\"return\": {n}}}]\n") };
         write(&folder, "in", (0..records).map(record).collect::<String>());
         fs::copy(guest("probe"), folder.path().join("module.wasm")).unwrap();
         Self(folder)
@@ -94,7 +95,16 @@ fn a_run_continues_after_the_disk_was_full() {
 fn resuming_is_refused_when_anything_that_counted_has_changed() {
     type Change = fn(&Run) -> &'static str;
     let changes: [(Change, &str); 7] = [
-        (|run| (write(&run.0, "module.wasm", [fs::read(guest("probe")).unwrap(), b"\0\x02\x01a".to_vec()].concat()), "-j2").1, "module has changed"),
+        (
+            |run| {
+                (
+                    write(&run.0, "module.wasm", [fs::read(guest("probe")).unwrap(), b"\0\x02\x01a".to_vec()].concat()),
+                    "-j2",
+                )
+                    .1
+            },
+            "module has changed",
+        ),
         (|run| (write(&run.0, "in", run.read("in").replace(": 5}", ": 6}")), "-j2").1, "input has changed"),
         (|run| (write(&run.0, "in", "[]\n"), "-j2").1, "shorter"),
         (|run| (write(&run.0, "out", run.read("out").replace(":5}", ":6}")), "-j2").1, "lines have been changed"),
@@ -107,7 +117,10 @@ fn resuming_is_refused_when_anything_that_counted_has_changed() {
         run.command("-o out").finish().exits(1);
         let flags = change(&run);
         let before = run.read("out");
-        assert_mentions(run.command(&format!("-o out --resume {flags}")).finish().exits(2).stderr, &["cannot resume", cause]);
+        assert_mentions(
+            run.command(&format!("-o out --resume {flags}")).finish().exits(2).stderr,
+            &["cannot resume", cause],
+        );
         assert_eq!(run.read("out"), before);
     }
 }
@@ -156,7 +169,8 @@ fn resume_state_of_format_1_is_picked_up() {
     for name in ["double.wat", "in.jsonl", "out.jsonl", "out.jsonl.resume"] {
         fs::copy(root().join("tests/data/resume-1").join(name), folder.path().join(name)).unwrap();
     }
-    let finished = wexec(&["map", "double.wat", "in.jsonl", "-o", "out.jsonl", "--resume"]).current_dir(&folder).finish();
+    let finished =
+        wexec(&["map", "double.wat", "in.jsonl", "-o", "out.jsonl", "--resume"]).current_dir(&folder).finish();
     assert_mentions(finished.exits(1).stderr, &["2 jobs", "3 more were done before resuming, of which 1 failed"]);
     assert_eq!(json_lines(&fs::read_to_string(folder.path().join("out.jsonl")).unwrap())[4]["output"], 10);
 }

@@ -29,13 +29,16 @@ fn raw_bytes_pass_as_they_are() {
 
 #[test]
 fn stdin_is_left_alone_when_the_function_takes_none() {
-    let finished = shell(r#"wexec run "$1" -f count; wexec run "$2" -- say hi; cat"#, &[&guest("probe"), &guest("tool")]).feed("rest");
+    let finished =
+        shell(r#"wexec run "$1" -f count; wexec run "$2" -- say hi; cat"#, &[&guest("probe"), &guest("tool")])
+            .feed("rest");
     assert_eq!(finished.exits(0).stdout, "1\nhi\nrest");
 }
 
 #[test]
 fn a_command_streams_in_both_directions() {
-    let mut running = wexec(&["run", &guest("tool"), "--", "say", "ready", "line", "warn", "careful", "exit", "3"]).start();
+    let mut running =
+        wexec(&["run", &guest("tool"), "--", "say", "ready", "line", "warn", "careful", "exit", "3"]).start();
     assert_eq!(running.read_line(), "ready\n");
     running.send("ping");
     assert_eq!(running.read_line(), "ping\n");
@@ -80,7 +83,9 @@ fn bad_input_gets_one_line_that_names_the_cause() {
 #[test]
 fn an_input_file_is_read_however_it_was_saved() {
     let (folder, text) = (folder(), "{\r\n  \"text\": \"één twee\"\r\n}");
-    let run = |contents: &[u8]| wexec(&["run", &guest("wordcount"), "--input-file", &write(&folder, "in.json", contents)]).finish();
+    let run = |contents: &[u8]| {
+        wexec(&["run", &guest("wordcount"), "--input-file", &write(&folder, "in.json", contents)]).finish()
+    };
     let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for contents in [text.as_bytes(), format!("\u{feff}{text}").as_bytes(), &utf16] {
         assert_eq!(run(contents).exits(0).line()["top"], json!([["twee", 1], ["één", 1]]));
@@ -88,14 +93,18 @@ fn an_input_file_is_read_however_it_was_saved() {
     assert_mentions(run(b"\x1f\x8b\x08\0\0").exits(1).stderr, &["gzip"]);
     assert_mentions(run(b"a,b\n1,2\n").exits(1).stderr, &["CSV"]);
     assert_mentions(run(b"{}\n{}\n").exits(1).stderr, &["wexec map"]);
-    assert_mentions(run(format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)).as_bytes()).exits(1).stderr, &["nested"]);
+    assert_mentions(
+        run(format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)).as_bytes()).exits(1).stderr,
+        &["nested"],
+    );
 }
 
 #[test]
 fn one_signal_stops_the_guest_and_leaves_no_worker() {
     for (sent, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
         for blocked in [&["sleep", "3600000"][..], &["line"]] {
-            let mut running = wexec(&["run", &guest("tool"), "--timeout", "none", "--", "say", "up"]).args(blocked).start();
+            let mut running =
+                wexec(&["run", &guest("tool"), "--timeout", "none", "--", "say", "up"]).args(blocked).start();
             running.read_line();
             let workers = children(running.pid());
             signal(running.pid(), sent);
@@ -107,7 +116,8 @@ fn one_signal_stops_the_guest_and_leaves_no_worker() {
 
 #[test]
 fn a_closed_stdout_ends_the_run_quietly() {
-    let finished = shell(r#"wexec run "$1" --timeout none | head -c 1; exit "${PIPESTATUS[0]}""#, &[&wat("flood")]).finish();
+    let finished =
+        shell(r#"wexec run "$1" --timeout none | head -c 1; exit "${PIPESTATUS[0]}""#, &[&wat("flood")]).finish();
     assert_eq!(finished.exits(141).stderr, "");
 }
 
@@ -136,5 +146,8 @@ fn log_records_reach_stderr_only_on_request() {
 
 #[test]
 fn a_worker_that_is_started_by_hand_prints_its_usage() {
-    assert_mentions(shell("exec -a wexec-worker wexec 0 one", &[]).finish().exits(2).stderr, &["usage: wexec-worker <worker_id>"]);
+    assert_mentions(
+        shell("exec -a wexec-worker wexec 0 one", &[]).finish().exits(2).stderr,
+        &["usage: wexec-worker <worker_id>"],
+    );
 }

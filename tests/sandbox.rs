@@ -14,7 +14,10 @@ fn lines(plugin: &Plugin, steps: &str) -> Vec<String> {
 #[test]
 fn without_a_grant_a_guest_sees_no_file_variable_or_socket() {
     let folder = folder();
-    let seen = lines(&pool(1).load(guest("tool")).unwrap(), &format!("env list / list . read {} connect 127.0.0.1:1", write(&folder, "a", "a")));
+    let seen = lines(
+        &pool(1).load(guest("tool")).unwrap(),
+        &format!("env list / list . read {} connect 127.0.0.1:1", write(&folder, "a", "a")),
+    );
     assert_eq!(seen[0], "[]");
     assert!(seen.len() == 5 && seen[1..].iter().all(|line| line.starts_with("error")), "{seen:?}");
     let granted = pool(1).plugin(guest("tool")).env("A", "1").env("B", "1").load().unwrap();
@@ -29,13 +32,21 @@ fn grants_cannot_be_left_and_a_read_only_one_cannot_be_changed() {
     write(&folder, "in/file", "contents");
     symlink(&secret, folder.path().join("in/absolute")).unwrap();
     symlink("../secret", folder.path().join("in/relative")).unwrap();
-    let tool = pool(1).plugin(guest("tool")).dir(within(&folder, "in"), "/in").dir_rw(within(&folder, "out"), "/out").load().unwrap();
+    let tool = pool(1)
+        .plugin(guest("tool"))
+        .dir(within(&folder, "in"), "/in")
+        .dir_rw(within(&folder, "out"), "/out")
+        .load()
+        .unwrap();
 
     assert_eq!(lines(&tool, "read /in/file write /out/new made read /out/new"), ["contents", "done", "made"]);
     let refused = "read /in/../secret read /in/absolute read /in/relative write /out/../secret x write /in/file x write /in/new x remove /in/file mkdir /in/d";
     assert_eq!(lines(&tool, refused), ["error: PermissionDenied"; 8]);
     assert_eq!(lines(&tool, "link ../secret /out/way read /out/way")[1], "error: PermissionDenied");
-    assert_eq!([secret, within(&folder, "in/file")].map(|path| fs::read_to_string(path).unwrap()), ["secret", "contents"]);
+    assert_eq!(
+        [secret, within(&folder, "in/file")].map(|path| fs::read_to_string(path).unwrap()),
+        ["secret", "contents"]
+    );
 }
 
 #[test]
@@ -45,13 +56,19 @@ fn nothing_of_one_job_is_visible_to_the_next() {
     assert!((1..20).all(|byte| !probe.call::<u8, bool>("stain", &byte).unwrap()));
     let (worker, tool) = (only_worker(&pool), pool.plugin(guest("tool")).scratch("/").load().unwrap());
     for _ in 0..3 {
-        assert_eq!(lines(&tool, "list / mkdir /d write /d/f x link d /l list /d"), ["[]", "done", "done", "done", "[\"f\"]"]);
+        assert_eq!(
+            lines(&tool, "list / mkdir /d write /d/f x link d /l list /d"),
+            ["[]", "done", "done", "done", "[\"f\"]"]
+        );
     }
     assert_eq!(only_worker(&pool), worker);
 
     let reused = act(&pool.plugin(guest("probe")).scratch("/").reuse_instances(true).load().unwrap());
     for _ in 0..2 {
-        assert_eq!(reused.job(&json!([{"mark": "/m"}])).collect("m").run().files().collect::<Vec<_>>(), [("m", &b"."[..])]);
+        assert_eq!(
+            reused.job(&json!([{"mark": "/m"}])).collect("m").run().files().collect::<Vec<_>>(),
+            [("m", &b"."[..])]
+        );
     }
 }
 
@@ -60,18 +77,24 @@ fn files_go_in_and_only_regular_ones_come_out() {
     let tool = pool(1).plugin(guest("tool")).scratch("/work").load().unwrap();
     let steps = "read /work/src/a write /work/b made link b /work/link link src /work/way exit 1".split(' ');
     let command = tool.command().args(steps).file("src/a", "given");
-    let outcome = ["b", "link", "way/a", "src", "missing", "src/a"].into_iter().fold(command, |it, path| it.collect(path)).run();
+    let outcome =
+        ["b", "link", "way/a", "src", "missing", "src/a"].into_iter().fold(command, |it, path| it.collect(path)).run();
     assert_eq!(outcome.stdout(), b"given\ndone\ndone\ndone\n");
     assert_eq!(outcome.files().collect::<Vec<_>>(), [("b", &b"made"[..]), ("src/a", b"given")]);
     for path in ["../a", "/etc/passwd", "a/../../b", ""] {
-        assert_eq!([tool.command().collect(path), tool.command().file(path, "")].map(|it| it.run().status()), [Status::InvalidInput; 2]);
+        assert_eq!(
+            [tool.command().collect(path), tool.command().file(path, "")].map(|it| it.run().status()),
+            [Status::InvalidInput; 2]
+        );
     }
 }
 
 #[test]
 fn the_scratch_folder_is_bounded() {
     let tool = pool(1).plugin(guest("tool")).scratch("/").limits(Limits::default().max_disk(2 << 20)).load().unwrap();
-    for steps in ["fill /a", "fill-unlinked /a", "litter", "sparse /a 9000000000", "sparse /a 9000000000 sleep 3600000 sleep 1"] {
+    for steps in
+        ["fill /a", "fill-unlinked /a", "litter", "sparse /a 9000000000", "sparse /a 9000000000 sleep 3600000 sleep 1"]
+    {
         let limits = if steps.contains("sleep") { timeout(200) } else { Limits::default() };
         assert_eq!(tool.command().args(steps.split(' ')).limits(limits).run().status(), Status::DiskLimit, "{steps}");
     }
@@ -83,7 +106,9 @@ fn the_scratch_folder_is_bounded() {
 fn scratch_folders_do_not_pile_up_after_kills() {
     let folder = folder();
     let start = || {
-        let mut running = wexec(&["run", &guest("tool"), "--scratch", "/", "--", "write", "/a", "b", "line"]).env("TMPDIR", folder.path()).start();
+        let mut running = wexec(&["run", &guest("tool"), "--scratch", "/", "--", "write", "/a", "b", "line"])
+            .env("TMPDIR", folder.path())
+            .start();
         assert_eq!(running.read_line(), "done\n");
         running
     };
@@ -105,7 +130,10 @@ fn what_compilers_emit_today_is_accepted() {
     };
     for (parts, body) in [
         ("", "(i32x4.extract_lane 1 (i32x4.add (v128.const i32x4 0 40 0 0) (v128.const i32x4 0 2 0 0)))"),
-        ("(tag $e (param i32))", "(block $caught (result i32) (try_table (catch $e $caught) (throw $e (i32.const 42))) unreachable)"),
+        (
+            "(tag $e (param i32))",
+            "(block $caught (result i32) (try_table (catch $e $caught) (throw $e (i32.const 42))) unreachable)",
+        ),
         ("(func $f (result i32) (i32.const 42))", "(return_call $f)"),
         ("(type $box (struct (field i32)))", "(struct.get $box 0 (struct.new $box (i32.const 42)))"),
         (r#"(memory 1) (memory $b 1) (data (memory $b) (i32.const 0) "\2a")"#, "(i32.load $b (i32.const 0))"),
@@ -114,7 +142,10 @@ fn what_compilers_emit_today_is_accepted() {
     ] {
         assert_eq!(answer(parts, body).unwrap(), 42, "{body}");
     }
-    assert_mentions(answer("", "try (result i32) i32.const 1 catch_all i32.const 2 end").unwrap_err(), &["legacy exceptions", "try_table"]);
+    assert_mentions(
+        answer("", "try (result i32) i32.const 1 catch_all i32.const 2 end").unwrap_err(),
+        &["legacy exceptions", "try_table"],
+    );
 }
 
 #[test]
@@ -146,7 +177,9 @@ fn a_kernel_without_a_layer_gets_one_warning_or_a_refusal() {
         // Children inherit this filter, and so find no Landlock.
         let rules = [(nix::libc::SYS_landlock_create_ruleset, vec![])].into();
         let arch = std::env::consts::ARCH.try_into().unwrap();
-        let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(nix::libc::ENOSYS as u32), arch).unwrap();
+        let filter =
+            SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(nix::libc::ENOSYS as u32), arch)
+                .unwrap();
         seccompiler::apply_filter(&seccompiler::BpfProgram::try_from(filter).unwrap()).unwrap();
 
         let map = ["map", &guest("probe"), "-f", "count", "-j", "2"];
@@ -167,7 +200,12 @@ fn it_all_works_for_a_user_other_than_root() {
     if nix::unistd::geteuid().is_root() {
         command.uid(65534).gid(65534);
     }
-    command.args("run tool.wasm --require-confinement --dir data::/in --scratch /tmp -- read /in/a write /tmp/b c".split(' '));
-    assert_eq!(command.current_dir(&folder).env_clear().env("HOME", folder.path()).finish().exits(0).stdout, "granted\ndone\n");
+    command.args(
+        "run tool.wasm --require-confinement --dir data::/in --scratch /tmp -- read /in/a write /tmp/b c".split(' '),
+    );
+    assert_eq!(
+        command.current_dir(&folder).env_clear().env("HOME", folder.path()).finish().exits(0).stdout,
+        "granted\ndone\n"
+    );
     assert_eq!(fs::read_dir(folder.path().join(".cache/wexec/artifacts")).unwrap().count(), 1);
 }

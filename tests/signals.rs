@@ -66,9 +66,12 @@ fn a_storm_of_harmless_signals_fails_no_job() {
                     std::thread::sleep(Duration::from_micros(200));
                 }
             });
-            let inputs: Vec<_> = (0..2000).map(|n| Bytes::from(vec![n as u8; if n % 100 == 0 { 3 << 20 } else { 10 }])).collect();
+            let inputs: Vec<_> =
+                (0..2000).map(|n| Bytes::from(vec![n as u8; if n % 100 == 0 { 3 << 20 } else { 10 }])).collect();
             let echo = pool.load(guest("probe")).and_then(|plugin| plugin.function::<Bytes, Bytes>("echo"));
-            let intact = echo.map(|echo| echo.map(&inputs).zip(&inputs).filter(|(outcome, input)| outcome.result().ok() == Some(input)).count());
+            let intact = echo.map(|echo| {
+                echo.map(&inputs).zip(&inputs).filter(|(outcome, input)| outcome.result().ok() == Some(input)).count()
+            });
             is_done.store(true, SeqCst);
             intact
         });
@@ -80,7 +83,19 @@ fn a_storm_of_harmless_signals_fails_no_job() {
 fn suspending_the_host_does_not_turn_a_finished_job_into_a_timeout() {
     let stage = Stage::new();
     let steps = json!([{"touch": "/up"}, {"await": "/go"}, {"return": "in time"}]).to_string();
-    let host = wexec(&["run", &guest("probe"), "-f", "act", "-i", &steps, "--timeout", "1s", "--dir-rw", &within(&stage.0, "::/")]).start();
+    let host = wexec(&[
+        "run",
+        &guest("probe"),
+        "-f",
+        "act",
+        "-i",
+        &steps,
+        "--timeout",
+        "1s",
+        "--dir-rw",
+        &within(&stage.0, "::/"),
+    ])
+    .start();
     stage.await_file("up");
     signal(host.pid(), Signal::SIGSTOP);
     stage.touch("go");

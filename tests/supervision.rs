@@ -105,7 +105,9 @@ fn a_worker_that_is_killed_mid_transfer_hangs_nothing_and_raises_no_sigpipe() {
 #[test]
 fn workers_die_with_a_killed_host() {
     let stage = Stage::new();
-    let mut host = wexec(&["map", &guest("probe"), "-f", "act", "-j", "2", "--timeout", "none", "--dir-rw"]).arg(within(&stage.0, "::/")).start();
+    let mut host = wexec(&["map", &guest("probe"), "-f", "act", "-j", "2", "--timeout", "none", "--dir-rw"])
+        .arg(within(&stage.0, "::/"))
+        .start();
     host.send(json!([{"touch": "/a"}, "spin"]));
     host.send(json!([{"touch": "/b"}, {"sleep_ms": 3_600_000}]));
     ["a", "b"].iter().for_each(|name| stage.await_file(name));
@@ -130,7 +132,12 @@ fn workers_respawn_after_the_executable_is_replaced() {
     let copy = store("copies").join("all");
     if !is_in_own_process() {
         // A child copies it, so that no fork of this process can hold it open for writing.
-        succeed(std::process::Command::new("cp").arg("--remove-destination").arg(std::env::current_exe().unwrap()).arg(&copy));
+        succeed(
+            std::process::Command::new("cp")
+                .arg("--remove-destination")
+                .arg(std::env::current_exe().unwrap())
+                .arg(&copy),
+        );
     }
     in_copy_of(&copy, || {
         let probe = probe(&builder(1).max_jobs_per_worker(1).build().unwrap());
@@ -182,7 +189,9 @@ fn loading_and_dropping_modules_leaves_memory_level() {
         let pool = builder(1).cache(None).build().unwrap();
         let cycle = |numbers: std::ops::Range<u32>| {
             for n in numbers {
-                let module = format!(r#"(module (memory 1) (data (i32.const 0) "{n:>20000}") (func (export "n") (result i32) (i32.const {n})))"#);
+                let module = format!(
+                    r#"(module (memory 1) (data (i32.const 0) "{n:>20000}") (func (export "n") (result i32) (i32.const {n})))"#
+                );
                 assert_eq!(pool.plugin_bytes(module).load().unwrap().call::<_, u32>("n", &()).unwrap(), n);
             }
             [std::process::id(), only_worker(&pool)].map(|pid| kibibytes(pid, "VmRSS"))
@@ -199,8 +208,10 @@ fn an_idle_pool_does_not_wake_up() {
         let probe = probe(&pool);
         probe.call::<_, u64>("count", &()).unwrap();
         let switches = || -> Vec<_> {
-            let tasks = [std::process::id(), only_worker(&pool)].map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
-            let tasks = tasks.into_iter().flatten().map(|task| task.unwrap().file_name().to_str().unwrap().parse().unwrap());
+            let tasks = [std::process::id(), only_worker(&pool)]
+                .map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
+            let tasks =
+                tasks.into_iter().flatten().map(|task| task.unwrap().file_name().to_str().unwrap().parse().unwrap());
             let ours = tasks.filter(|&task| status_field(task, "Name").is_some_and(|name| name.starts_with("wexec")));
             ours.map(|task| status_field(task, "voluntary_ctxt_switches")).collect()
         };

@@ -17,25 +17,41 @@ fn steps(team: &Team, each: &[Value]) -> Result<Vec<Value>, JobError> {
 #[test]
 fn each_collective_equals_a_plain_computation() {
     let crew = crew(&pool(1));
-    for ((workers, groups), len, in_group) in SHAPES.into_iter().flat_map(|it| [(it, 0, false), (it, 12, false), (it, 12, true)]) {
-        let (team, size) = (crew.team(workers).groups(groups).start().unwrap(), if in_group { workers / groups } else { workers });
-        let integers = |worker: usize| -> Vec<i64> { (0..len).map(|at| ((worker * 31 + at * 17) % 23) as i64 - 9).collect() };
-        let floats = |worker: usize| -> Vec<f64> { integers(worker).iter().map(|&n| n as f64 * 10_f64.powi(worker as i32 * 3) / 7.0).collect() };
+    for ((workers, groups), len, in_group) in
+        SHAPES.into_iter().flat_map(|it| [(it, 0, false), (it, 12, false), (it, 12, true)])
+    {
+        let (team, size) =
+            (crew.team(workers).groups(groups).start().unwrap(), if in_group { workers / groups } else { workers });
+        let integers =
+            |worker: usize| -> Vec<i64> { (0..len).map(|at| ((worker * 31 + at * 17) % 23) as i64 - 9).collect() };
+        let floats = |worker: usize| -> Vec<f64> {
+            integers(worker).iter().map(|&n| n as f64 * 10_f64.powi(worker as i32 * 3) / 7.0).collect()
+        };
         let script = |me| {
-            let mut script = vec![json!(if in_group { "in_group" } else { "barrier" }), json!("seat"), json!("barrier")];
+            let mut script =
+                vec![json!(if in_group { "in_group" } else { "barrier" }), json!("seat"), json!("barrier")];
             script.extend(["broadcast", "scatter", "gather", "all_gather"].map(|name| json!({name: integers(me)})));
-            script.extend((0..5).flat_map(|how| [json!({"integers": [how, integers(me)]}), json!({"floats": [how, floats(me)]})]));
+            script.extend(
+                (0..5).flat_map(|how| [json!({"integers": [how, integers(me)]}), json!({"floats": [how, floats(me)]})]),
+            );
             json!(script)
         };
         let expected = |me: usize| {
             let (root, part, group_size) = (me / size * size, len / size, workers / groups);
             let all: Vec<_> = (root..root + size).flat_map(integers).collect();
-            let mut expected = vec![json!(null), json!([me, workers, groups, me / group_size, me % group_size]), json!(null)];
-            expected.extend([json!(integers(root)), json!(integers(root)[(me - root) * part..][..part]), json!((me == root).then_some(&all)), json!(all)]);
+            let mut expected =
+                vec![json!(null), json!([me, workers, groups, me / group_size, me % group_size]), json!(null)];
+            expected.extend([
+                json!(integers(root)),
+                json!(integers(root)[(me - root) * part..][..part]),
+                json!((me == root).then_some(&all)),
+                json!(all),
+            ]);
             macro_rules! reduced {
                 ($of:expr, $type:ty, $how:expr) => {{
                     let combine = [|a, b| a + b, |a, b| a * b, <$type>::min, <$type>::max, |a, b| a + b][$how];
-                    let totals = (0..len).map(|at| (root..root + size).map(|worker| $of(worker)[at]).reduce(combine).unwrap());
+                    let totals =
+                        (0..len).map(|at| (root..root + size).map(|worker| $of(worker)[at]).reduce(combine).unwrap());
                     json!(totals.map(|total| if $how == 4 { total / size as $type } else { total }).collect::<Vec<_>>())
                 }};
             }
@@ -51,7 +67,8 @@ fn each_collective_equals_a_plain_computation() {
 fn collectives_carry_32_megabytes() {
     let crew = crew(&pool(1));
     for (workers, groups) in SHAPES {
-        let wrong: Vec<Vec<String>> = crew.team(workers).groups(groups).start().unwrap().call("large", &(4_000_008, groups > 1)).unwrap();
+        let wrong: Vec<Vec<String>> =
+            crew.team(workers).groups(groups).start().unwrap().call("large", &(4_000_008, groups > 1)).unwrap();
         assert_eq!(wrong, vec![[""; 0]; workers]);
     }
 }
@@ -59,7 +76,8 @@ fn collectives_carry_32_megabytes() {
 #[test]
 fn outside_a_team_a_plugin_is_a_team_of_one() {
     let pool = pool(1);
-    let alone: Value = crew(&pool).call("steps", &json!(["seat", "barrier", {"gather": [1]}, {"floats": [4, [2.5]]}])).unwrap();
+    let alone: Value =
+        crew(&pool).call("steps", &json!(["seat", "barrier", {"gather": [1]}, {"floats": [4, [2.5]]}])).unwrap();
     assert_eq!(alone, json!([[0, 1, 1, 0, 0], null, [1], [2.5]]));
     let pinned = crate::abi::pinned(&pool);
     assert_eq!(*pinned.call::<_, Bytes>("roll_call", &()).unwrap(), [0]);
@@ -107,7 +125,11 @@ fn what_is_uneven_is_a_clear_error() {
     assert!(crew.team(0).start().is_err() && crew.team(2).groups(0).start().is_err());
     let team = crew.team(2).groups(2).start().unwrap();
     assert_mentions(steps(&team, &[json!([])]).unwrap_err(), &["1 inputs for 2 workers"]);
-    for (step, cause) in [(json!({"scatter": [1, 2, 3]}), "cannot split 3 elements"), (json!({"forward": []}), "last group"), (json!({"recv": 2}), "no worker 2")] {
+    for (step, cause) in [
+        (json!({"scatter": [1, 2, 3]}), "cannot split 3 elements"),
+        (json!({"forward": []}), "last group"),
+        (json!({"recv": 2}), "no worker 2"),
+    ] {
         assert_mentions(team.call::<Value>("steps", &[step]).unwrap_err(), &[cause]);
     }
 }
@@ -117,10 +139,19 @@ fn waiting_in_vain_is_an_error_that_says_who_waited_for_what() {
     let team = crew(&pool(1)).team(3).start().unwrap();
     let gather = |data: Value| json!([{"all_gather": data}]);
     let cases: [([Value; 3], &[&str]); 6] = [
-        ([json!(["barrier"]), gather(json!([])), json!(["barrier"])], &["worker 1 waited in `all_gather`", "waited in `barrier` over workers 0 to 2 for worker 1"]),
-        ([gather(json!([1])), gather(json!([1])), gather(json!([1, 2]))], &["worker 0 passed 1 elements and worker 2 passed 2"]),
+        (
+            [json!(["barrier"]), gather(json!([])), json!(["barrier"])],
+            &["worker 1 waited in `all_gather`", "waited in `barrier` over workers 0 to 2 for worker 1"],
+        ),
+        (
+            [gather(json!([1])), gather(json!([1])), gather(json!([1, 2]))],
+            &["worker 0 passed 1 elements and worker 2 passed 2"],
+        ),
         ([json!(["barrier"]), json!([]), json!(["barrier"])], &["for worker 1, which had returned"]),
-        ([1, 2, 0].map(|from| json!([{"recv": from}])), &["worker 0 waited in `recv` for worker 1", "worker 2 waited in `recv` for worker 0"]),
+        (
+            [1, 2, 0].map(|from| json!([{"recv": from}])),
+            &["worker 0 waited in `recv` for worker 1", "worker 2 waited in `recv` for worker 0"],
+        ),
         ([json!([{"flood": [1, 1]}]), json!([]), json!([])], &["worker 0 waited in `send`", "not yet received"]),
         ([json!([]), json!([{"flood": [2, 8 << 20]}]), json!([])], &["worker 1 waited in `send`"]),
     ];
@@ -139,7 +170,8 @@ fn a_lost_worker_ends_the_call_on_all_and_breaks_only_its_team() {
         let limits = if fate == "timeout" { timeout(500) } else { Limits::default().timeout(Limit::Unlimited) };
         let plugin = pool.plugin(guest("crew")).dir_rw(stage.0.path(), "/").limits(limits).load().unwrap();
         let team = plugin.team(3).start().unwrap();
-        let pids: Vec<_> = team.submit::<Value>("steps", &[""; 0]).outcomes().iter().map(|it| it.worker_pid().unwrap()).collect();
+        let pids: Vec<_> =
+            team.submit::<Value>("steps", &[""; 0]).outcomes().iter().map(|it| it.worker_pid().unwrap()).collect();
         let victim = json!([{"touch": format!("/{fate}")}, if fate == "panic" { "panic" } else { "spin" }]);
         let bystander = json!([if fate == "timeout" { "barrier" } else { "spin" }]);
         let job = team.submit::<Value>("steps", TeamInput::each(&[json!(["barrier"]), victim, bystander]));
@@ -151,7 +183,8 @@ fn a_lost_worker_ends_the_call_on_all_and_breaks_only_its_team() {
         let error = job.wait().unwrap_err();
         assert!(matches!(error, JobError::Team { worker_id: 1, .. }) && error.status() == status, "{error:?}");
         await_death(&pids);
-        for later in [queued.wait().unwrap_err(), team.call::<i32>("double", &1).unwrap_err(), team.sync().unwrap_err()] {
+        for later in [queued.wait().unwrap_err(), team.call::<i32>("double", &1).unwrap_err(), team.sync().unwrap_err()]
+        {
             assert!(team.is_broken() && later.status() == Status::StateLost, "{later:?}");
             assert_mentions(later, &["worker 1"]);
         }
@@ -161,11 +194,28 @@ fn a_lost_worker_ends_the_call_on_all_and_breaks_only_its_team() {
 
 #[test]
 fn the_team_command_prints_a_line_for_each_worker() {
-    let demo = |workers| wexec(&["team", &guest("kmeans"), "-n", workers, "-f", "demo", "-i", r#"{"points": 9000, "k": 3, "rounds": 5}"#]).finish();
+    let demo = |workers| {
+        wexec(&[
+            "team",
+            &guest("kmeans"),
+            "-n",
+            workers,
+            "-f",
+            "demo",
+            "-i",
+            r#"{"points": 9000, "k": 3, "rounds": 5}"#,
+        ])
+        .finish()
+    };
     let lines = demo("4").exits(0).lines();
-    assert!(lines.len() == 4 && (0..4).all(|id| lines[id]["worker_id"] == id && lines[id]["output"] == lines[0]["output"]));
+    assert!(
+        lines.len() == 4 && (0..4).all(|id| lines[id]["worker_id"] == id && lines[id]["output"] == lines[0]["output"])
+    );
     for (cluster, centre) in lines[0]["output"].as_array().unwrap().iter().zip([0.0, 10.0, 20.0]) {
-        assert!(cluster["points"] == 3000 && (cluster["centre"][0].as_f64().unwrap() - centre).abs() < 0.01, "{cluster}");
+        assert!(
+            cluster["points"] == 3000 && (cluster["centre"][0].as_f64().unwrap() - centre).abs() < 0.01,
+            "{cluster}"
+        );
     }
     assert_mentions(demo("0").exits(2).stderr, &["from 1 to"]);
     let broken = wexec(&["team", &guest("crew"), "-n", "2", "-f", "steps", "-i", r#"["panic"]"#]).finish().exits(134);

@@ -29,15 +29,22 @@ fn a_newcomer_goes_from_new_to_run() {
     assert!(built.ends_with("my_greeter.wasm\n") && built.lines().count() == 1, "{built}");
     let module = built.trim_end();
     let signature = "fn greet(person: Person) -> anyhow::Result<Greeting>";
-    assert_mentions(run(&format!("wexec inspect '{module}'")).exits(0).stdout, &["ABI version 1", signature, "Greets a person."]);
-    assert_eq!(run(&format!("wexec run '{module}' --input-file my-greeter/sample.json")).exits(0).line(), json!({"text": "Hello, Ada!"}));
+    assert_mentions(
+        run(&format!("wexec inspect '{module}'")).exits(0).stdout,
+        &["ABI version 1", signature, "Greets a person."],
+    );
+    assert_eq!(
+        run(&format!("wexec run '{module}' --input-file my-greeter/sample.json")).exits(0).line(),
+        json!({"text": "Hello, Ada!"})
+    );
     // Nothing in the crate leads back here.
     run(&format!("grep -r '{}' my-greeter", root().display())).exits(1);
 
     assert_mentions(run("wexec new my-greeter").exits(2).stderr, &["exists"]);
     assert_mentions(run("wexec new 2fast").exits(2).stderr, &["start with a letter"]);
     assert_mentions(run("wexec run my-greeter").exits(126).stderr, &["folder"]);
-    let no_target = r"printf '#!/bin/sh\necho /nowhere' > bin/rustc; chmod +x bin/rustc; unset RUSTC; wexec build my-greeter";
+    let no_target =
+        r"printf '#!/bin/sh\necho /nowhere' > bin/rustc; chmod +x bin/rustc; unset RUSTC; wexec build my-greeter";
     assert_mentions(run(no_target).exits(1).stderr, &["rustup target add wasm32-wasip1"]);
 }
 
@@ -58,7 +65,10 @@ fn a_wrong_signature_is_a_compile_error_that_points_at_it() {
     let errors = newcomer(folder.path(), "cd wrong && cargo check --message-format short").finish().exits(101).stderr;
     for (index, (line, culprit, message)) in cases.iter().enumerate() {
         let place = format!("src/lib.rs:{}:{}: error", index + 1, line.find(culprit).unwrap() + 1);
-        assert!(errors.lines().any(|error| error.starts_with(&place) && error.contains(message)), "no `{place}` in:\n{errors}");
+        assert!(
+            errors.lines().any(|error| error.starts_with(&place) && error.contains(message)),
+            "no `{place}` in:\n{errors}"
+        );
     }
 }
 
@@ -66,9 +76,15 @@ fn a_wrong_signature_is_a_compile_error_that_points_at_it() {
 fn inspect_describes_a_module_without_running_it() {
     let inspect = |module: &str| wexec(&["inspect", module, "--json"]).finish().exits(0).line();
     let caller = inspect(&guest("caller"));
-    assert_eq!((&caller["kind"], &caller["abi_version"], &caller["host_functions"]), (&json!("plugin"), &json!(1), &json!(["lookup", "repeat"])));
+    assert_eq!(
+        (&caller["kind"], &caller["abi_version"], &caller["host_functions"]),
+        (&json!("plugin"), &json!(1), &json!(["lookup", "repeat"]))
+    );
     assert_eq!(caller["functions"][0]["signature"], "fn ask(key: String) -> Result<Option<String>, HostError>");
     assert_mentions(&inspect(&guest("tool"))["wasi"], &["filesystem", "arguments"]);
     assert_eq!(inspect(&wat("spin-in-start"))["initial_memory"], 65536);
-    assert_eq!(inspect(&wat("browser-imports"))["unmet_imports"], json!(["__wbindgen_placeholder__::__wbindgen_describe", "env::now"]));
+    assert_eq!(
+        inspect(&wat("browser-imports"))["unmet_imports"],
+        json!(["__wbindgen_placeholder__::__wbindgen_describe", "env::now"])
+    );
 }

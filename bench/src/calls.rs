@@ -16,7 +16,8 @@ pub(crate) fn bytes(len: usize) -> Bytes {
 
 /// The echo with a fresh instance for each job, and with a reused one.
 pub(crate) fn echoes(bench: &Bench, pool: &wexec::Pool) -> Result<[Echo; 2]> {
-    let load = |reuse| anyhow::Ok(pool.plugin(bench.guest("bench_ours")).reuse_instances(reuse).load()?.function("echo")?);
+    let load =
+        |reuse| anyhow::Ok(pool.plugin(bench.guest("bench_ours")).reuse_instances(reuse).load()?.function("echo")?);
     Ok([load(false)?, load(true)?])
 }
 
@@ -27,7 +28,8 @@ pub(crate) fn echo_once(echo: &Echo, input: &Bytes) -> Result<()> {
 
 pub(crate) fn echo_many(echo: &Echo, input: &Bytes, jobs: usize) -> Result<Duration> {
     per_unit(jobs, || {
-        let right = echo.map(std::iter::repeat_n(input, jobs)).filter(|outcome| outcome.result().is_ok_and(|it| it == input));
+        let right =
+            echo.map(std::iter::repeat_n(input, jobs)).filter(|outcome| outcome.result().is_ok_and(|it| it == input));
         ensure!(right.count() == jobs, "an echo of wexec's is wrong");
         Ok(())
     })
@@ -53,17 +55,23 @@ pub(crate) fn map(bench: &Bench) -> Result<()> {
 }
 
 pub(crate) fn call(bench: &Bench) -> Result<()> {
-    let (extism, [fresh, reused], input) = (Extism::load(bench)?, echoes(bench, &bench.pool(bench.cores)?)?, &bytes(64));
+    let (extism, [fresh, reused], input) =
+        (Extism::load(bench)?, echoes(bench, &bench.pool(bench.cores)?)?, &bytes(64));
     let mut plugin = extism.plugin()?;
-    let mut report = |pace: &str, time: fn(&mut dyn FnMut() -> Result<()>) -> Result<Duration>, targets: [Target; 2]| {
-        let [reused, fresh, theirs] = race(
-            15,
-            [&mut || time(&mut || echo_once(&reused, input)), &mut || time(&mut || echo_once(&fresh, input)), &mut || time(&mut || plugin.echo(input))],
-        )?;
-        compare(&format!("`call` {pace}, reused"), &reused, "Extism, reused", &theirs, targets[0]);
-        compare(&format!("`call` {pace}, fresh"), &fresh, "Extism, reused", &theirs, targets[1]);
-        anyhow::Ok(())
-    };
+    let mut report =
+        |pace: &str, time: fn(&mut dyn FnMut() -> Result<()>) -> Result<Duration>, targets: [Target; 2]| {
+            let [reused, fresh, theirs] = race(
+                15,
+                [
+                    &mut || time(&mut || echo_once(&reused, input)),
+                    &mut || time(&mut || echo_once(&fresh, input)),
+                    &mut || time(&mut || plugin.echo(input)),
+                ],
+            )?;
+            compare(&format!("`call` {pace}, reused"), &reused, "Extism, reused", &theirs, targets[0]);
+            compare(&format!("`call` {pace}, fresh"), &fresh, "Extism, reused", &theirs, targets[1]);
+            anyhow::Ok(())
+        };
     report("back to back", |once| repeated(10_000, once), [Target::Time(1.0), Target::Time(2.0)])?;
     report("1 ms apart", spaced_out, [Target::None; 2])
 }
@@ -89,8 +97,20 @@ pub(crate) fn payload(bench: &Bench) -> Result<()> {
                 &mut || repeated(times, || plugin.echo(input)),
             ],
         )?;
-        compare(&format!("{mebibytes} MiB each way, fresh"), &fresh, "Extism, fresh", &extism_fresh, Target::Time(most));
-        compare(&format!("{mebibytes} MiB each way, reused"), &reused, "Extism, reused", &extism_reused, Target::Time(most));
+        compare(
+            &format!("{mebibytes} MiB each way, fresh"),
+            &fresh,
+            "Extism, fresh",
+            &extism_fresh,
+            Target::Time(most),
+        );
+        compare(
+            &format!("{mebibytes} MiB each way, reused"),
+            &reused,
+            "Extism, reused",
+            &extism_reused,
+            Target::Time(most),
+        );
     }
     Ok(())
 }

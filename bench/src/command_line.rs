@@ -27,7 +27,8 @@ fn check_outcomes(from: impl std::io::Read, count: u64) -> Result<()> {
     struct Line {
         output: Summary,
     }
-    let (words, mut lines) = (bench_logic::summarize(&record(0)).words, BufReader::with_capacity(1 << 20, from).lines());
+    let (words, mut lines) =
+        (bench_logic::summarize(&record(0)).words, BufReader::with_capacity(1 << 20, from).lines());
     (0..count).try_for_each(|id| {
         let Line { output } = serde_json::from_str(&lines.next().context("a line is missing")??)?;
         ensure!(output == Summary { id, words }, "line {id} is wrong");
@@ -58,10 +59,14 @@ pub(crate) fn run_and_map(bench: &Bench) -> Result<()> {
     let (input, output) = (bench.path("records.jsonl"), bench.path("outcomes.jsonl"));
     write_records(File::create(&input)?, MILLION)?;
     let records: Vec<_> = (0..MILLION).map(record).collect();
-    let summarize = bench.pool(bench.cores)?.load(bench.guest("bench_ours"))?.function::<Record, Summary>("summarize")?;
+    let summarize =
+        bench.pool(bench.cores)?.load(bench.guest("bench_ours"))?.function::<Record, Summary>("summarize")?;
     let words = bench_logic::summarize(&records[0]).words;
     let in_memory = || {
-        let right = summarize.map(&records).zip(0..).filter(|(it, id)| it.result().is_ok_and(|it| *it == Summary { id: *id, words }));
+        let right = summarize
+            .map(&records)
+            .zip(0..)
+            .filter(|(it, id)| it.result().is_ok_and(|it| *it == Summary { id: *id, words }));
         ensure!(right.count() == records.len(), "a summary is wrong");
         Ok(())
     };
@@ -93,6 +98,10 @@ pub(crate) fn memory(bench: &Bench) -> Result<()> {
     piped(bench, 1)?;
     let ((time, small), (tenfold, large)) = (piped(bench, MILLION)?, piped(bench, 10 * MILLION)?);
     let figure = format!("{time:.1?} and {}, then {tenfold:.1?} and {}", mebibytes(small), mebibytes(large));
-    state("`wexec map` in a pipe, 1 then 10 million records", figure, Some(("memory ≤ 1.2×", large * 10 <= small * 12)));
+    state(
+        "`wexec map` in a pipe, 1 then 10 million records",
+        figure,
+        Some(("memory ≤ 1.2×", large * 10 <= small * 12)),
+    );
     Ok(())
 }

@@ -30,16 +30,19 @@ impl Extism {
         let path = folder.join("extism_sys/libextism_sys.so");
         if !path.exists() {
             let mut pip = Command::new("python3");
-            pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:", PACKAGE, "--target"]).arg(&folder);
+            pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:", PACKAGE, "--target"])
+                .arg(&folder);
             ensure!(pip.status().context("cannot run pip")?.success(), "cannot install {PACKAGE}");
         }
-        let manifest = serde_json::json!({"wasm": [{"path": bench.guest("bench_peer")}], "timeout_ms": 30_000}).to_string();
+        let manifest =
+            serde_json::json!({"wasm": [{"path": bench.guest("bench_peer")}], "timeout_ms": 30_000}).to_string();
         type Compile = unsafe extern "C" fn(*const u8, u64, *const c_void, u64, bool, *mut *mut c_char) -> Handle;
         // SAFETY: the library is Extism's, the signatures are those of its `extism.h`, and it is never unloaded.
         unsafe {
             let library = Box::leak(Box::new(Library::new(path)?));
             let compile = library.get::<Compile>(b"extism_compiled_plugin_new")?;
-            let compiled = compile(manifest.as_ptr(), manifest.len() as u64, null(), 0, true, &mut std::ptr::null_mut());
+            let compiled =
+                compile(manifest.as_ptr(), manifest.len() as u64, null(), 0, true, &mut std::ptr::null_mut());
             ensure!(!compiled.is_null(), "Extism cannot compile its guest");
             Ok(Self {
                 compiled,
@@ -71,7 +74,10 @@ impl Plugin<'_> {
         let Extism { call, output_data, output_length, .. } = self.extism;
         // SAFETY: the plugin is live and only used by this thread, and its output lasts until its next call.
         let output = unsafe {
-            ensure!(call(self.handle, c"echo".as_ptr(), input.as_ptr(), input.len() as u64) == 0, "Extism's call failed");
+            ensure!(
+                call(self.handle, c"echo".as_ptr(), input.as_ptr(), input.len() as u64) == 0,
+                "Extism's call failed"
+            );
             std::slice::from_raw_parts(output_data(self.handle), output_length(self.handle) as usize)
         };
         ensure!(output == input, "Extism's echo is wrong");

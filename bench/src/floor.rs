@@ -28,13 +28,20 @@ pub(crate) struct Floor(InstancePre<Data>);
 impl Floor {
     pub(crate) fn load(path: &Path, epochs: Epochs) -> Result<Self> {
         let mut pool = PoolingAllocationConfig::new();
-        pool.total_memories(256).pagemap_scan(Enabled::Auto).linear_memory_keep_resident(64 << 20).table_keep_resident(64 << 10);
-        let engine = Engine::new(Config::new().epoch_interruption(epochs == Epochs::Checked).allocation_strategy(pool)).map_err(text)?;
+        pool.total_memories(256)
+            .pagemap_scan(Enabled::Auto)
+            .linear_memory_keep_resident(64 << 20)
+            .table_keep_resident(64 << 10);
+        let engine = Engine::new(Config::new().epoch_interruption(epochs == Epochs::Checked).allocation_strategy(pool))
+            .map_err(text)?;
         let link = || -> wasmtime::Result<_> {
             let mut linker = Linker::<Data>::new(&engine);
-            wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |data| data.wasi.get_or_insert_with(|| Box::new(WasiCtxBuilder::new().build_p1())))?;
+            wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |data| {
+                data.wasi.get_or_insert_with(|| Box::new(WasiCtxBuilder::new().build_p1()))
+            })?;
             linker.func_wrap("wexec", "read_input", |mut caller: Caller<'_, Data>, at: u32| {
-                if let Some((memory, data)) = caller.data().memory.map(|memory| memory.data_and_store_mut(&mut caller)) {
+                if let Some((memory, data)) = caller.data().memory.map(|memory| memory.data_and_store_mut(&mut caller))
+                {
                     memory[at as usize..][..data.input.len()].copy_from_slice(&data.input);
                 }
             })?;

@@ -34,7 +34,11 @@ impl Bench {
 
     /// A pool with confinement, timeouts and the default limits.
     pub(crate) fn pool(&self, workers: usize) -> Result<wexec::Pool> {
-        Ok(wexec::Pool::builder().workers(workers).require_confinement(true).cache(wexec::Cache::new(self.path("cache"))).build()?)
+        Ok(wexec::Pool::builder()
+            .workers(workers)
+            .require_confinement(true)
+            .cache(wexec::Cache::new(self.path("cache")))
+            .build()?)
     }
 
     pub(crate) fn wexec(&self, subcommand: &str) -> Command {
@@ -64,7 +68,8 @@ fn main() -> Result<()> {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
     let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
     ensure!(wanted.iter().all(|name| names.contains(&name.as_str())), "the sections are {}", names.join(", "));
-    let target = std::env::current_exe()?.ancestors().nth(2).context("the benchmark is not in a target folder")?.to_owned();
+    let target =
+        std::env::current_exe()?.ancestors().nth(2).context("the benchmark is not in a target folder")?.to_owned();
     let bench = Bench { cores: std::thread::available_parallelism()?.get(), target, folder: tempfile::tempdir()? };
     println!("{} cores. Times are medians over interleaved rounds, with the quartiles.\n", bench.cores);
     println!("| work | wexec | against | its figure | ratio | target |\n|---|---|---|---|---|---|");

@@ -19,7 +19,11 @@ pub(crate) fn repeated(times: usize, mut once: impl FnMut() -> Result<()>) -> Re
 }
 
 /// Times `threads` that each repeat what `start` gives them, which is not timed.
-pub(crate) fn on_threads<T: FnMut() -> Result<()>>(threads: usize, each: usize, start: impl Fn() -> Result<T> + Sync) -> Result<Duration> {
+pub(crate) fn on_threads<T: FnMut() -> Result<()>>(
+    threads: usize,
+    each: usize,
+    start: impl Fn() -> Result<T> + Sync,
+) -> Result<Duration> {
     let barrier = std::sync::Barrier::new(threads);
     let work = || {
         let once = start();
@@ -84,7 +88,9 @@ fn verdict(is_met: bool) -> &'static str {
 pub(crate) fn compare(work: &str, ours: &Samples, against: &str, theirs: &Samples, target: Target) {
     let time = ours.at(0.5).as_secs_f64() / theirs.at(0.5).as_secs_f64();
     let (ratio, target) = match target {
-        Target::Rate(least) => (format!("{:.2}× the rate", 1.0 / time), format!("≥ {least}: {}", verdict(1.0 / time >= least))),
+        Target::Rate(least) => {
+            (format!("{:.2}× the rate", 1.0 / time), format!("≥ {least}: {}", verdict(1.0 / time >= least)))
+        }
         Target::Time(most) => (format!("{time:.2}× the time"), format!("≤ {most}: {}", verdict(time <= most))),
         Target::None => (format!("{time:.2}× the time"), String::new()),
     };

@@ -21,7 +21,10 @@ fn lateness(bench: &Bench) -> Result<()> {
         // Deadlines fall anywhere between two ticks.
         let timeout = Duration::from_micros(5000 + round * 37 % 2000);
         let took = per_unit(1, || {
-            ensure!(plugin.command().limits(Limits::default().timeout(timeout)).run().status() == Status::Timeout, "it did not time out");
+            ensure!(
+                plugin.command().limits(Limits::default().timeout(timeout)).run().status() == Status::Timeout,
+                "it did not time out"
+            );
             Ok(())
         });
         took.map(|took| took.saturating_sub(timeout))
@@ -29,7 +32,11 @@ fn lateness(bench: &Bench) -> Result<()> {
     late(0)?;
     let samples = Samples::new((0..500).map(late).collect::<Result<_>>()?);
     let p99 = samples.at(0.99);
-    state("lateness of a timeout, as the caller sees it", format!("{samples}, p99 {p99:.1?}"), Some(("p99 ≤ 5 ms", p99.as_millis() < 5)));
+    state(
+        "lateness of a timeout, as the caller sees it",
+        format!("{samples}, p99 {p99:.1?}"),
+        Some(("p99 ≤ 5 ms", p99.as_millis() < 5)),
+    );
     Ok(())
 }
 
@@ -60,8 +67,14 @@ fn idle(bench: &Bench) -> Result<()> {
         for pid in workers.iter().chain([&std::process::id()]) {
             for task in std::fs::read_dir(format!("/proc/{pid}/task"))? {
                 let task = task?.path();
-                if matches!(&*std::fs::read_to_string(task.join("comm"))?, "wexec-worker\n" | "wexec-pool\n" | "wexec-task\n") {
-                    let numbers: Vec<u64> = std::fs::read_to_string(task.join("schedstat"))?.split_whitespace().flat_map(str::parse).collect();
+                if matches!(
+                    &*std::fs::read_to_string(task.join("comm"))?,
+                    "wexec-worker\n" | "wexec-pool\n" | "wexec-task\n"
+                ) {
+                    let numbers: Vec<u64> = std::fs::read_to_string(task.join("schedstat"))?
+                        .split_whitespace()
+                        .flat_map(str::parse)
+                        .collect();
                     totals = [totals[0] + numbers[0], totals[1] + numbers[2]];
                 }
             }
@@ -74,6 +87,10 @@ fn idle(bench: &Bench) -> Result<()> {
     std::thread::sleep(Duration::from_secs(3));
     let [cpu, wakeups] = activity().map(|after| [after[0] - before[0], after[1] - before[1]])?;
     let private = mebibytes(proc_field(workers[0], "status", "RssAnon")?);
-    state("an idle pool, for 3 s", format!("{cpu} ns of CPU, {wakeups} wake-ups, {private} private to a worker"), Some(("none", cpu + wakeups == 0)));
+    state(
+        "an idle pool, for 3 s",
+        format!("{cpu} ns of CPU, {wakeups} wake-ups, {private} private to a worker"),
+        Some(("none", cpu + wakeups == 0)),
+    );
     Ok(())
 }

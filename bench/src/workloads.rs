@@ -25,13 +25,19 @@ pub(crate) fn compute(bench: &Bench) -> Result<()> {
     let len = calibrate(&compute, 10_000.0)?;
     let expected = bench_logic::compute(len);
     let (input, output) = (len.to_string(), expected.to_string());
-    let bare = |floor: &Floor| on_threads(cores, JOBS, || Ok(|| floor.call("wexec_fn_compute", input.as_bytes(), output.as_bytes())));
+    let bare = |floor: &Floor| {
+        on_threads(cores, JOBS, || Ok(|| floor.call("wexec_fn_compute", input.as_bytes(), output.as_bytes())))
+    };
     let (checked, unchecked) = (Floor::load(&path, Epochs::Checked)?, Floor::load(&path, Epochs::Absent)?);
     let check = |result: u64| (result == expected).then_some(()).ok_or_else(|| anyhow::anyhow!("a hash is wrong"));
     let [ours, checked, unchecked, native] = race(
         11,
         [
-            &mut || per_unit(JOBS * cores, || compute.map(vec![len; JOBS * cores]).try_for_each(|it| check(it.into_result()?))),
+            &mut || {
+                per_unit(JOBS * cores, || {
+                    compute.map(vec![len; JOBS * cores]).try_for_each(|it| check(it.into_result()?))
+                })
+            },
             &mut || bare(&checked),
             &mut || bare(&unchecked),
             &mut || on_threads(cores, JOBS, || Ok(|| check(bench_logic::compute(black_box(len))))),
@@ -54,13 +60,17 @@ pub(crate) fn init(bench: &Bench) -> Result<()> {
         anyhow::Ok(move || {
             per_unit(inputs.len(), || {
                 lookup.map(&inputs).zip(&inputs).try_for_each(|(outcome, indices)| {
-                    ensure!(outcome.into_result()? == indices.iter().sum::<u64>().wrapping_mul(SPREAD), "a lookup is wrong");
+                    ensure!(
+                        outcome.into_result()? == indices.iter().sum::<u64>().wrapping_mul(SPREAD),
+                        "a lookup is wrong"
+                    );
                     Ok(())
                 })
             })
         })
     };
-    let (mut same, mut random) = (lookups(|n| n % 4 * 1_500_000)?, lookups(|n| (n.wrapping_mul(SPREAD) >> 32) % 6_250_000)?);
+    let (mut same, mut random) =
+        (lookups(|n| n % 4 * 1_500_000)?, lookups(|n| (n.wrapping_mul(SPREAD) >> 32) % 6_250_000)?);
     let [empty, same, random] = race(9, [&mut || echo_many(&empty, &input, JOBS as usize), &mut same, &mut random])?;
     compare("50 MB snapshot, the same 4 pages", &same, "an empty fresh job", &empty, Target::Time(3.0));
     compare("50 MB snapshot, 4 random lookups", &random, "an empty fresh job", &empty, Target::Time(10.0));

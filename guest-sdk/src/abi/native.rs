@@ -24,7 +24,12 @@ pub(crate) fn team_info(which: u32) -> usize {
 }
 
 /// In a team of one, every collective gives back what it is given.
-pub(crate) fn team_call<T: Element>(operation: Operation, _scope: u32, _detail: u32, data: &[T]) -> Result<Vec<T>, String> {
+pub(crate) fn team_call<T: Element>(
+    operation: Operation,
+    _scope: u32,
+    _detail: u32,
+    data: &[T],
+) -> Result<Vec<T>, String> {
     match operation {
         Operation::Send | Operation::Receive => Err("a team of one has no other worker".to_owned()),
         _ => Ok(data.to_vec()),

@@ -68,7 +68,12 @@ pub(crate) fn call_host(import: HostImport, argument: Vec<u8>) -> Result<Vec<u8>
     reply(unsafe { (import.function)(argument.as_ptr(), argument.len()) })
 }
 
-pub(crate) fn team_call<T: Element>(operation: Operation, scope: u32, detail: u32, data: &[T]) -> Result<Vec<T>, String> {
+pub(crate) fn team_call<T: Element>(
+    operation: Operation,
+    scope: u32,
+    detail: u32,
+    data: &[T],
+) -> Result<Vec<T>, String> {
     // SAFETY: the host only reads the elements.
     reply(unsafe { raw::team_call(operation as u32, scope, detail, data.as_ptr().cast(), size_of_val(data)) })
 }

@@ -111,7 +111,7 @@ impl<O> JobBuilder<O> {
         id: JobId,
         (traffic, attendance): (Traffic, Attendance),
         recipient: Arc<dyn Recipient>,
-    ) -> (Plugin, Result<Order, JobError>) {
+    ) -> (Plugin, Result<Box<Order>, JobError>) {
         let Self { plugin, entry, input, rare, .. } = self;
         let spec = plugin.spec();
         let order = || {
@@ -133,7 +133,7 @@ impl<O> JobBuilder<O> {
             }
             let (spec, input) = (spec.clone(), input.map_err(|error| *error)?.0);
             let order =
-                Order { id, spec, entry, input, limits: limits.for_worker(), options, traffic, attendance, recipient };
+                Box::new(Order { id, spec, entry, input, limits: limits.for_worker(), options, traffic, attendance, recipient });
             match framed(limits.max_input.value()) {
                 most if order.bulk_len() as u64 <= most => Ok(order),
                 most => Err(JobError::InvalidInput(format!(

@@ -41,7 +41,7 @@ impl Canceller {
 
 impl<O> Job<O> {
     /// Returns the handle, and what is still to be submitted unless the job has failed already.
-    pub(super) fn prepare(builder: JobBuilder<O>, attendance: Attendance) -> (Self, Option<Order>) {
+    pub(super) fn prepare(builder: JobBuilder<O>, attendance: Attendance) -> (Self, Option<Box<Order>>) {
         let (id, slot) = (JobId(builder.plugin().supervisor().next_id()), Slot::new());
         let (plugin, order) = builder.into_order(id, (Traffic::Single, attendance), slot.clone());
         let order = order.map_err(|error| slot.fill(error.into())).ok();
@@ -75,7 +75,7 @@ impl<O: Output> Job<O> {
     }
 
     /// Submits `order` with this thread already reading the pipes, so that no other has to be woken for it.
-    pub(super) fn wait_after(mut self, mut order: Option<Order>) -> Outcome<O> {
+    pub(super) fn wait_after(mut self, mut order: Option<Box<Order>>) -> Outcome<O> {
         self.is_taken = true;
         let (supervisor, mut signals, mut interruption) = (self.supervisor(), Signals::Check, None);
         loop {

@@ -36,7 +36,8 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Map<I, O, T> {
     }
 
     /// Fills the window in one go, so that the jobs reach each worker in one write.
-    fn take_inputs(&mut self) -> Vec<Order> {
+    #[expect(clippy::vec_box, reason = "an order is large, and stays where it is until its job ends")]
+    fn take_inputs(&mut self) -> Vec<Box<Order>> {
         let mut orders = Vec::new();
         while self.inputs.is_some() && lock(&self.window.0).has_room() {
             match self.inputs.as_mut().and_then(T::next) {

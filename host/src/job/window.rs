@@ -64,10 +64,10 @@ impl<T: Send + 'static> Window<T> {
     }
 
     /// Makes a place for `job`, and returns what is to be submitted unless it has failed already.
-    pub(super) fn admit<O>(self: &Arc<Self>, tag: T, job: JobBuilder<O>) -> Option<Order> {
+    pub(super) fn admit<O>(self: &Arc<Self>, tag: T, job: JobBuilder<O>) -> Option<Box<Order>> {
         let id = JobId(job.plugin().supervisor().next_id());
         let (plugin, order) = job.into_order(id, (Traffic::Bulk, Attendance::Caller), self.clone());
-        self.insert(id, tag, Some(plugin), order.as_ref().map_or(0, Order::bulk_len));
+        self.insert(id, tag, Some(plugin), order.as_deref().map_or(0, Order::bulk_len));
         order.map_err(|error| self.deliver(id, error.into())).ok()
     }
 

@@ -111,7 +111,8 @@ impl Order {
     /// The most bulk that the worker may send about this job in one frame.
     pub(super) fn max_bulk_back(&self) -> u64 {
         // A snapshot holds the module, and its memory in pieces that each have a header.
-        let snapshot = || self.limits.memory.map(|memory| memory.saturating_mul(2).saturating_add(self.input.len() as u64));
+        let snapshot =
+            || self.limits.memory.map(|memory| memory.saturating_mul(2).saturating_add(self.input.len() as u64));
         framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
     }
 

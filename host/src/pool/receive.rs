@@ -48,7 +48,7 @@ impl State {
                 return;
             }
             let front = channel.held.front().and_then(|held| self.jobs.get(&held.1));
-            match channel.receive(front.map(|pending| &pending.order), &mut reading) {
+            match channel.receive(front.map(|pending| &*pending.order), &mut reading) {
                 Ok(None) => return,
                 Ok(Some((message, bulk))) => {
                     if let Err(violation) = self.handle(index, message, bulk) {

@@ -26,7 +26,7 @@ pub(crate) struct State {
     /// The time when the lock was taken.
     pub(super) now: Duration,
     pub(super) scheduler: Scheduler,
-    pub(super) jobs: IdMap<JobId, Box<Pending>>,
+    pub(super) jobs: IdMap<JobId, Pending>,
     pub(super) plugins: IdMap<PluginId, Registered>,
     pub(super) channels: Vec<Channel>,
     pub(super) tally: Tally,
@@ -70,7 +70,7 @@ pub(super) struct Registered {
 }
 
 pub(super) struct Pending {
-    pub(super) order: Order,
+    pub(super) order: Box<Order>,
     pub(super) place: Place,
     pub(super) attempts: u32,
     /// How many workers have died with this job next in line.
@@ -90,7 +90,7 @@ pub(super) enum Place {
 /// What has to wait until the lock is released, because it may run the embedder's code.
 #[derive(Default)]
 pub(super) struct Aftermath {
-    pub(super) ended: Vec<(Box<Pending>, Outcome<Payload>)>,
+    pub(super) ended: Vec<(Box<Order>, Outcome<Payload>)>,
     pub(super) requests: Vec<Request>,
     pub(super) sinks: Vec<(JobId, Arc<Sink>)>,
     pub(super) notices: Vec<Notice>,
@@ -161,13 +161,13 @@ impl State {
         self.after.closed.push(spec);
     }
 
-    pub(crate) fn submit(&mut self, order: Order) {
+    pub(crate) fn submit(&mut self, order: Box<Order>) {
         let (job, lane, bytes) = (order.id, order.lane(), order.bulk_len());
         self.presence.dependants += usize::from(order.attendance == Attendance::Background);
         self.tally.submitted += 1;
         let pending =
             Pending { order, place: Place::Queued, attempts: 0, bounces: 0, cancelled_at: None, context: None };
-        self.jobs.insert(job, Box::new(pending));
+        self.jobs.insert(job, pending);
         match self.stage {
             Stage::Open => self.tell(Event::Submitted { job, lane, bytes }),
             Stage::Closing | Stage::Stopping => self.deliver(job, JobError::from(PoolError::Closed).into()),
@@ -250,7 +250,7 @@ impl State {
         if let Some(pending) = self.jobs.remove(&job) {
             self.presence.dependants -= usize::from(pending.order.attendance == Attendance::Background);
             self.tally.count(outcome.status());
-            self.after.ended.push((pending, outcome));
+            self.after.ended.push((pending.order, outcome));
         }
     }
 

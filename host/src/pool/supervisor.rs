@@ -99,8 +99,7 @@ impl Supervisor {
             // Without a thread the output stays unwritten, and the job times out.
             let _ = self.threads.run(move || sink.drain(&supervisor, job));
         }
-        for (pending, outcome) in ended {
-            let order = &pending.order;
+        for (order, outcome) in ended {
             tracing::trace!(module = order.spec.name, status = outcome.status().as_str(), wall = ?outcome.usage.wall, queued, "a job ended");
             order.recipient.deliver(order.id, outcome);
         }
@@ -194,15 +193,11 @@ impl Background {
         static SWEPT: Once = Once::new();
         let supervisor = self.supervisor.clone();
         loop {
-            let (next, running) = {
-                let mut state = lock(&supervisor.state);
-                (state.to_spawn.pop(), state.channels.len())
-            };
-            let Some((worker, spec)) = next else { return };
+            let Some((worker, spec)) = lock(&supervisor.state).to_spawn.pop() else { return };
             if spec.tenancy.scratch {
                 SWEPT.call_once(|| self.in_the_background(ScratchRoot::sweep));
             }
-            let is_crowded = spec.seat.map_or(supervisor.workers, |seat| seat.num_workers as usize).max(running + 1)
+            let is_crowded = spec.seat.map_or(supervisor.workers, |seat| seat.num_workers as usize)
                 > supervisor.cores;
             let patience = if is_crowded { WORKER_PATIENCE / 10 } else { WORKER_PATIENCE };
             let spawned = Channel::spawn(&supervisor.launcher, worker, &spec, patience, monotonic());

@@ -122,7 +122,8 @@ impl Supervisor {
         let (busy, Some(soonest)) = state.scheduler.outlook() else { return Duration::ZERO };
         let is_transferring = state.channels.iter().any(|channel| channel.is_transferring());
         match busy < self.cores {
-            true if soonest <= SHORT_JOB || is_transferring => PATIENCE + 2 * soonest.min(SHORT_JOB),
+            // That includes the time which a sleeping worker takes to wake.
+            true if soonest <= SHORT_JOB || is_transferring => SHORT_JOB + soonest.min(SHORT_JOB),
             true => PATIENCE,
             false if soonest <= PATIENCE || is_transferring => PATIENCE,
             false => Duration::ZERO,

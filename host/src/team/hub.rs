@@ -56,10 +56,12 @@ impl<R> Release<R> {
     pub(super) fn answers(self) -> Vec<(R, Answer)> {
         match self {
             Self::One(replier, answer) => vec![(replier, answer)],
-            Self::All { collective, element, root, passed, repliers } => match collective.combine(element, root, passed) {
-                Ok(each) => repliers.into_iter().zip(each.into_iter().map(Ok)).collect(),
-                Err(why) => repliers.into_iter().map(|replier| (replier, Err(why.clone()))).collect(),
-            },
+            Self::All { collective, element, root, passed, repliers } => {
+                match collective.combine(element, root, passed) {
+                    Ok(each) => repliers.into_iter().zip(each.into_iter().map(Ok)).collect(),
+                    Err(why) => repliers.into_iter().map(|replier| (replier, Err(why.clone()))).collect(),
+                }
+            }
         }
     }
 }
@@ -128,10 +130,17 @@ impl<R> Hub<R> {
             }
             Step::Send(element, to) => {
                 let Worker { sent, waiting, .. } = &mut self.workers[id];
-                if sent.len() >= MAX_UNRECEIVED || sent.iter().map(|it| it.bytes.len()).sum::<usize>() >= MAX_UNRECEIVED_BYTES {
+                if sent.len() >= MAX_UNRECEIVED
+                    || sent.iter().map(|it| it.bytes.len()).sum::<usize>() >= MAX_UNRECEIVED_BYTES
+                {
                     return;
                 }
-                sent.extend(waiting.as_mut().map(|it| Message { to, call, element, bytes: std::mem::take(&mut it.bytes) }));
+                sent.extend(waiting.as_mut().map(|it| Message {
+                    to,
+                    call,
+                    element,
+                    bytes: std::mem::take(&mut it.bytes),
+                }));
                 Ok(Vec::new())
             }
             Step::Receive(element, from) => {
@@ -139,7 +148,9 @@ impl<R> Hub<R> {
                 let sent = &mut self.workers[from].sent;
                 match sent.iter().position(|it| it.to == id && it.call <= call).and_then(|index| sent.remove(index)) {
                     Some(message) if message.element == element => Ok(vec![message.bytes]),
-                    Some(other) => Err(format!("worker {id} expected `{element}`, but worker {from} sent `{}`", other.element)),
+                    Some(other) => {
+                        Err(format!("worker {id} expected `{element}`, but worker {from} sent `{}`", other.element))
+                    }
                     None => return,
                 }
             }
@@ -152,8 +163,12 @@ impl<R> Hub<R> {
         let worker = &self.workers[id];
         match worker.waiting.as_ref().map(|waiting| &waiting.step) {
             None => Vec::new(),
-            Some(step @ Step::Together(_, _, among)) => among.clone().filter(|&other| !self.is_in(other, worker.call, step)).collect(),
-            Some(Step::Send(..)) => (0..self.workers.len()).filter(|&other| worker.sent.iter().any(|it| it.to == other)).collect(),
+            Some(step @ Step::Together(_, _, among)) => {
+                among.clone().filter(|&other| !self.is_in(other, worker.call, step)).collect()
+            }
+            Some(Step::Send(..)) => {
+                (0..self.workers.len()).filter(|&other| worker.sent.iter().any(|it| it.to == other)).collect()
+            }
             Some(&Step::Receive(_, from)) => vec![from],
         }
     }

@@ -39,14 +39,19 @@ impl TeamInput {
     }
 
     pub(super) fn jobs(&self, team: &Team, name: &str) -> Result<Vec<JobBuilder<Payload>>, JobError> {
-        let (inputs, workers) = (self.0.as_ref().map_err(|why| JobError::InvalidInput(why.clone()))?, team.members.len());
+        let (inputs, workers) =
+            (self.0.as_ref().map_err(|why| JobError::InvalidInput(why.clone()))?, team.members.len());
         let job = |worker: usize| {
             let function = team.members[worker].function::<Bytes, Payload>(name)?;
             match inputs {
                 Inputs::Same(input) => Ok(function.job(input)),
                 Inputs::Each(each) if each.len() == workers => Ok(function.job(&each[worker])),
-                Inputs::Each(each) => Err(JobError::InvalidInput(format!("there are {} inputs for {workers} workers", each.len()))),
-                Inputs::Kept(kept) => kept.id_in(team).map(|id| function.job(&Bytes::default()).options(|it| it.extras.kept_input = Some(id))),
+                Inputs::Each(each) => {
+                    Err(JobError::InvalidInput(format!("there are {} inputs for {workers} workers", each.len())))
+                }
+                Inputs::Kept(kept) => kept
+                    .id_in(team)
+                    .map(|id| function.job(&Bytes::default()).options(|it| it.extras.kept_input = Some(id))),
             }
         };
         (0..workers).map(job).collect()
@@ -70,7 +75,8 @@ struct Results {
 
 impl Kept {
     pub(super) fn new(team: &Team) -> Self {
-        let (supervisor, members) = (team.supervisor().clone(), team.members.iter().map(|member| member.spec().id).collect());
+        let (supervisor, members) =
+            (team.supervisor().clone(), team.members.iter().map(|member| member.spec().id).collect());
         Self(Arc::new(Results { id: KeptId(supervisor.next_id()), supervisor, members }))
     }
 
@@ -79,8 +85,11 @@ impl Kept {
     }
 
     pub(super) fn id_in(&self, team: &Team) -> Result<KeptId, JobError> {
-        let is_ours = Arc::ptr_eq(&self.0.supervisor, team.supervisor()) && self.0.members[0] == team.members[0].spec().id;
-        is_ours.then_some(self.0.id).ok_or_else(|| JobError::InvalidInput("the results are kept by another team".to_owned()))
+        let is_ours =
+            Arc::ptr_eq(&self.0.supervisor, team.supervisor()) && self.0.members[0] == team.members[0].spec().id;
+        is_ours
+            .then_some(self.0.id)
+            .ok_or_else(|| JobError::InvalidInput("the results are kept by another team".to_owned()))
     }
 }
 

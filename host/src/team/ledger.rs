@@ -69,14 +69,19 @@ impl Ended {
 
     pub(super) fn into_results<O: Output>(self) -> Result<Vec<O>, JobError> {
         let results = self.outcomes.into_iter().map(|outcome| outcome.decode().into_result());
-        self.error.map_or_else(|| results.enumerate().map(|(worker, it)| it.map_err(|error| blame(worker, error))).collect(), Err)
+        self.error.map_or_else(
+            || results.enumerate().map(|(worker, it)| it.map_err(|error| blame(worker, error))).collect(),
+            Err,
+        )
     }
 }
 
 impl Breakage {
     fn loss(&self) -> JobError {
         JobError::StateLost(match self.culprit {
-            Some((_, worker)) => format!("the team broke when worker {worker} ended with `{}`: {}", self.error.status(), self.error),
+            Some((_, worker)) => {
+                format!("the team broke when worker {worker} ended with `{}`: {}", self.error.status(), self.error)
+            }
             None => "the team broke when a call was cancelled".to_owned(),
         })
     }
@@ -91,7 +96,13 @@ struct Part {
 
 impl Ledger {
     pub(super) fn new(members: &[Plugin], groups: usize) -> Arc<Self> {
-        let book = Book { hub: Hub::new(members.len()), calls: BTreeMap::new(), breakage: None, unclaimed: None, syncers: vec![] };
+        let book = Book {
+            hub: Hub::new(members.len()),
+            calls: BTreeMap::new(),
+            breakage: None,
+            unclaimed: None,
+            syncers: vec![],
+        };
         Arc::new(Self {
             supervisor: members[0].supervisor().clone(),
             members: members.iter().map(|member| member.spec().id).collect(),
@@ -102,16 +113,26 @@ impl Ledger {
     }
 
     /// Submits one job to each worker, or none if any of them is wrong.
-    pub(super) fn queue(self: &Arc<Self>, jobs: Result<Vec<JobBuilder<Payload>>, JobError>, kept: Vec<Kept>) -> Arc<Slot<Ended>> {
+    pub(super) fn queue(
+        self: &Arc<Self>,
+        jobs: Result<Vec<JobBuilder<Payload>>, JobError>,
+        kept: Vec<Kept>,
+    ) -> Arc<Slot<Ended>> {
         let (slot, mut next_call) = (Slot::new(), lock(&self.next_call));
         let order = |(worker, job): (usize, JobBuilder<Payload>)| {
             let part = Arc::new(Part { ledger: self.clone(), call: *next_call, worker });
-            let (id, job) = (JobId(self.supervisor.next_id()), job.options(|options| options.peers = Some(part.clone())));
+            let (id, job) =
+                (JobId(self.supervisor.next_id()), job.options(|options| options.peers = Some(part.clone())));
             job.into_order(id, (Traffic::Single, Attendance::Background), part).1.map_err(|error| blame(worker, error))
         };
-        match self.loss().map_or(jobs, Err).and_then(|jobs| jobs.into_iter().enumerate().map(order).collect::<Result<Vec<_>, _>>()) {
+        match self
+            .loss()
+            .map_or(jobs, Err)
+            .and_then(|jobs| jobs.into_iter().enumerate().map(order).collect::<Result<Vec<_>, _>>())
+        {
             Ok(orders) => {
-                let call = Call { outcomes: vec![None; orders.len()], error: None, slot: Some(slot.clone()), _kept: kept };
+                let call =
+                    Call { outcomes: vec![None; orders.len()], error: None, slot: Some(slot.clone()), _kept: kept };
                 lock(&self.book).calls.insert(*next_call, call);
                 *next_call += 1;
                 self.supervisor.with(|state| orders.into_iter().for_each(|order| state.submit(order)));
@@ -137,7 +158,9 @@ impl Ledger {
     pub(super) fn poll_idle(&self, context: &Context<'_>) -> Poll<Result<(), JobError>> {
         let mut book = lock(&self.book);
         if book.calls.is_empty() {
-            return Poll::Ready(book.unclaimed.take().or_else(|| book.breakage.as_ref().map(Breakage::loss)).map_or(Ok(()), Err));
+            return Poll::Ready(
+                book.unclaimed.take().or_else(|| book.breakage.as_ref().map(Breakage::loss)).map_or(Ok(()), Err),
+            );
         }
         if !book.syncers.iter().any(|waker| waker.will_wake(context.waker())) {
             book.syncers.push(context.waker().clone());
@@ -183,7 +206,8 @@ impl Recipient for Part {
     fn deliver(&self, _: JobId, mut outcome: Outcome<Payload>) {
         let mut guard = lock(&self.ledger.book);
         let book = &mut *guard;
-        let is_fatal = !matches!(outcome.status(), Status::Ok | Status::Error | Status::InvalidInput | Status::InvalidOutput);
+        let is_fatal =
+            !matches!(outcome.status(), Status::Ok | Status::Error | Status::InvalidInput | Status::InvalidOutput);
         let breaks = is_fatal && book.breakage.is_none();
         if let Some(error) = outcome.result.as_ref().err().filter(|_| breaks) {
             // Whoever waits for a worker that is too slow may well reach the deadline first.
@@ -195,7 +219,8 @@ impl Recipient for Part {
             (Some(breakage), Err(error)) if is_fatal => {
                 let culprit = breakage.culprit.filter(|&(call, _)| call == self.call).map(|(_, worker)| worker);
                 *error = if culprit == Some(self.worker) { breakage.error.clone() } else { breakage.loss() };
-                call.error = Some(culprit.map_or_else(|| breakage.loss(), |worker| blame(worker, breakage.error.clone())));
+                call.error =
+                    Some(culprit.map_or_else(|| breakage.loss(), |worker| blame(worker, breakage.error.clone())));
             }
             (_, Err(error)) => drop(call.error.get_or_insert_with(|| blame(self.worker, error.clone()))),
             (_, Ok(_)) => {}

@@ -69,10 +69,16 @@ impl TeamBuilder {
     pub async fn start_async(self) -> Result<Team, JobError> {
         let Self { plugin, workers, groups } = self;
         if !(1..=MAX_WORKERS).contains(&workers) {
-            return Err(PoolError::InvalidSetting(format!("a team has from 1 to {MAX_WORKERS} workers, not {workers}")).into());
+            return Err(PoolError::InvalidSetting(format!(
+                "a team has from 1 to {MAX_WORKERS} workers, not {workers}"
+            ))
+            .into());
         }
         if !workers.is_multiple_of(groups) {
-            return Err(PoolError::InvalidSetting(format!("{workers} workers do not divide into {groups} equal groups")).into());
+            return Err(PoolError::InvalidSetting(format!(
+                "{workers} workers do not divide into {groups} equal groups"
+            ))
+            .into());
         }
         let seat = |worker_id| Seat { worker_id, num_workers: workers as u32, num_groups: groups as u32 };
         let members: Arc<[Plugin]> = (0..workers as u32).map(|id| plugin.dedicated(seat(id))).collect();
@@ -123,7 +129,9 @@ impl Team {
     /// Queues a call whose results stay on the workers. If it fails, [`Team::sync`] says so.
     pub fn keep(&self, name: &str, input: impl Into<TeamInput>) -> Kept {
         let (input, kept) = (input.into(), Kept::new(self));
-        let keeping = |jobs: Vec<JobBuilder<_>>| jobs.into_iter().map(|job| job.options(|it| it.extras.keep_result = Some(kept.id()))).collect();
+        let keeping = |jobs: Vec<JobBuilder<_>>| {
+            jobs.into_iter().map(|job| job.options(|it| it.extras.keep_result = Some(kept.id()))).collect()
+        };
         self.queue::<Payload>(input.jobs(self, name).map(keeping), [input.into_kept(), vec![kept.clone()]].concat());
         kept
     }
@@ -180,7 +188,10 @@ impl Team {
 
 impl fmt::Debug for Team {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Team").field("plugin", &self.members[0]).field("workers", &self.members.len()).finish_non_exhaustive()
+        f.debug_struct("Team")
+            .field("plugin", &self.members[0])
+            .field("workers", &self.members.len())
+            .finish_non_exhaustive()
     }
 }
 

@@ -22,7 +22,12 @@ impl Reduction {
 fn fold<const N: usize>(mut arrays: Vec<Bytes>, combine: impl Fn([u8; N], [u8; N]) -> [u8; N]) -> Vec<u8> {
     let mut totals = Vec::from(arrays.remove(0));
     for array in arrays {
-        totals.as_chunks_mut().0.iter_mut().zip(array.as_chunks().0).for_each(|(total, &next)| *total = combine(*total, next));
+        totals
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(array.as_chunks().0)
+            .for_each(|(total, &next)| *total = combine(*total, next));
     }
     totals
 }
@@ -42,7 +47,12 @@ macro_rules! integer {
             Reduction::Max => fold_as!($type, $arrays, <$type>::max),
             // The sum may not fit the type, though the mean does.
             Reduction::Mean => {
-                let sum = |at: usize| $arrays.iter().map(|array| i128::from(<$type>::from_le_bytes(array.as_chunks().0[at]))).sum::<i128>();
+                let sum = |at: usize| {
+                    $arrays
+                        .iter()
+                        .map(|array| i128::from(<$type>::from_le_bytes(array.as_chunks().0[at])))
+                        .sum::<i128>()
+                };
                 let indices = 0..$arrays[0].len() / size_of::<$type>();
                 indices.flat_map(|at| ((sum(at) / $arrays.len() as i128) as $type).to_le_bytes()).collect()
             }
@@ -60,7 +70,10 @@ macro_rules! float {
             Reduction::Mean => {
                 let count = $arrays.len() as $type;
                 let mut sums = fold_as!($type, $arrays, <$type as std::ops::Add>::add);
-                sums.as_chunks_mut().0.iter_mut().for_each(|sum| *sum = (<$type>::from_le_bytes(*sum) / count).to_le_bytes());
+                sums.as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .for_each(|sum| *sum = (<$type>::from_le_bytes(*sum) / count).to_le_bytes());
                 sums
             }
         }

@@ -28,7 +28,13 @@ pub(super) enum Collective {
 pub(super) type Answer = Result<Vec<Bytes>, String>;
 
 impl Step {
-    pub(super) fn parse(call: TeamCall, len: usize, worker: usize, workers: usize, group_size: usize) -> Result<Self, String> {
+    pub(super) fn parse(
+        call: TeamCall,
+        len: usize,
+        worker: usize,
+        workers: usize,
+        group_size: usize,
+    ) -> Result<Self, String> {
         let unknown = || format!("`team_call` does not know {call:?}");
         let (element, rest) = (Element::from_code(call.detail & 0xff).ok_or_else(unknown)?, call.detail >> 8);
         if !len.is_multiple_of(element.size()) {
@@ -63,7 +69,9 @@ impl fmt::Display for Step {
                 let among = format!("workers {} to {}", among.start, among.end - 1);
                 match collective {
                     Collective::Barrier => write!(f, "`barrier` over {among}"),
-                    Collective::AllReduce(reduction) => write!(f, "`all_reduce` ({reduction:?} of `{element}`) over {among}"),
+                    Collective::AllReduce(reduction) => {
+                        write!(f, "`all_reduce` ({reduction:?} of `{element}`) over {among}")
+                    }
                     other => write!(f, "`{}` (of `{element}`) over {among}", other.name()),
                 }
             }
@@ -92,7 +100,10 @@ impl Collective {
         let odd = passed.iter().position(|bytes| bytes.len() != len);
         if let Some(odd) = odd.filter(|_| matches!(self, Self::Gather | Self::AllGather | Self::AllReduce(_))) {
             let (first, other) = (elements(len), elements(passed[odd].len()));
-            return Err(format!("`{name}` needs equal lengths, but worker {root} passed {first} elements and worker {} passed {other}", root + odd));
+            return Err(format!(
+                "`{name}` needs equal lengths, but worker {root} passed {first} elements and worker {} passed {other}",
+                root + odd
+            ));
         }
         Ok(match self {
             Self::Barrier => vec![Vec::new(); count],
@@ -100,7 +111,9 @@ impl Collective {
             Self::Scatter if !elements(len).is_multiple_of(count) => {
                 return Err(format!("`scatter` cannot split {} elements evenly among {count} workers", elements(len)));
             }
-            Self::Scatter => (0..count).map(|rank| vec![passed[0].slice(rank * len / count..(rank + 1) * len / count)]).collect(),
+            Self::Scatter => {
+                (0..count).map(|rank| vec![passed[0].slice(rank * len / count..(rank + 1) * len / count)]).collect()
+            }
             Self::Gather => [passed].into_iter().chain(vec![Vec::new(); count - 1]).collect(),
             Self::AllGather => vec![passed; count],
             Self::AllReduce(reduction) => vec![vec![reduce::reduce(element, reduction, passed)]; count],
@@ -111,7 +124,9 @@ impl Collective {
 /// Answers a job that is in no team, and so is a team of one.
 pub(crate) fn alone(call: TeamCall, argument: Bytes) -> Answer {
     match Step::parse(call, argument.len(), 0, 1, 1)? {
-        Step::Together(collective, element, _) => collective.combine(element, 0, vec![argument]).map(|each| each.concat()),
+        Step::Together(collective, element, _) => {
+            collective.combine(element, 0, vec![argument]).map(|each| each.concat())
+        }
         Step::Send(..) | Step::Receive(..) => Err("a team of one has no other worker".to_owned()),
     }
 }

@@ -55,7 +55,8 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
     let instrumented = describe::exports_init(&wasm).then(|| snapshot::instrument(&wasm));
     let code = instrumented.as_ref().and_then(|result| result.as_deref().ok()).unwrap_or(&wasm);
     let exposed = linear_stack::export_pointer(code);
-    let module = Module::from_binary(&runtime.engine, exposed.as_deref().unwrap_or(code)).map_err(|error| explain(error, &wasm))?;
+    let module = Module::from_binary(&runtime.engine, exposed.as_deref().unwrap_or(code))
+        .map_err(|error| explain(error, &wasm))?;
     let mut description = describe::module(&runtime, &module, &wasm)?;
     description.snapshot_obstacle = instrumented.and_then(Result::err).map(|error| format!("{error:#}"));
     Ok((description, module.serialize()?))

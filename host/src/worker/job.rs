@@ -1,26 +1,24 @@
-//! Runs one job, from making its instance to sending its report.
+//! Runs one job, from setting up its store to sending its report.
 
+use super::execute::{Live, Returned, execute};
 use super::guest::{Guest, Pending};
-use super::link::{Link, Stopped};
-use super::plugin::{Code, Core, Plugin};
+use super::link::{Ending, Link};
+use super::plugin::Plugin;
 use super::scratch::Scratch;
 use super::stdio::Input;
 use super::ticker::{TICK, Ticker};
 use super::wasi::Invocation;
-use super::{abi, linear_stack, numeric, snapshot, verdict};
+use super::{linear_stack, verdict};
 use crate::sys::memory::Footprint;
 use crate::text::clip;
 use crate::wire::frame::MAX_BULK;
-use crate::wire::info::ModuleKind;
 use crate::wire::message::{Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Report, ResultKind};
 use bytes::Bytes;
 use std::collections::HashMap;
-use std::ops::Range;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
-use wasmtime::{Extern, Func, Instance, ModuleExport, Result, Store, UpdateDeadline, bail, format_err};
-use wasmtime_wasi::I32Exit;
+use wasmtime::{Result, Store, UpdateDeadline};
 
 /// What a worker has for all of its jobs.
 pub(super) struct Workplace {
@@ -32,79 +30,69 @@ pub(super) struct Workplace {
     pub(super) kept: HashMap<KeptId, (ResultKind, Bytes)>,
 }
 
-/// What a job gave.
-pub(super) enum Returned {
-    /// It is sent straight from the guest's memory.
-    InMemory(ResultKind, Range<usize>),
-    Owned(ResultKind, Bytes),
-}
-
-impl Returned {
-    const NOTHING: Self = Self::Owned(ResultKind::Nothing, Bytes::new());
-
-    fn view<'a>(&'a self, store: &'a Store<Guest>) -> (ResultKind, &'a [u8]) {
-        match self {
-            Self::InMemory(kind, range) => {
-                (*kind, store.data().memory.map_or(&[], |it| &it.data(store)[range.clone()]))
-            }
-            Self::Owned(kind, bytes) => (*kind, bytes),
-        }
-    }
-}
+type Verdict = Result<Returned, Failure>;
 
 /// Runs a job that has been claimed, and reports its outcome.
 pub(super) fn run(place: &mut Workplace, plugin: &mut Plugin, order: &JobOrder, extras: &Extras) {
-    let link = place.link;
     let may_last = plugin.setup.reuse && order.entry != Entry::Command;
-    if !may_last {
-        plugin.lasting = None;
-    }
-    let (mut store, mut instance) = match plugin.lasting.take() {
-        Some((store, instance)) => (store, Some(instance)),
+    let (mut store, mut live) = match plugin.lasting.take().filter(|_| may_last) {
+        Some((store, live)) => (store, Some(live)),
         None => (new_store(place, plugin), None),
     };
-
-    place.ticker.job_starts(&plugin.runtime.engine);
-    let result = prepare(place, &mut store, instance.is_none(), order, extras).and_then(|()| {
+    place.ticker.job_starts(&plugin.runtime.engine, order.limits.timeout);
+    let result = prepare(place, &mut store, live.is_none(), order, extras).and_then(|()| {
         let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
         let kept = extras.kept_input.map(|id| place.kept.get(&id).cloned().ok_or_else(gone)).transpose()?;
-        Ok(drive(place, execute(&mut store, &mut instance, &plugin.code, order.entry, kept)))
+        Ok(drive(place, execute(&mut store, &mut live, &plugin.code, order.entry, kept)))
     });
-    let ending = link.finish();
-    let mut verdict = match (ending.stop, result) {
+    let mut ending = place.link.finish();
+    place.ticker.job_ends();
+    let verdict = match (ending.stop.take(), result) {
         (Some(failure), _) | (None, Err(failure)) => Err(verdict::reconsider(failure, store.data())),
         (None, Ok(Ok(verdict))) => verdict,
         (None, Ok(Err(error))) => {
-            let pointer = instance.and_then(|instance| instance.get_global(&mut store, linear_stack::EXPORT));
-            let pointer = pointer.and_then(|pointer| pointer.get(&mut store).i32()).map(i32::cast_unsigned);
+            let pointer = stack_pointer(&mut store, live.as_ref());
             verdict::of_error(&error, store.data(), order.entry, pointer).map(|()| Returned::NOTHING)
         }
     };
+    // Before the store is dropped, so that the host works on the outcome while the memory is reset.
+    let is_intact = report(place, &mut store, verdict, &ending, order, extras);
 
-    let result_len = verdict.as_ref().map_or(0, |returned| returned.view(&store).1.len() as u64);
-    if result_len > if order.entry == Entry::Snapshot { MAX_BULK } else { link.output_left() } {
+    let Some(live) = live.filter(|_| may_last && is_intact) else { return plugin.reset.drop_store(store, ending.wall) };
+    let guest = store.data_mut();
+    (guest.input, guest.reply) = (Pending::Nothing, Vec::new());
+    if guest.scratch.as_ref().is_some_and(|scratch| scratch.clear().is_err()) {
+        // The next job must find neither files nor, silently, a new instance.
+        crate::sys::process::exit_now(1);
+    }
+    plugin.lasting = Some((store, live));
+}
+
+fn stack_pointer(store: &mut Store<Guest>, live: Option<&Live>) -> Option<u32> {
+    live?.instance.get_global(&mut *store, linear_stack::EXPORT)?.get(store).i32().map(i32::cast_unsigned)
+}
+
+/// Applies the limits that can only be checked at the end, and sends the report. Returns whether the instance is fit
+/// for another job.
+fn report(place: &mut Workplace, store: &mut Store<Guest>, mut verdict: Verdict, ending: &Ending, order: &JobOrder, extras: &Extras) -> bool {
+    let allowed = if order.entry == Entry::Snapshot { MAX_BULK } else { place.link.output_left() };
+    let room = allowed.checked_sub(verdict.as_ref().map_or(0, |returned| returned.view(store).1.len() as u64));
+    if room.is_none() {
         verdict = Err(Failure::OutputLimit);
     }
-    let (mut collected, mut files) = (Vec::new(), Vec::new());
-    if let Some(scratch) = &mut store.data_mut().scratch {
-        let room = link.output_left().saturating_sub(result_len);
-        let ended_by_itself =
-            verdict.as_ref().map_or_else(|it| it.spares_instance() || matches!(it, Failure::Exit(_)), |_| true);
-        match if scratch.is_over_limit() {
-            Err(Failure::DiskLimit)
-        } else {
-            scratch.collect(&extras.collect, room, &mut files)
-        } {
-            Ok(lengths) => collected = lengths,
-            Err(failure) => {
-                files.clear();
-                if ended_by_itself || failure == Failure::DiskLimit {
-                    verdict = Err(failure);
-                }
+    let scratch = store.data_mut().scratch.as_mut();
+    let (collected, files) = match scratch.map(|scratch| scratch.collect(&extras.collect, room.unwrap_or(allowed))) {
+        None => Default::default(),
+        Some(Ok(collected)) => collected,
+        Some(Err(failure)) => {
+            // Files that do not fit must not hide why a job was stopped. A full disk may well be why.
+            let was_stopped = verdict.as_ref().is_err_and(|it| !it.spares_instance() && !matches!(it, Failure::Exit(_)));
+            if !was_stopped || failure == Failure::DiskLimit {
+                verdict = Err(failure);
             }
+            Default::default()
         }
-    }
-
+    };
     let guest = store.data();
     let usage = Measures {
         wall_nanos: ending.wall.as_nanos() as u64,
@@ -114,26 +102,15 @@ pub(super) fn run(place: &mut Workplace, plugin: &mut Plugin, order: &JobOrder, 
         fuel: if guest.setup.settings.fuel { guest.fuel_at_start - store.get_fuel().unwrap_or(0) } else { 0 },
     };
     let is_intact = verdict.as_ref().map_or_else(Failure::spares_instance, |_| true);
-    let (verdict, mut bytes) = match &verdict {
-        Ok(returned) => (Ok(returned.view(&store).0), returned.view(&store).1),
+    let (verdict, mut result) = match verdict.as_ref().map(|returned| returned.view(store)) {
+        Ok((kind, bytes)) => (Ok(kind), bytes),
         Err(failure) => (Err(failure.clone()), &[][..]),
     };
     if let (Some(id), Ok(kind)) = (extras.keep_result, &verdict) {
-        place.kept.insert(id, (*kind, Bytes::copy_from_slice(std::mem::take(&mut bytes))));
+        place.kept.insert(id, (*kind, Bytes::copy_from_slice(std::mem::take(&mut result))));
     }
-    // Before the store is dropped, so that the host works on the outcome while the memory is reset.
-    link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, collected }), [bytes, &files]);
-    place.ticker.job_ends();
-
-    if let Some(instance) = instance.filter(|_| may_last && is_intact) {
-        let guest = store.data_mut();
-        (guest.input, guest.reply) = (Pending::Nothing, Vec::new());
-        if guest.scratch.as_ref().is_some_and(|scratch| scratch.clear().is_err()) {
-            // The next job must find neither files nor, silently, a new instance.
-            crate::sys::process::exit_now(1);
-        }
-        plugin.lasting = Some((store, instance));
-    }
+    place.link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, collected }), [result, &files]);
+    is_intact
 }
 
 fn new_store(place: &Workplace, plugin: &Plugin) -> Store<Guest> {
@@ -207,92 +184,3 @@ fn drive<T>(place: &Workplace, future: impl Future<Output = Result<T>>) -> Resul
     })
 }
 
-/// The outer error is a trap. The inner one is a failure after which the instance is still whole.
-async fn execute(
-    store: &mut Store<Guest>,
-    lasting: &mut Option<Instance>,
-    code: &Code,
-    entry: Entry,
-    kept: Option<(ResultKind, Bytes)>,
-) -> Result<Result<Returned, Failure>> {
-    let link = store.data().link;
-    let core = match code {
-        Code::Core(core) => core,
-        Code::Component(pre) => {
-            let run =
-                Box::pin(async { pre.instantiate_async(&mut *store).await?.wasi_cli_run().call_run(store).await });
-            return run.await?.map_or(Err(I32Exit(1).into()), |()| Ok(Ok(Returned::NOTHING)));
-        }
-    };
-    let instance = match *lasting {
-        Some(instance) => instance,
-        None => *lasting.insert(instantiate(store, core).await?),
-    };
-    match entry {
-        Entry::Function(index, codec) => {
-            let function = function(store, instance, core.functions.get(index as usize).and_then(Option::as_ref))?;
-            let kept = kept.map(|(_, bytes)| bytes);
-            if store.data().setup.kind != ModuleKind::Plugin {
-                return Box::pin(numeric::call(store, function, &kept.unwrap_or_else(|| link.take_bulk()))).await;
-            }
-            let len = kept.as_ref().map_or_else(|| link.bulk_left(), Bytes::len);
-            store.data_mut().input = kept.map_or(Pending::InPipe, Pending::Kept);
-            function.typed::<(u32, u32), ()>(&*store)?.call_async(&mut *store, (len as u32, codec as u32)).await?;
-            result(store)
-        }
-        Entry::Command => call_plain(store, instance, core.start.as_ref()).await.map(|()| Ok(Returned::NOTHING)),
-        Entry::Instantiate => Ok(Ok(Returned::NOTHING)),
-        Entry::Snapshot => {
-            let wasm = Box::pin(snapshot::take(store, instance, &link.take_bulk())).await?;
-            Ok(Ok(Returned::Owned(ResultKind::Bytes, wasm.into())))
-        }
-        Entry::Fetch(_) => Ok(Ok(kept.map_or(Returned::NOTHING, |(kind, bytes)| Returned::Owned(kind, bytes)))),
-    }
-}
-
-async fn instantiate(store: &mut Store<Guest>, core: &Core) -> Result<Instance> {
-    let instance = core.pre.instantiate_async(&mut *store).await?;
-    let memory = core.memory.as_ref().and_then(|export| instance.get_module_export(&mut *store, export));
-    store.data_mut().memory = memory.and_then(Extern::into_memory);
-    if core.initialize.is_some() {
-        call_plain(store, instance, core.initialize.as_ref()).await?;
-    }
-    if core.init.is_some() {
-        let refuse =
-            |store: &Store<Guest>, why: &str| -> Stopped { store.data().link.stop(Failure::Init(why.to_owned())) };
-        match call_plain(store, instance, core.init.as_ref()).await {
-            Err(error) if error.is::<I32Exit>() => return Err(refuse(store, "it exited").into()),
-            result => result?,
-        }
-        if let Err(Failure::Error(why) | Failure::InvalidInput(why) | Failure::InvalidOutput(why)) = result(store)? {
-            return Err(refuse(store, &why).into());
-        }
-    }
-    Ok(instance)
-}
-
-fn function(store: &mut Store<Guest>, instance: Instance, export: Option<&ModuleExport>) -> Result<Func> {
-    let function = export.and_then(|export| instance.get_module_export(store, export)).and_then(Extern::into_func);
-    function.ok_or_else(|| format_err!("the module does not export the function"))
-}
-
-async fn call_plain(store: &mut Store<Guest>, instance: Instance, export: Option<&ModuleExport>) -> Result<()> {
-    function(store, instance, export)?.typed::<(), ()>(&*store)?.call_async(store, ()).await
-}
-
-/// Takes what the guest gave to `set_result`. If it gave nothing, that is the value `null`.
-fn result(store: &mut Store<Guest>) -> Result<Result<Returned, Failure>> {
-    let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().result.take(), store.data().memory) else {
-        return Ok(Ok(Returned::NOTHING));
-    };
-    let memory = memory.data(&*store);
-    let range = abi::range(memory, pointer, len as usize)?;
-    Ok(match kind {
-        0 => Ok(Returned::InMemory(ResultKind::Value, range)),
-        1 => Ok(Returned::InMemory(ResultKind::Bytes, range)),
-        2 => Err(Failure::Error(clip(&memory[range]))),
-        3 => Err(Failure::InvalidInput(clip(&memory[range]))),
-        4 => Err(Failure::InvalidOutput(clip(&memory[range]))),
-        _ => bail!("`set_result` has no kind {kind}"),
-    })
-}

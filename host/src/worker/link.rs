@@ -13,7 +13,7 @@ use crate::wire::frame::{self, Bounds, Decoder, FrameError, MAX_BULK, Source};
 use crate::wire::message::{Call, Extras, Failure, FromWorker, JobLimits, Reply, Seat, ToWorker};
 use bytes::Bytes;
 use std::fs::File;
-use std::io::{self, IoSlice, Read};
+use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,6 +23,12 @@ use std::time::Duration;
 const CPU_READING_LASTS: Duration = Duration::from_micros(50);
 /// How much of the end of stderr is kept, to find a panic message in.
 const STDERR_TAIL: usize = 8 << 10;
+
+/// A frame this short is written at once or not at all.
+const SHORT_FRAME: usize = 4096;
+/// How many times longer a worker polls for its team than for a job. The others are about to get there, and sleeping
+/// would add two wake-ups to every step.
+const TEAM_PATIENCE: u32 = 20;
 
 /// The job must end. [`Link::finish`] tells why.
 #[derive(Debug, thiserror::Error)]
@@ -81,7 +87,7 @@ struct Polling<'a>(&'a mut Patient, &'a Link);
 
 impl Polling<'_> {
     fn await_bytes(&self) {
-        self.1.poll_briefly(|| self.1.control.sent_to_worker.get() > self.0.received);
+        Link::poll_briefly(self.1.patience, || self.1.control.sent_to_worker.get() > self.0.received);
     }
 }
 
@@ -137,9 +143,9 @@ impl Link {
         incoming.0 = decoder;
     }
 
-    fn poll_briefly(&self, mut is_ready: impl FnMut() -> bool) {
+    fn poll_briefly(patience: Duration, mut is_ready: impl FnMut() -> bool) {
         if !is_ready() {
-            let until = monotonic() + self.patience;
+            let until = monotonic() + patience;
             while monotonic() < until && !is_ready() {
                 std::thread::yield_now();
             }
@@ -172,11 +178,15 @@ impl Link {
         head.clear();
         frame::start_frame(head, message, bulk[0].len() + bulk[1].len());
         let len = head.len() + bulk[0].len() + bulk[1].len();
-        // A long write only ends if the host reads meanwhile, so it has to hear of that one first.
-        let (before, after) = if len > 4096 { (len, 0) } else { (0, len) };
-        self.control.sent_to_host.add(before);
-        or_exit(frame::write_all(pipe, &mut [head, bulk[0], bulk[1]].map(IoSlice::new)));
-        self.control.sent_to_host.add(after);
+        if len <= SHORT_FRAME {
+            bulk.iter().for_each(|part| head.extend_from_slice(part));
+            or_exit(pipe.write_all(head));
+            self.control.sent_to_host.add(len);
+        } else {
+            // A long write only ends if the host reads meanwhile, so the host has to hear of it first.
+            self.control.sent_to_host.add(len);
+            or_exit(frame::write_all(pipe, &mut [head, bulk[0], bulk[1]].map(IoSlice::new)));
+        }
     }
 }
 
@@ -282,7 +292,7 @@ impl Link {
 
     pub(super) fn await_reply(&self, number: u64) -> Result<Result<Vec<u8>, Vec<u8>>, Stopped> {
         let mut reply = None;
-        self.poll_briefly(|| {
+        Self::poll_briefly(if self.seat == Seat::ALONE { self.patience } else { self.patience * TEAM_PATIENCE }, || {
             reply = self.try_reply(number);
             reply.is_some()
         });

@@ -1,7 +1,7 @@
 //! Calls an export that takes and returns plain numbers, with JSON on the outside.
 
+use super::execute::Returned;
 use super::guest::Guest;
-use super::job::Returned;
 use crate::wire::message::{Failure, ResultKind};
 use serde_json::Value;
 use wasmtime::{Func, FuncType, Result, Store, Val, ValType};

@@ -2,7 +2,9 @@
 
 use super::abi;
 use super::engine::{Allocator, Runtime, Runtimes};
+use super::execute::Live;
 use super::guest::Guest;
+use super::reset::Reset;
 use crate::wire::info::ModuleKind;
 use crate::wire::message::{BoundsChecks, PluginSetup};
 use std::fs::File;
@@ -10,7 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 use std::sync::Arc;
 use wasmtime::component::Component;
-use wasmtime::{Instance, InstancePre, Module, ModuleExport, Result, Store};
+use wasmtime::{InstancePre, Module, ModuleExport, Result, Store};
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 pub(super) struct Plugin {
@@ -18,7 +20,8 @@ pub(super) struct Plugin {
     pub(super) setup: Arc<PluginSetup>,
     pub(super) code: Code,
     /// The instance that the last job left, if the plugin reuses them.
-    pub(super) lasting: Option<(Store<Guest>, Instance)>,
+    pub(super) lasting: Option<(Store<Guest>, Live)>,
+    pub(super) reset: Reset,
 }
 
 pub(super) enum Code {
@@ -46,7 +49,7 @@ impl Plugin {
         // The pool may get no address space, or find the module too large for its slots.
         let pooled = may_pool.then(|| load(Allocator::Pooling).ok()).flatten();
         let (code, runtime) = pooled.map_or_else(|| load(Allocator::OnDemand), Ok)?;
-        Ok(Self { runtime, setup: Arc::new(setup), code, lasting: None })
+        Ok(Self { runtime, setup: Arc::new(setup), code, lasting: None, reset: Reset::default() })
     }
 }
 

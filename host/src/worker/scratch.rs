@@ -82,7 +82,7 @@ impl Folder {
         (now >= self.last.next_due || self.last.usage.saturating_add(growth) > limit) && self.is_over_limit()
     }
 
-    pub(super) fn is_over_limit(&mut self) -> bool {
+    fn is_over_limit(&mut self) -> bool {
         let Some(limit) = self.limit else { return false };
         let (start, file_system_usage) = (monotonic(), self.tree.file_system_usage());
         let usage = self.tree.usage().unwrap_or(self.last.usage);
@@ -93,13 +93,13 @@ impl Folder {
         usage > limit
     }
 
-    /// Appends each of `paths` that is a regular file to `contents`, and returns their lengths.
-    pub(super) fn collect(
-        &self,
-        paths: &[String],
-        most: u64,
-        contents: &mut Vec<u8>,
-    ) -> Result<Vec<Option<u64>>, Failure> {
+    /// Checks the limit one last time, and reads each of `paths` that is a regular file. Returns their lengths, and
+    /// their contents one after the other.
+    pub(super) fn collect(&mut self, paths: &[String], most: u64) -> Result<(Vec<Option<u64>>, Vec<u8>), Failure> {
+        if self.is_over_limit() {
+            return Err(Failure::DiskLimit);
+        }
+        let mut contents = Vec::new();
         let read = |path: &String| {
             let Some(file) = self.tree.open_regular_file(path) else { return Ok(None) };
             let left = most.saturating_sub(contents.len() as u64);
@@ -107,9 +107,9 @@ impl Folder {
             if file.metadata().map_err(cannot)?.len() > left {
                 return Err(Failure::OutputLimit);
             }
-            file.take(left).read_to_end(contents).map(|len| Some(len as u64)).map_err(cannot)
+            file.take(left).read_to_end(&mut contents).map(|len| Some(len as u64)).map_err(cannot)
         };
-        paths.iter().map(read).collect()
+        Ok((paths.iter().map(read).collect::<Result<_, _>>()?, contents))
     }
 
     pub(super) fn clear(&self) -> io::Result<()> {

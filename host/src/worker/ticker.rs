@@ -1,14 +1,14 @@
 //! The thread that interrupts a running guest so that its limits are checked.
 
 use super::link::Link;
-use crate::sys::clock::CpuClock;
+use crate::sys::clock::{CpuClock, monotonic};
 use crate::sys::memory::{futex_wait, futex_wake};
 use crate::sys::poll::{self, Interest};
 use crate::sys::process::exit_now;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -26,6 +26,8 @@ const PARKED: u32 = 10;
 #[derive(Default)]
 struct State {
     phase: AtomicU32,
+    /// That of the running job, in nanoseconds.
+    timeout: AtomicU64,
     engine: Mutex<Option<Engine>>,
 }
 
@@ -42,7 +44,10 @@ impl Ticker {
         std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
             loop {
                 futex_wait(&shared.phase, PARKED, None);
-                if poll::wait([(input.as_fd(), Interest::Close)], Some(TICK)) {
+                // A tick falls right on the deadline.
+                let deadline = link.control.progress.started.load(Relaxed).saturating_add(shared.timeout.load(Relaxed));
+                let left = Duration::from_nanos(deadline).checked_sub(monotonic()).map_or(TICK, |left| left.min(TICK));
+                if poll::wait([(input.as_fd(), Interest::Close)], Some(left)) {
                     exit_now(0);
                 }
                 let idler = |phase| (IDLE..PARKED).contains(&phase).then_some(phase + 1);
@@ -60,7 +65,8 @@ impl Ticker {
         Ok(Self { state, engine: None })
     }
 
-    pub(super) fn job_starts(&mut self, engine: &Engine) {
+    pub(super) fn job_starts(&mut self, engine: &Engine, timeout: Option<Duration>) {
+        self.state.timeout.store(timeout.and_then(|it| it.as_nanos().try_into().ok()).unwrap_or(u64::MAX), Relaxed);
         if !self.engine.as_ref().is_some_and(|current| Engine::same(current, engine)) {
             self.engine = Some(engine.clone());
             self.state.engine.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&self.engine);

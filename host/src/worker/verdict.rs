@@ -22,7 +22,9 @@ pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer
     let failure = match error.downcast_ref() {
         Some(Trap::OutOfFuel) => Failure::FuelLimit,
         Some(Trap::StackOverflow) => Failure::StackOverflow { in_linear_memory: false, backtrace },
-        Some(Trap::MemoryOutOfBounds) if !guest.setup.memory64 && linear_stack::has_overflowed(error, stack_pointer) => {
+        Some(Trap::MemoryOutOfBounds)
+            if !guest.setup.memory64 && linear_stack::has_overflowed(error, stack_pointer) =>
+        {
             Failure::StackOverflow { in_linear_memory: true, backtrace }
         }
         Some(Trap::UnreachableCodeReached) => rust_panic(&guest.link.stderr_tail()).unwrap_or_else(trap),

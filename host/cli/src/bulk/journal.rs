@@ -53,9 +53,9 @@ pub(super) fn fingerprint(record: &Record) -> u64 {
 
 impl Identity {
     pub(super) fn new(settings: &[(&str, serde_json::Value)], module: Option<blake3::Hash>) -> Self {
-        let hashed = settings
-            .iter()
-            .map(|(flag, value)| ((*flag).to_owned(), blake3::hash(value.to_string().as_bytes()).to_hex()[..16].to_owned()));
+        let hashed = settings.iter().map(|(flag, value)| {
+            ((*flag).to_owned(), blake3::hash(value.to_string().as_bytes()).to_hex()[..16].to_owned())
+        });
         Self { wexec_resume: FORMAT, module: module.map(|digest| digest.to_string()), settings: hashed.collect() }
     }
 

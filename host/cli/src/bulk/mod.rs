@@ -133,11 +133,7 @@ where
         signals::fatal_during(|| Records::open(source, wanted, max_len, flags.failed.is_some())).map_err(unreadable)?;
 
     let grants = &sandbox.grants;
-    settings.extend([
-        ("--config", json!(grants.config)),
-        ("--env", json!(grants.env)),
-        ("--id", json!(flags.id)),
-    ]);
+    settings.extend([("--config", json!(grants.config)), ("--env", json!(grants.env)), ("--id", json!(flags.id))]);
     let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--failed", flags.failed.is_some())];
     settings.extend(switches.map(|(flag, is_set)| (flag, json!(is_set))));
     let identity = Identity::new(&settings, module.map(|(_, digest)| digest));

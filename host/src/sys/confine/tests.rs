@@ -48,7 +48,8 @@ fn confined_code_reaches_only_its_grants() {
         assert_refused(fs::read(root.join("outside/file")), libc::EACCES);
         assert_refused(fs::read_dir(root), libc::EACCES);
         assert_refused(fs::write(read.join("file"), ""), libc::EACCES);
-        let unlink = nix::unistd::unlinkat(nix::fcntl::AT_FDCWD, &read.join("file"), nix::unistd::UnlinkatFlags::NoRemoveDir);
+        let unlink =
+            nix::unistd::unlinkat(nix::fcntl::AT_FDCWD, &read.join("file"), nix::unistd::UnlinkatFlags::NoRemoveDir);
         assert_eq!(unlink, Err(nix::Error::EACCES));
         assert_refused(fs::hard_link(root.join("outside/file"), write.join("link")), libc::EXDEV);
 

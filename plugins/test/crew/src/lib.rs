@@ -41,7 +41,9 @@ fn steps(steps: Vec<Step>) -> anyhow::Result<Vec<Value>> {
                 scope = Scope::Group;
                 Value::Null
             }
-            Step::Seat => json!([team::worker_id(), team::num_workers(), team::num_groups(), team::group(), team::rank()]),
+            Step::Seat => {
+                json!([team::worker_id(), team::num_workers(), team::num_groups(), team::group(), team::rank()])
+            }
             Step::Barrier => json!(team::barrier(scope)?),
             Step::Broadcast(data) => json!(team::broadcast(scope, &data)?),
             Step::Scatter(data) => json!(team::scatter(scope, &data)?),
@@ -80,10 +82,17 @@ fn large((len, in_group): (usize, bool)) -> anyhow::Result<Vec<&'static str>> {
     let sum = |index| (root..root + size).map(|worker| index * 7 + worker as u64).sum();
     let checks = [
         ("broadcast", team::broadcast(scope, &mine)?.into_iter().eq(pattern(root, len))),
-        ("scatter", team::scatter(scope, &mine)?.into_iter().eq(pattern(root, len).skip((me - root) * part).take(part))),
+        (
+            "scatter",
+            team::scatter(scope, &mine)?.into_iter().eq(pattern(root, len).skip((me - root) * part).take(part)),
+        ),
         ("gather", team::gather(scope, &mine[..part])?.map_or(me != root, |all| all.into_iter().eq(joined()))),
         ("all_gather", team::all_gather(scope, &mine[..part])?.into_iter().eq(joined())),
-        ("all_reduce", team::all_reduce(scope, Reduce::Sum, &mut mine).map(|()| mine.into_iter().eq((0..len as u64).map::<u64, _>(sum)))?),
+        (
+            "all_reduce",
+            team::all_reduce(scope, Reduce::Sum, &mut mine)
+                .map(|()| mine.into_iter().eq((0..len as u64).map::<u64, _>(sum)))?,
+        ),
     ];
     Ok(checks.into_iter().filter(|(_, is_equal)| !is_equal).map(|(name, _)| name).collect())
 }
