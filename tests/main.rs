@@ -3,7 +3,9 @@
 mod abi;
 mod batch;
 mod cache;
+mod cluster;
 mod embedding;
+mod examples;
 mod fixture;
 mod host_functions;
 mod hostile_workers;

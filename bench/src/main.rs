@@ -3,6 +3,7 @@
 //! `cargo xtask bench [SECTION...]` builds what it needs and runs it. Every result is checked.
 
 mod calls;
+mod cluster;
 mod command_line;
 mod extism;
 mod floor;
@@ -62,6 +63,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("supervision", supervision::all),
     ("scaling", scaling::all),
     ("memory", command_line::memory),
+    ("cluster", cluster::all),
 ];
 
 fn main() -> Result<()> {

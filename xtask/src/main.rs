@@ -56,7 +56,9 @@ fn add_target(name: &str) -> Result {
 
 fn demo() -> Result {
     add_target("wasm32-wasip1")?;
-    run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip1 --package wordcount"))?;
+    run(&mut cargo_for_plugins(
+        "build --locked --release --target wasm32-wasip1 --package wordcount --package markdown",
+    ))?;
     run(&mut cargo("build --locked"))?;
     let plugin = target().join("plugins/wasm32-wasip1/release/wordcount.wasm");
     let wexec = |title: &str, module: &Path, flags: [&str; 2], code| {

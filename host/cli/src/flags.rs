@@ -5,7 +5,7 @@ use crate::limits::LimitFlags;
 use crate::signals;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use wexec::{Cache, PluginBuilder, Pool};
+use wexec::{Cache, Limits, PluginBuilder, Pool};
 
 pub(crate) type Pair = (String, String);
 
@@ -73,6 +73,14 @@ impl Host {
 }
 
 impl Sandbox {
+    /// Finds out at the start what would otherwise be wrong with every job.
+    pub(crate) fn check_grants(&self, pool: &Pool) -> Result<(), Failure> {
+        if !(self.grants.dir.is_empty() && self.grants.dir_rw.is_empty()) {
+            self.apply(pool.plugin_bytes("(module)")).limits(Limits::default()).load()?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
         let Grants { dir, dir_rw, scratch, env, config } = &self.grants;
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));

@@ -9,6 +9,12 @@ use wexec::{Limit, Limits};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Given(pub(crate) Option<u64>);
 
+impl Given {
+    pub(crate) fn time(self) -> Option<Duration> {
+        self.0.map(Duration::from_nanos)
+    }
+}
+
 fn parse(text: &str, number: impl FnOnce(&str) -> Option<u64>, examples: &str) -> Result<Given, String> {
     match text.trim() {
         "none" => Ok(Given(None)),
@@ -16,7 +22,7 @@ fn parse(text: &str, number: impl FnOnce(&str) -> Option<u64>, examples: &str) -
     }
 }
 
-fn duration(text: &str) -> Result<Given, String> {
+pub(crate) fn duration(text: &str) -> Result<Given, String> {
     let nanos = |text: &str| {
         let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let duration = seconds.or_else(|| humantime::parse_duration(text).ok()).filter(|it| !it.is_zero())?;

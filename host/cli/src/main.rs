@@ -8,6 +8,7 @@ mod input;
 mod json;
 mod limits;
 mod module;
+mod nats;
 mod runner;
 mod signals;
 mod terminal;

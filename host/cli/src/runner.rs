@@ -26,6 +26,8 @@ pub(crate) struct Target {
     pub(crate) files: Vec<(String, Bytes)>,
     pub(crate) collect: Vec<String>,
     pub(crate) limits: LimitFlags,
+    /// Those of a client's command line, which hold for the plugin's `init` too.
+    pub(crate) plugin_limits: LimitFlags,
     pub(crate) reuse: bool,
     pub(crate) retries: u32,
 }
@@ -49,8 +51,15 @@ pub(crate) struct Work {
     pub(crate) input: Input,
 }
 
-impl Input {
+impl Work {
+    /// Roughly, the bytes of all but the module.
     pub(crate) fn len(&self) -> usize {
+        self.input.len() + self.target.files.iter().map(|(_, contents)| contents.len()).sum::<usize>()
+    }
+}
+
+impl Input {
+    fn len(&self) -> usize {
         match self {
             Self::None => 0,
             Self::Json(bytes) | Self::Field(bytes) | Self::Line(bytes) | Self::Raw(bytes) => bytes.len(),
@@ -86,7 +95,7 @@ struct Key {
     digest: [u8; 32],
     env: Vec<Pair>,
     config: Vec<Pair>,
-    limits: LimitFlags,
+    limits: [LimitFlags; 2],
     needs_scratch: bool,
     reuse: bool,
 }
@@ -144,7 +153,7 @@ impl Runner {
             digest: target.digest,
             env: env.to_vec(),
             config: target.config.clone(),
-            limits: target.limits.fixed_at_load(),
+            limits: [target.limits.fixed_at_load(), target.plugin_limits],
             needs_scratch: self.sandbox.grants.scratch.is_none()
                 && !(target.files.is_empty() && target.collect.is_empty()),
             reuse: target.reuse,
@@ -152,9 +161,9 @@ impl Runner {
         if let Some(known) = self.plugins.get(&key) {
             return known.clone();
         }
-        let own = &self.sandbox.limits;
+        let (own, inherited) = (key.limits[0], key.limits[1].or(&self.sandbox.limits));
         let limits =
-            LimitFlags { fuel: own.fuel.filter(|fuel| fuel.0.is_some()).or(key.limits.fuel), ..key.limits.or(own) };
+            LimitFlags { fuel: inherited.fuel.filter(|fuel| fuel.0.is_some()).or(own.fuel), ..own.or(&inherited) };
         let builder = self.sandbox.apply(self.pool.plugin_bytes(module.clone()).name(&key.name));
         let builder = with_settings(builder, env, &key.config).limits(limits.limits()).reuse_instances(key.reuse);
         let loaded = if key.needs_scratch { builder.scratch("/") } else { builder }.load();

@@ -85,7 +85,24 @@ impl Verdict {
         (Self { status, output, wall, cpu, memory, memory_refused, fuel, attempts, details }, error)
     }
 
-    pub(crate) fn stdout(&self) -> &[u8] {
+    /// Roughly, its size in memory and in a message.
+    pub(crate) fn len(&self) -> usize {
+        let output = match &self.output {
+            Output::None => 0,
+            Output::Json(value) => value.len(),
+            Output::Bytes(bytes) => bytes.len(),
+        };
+        let texts = |it: &Details| it.error.iter().chain(&it.backtrace).map(String::len).sum::<usize>();
+        let files = |it: &Details| it.files.iter().map(|(path, contents)| path.len() + contents.len()).sum::<usize>();
+        64 + output + self.details.as_deref().map_or(0, |it| it.stdout.len() + it.stderr.len() + texts(it) + files(it))
+    }
+
+    /// Whether one that came over the network can be written without forging a line.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        !matches!(&self.output, Output::Json(value) if !json::is_valid(value.as_bytes()))
+    }
+
+    fn stdout(&self) -> &[u8] {
         self.details.as_ref().map_or(&[], |details| &details.stdout)
     }
 

@@ -132,8 +132,17 @@ impl<O> JobBuilder<O> {
                 ));
             }
             let (spec, input) = (spec.clone(), input.map_err(|error| *error)?.0);
-            let order =
-                Box::new(Order { id, spec, entry, input, limits: limits.for_worker(), options, traffic, attendance, recipient });
+            let order = Box::new(Order {
+                id,
+                spec,
+                entry,
+                input,
+                limits: limits.for_worker(),
+                options,
+                traffic,
+                attendance,
+                recipient,
+            });
             match framed(limits.max_input.value()) {
                 most if order.bulk_len() as u64 <= most => Ok(order),
                 most => Err(JobError::InvalidInput(format!(

@@ -61,11 +61,22 @@ impl<T: Send + 'static> Jobs<T> {
     ///
     /// As [`Jobs::send`].
     pub fn send_failed(&mut self, tag: T, error: JobError) -> Result<(), PoolError> {
-        self.wait_for_room()?;
+        self.wait_for_room().map(|()| self.fail(tag, error))
+    }
+
+    /// Like [`Jobs::send_failed`], without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As [`Jobs::send_async`].
+    pub async fn send_failed_async(&mut self, tag: T, error: JobError) -> Result<(), PoolError> {
+        poll_fn(|context| self.poll_room(context)).await.map(|()| self.fail(tag, error))
+    }
+
+    fn fail(&self, tag: T, error: JobError) {
         let id = JobId(self.pool.0.supervisor.next_id());
         self.window.insert(id, tag, None, 0);
         self.window.deliver(id, error.into());
-        Ok(())
     }
 
     fn wait_for_room(&self) -> Result<(), PoolError> {
@@ -91,11 +102,7 @@ impl<T: Send + 'static> Jobs<T> {
     fn submit<O>(&self, tag: T, job: JobBuilder<O>) {
         let supervisor = job.plugin().supervisor().clone();
         if !Arc::ptr_eq(&supervisor, &self.pool.0.supervisor) {
-            let id = JobId(self.pool.0.supervisor.next_id());
-            self.window.insert(id, tag, None, 0);
-            return self
-                .window
-                .deliver(id, JobError::InvalidInput("the job is from another pool than its stream".into()).into());
+            return self.fail(tag, JobError::InvalidInput("the job is from another pool than its stream".to_owned()));
         }
         self.window.admit(tag, job).into_iter().for_each(|order| supervisor.with(|state| state.submit(order)));
         // The reader may have gone since there was room.

@@ -197,8 +197,7 @@ impl Background {
             if spec.tenancy.scratch {
                 SWEPT.call_once(|| self.in_the_background(ScratchRoot::sweep));
             }
-            let is_crowded = spec.seat.map_or(supervisor.workers, |seat| seat.num_workers as usize)
-                > supervisor.cores;
+            let is_crowded = spec.seat.map_or(supervisor.workers, |seat| seat.num_workers as usize) > supervisor.cores;
             let patience = if is_crowded { WORKER_PATIENCE / 10 } else { WORKER_PATIENCE };
             let spawned = Channel::spawn(&supervisor.launcher, worker, &spec, patience, monotonic());
             supervisor.with(|state| match spawned {

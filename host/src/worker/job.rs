@@ -74,7 +74,14 @@ fn stack_pointer(store: &mut Store<Guest>, live: Option<&Live>) -> Option<u32> {
 
 /// Applies the limits that can only be checked at the end, and sends the report. Returns whether the instance is fit
 /// for another job.
-fn report(place: &mut Workplace, store: &mut Store<Guest>, mut verdict: Verdict, ending: &Ending, order: &JobOrder, extras: &Extras) -> bool {
+fn report(
+    place: &mut Workplace,
+    store: &mut Store<Guest>,
+    mut verdict: Verdict,
+    ending: &Ending,
+    order: &JobOrder,
+    extras: &Extras,
+) -> bool {
     let allowed = if order.entry == Entry::Snapshot { MAX_BULK } else { place.link.output_left() };
     let room = allowed.checked_sub(verdict.as_ref().map_or(0, |returned| returned.view(store).1.len() as u64));
     if room.is_none() {
@@ -86,7 +93,8 @@ fn report(place: &mut Workplace, store: &mut Store<Guest>, mut verdict: Verdict,
         Some(Ok(collected)) => collected,
         Some(Err(failure)) => {
             // Files that do not fit must not hide why a job was stopped. A full disk may well be why.
-            let was_stopped = verdict.as_ref().is_err_and(|it| !it.spares_instance() && !matches!(it, Failure::Exit(_)));
+            let was_stopped =
+                verdict.as_ref().is_err_and(|it| !it.spares_instance() && !matches!(it, Failure::Exit(_)));
             if !was_stopped || failure == Failure::DiskLimit {
                 verdict = Err(failure);
             }
@@ -183,4 +191,3 @@ fn drive<T>(place: &Workplace, future: impl Future<Output = Result<T>>) -> Resul
         }
     })
 }
-

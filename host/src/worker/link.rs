@@ -292,10 +292,13 @@ impl Link {
 
     pub(super) fn await_reply(&self, number: u64) -> Result<Result<Vec<u8>, Vec<u8>>, Stopped> {
         let mut reply = None;
-        Self::poll_briefly(if self.seat == Seat::ALONE { self.patience } else { self.patience * TEAM_PATIENCE }, || {
-            reply = self.try_reply(number);
-            reply.is_some()
-        });
+        Self::poll_briefly(
+            if self.seat == Seat::ALONE { self.patience } else { self.patience * TEAM_PATIENCE },
+            || {
+                reply = self.try_reply(number);
+                reply.is_some()
+            },
+        );
         loop {
             if let Some(reply) = reply {
                 return Ok(reply);

@@ -9,6 +9,8 @@ mod results;
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::{Body, Record, Records, Source, Wanted, too_long};
+use crate::limits::{self, Given};
+use crate::nats::{self, Access};
 use crate::runner::{Runner, Work};
 use crate::verdict::{Extras, Verdict};
 use crate::{json, signals, terminal};
@@ -62,6 +64,11 @@ pub(crate) struct Flags {
     /// Start no job after N have failed
     #[arg(long, value_name = "N")]
     max_failures: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub(crate) access: Access,
+    /// Give up after the server, or anyone to serve the jobs, has been missing for this long
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = limits::duration)]
+    nats_wait: Given,
 }
 
 fn pointer(text: &str) -> Result<String, String> {
@@ -128,6 +135,12 @@ where
     let Plan { source, wanted, mut settings, module, mut read } = plan;
     let (name, metadata, max_len) = (source.name.clone(), source.metadata.clone(), sandbox.limits.input_bytes());
     let unreadable = |error: io::Error| Failure::usage(format_args!("cannot read {name}: {error}"));
+    let client = flags
+        .access
+        .nats
+        .as_ref()
+        .map(|_| nats::Client::connect(&flags.access, sandbox, flags.nats_wait.time()))
+        .transpose()?;
     let files = files::open(flags, &metadata, module.as_ref().map(|(path, _)| &**path))?;
     let mut records =
         signals::fatal_during(|| Records::open(source, wanted, max_len, flags.failed.is_some())).map_err(unreadable)?;
@@ -141,7 +154,10 @@ where
         signals::fatal_during(|| Results::start(files, flags, &identity, &mut records, &name))?;
     let mut progress = Progress::start(metadata.is_file().then_some(metadata.len()), records.reading(), &results);
 
-    let (mut intake, mut outlet) = local::start(pool, runner, flags);
+    let (mut intake, mut outlet) = match client {
+        Some(client) => client.start(flags.unordered, flags.max_failures.map(NonZeroUsize::get)),
+        None => local::start(pool, runner, flags),
+    };
     let (pointer, (ended, feed_end)) = (flags.id.clone(), mpsc::channel());
     let mut send = move |record: Record, format| {
         let refuse = |error| Request { work: Err(error), id: None, module: None };

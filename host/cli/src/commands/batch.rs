@@ -35,10 +35,7 @@ impl Batch {
         self.flags.usage = true;
         let source = Source::open(self.jobs.as_deref())?;
         let pool = self.sandbox.host.pool(self.flags.workers)?;
-        // A grant that is wrong would be wrong for every line.
-        if !(self.sandbox.grants.dir.is_empty() && self.sandbox.grants.dir_rw.is_empty()) {
-            self.sandbox.apply(pool.plugin_bytes("(module)")).limits(Default::default()).load()?;
-        }
+        self.sandbox.check_grants(&pool)?;
         let mut reader = line::Reader::new(self.sandbox.limits, self.flags.reuse, self.flags.retries);
         let read = move |record: &Bytes, line, _| reader.read(record, line);
         let plan = Plan { source, wanted: Wanted::JsonLines, settings: Vec::new(), module: None, read };

@@ -10,7 +10,7 @@ use crate::runner::{Input, Runner, Target, Work};
 use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{InputKind, JobError};
+use wexec::{InputKind, JobError, LoadError, ModuleInfo, Pool};
 
 /// Run one module over a stream of records, and write an outcome line for each
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ impl Map {
         });
         let pool = self.sandbox.host.pool(self.flags.workers)?;
         let mut runner = Runner::new(pool.clone(), self.sandbox.clone());
-        let info = module::compiling(&self.module, || runner.plugin(&target, &contents.bytes))?.info().clone();
+        let info = module::compiling(&self.module, || self.describe(&pool, &mut runner, &target, &contents.bytes))?;
         let entry = Entry::from_flags(&self.module, &info, self.function.as_deref(), &self.args)?;
 
         let takes_bytes = matches!(entry, Entry::Command | Entry::Function(_, InputKind::Bytes));
@@ -89,5 +89,24 @@ impl Map {
             Request { work, id: None, module: None }
         };
         bulk::run(Plan { source, wanted, settings, module, read }, &self.flags, &self.sandbox, &pool, runner)
+    }
+
+    /// Finds out at the start what would otherwise be wrong with every record.
+    fn describe(
+        &self,
+        pool: &Pool,
+        runner: &mut Runner,
+        target: &Target,
+        module: &Bytes,
+    ) -> Result<ModuleInfo, LoadError> {
+        if self.flags.access.nats.is_some() {
+            // Its `init` may need what only a serving machine grants, so it is only loaded here for the error.
+            let info =
+                pool.plugin_bytes(module.clone()).name(&target.name).limits(self.sandbox.limits.limits()).inspect()?;
+            if info.unmet_imports.is_empty() && info.host_functions.is_empty() {
+                return Ok(info);
+            }
+        }
+        Ok(runner.plugin(target, module)?.info().clone())
     }
 }

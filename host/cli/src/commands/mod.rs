@@ -9,6 +9,7 @@ mod inspect;
 mod map;
 mod new;
 mod run;
+mod serve;
 mod team;
 
 use crate::exit::{Exit, Failure};
@@ -19,6 +20,7 @@ pub(crate) enum Command {
     Map(map::Map),
     Batch(batch::Batch),
     Team(team::Team),
+    Serve(serve::Serve),
     New(new::New),
     Build(build::Build),
     Inspect(inspect::Inspect),
@@ -34,6 +36,7 @@ impl Command {
             Self::Map(command) => command.run(),
             Self::Batch(command) => command.run(),
             Self::Team(command) => command.run(),
+            Self::Serve(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(),
             Self::Inspect(command) => command.run(),

@@ -1,0 +1,45 @@
+//! `wexec serve`.
+
+use crate::exit::{Exit, Failure};
+use crate::flags::Sandbox;
+use crate::limits::{self, Given};
+use crate::nats::{self, Access};
+use crate::runner::Runner;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+/// Run the jobs that `map --nats` and `batch --nats` send, on this machine
+///
+/// The grants given here are those of every job, and each limit given here is the most that a client may ask for.
+/// SIGTERM or Ctrl-C lets the jobs in hand finish.
+#[derive(clap::Args)]
+#[command(mut_arg("nats", |nats| nats.required(true)), after_help = "\
+Examples:
+  wexec serve --nats nats://127.0.0.1:4222
+  wexec serve --nats tls://nats.example.org --nats-creds worker.creds --timeout 10s --memory 256MiB")]
+pub(crate) struct Serve {
+    /// How many jobs run at once [default: the number of cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// How long a machine may be silent before its jobs go to another; the last one started sets this for all
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = ack_wait)]
+    ack_wait: Duration,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    sandbox: Sandbox,
+}
+
+fn ack_wait(text: &str) -> Result<Duration, &'static str> {
+    let wait = limits::duration(text).ok().and_then(Given::time);
+    wait.filter(|wait| (1..=3600).contains(&wait.as_secs())).ok_or("write a time from `1s` to `1h`")
+}
+
+impl Serve {
+    pub(super) fn run(self) -> Result<Exit, Failure> {
+        let pool = self.sandbox.host.pool(self.workers)?;
+        self.sandbox.check_grants(&pool)?;
+        let runner = Runner::new(pool.clone(), self.sandbox.clone());
+        nats::serve(&self.access, self.ack_wait, pool, runner, self.sandbox.limits).map(|()| Exit::OK)
+    }
+}

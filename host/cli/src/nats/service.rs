@@ -1,0 +1,290 @@
+//! A serving machine: pulls chunks as its pool has room, runs them, stores their outcomes, and only then acks.
+
+use super::message::{self, CHUNK_HEADER, Chunk, FORMAT, FORMAT_HEADER, Offer, Part, REFUSAL_HEADER, Refusal, header};
+use super::store::{PING, Store, module_object, outcomes_subject};
+use super::{Access, Result, runtime};
+use crate::exit::Failure;
+use crate::limits::LimitFlags;
+use crate::runner::{Runner, Target, Work};
+use crate::verdict::Verdict;
+use crate::{signals, terminal};
+use async_nats::HeaderMap;
+use async_nats::jetstream::consumer::{PullConsumer, pull};
+use async_nats::jetstream::context::ConsumerInfoErrorKind;
+use async_nats::jetstream::{AckKind, Message};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use wexec::{JobBuilder, JobError, LoadError, Payload, Pool};
+
+/// How often a chunk is run before it is taken to be what kills its machines.
+const MAX_DELIVERIES: i64 = 4;
+/// How often the server hears that a chunk is in progress. The shortest ack deadline is a second.
+const HEARTBEAT: Duration = Duration::from_millis(300);
+/// How long outcomes wait for others of their chunk.
+const LINGER: Duration = Duration::from_millis(200);
+const MODULE_BUDGET: usize = 256 << 20;
+
+struct Service {
+    store: Store,
+    pool: Pool,
+    ceilings: LimitFlags,
+    runner: Mutex<Runner>,
+    modules: tokio::sync::Mutex<HashMap<[u8; 32], Bytes>>,
+    load: watch::Sender<Load>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Load {
+    chunks: usize,
+    /// A chunk counts as one job until it has been read.
+    jobs: usize,
+    served: u64,
+}
+
+/// One chunk's share of the load.
+struct Share<'a>(&'a watch::Sender<Load>, usize);
+
+impl Share<'_> {
+    fn set(&mut self, jobs: usize) {
+        self.0.send_modify(|load| load.jobs = load.jobs + jobs - std::mem::replace(&mut self.1, jobs));
+    }
+}
+
+/// Serves until a signal, and then until the chunks that it holds are done.
+pub(crate) fn serve(
+    access: &Access,
+    ack_wait: Duration,
+    pool: Pool,
+    runner: Runner,
+    ceilings: LimitFlags,
+) -> std::result::Result<(), Failure> {
+    let runtime = runtime()?;
+    let store = signals::fatal_during(|| runtime.block_on(Store::open(access)))?;
+    signals::stop_checking();
+    let service = Arc::new(Service {
+        store,
+        pool,
+        ceilings,
+        runner: runner.into(),
+        modules: Default::default(),
+        load: watch::Sender::default(),
+    });
+    let result = runtime.block_on(service.run(ack_wait));
+    result.map_err(|error| Failure::internal(format_args!("cannot serve on {}: {error}", service.store.name)))
+}
+
+impl Service {
+    async fn run(self: &Arc<Self>, ack_wait: Duration) -> Result<()> {
+        let config = pull::Config {
+            durable_name: Some("serve".to_owned()),
+            ack_wait,
+            max_ack_pending: -1,
+            ..Default::default()
+        };
+        let consumer: PullConsumer = self.store.jobs.create_consumer(config.clone()).await?;
+        tokio::spawn(self.clone().answer_pings(self.store.client.subscribe(PING).await?));
+        self.store.client.flush().await?;
+        let (workers, mut load, mut is_troubled) = (self.pool.workers(), self.load.subscribe(), false);
+        terminal::note(format_args!("wexec: serving with {workers} workers on {}", self.store.name));
+
+        while signals::received().is_none() {
+            // A chunk has more jobs than there are workers only if they are short, and then the next should be here.
+            let has_room = load.wait_for(|load| load.jobs < workers || load.chunks == 1 && load.jobs > workers);
+            if timeout(HEARTBEAT, has_room).await.is_err() {
+                continue;
+            }
+            let pull = async {
+                consumer.batch().max_messages(1).expires(2 * HEARTBEAT).messages().await?.next().await.transpose()
+            };
+            match timeout(10 * HEARTBEAT, pull).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+                Ok(None) => is_troubled = false,
+                Ok(Some(message)) => {
+                    self.load.send_modify(|load| (load.chunks, load.jobs) = (load.chunks + 1, load.jobs + 1));
+                    tokio::spawn(self.clone().attend(message));
+                }
+                Err(error) => {
+                    if !std::mem::replace(&mut is_troubled, true) {
+                        tracing::warn!("cannot get jobs from {}, and will keep trying: {error}", self.store.name);
+                    }
+                    sleep(HEARTBEAT).await;
+                    let _ = timeout(HEARTBEAT, self.store.jobs.get_or_create_consumer("serve", config.clone())).await;
+                }
+            }
+        }
+        terminal::note("wexec: draining; another signal stops at once");
+        let served = load.wait_for(|load| load.chunks == 0).await?.served;
+        let _ = timeout(10 * HEARTBEAT, self.store.client.flush()).await;
+        terminal::note(format_args!("wexec: served {served} jobs"));
+        Ok(())
+    }
+
+    async fn answer_pings(self: Arc<Self>, mut pings: async_nats::Subscriber) -> Result<()> {
+        let offer = Bytes::from(postcard::to_stdvec(&Offer { workers: self.pool.workers(), ceilings: self.ceilings })?);
+        let mut headers = HeaderMap::new();
+        headers.insert(FORMAT_HEADER, FORMAT);
+        while let Some(ping) = pings.next().await {
+            if let Some(reply) = ping.reply {
+                self.store.client.publish_with_headers(reply, headers.clone(), offer.clone()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn attend(self: Arc<Self>, message: Message) {
+        let (run, mut share) = (message.subject.rsplit('.').next().unwrap_or_default(), Share(&self.load, 1));
+        let is_wanted = async || {
+            !self.store.outcomes.consumer_info(run).await.is_err_and(|it| it.kind() == ConsumerInfoErrorKind::NotFound)
+        };
+        let extend = async {
+            loop {
+                sleep(HEARTBEAT).await;
+                let _ = message.ack_with(AckKind::Progress).await;
+            }
+        };
+        let withdrawn = async {
+            while is_wanted().await {
+                sleep(HEARTBEAT).await;
+            }
+        };
+        let result = tokio::select! {
+            result = self.work(&message, run, &mut share) => result,
+            () = withdrawn => Ok(()),
+            () = extend => Ok(()),
+        };
+        share.set(0);
+        match result {
+            Ok(()) if message.double_ack().await.is_ok() => self.store.discard_body(&message).await,
+            Ok(()) => {}
+            Err(error) => {
+                tracing::warn!("giving a chunk back: {error}");
+                let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
+            }
+        }
+        self.load.send_modify(|load| load.chunks -= 1);
+    }
+
+    async fn work(self: &Arc<Self>, message: &Message, run: &str, share: &mut Share<'_>) -> Result<()> {
+        let field = |name| header(message.headers.as_ref(), name).unwrap_or_default();
+        let number = field(CHUNK_HEADER).parse().unwrap_or(u64::MAX);
+        let refuse = async |refusal: Refusal, why: String| {
+            let mut headers = HeaderMap::new();
+            headers.insert(REFUSAL_HEADER, format!("{} {why}", refusal.word()));
+            self.store.publish(outcomes_subject(run), number, headers, Bytes::new()).await.map(drop)
+        };
+        if field(FORMAT_HEADER) != FORMAT {
+            let theirs = field(FORMAT_HEADER).escape_debug();
+            return refuse(Refusal::Unreadable, format!("it speaks format {FORMAT}, and the client format {theirs}"))
+                .await;
+        }
+        if message.info()?.delivered > MAX_DELIVERIES {
+            return refuse(Refusal::Lost, format!("was lost with its machine, {MAX_DELIVERIES} times over")).await;
+        }
+        let chunk = postcard::from_bytes::<Chunk>(&self.store.body(message).await?).ok();
+        let Some(chunk) = chunk.filter(|chunk| chunk.jobs.iter().all(|job| job.1 < chunk.targets.len())) else {
+            return refuse(Refusal::Unreadable, "the chunk is malformed".to_owned()).await;
+        };
+        let count = chunk.jobs.len();
+        share.set(count);
+        let described = self.describe(chunk).await?;
+
+        let (mut jobs, outcomes) = self.pool.stream();
+        let send = async move {
+            for (number, job) in described {
+                match job {
+                    Ok(job) => jobs.send_async(number, job).await?,
+                    Err(error) => jobs.send_failed_async(number, error).await?,
+                }
+            }
+            Result::Ok(())
+        };
+        let store = async {
+            let (mut outcomes, mut left) = (outcomes.unordered(), count);
+            while left > 0 {
+                let (mut part, mut bytes, mut due) = (Part::new(), 0, None);
+                while left > 0 && bytes < self.store.max_body() / 2 {
+                    let next = match due {
+                        None => outcomes.next_async().await,
+                        Some(due) => timeout_at(due, outcomes.next_async()).await.ok().flatten(),
+                    };
+                    let Some((number, outcome)) = next else { break };
+                    let verdict = Verdict::new(outcome).0;
+                    (bytes, left, due) =
+                        (bytes + verdict.len(), left - 1, due.or_else(|| Some(Instant::now() + LINGER)));
+                    part.push((number, verdict));
+                    share.set(left);
+                }
+                self.store_part(run, number, &part).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(send, store).map(drop)
+    }
+
+    /// The jobs have run, so it is worth waiting out a restart of the server.
+    async fn store_part(&self, run: &str, chunk: u64, part: &Part) -> Result<()> {
+        let (body, give_up) = (Bytes::from(postcard::to_stdvec(part)?), Instant::now() + 100 * HEARTBEAT);
+        while let Err(error) = self.store.publish(outcomes_subject(run), chunk, HeaderMap::new(), body.clone()).await {
+            if Instant::now() > give_up {
+                return Err(error);
+            }
+            sleep(HEARTBEAT).await;
+        }
+        self.load.send_modify(|load| load.served += part.len() as u64);
+        Ok(())
+    }
+
+    /// Loads the modules of a chunk, and turns its jobs into the pool's.
+    async fn describe(
+        self: &Arc<Self>,
+        chunk: Chunk,
+    ) -> Result<Vec<(u64, std::result::Result<JobBuilder<Payload>, JobError>)>> {
+        let mut modules = Vec::new();
+        for target in &chunk.targets {
+            modules.push(self.admit(target).await?);
+        }
+        let service = self.clone();
+        let describe = move || {
+            let mut runner = service.runner.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut job = |index: usize, input| {
+                runner.job(Work { target: chunk.targets[index].clone(), module: modules[index].clone()?, input })
+            };
+            chunk.jobs.into_iter().map(|(number, index, input)| (number, job(index, input))).collect()
+        };
+        Ok(tokio::task::spawn_blocking(describe).await?)
+    }
+
+    /// Returns the module of a target that may run here, checked against its hash.
+    async fn admit(&self, target: &Target) -> Result<std::result::Result<Bytes, JobError>> {
+        if let Some(flag) =
+            [target.limits, target.plugin_limits].iter().find_map(|limits| limits.first_above(&self.ceilings))
+        {
+            return Ok(Err(JobError::InvalidInput(message::above_ceiling(&flag))));
+        }
+        let (mut modules, module) = (self.modules.lock().await, target.name.clone());
+        if let Some(bytes) = modules.get(&target.digest) {
+            return Ok(Ok(bytes.clone()));
+        }
+        let limit = target.limits.or(&target.plugin_limits).or(&self.ceilings).module_bytes();
+        let bytes = self.store.get(&module_object(target.digest), limit).await?;
+        if bytes.len() as u64 > limit {
+            return Ok(Err(LoadError::TooLarge { module, limit }.into()));
+        }
+        if blake3::hash(&bytes) != target.digest {
+            return Ok(Err(LoadError::Invalid {
+                module,
+                reason: "the copy on the NATS server does not match its hash".to_owned(),
+            }
+            .into()));
+        }
+        if modules.values().map(Bytes::len).sum::<usize>() > MODULE_BUDGET {
+            modules.clear();
+        }
+        modules.insert(target.digest, bytes.clone());
+        Ok(Ok(bytes))
+    }
+}

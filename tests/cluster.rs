@@ -1,0 +1,334 @@
+//! `map` and `batch` over a real `nats-server`.
+
+use crate::fixture::*;
+use async_nats::jetstream;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use tempfile::TempDir;
+
+struct Server {
+    child: Child,
+    folder: TempDir,
+    port: u16,
+}
+
+/// Debian puts it where only root's `PATH` looks.
+fn program() -> &'static str {
+    if fs::exists("/usr/sbin/nats-server").unwrap() { "/usr/sbin/nats-server" } else { "nats-server" }
+}
+
+impl Server {
+    fn start(flags: &[&str]) -> Option<Self> {
+        have_program(program(), &["--version"]).then(|| {
+            let folder = folder();
+            let (child, port) = Self::launch(&folder, "-1", flags);
+            Self { child, folder, port }
+        })
+    }
+
+    fn launch(folder: &TempDir, port: &str, flags: &[&str]) -> (Child, u16) {
+        let log = write(folder, "log", "");
+        let mut command = Command::new(program());
+        command.args(["-a", "127.0.0.1", "-p", port, "-l", &log, "-sd", &within(folder, "store")]).args(flags);
+        let child = command.stdin(Stdio::null()).spawn().unwrap();
+        eventually("the server to be ready", || fs::read_to_string(&log).unwrap().contains("Server is ready"));
+        let log = fs::read_to_string(&log).unwrap();
+        (child, log.split("client connections on 127.0.0.1:").nth(1).unwrap().lines().next().unwrap().parse().unwrap())
+    }
+
+    fn restart(&mut self) {
+        signal(self.child.id(), Signal::SIGINT);
+        self.child.wait().unwrap();
+        self.child = Self::launch(&self.folder, &self.port.to_string(), &["-js"]).0;
+    }
+
+    fn url(&self) -> String {
+        format!("nats://127.0.0.1:{}", self.port)
+    }
+
+    fn serve(&self, flags: &[&str]) -> Running {
+        serving(wexec(&["serve", "--nats", &self.url(), "-j", "1", "--ack-wait", "1s"]).args(flags))
+    }
+
+    fn map(&self, flags: &[&str]) -> Command {
+        let mut command = wexec(&["map", &guest("probe"), "-f", "act", "--nats", &self.url()]);
+        command.args(flags);
+        command
+    }
+
+    fn with<T>(&self, work: impl AsyncFnOnce(jetstream::Context) -> T) -> T {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async { work(jetstream::new(async_nats::connect(self.url()).await.unwrap())).await })
+    }
+
+    fn state(&self, stream: &str) -> jetstream::stream::Info {
+        self.with(async |context| context.get_stream(stream).await.unwrap().cached_info().clone())
+    }
+
+    /// All that may stay is the modules, and they expire.
+    fn assert_clean(&self) {
+        eventually("the queues to empty", || {
+            ["WEXEC_JOBS", "WEXEC_OUTCOMES"].iter().all(|name| self.state(name).state.messages == 0)
+        });
+        assert_eq!(self.state("WEXEC_OUTCOMES").state.consumer_count, 0);
+        assert!(
+            ["WEXEC_JOBS", "WEXEC_OUTCOMES", "OBJ_wexec"].iter().all(|name| !self.state(name).config.max_age.is_zero())
+        );
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn read_stderr_line(running: &mut Running) -> String {
+    let mut line = String::new();
+    BufReader::with_capacity(1, running.child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+    line
+}
+
+fn serving(command: &mut Command) -> Running {
+    let mut running = command.start();
+    assert_mentions(read_stderr_line(&mut running), &["serving with"]);
+    running
+}
+
+/// Drains a serving process, and returns how many jobs it ran.
+fn drain(serve: Running) -> u64 {
+    signal(serve.pid(), Signal::SIGTERM);
+    serve.finish().exits(0).stderr.rsplit("served ").next().unwrap().split(' ').next().unwrap().parse().unwrap()
+}
+
+fn records(numbers: std::ops::Range<u64>) -> String {
+    let record = |n| match n % 100 {
+        1 => json!([{"print": "oh"}, {"panic": format!("at {n}")}]).to_string(),
+        2 => "{\"cut".to_owned(),
+        _ => json!([{"spin_ms": 1}, {"return": n}]).to_string(),
+    };
+    numbers.map(|n| record(n) + "\n").collect()
+}
+
+fn local(input: &str) -> String {
+    wexec(&["map", &guest("probe"), "-f", "act"]).feed(input).exits(1).stdout
+}
+
+#[test]
+fn two_machines_give_two_clients_the_output_of_local_runs() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let machines = [server.serve(&[]), server.serve(&[])];
+    std::thread::scope(|scope| {
+        for input in [records(0..1000), records(5000..6000)] {
+            let mut client = server.map(&[]);
+            scope.spawn(move || assert!(client.feed(&input).exits(1).stdout == local(&input)));
+        }
+    });
+    let served = machines.map(drain);
+    assert!(served.iter().all(|&jobs| jobs > 0) && served.iter().sum::<u64>() == 1980, "{served:?}");
+    server.assert_clean();
+}
+
+#[test]
+fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let _machine = server.serve(&["--memory", "64MiB"]);
+    let (mut batch, probe) = (wexec(&["batch", "--nats", &server.url(), "--config", "k=v"]).start(), guest("probe"));
+    assert_eq!(batch.ask(json!({"module": probe, "function": "setting", "input": "k"}))["output"], "v");
+    assert_eq!(batch.ask(json!({"module": guest("tool"), "files": {"a": "b"}, "collect": ["a"]}))["files"]["a"], "b");
+    assert_eq!(batch.ask(json!({"module": "missing.wasm"}))["status"], "load_error");
+    assert_eq!(
+        batch.ask(json!({"module": probe, "function": "act", "input": [{"hog": 100}]}))["status"],
+        "memory_limit"
+    );
+    let raised = batch.ask(json!({"module": probe, "function": "count", "limits": {"memory": "1GiB"}}));
+    assert_mentions(&raised["error"], &["`--memory` of the serving machine"]);
+    assert_mentions(server.map(&["--memory", "none"]).finish().exits(2).stderr, &["`--memory` of the serving machine"]);
+    assert_mentions(server.map(&["--dir", "."]).finish().exits(2).stderr, &["cannot grant", "wexec serve"]);
+    assert_eq!(server.map(&["--max-failures", "3"]).feed(records(0..1000)).exits(3).lines().len(), 102);
+}
+
+#[test]
+fn no_record_is_lost_or_doubled_when_a_machine_the_server_or_the_client_dies() {
+    let Some(mut server) = Server::start(&["-js"]) else { return };
+    let (folder, input) = (folder(), records(0..5000));
+    let (file, out) = (write(&folder, "in", &input), within(&folder, "out"));
+    let await_lines =
+        |lines| eventually("progress", || fs::read_to_string(&out).unwrap_or_default().lines().count() >= lines);
+    let (victim, _survivor) = (server.serve(&[]), server.serve(&[]));
+    let client = server.map(&[&file, "-o", &out]).start();
+    await_lines(200);
+    drop(victim);
+    await_lines(600);
+    drop(client);
+    let client = server.map(&[&file, "-o", &out, "--resume"]).start();
+    await_lines(fs::read_to_string(&out).unwrap().lines().count() + 1);
+    server.restart();
+    client.finish().exits(1);
+    assert!(fs::read_to_string(&out).unwrap() == local(&input));
+}
+
+#[test]
+fn a_job_longer_than_the_ack_deadline_runs_once_and_draining_waits_for_it() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let stage = Stage::new();
+    let machines = [(); 2].map(|()| server.serve(&["--dir-rw", &within(&stage.0, "::/")]));
+    let mut client = server.map(&[]).start();
+    assert_eq!(client.ask(json!([{"mark": "/ran"}, {"sleep_ms": 3500}]))["status"], "ok");
+    assert_eq!(stage.marks("ran"), 1);
+
+    client.send(json!([{"touch": "/up"}, {"await": "/go"}]));
+    stage.await_file("up");
+    let mut machines = machines;
+    for machine in &mut machines {
+        signal(machine.pid(), Signal::SIGTERM);
+        assert_mentions(read_stderr_line(machine), &["draining"]);
+    }
+    stage.touch("go");
+    assert_mentions(client.read_line(), &["\"ok\""]);
+    machines.into_iter().for_each(|machine| drop(machine.finish().exits(0)));
+}
+
+#[test]
+fn a_chunk_that_keeps_being_lost_ends_as_crashed() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let (stage, mut client) = (Stage::new(), server.map(&[]).start());
+    client.send(json!([{"mark": "/ran"}, "spin"]));
+    for delivery in 1..=4 {
+        let _killed = server.serve(&["--dir-rw", &within(&stage.0, "::/")]);
+        eventually("the job to start", || stage.marks("ran") == delivery);
+    }
+    let _machine = server.serve(&[]);
+    assert_mentions(client.read_line(), &["\"crashed\"", "4 times"]);
+}
+
+#[test]
+fn large_inputs_and_modules_go_through_the_object_store() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let (_machine, folder, len) = (server.serve(&[]), folder(), 20 << 20);
+    // A custom section of 20 MiB.
+    let module = write(
+        &folder,
+        "large.wasm",
+        [fs::read(guest("probe")).unwrap(), vec![0, 0x80, 0x80, 0x80, 0x0a], vec![0; len]].concat(),
+    );
+    let line = "x".repeat(len);
+    let finished = wexec(&["map", &module, "-f", "echo", "--values", "--nats", &server.url()]).feed(&line).exits(0);
+    assert!(finished.stdout == format!("\"{line}\"\n"));
+    server.assert_clean();
+    eventually("the bodies to be deleted", || server.state("OBJ_wexec").state.bytes < 30 << 20);
+}
+
+#[test]
+fn a_module_that_does_not_match_its_hash_is_not_run() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let machine = server.serve(&[]);
+    server.map(&[]).feed("[]").exits(0);
+    drain(machine);
+    let mut module = fs::read(guest("probe")).unwrap();
+    let name = format!("module-{}", blake3::hash(&module));
+    *module.last_mut().unwrap() ^= 1;
+    server.with(async |context| {
+        drop(context.get_object_store("wexec").await.unwrap().put(&*name, &mut &*module).await.unwrap())
+    });
+    let _machine = server.serve(&[]);
+    assert_mentions(server.map(&[]).feed("[]").exits(1).stdout, &["load_error", "does not match its hash"]);
+}
+
+#[test]
+fn ctrl_c_withdraws_the_queued_work() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let stage = Stage::new();
+    let machine = server.serve(&["--dir-rw", &within(&stage.0, "::/")]);
+    let mut client = server.map(&["--timeout", "none"]).start();
+    (0..20).for_each(|_| client.send(json!([{"mark": "/ran"}, "spin"])));
+    eventually("all to be queued", || stage.marks("ran") > 0 && server.state("WEXEC_JOBS").state.messages == 20);
+    signal(client.pid(), Signal::SIGINT);
+    client.finish().exits(130);
+    server.assert_clean();
+    // It only pulled the job that it could run, and has dropped that.
+    assert_eq!((drain(machine), stage.marks("ran")), (0, 1));
+}
+
+#[test]
+fn a_missing_server_jetstream_or_machine_gets_a_clear_message() {
+    let (Some(plain), Some(server)) = (Server::start(&[]), Server::start(&["-js"])) else { return };
+    assert_mentions(plain.map(&[]).finish().exits(125).stderr, &["no JetStream", "-js"]);
+    assert_mentions(
+        server.map(&["--nats-wait", "100ms"]).feed("[]").exits(125).stderr,
+        &["nobody is serving", "wexec serve"],
+    );
+    let (mut client, mut serve) = (plain.map(&[]), wexec(&["serve", "--nats", &plain.url()]));
+    drop(plain);
+    [&mut client, &mut serve]
+        .into_iter()
+        .for_each(|it| assert_mentions(it.finish().exits(125).stderr, &["cannot connect", "nats-server -js"]));
+}
+
+#[test]
+fn a_user_and_password_work_over_tls_and_are_never_shown() {
+    let folder = folder();
+    if !have_program("openssl", &["version"]) {
+        return;
+    }
+    let certify = "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1'
+        openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=ca &&
+        openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=server -CA ca.pem -CAkey ca.key \
+            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    shell(certify, &[]).current_dir(&folder).finish().exits(0);
+    let [ca, certificate, key] = ["ca.pem", "cert.pem", "key.pem"].map(|name| within(&folder, name));
+    let flags = ["-js", "--user", "ann", "--pass", "s3cr@t", "--tls", "--tlscert", &certificate, "--tlskey", &key];
+    let Some(server) = Server::start(&flags) else { return };
+    let url = |login: &str| format!("tls://{login}127.0.0.1:{}", server.port);
+    let mut serve = wexec(&["serve", "--nats", &url("")]);
+    let _machine = serving(serve.env("NATS_CA", &ca).env("NATS_USER", "ann").env("NATS_PASSWORD", "s3cr@t"));
+
+    let map = |login, flags: &[&str]| {
+        wexec(&["map", &guest("probe"), "-f", "count", "-vv", "--nats", &url(login)]).args(flags).feed("0")
+    };
+    let secret_file = write(&folder, "bad.creds", "s3cr");
+    for (finished, code, cause) in [
+        (map("ann:s3cr%40t@", &["--nats-ca", &ca]), 0, "1 ok"),
+        (map("ann:s3crumpet@", &["--nats-ca", &ca]), 125, "authorization"),
+        (map("ann:s3cr%40t@", &[]), 125, "--nats-ca"),
+        (map("", &["--nats-creds", &secret_file]), 2, "credentials"),
+    ] {
+        assert!(!finished.stderr.contains("s3cr"), "{finished:?}");
+        assert_mentions(finished.exits(code).stderr, &[cause]);
+    }
+}
+
+#[test]
+fn a_credentials_file_logs_in() {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+    use nkeys::KeyPair;
+    let token = |issuer: &KeyPair, subject: &KeyPair, mut claims: Value| {
+        claims["version"] = json!(2);
+        let body = json!({"iss": issuer.public_key(), "sub": subject.public_key(), "name": subject.public_key(), "iat": 1, "nats": claims});
+        let signed =
+            [json!({"typ": "JWT", "alg": "ed25519-nkey"}), body].map(|part| BASE64.encode(part.to_string())).join(".");
+        format!("{signed}.{}", BASE64.encode(issuer.sign(signed.as_bytes()).unwrap()))
+    };
+    let (folder, operator, system, account, user) =
+        (folder(), KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_account(), KeyPair::new_user());
+    let limits = json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "mem_storage": -1, "disk_storage": -1, "streams": -1, "consumer": -1});
+    let accounts = [(&system, json!({"type": "account"})), (&account, json!({"type": "account", "limits": limits}))];
+    let accounts =
+        accounts.map(|(key, claims)| format!("{}: {:?}", key.public_key(), token(&operator, key, claims))).join("\n");
+    let operator = write(&folder, "operator.jwt", token(&operator, &operator, json!({"type": "operator"})));
+    let config = format!(
+        "operator: {operator:?}\nsystem_account: {}\nresolver: MEMORY\nresolver_preload {{\n{accounts}\n}}\n",
+        system.public_key()
+    );
+    let Some(server) = Server::start(&["-js", "-c", &write(&folder, "config", config)]) else { return };
+
+    let block = |name: &str, text: String| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n");
+    let jwt = token(&account, &user, json!({"type": "user", "subs": -1, "data": -1, "payload": -1}));
+    let credentials =
+        write(&folder, "user.creds", block("NATS USER JWT", jwt) + &block("USER NKEY SEED", user.seed().unwrap()));
+    let _machine = server.serve(&["--nats-creds", &credentials]);
+    server.map(&[]).env("NATS_CREDS", &credentials).feed("[]").exits(0);
+    assert_mentions(server.map(&[]).finish().exits(125).stderr, &["--nats-creds"]);
+}

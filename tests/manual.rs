@@ -1,0 +1,8 @@
+//! Compiles the Rust samples in the manual, as doctests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/plugins.md")]
+#[doc = include_str!("../docs/teams.md")]
+mod samples {}
