@@ -132,6 +132,20 @@ fn two_machines_give_two_clients_the_output_of_local_runs() {
 }
 
 #[test]
+fn a_run_that_ends_leaves_the_queued_work_of_another() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let [mut stays, mut goes] = [(); 2].map(|()| server.map(&[]).start());
+    [&mut stays, &mut goes].into_iter().for_each(|client| client.send("[]"));
+    assert_mentions(read_stderr_line(&mut goes), &["nobody is serving"]);
+    eventually("both to be queued", || server.state("WEXEC_JOBS").state.messages == 2);
+    signal(goes.pid(), Signal::SIGINT);
+    goes.finish().exits(130);
+    assert_eq!(server.state("WEXEC_JOBS").state.messages, 1);
+    let _machine = server.serve(&[]);
+    assert_mentions(stays.read_line(), &["\"ok\""]);
+}
+
+#[test]
 fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
     let Some(server) = Server::start(&["-js"]) else { return };
     let _machine = server.serve(&["--memory", "64MiB"]);

@@ -35,10 +35,12 @@ fn cargo_for_plugins(arguments: &str) -> Command {
 }
 
 fn expect_exit(command: &mut Command, code: i32) -> Result {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     match command.status() {
         Ok(status) if status.code() == Some(code) => Ok(()),
-        Ok(status) => Err(format!("{command:?} ended with {status}")),
-        Err(error) => Err(format!("cannot run {command:?}: {error}")),
+        Ok(status) => Err(format!("`{line}` ended with {status}")),
+        Err(error) => Err(format!("cannot run `{line}`: {error}")),
     }
 }
 

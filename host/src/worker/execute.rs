@@ -12,11 +12,14 @@ use std::ops::Range;
 use wasmtime::{Extern, Func, Instance, ModuleExport, Result, Store, TypedFunc, bail, format_err};
 use wasmtime_wasi::I32Exit;
 
+/// It takes the length of its input, and the codec.
+type PluginFunction = TypedFunc<(u32, u32), ()>;
+
 /// An instance of a core module.
 pub(super) struct Live {
     pub(super) instance: Instance,
     /// The function that was called last, by its index. Looking one up costs as much as calling it.
-    last_called: Option<(u32, TypedFunc<(u32, u32), ()>)>,
+    last_called: Option<(u32, PluginFunction)>,
 }
 
 /// What a job gave.

@@ -1,6 +1,7 @@
 //! A client's books: which jobs go in which chunk, which have an outcome, and how many more may be sent.
 
 use super::message::Chunk;
+use super::store::Stored;
 use crate::bulk::Ticket;
 use crate::runner::Work;
 use crate::verdict::Verdict;
@@ -23,8 +24,7 @@ const MAX_BYTES: usize = 128 << 20;
 pub(super) struct Open {
     pub(super) chunk: Chunk,
     pub(super) modules: HashMap<[u8; 32], Bytes>,
-    /// The objects that hold its body.
-    pub(super) objects: Vec<String>,
+    pub(super) copies: Vec<Stored>,
     bytes: usize,
     missing: usize,
 }

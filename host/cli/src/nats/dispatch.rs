@@ -1,8 +1,10 @@
 //! A client's run on the server: publishes chunks, takes in outcomes, and notices when nothing can happen.
 
 use super::chunks::Chunks;
-use super::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, Offer, Part, REFUSAL_HEADER, Refusal, header};
-use super::store::{MAX_AGE, PING, Store, jobs_subject, outcomes_subject};
+use super::message::{
+    self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, OBJECT_HEADER, Offer, Part, REFUSAL_HEADER, Refusal, header,
+};
+use super::store::{MAX_AGE, PING, Store, Stored, jobs_subject, outcomes_subject};
 use super::{Result, unique_name};
 use crate::bulk::Ticket;
 use crate::exit::Failure;
@@ -15,6 +17,7 @@ use async_nats::jetstream::{self, stream::LastRawMessageErrorKind};
 use async_nats::{HeaderMap, RequestErrorKind};
 use bytes::Bytes;
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
@@ -93,13 +96,18 @@ impl Dispatch {
         result
     }
 
+    /// It deletes messages one by one. Purging a subject makes a 2.9 server skip the queued chunks of other runs.
     async fn withdraw(&self, chunks: &Chunks) {
         let Self { store, run, .. } = self;
         let _ = store.outcomes.delete_consumer(run).await;
-        let _ = store.jobs.purge().filter(jobs_subject(run)).await;
-        let _ = store.outcomes.purge().filter(outcomes_subject(run)).await;
-        for object in chunks.open().flat_map(|(_, open)| &open.objects) {
-            store.delete(object).await;
+        let delete = async |copy: &Stored| {
+            let _ = store.jobs.delete_message(copy.sequence).await;
+            store.delete(copy.object.as_deref().unwrap_or_default()).await;
+        };
+        join_all(chunks.open().flat_map(|(_, open)| &open.copies).map(delete)).await;
+        while let Ok(unread) = store.outcomes.get_last_raw_message_by_subject(&outcomes_subject(run)).await {
+            let _ = store.outcomes.delete_message(unread.sequence).await;
+            store.delete(header(Some(&unread.headers), OBJECT_HEADER).unwrap_or_default()).await;
         }
         let _ = store.client.flush().await;
     }
@@ -203,9 +211,9 @@ impl Dispatch {
         // With this, the server drops a second try if the first arrived after all.
         let mut headers = HeaderMap::new();
         headers.insert(async_nats::header::NATS_MESSAGE_ID, unique_name());
-        let object =
+        let stored =
             self.persist(async |store| store.publish(subject.clone(), chunk, headers.clone(), body.clone()).await);
-        open.objects.extend(object.await?);
+        open.copies.push(stored.await?);
         Ok(())
     }
 

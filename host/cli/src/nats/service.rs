@@ -147,12 +147,14 @@ impl Service {
             }
         };
         let withdrawn = async {
+            sleep(HEARTBEAT).await;
             while is_wanted().await {
                 sleep(HEARTBEAT).await;
             }
         };
+        let work = async { if is_wanted().await { self.work(&message, run, &mut share).await } else { Ok(()) } };
         let result = tokio::select! {
-            result = self.work(&message, run, &mut share) => result,
+            result = work => result,
             () = withdrawn => Ok(()),
             () = extend => Ok(()),
         };

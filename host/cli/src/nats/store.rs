@@ -32,6 +32,13 @@ pub(super) struct Store {
     objects: ObjectStore,
 }
 
+/// Where a message is on the server.
+pub(super) struct Stored {
+    pub(super) sequence: u64,
+    /// The object that holds its body, if it needed one.
+    pub(super) object: Option<String>,
+}
+
 pub(super) fn jobs_subject(run: &str) -> String {
     format!("wexec.jobs.{run}")
 }
@@ -51,7 +58,9 @@ impl Store {
         let context = jetstream::new(client.clone());
         // Not `query_account`, which cannot read the answer of a 2.9 server.
         let account = context.request::<_, _, serde_json::Value>("INFO", &()).await.map_err(|error| error.to_string());
-        if let Err(error) = account.and_then(|it| it["error"]["description"].as_str().map_or(Ok(()), |why| Err(why.to_owned()))) {
+        if let Err(error) =
+            account.and_then(|it| it["error"]["description"].as_str().map_or(Ok(()), |why| Err(why.to_owned())))
+        {
             return Err(Failure::internal(format_args!(
                 "{name} has no JetStream for this account ({error}); start it with `-js`"
             )));
@@ -87,14 +96,14 @@ impl Store {
         self.client.server_info().max_payload.saturating_sub(HEADROOM).max(HEADROOM)
     }
 
-    /// Stores a message about `chunk`, and returns the name of its object if it needed one.
+    /// Stores a message about `chunk`.
     pub(super) async fn publish(
         &self,
         subject: String,
         chunk: u64,
         mut headers: HeaderMap,
         mut body: Bytes,
-    ) -> Result<Option<String>> {
+    ) -> Result<Stored> {
         headers.insert(FORMAT_HEADER, FORMAT);
         headers.insert(CHUNK_HEADER, chunk.to_string());
         let object = (body.len() > self.max_body()).then(|| format!("body-{}", unique_name()));
@@ -102,8 +111,8 @@ impl Store {
             self.put(name, &std::mem::take(&mut body)).await?;
             headers.insert(OBJECT_HEADER, name.as_str());
         }
-        self.context.publish_with_headers(subject, headers, body).await?.await?;
-        Ok(object)
+        let sequence = self.context.publish_with_headers(subject, headers, body).await?.await?.sequence;
+        Ok(Stored { sequence, object })
     }
 
     pub(super) async fn body(&self, message: &Message) -> Result<Bytes> {
