@@ -1,8 +1,8 @@
 //! `wexec map` through a NATS server on this machine, which shares its cores with the workers.
 
-use crate::Bench;
 use crate::measure::{Target, compare, per_unit, race, state};
 use crate::workloads::calibrate;
+use crate::{Bench, logic};
 use anyhow::{Context, Result, ensure};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -53,7 +53,7 @@ pub(crate) fn all(bench: &Bench) -> Result<()> {
     };
 
     let len = calibrate(&bench.pool(1)?.load(bench.guest("bench_ours"))?.function("compute")?, 1000.0)?;
-    let (record, result, remote) = (len.to_string(), bench_logic::compute(len).to_string(), ["--nats", &address]);
+    let (record, result, remote) = (len.to_string(), logic::compute(len).to_string(), ["--nats", &address]);
     let compute = |flags| map("compute", (&record, &result), 3000 * bench.cores, flags);
     let [through, local] = race(5, [&mut || compute(&remote), &mut || compute(&[])])?;
     compare("jobs of 1 ms through NATS", &through, "a local `wexec map`", &local, Target::Rate(0.8));

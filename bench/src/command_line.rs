@@ -1,9 +1,9 @@
 //! Whole processes.
 
 use crate::Bench;
+use crate::logic::{self, Record, Summary};
 use crate::measure::{Target, compare, mebibytes, per_unit, proc_field, race, state};
 use anyhow::{Context, Result, ensure};
-use bench_logic::{Record, Summary};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::process::{Command, Stdio};
@@ -27,8 +27,7 @@ fn check_outcomes(from: impl std::io::Read, count: u64) -> Result<()> {
     struct Line {
         output: Summary,
     }
-    let (words, mut lines) =
-        (bench_logic::summarize(&record(0)).words, BufReader::with_capacity(1 << 20, from).lines());
+    let (words, mut lines) = (logic::summarize(&record(0)).words, BufReader::with_capacity(1 << 20, from).lines());
     (0..count).try_for_each(|id| {
         let Line { output } = serde_json::from_str(&lines.next().context("a line is missing")??)?;
         ensure!(output == Summary { id, words }, "line {id} is wrong");
@@ -61,7 +60,7 @@ pub(crate) fn run_and_map(bench: &Bench) -> Result<()> {
     let records: Vec<_> = (0..MILLION).map(record).collect();
     let summarize =
         bench.pool(bench.cores)?.load(bench.guest("bench_ours"))?.function::<Record, Summary>("summarize")?;
-    let words = bench_logic::summarize(&records[0]).words;
+    let words = logic::summarize(&records[0]).words;
     let in_memory = || {
         let right = summarize
             .map(&records)

@@ -7,7 +7,6 @@ mod cluster;
 mod command_line;
 mod extism;
 mod floor;
-mod measure;
 mod scaling;
 mod supervision;
 mod workloads;

@@ -1,9 +1,9 @@
 //! Jobs that do something: compute, look things up in a snapshot, or work as a team.
 
-use crate::Bench;
 use crate::calls::{bytes, echo_many, echoes};
 use crate::floor::{Epochs, Floor};
 use crate::measure::{Target, compare, on_threads, per_unit, race, state};
+use crate::{Bench, logic};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use std::hint::black_box;
@@ -23,7 +23,7 @@ pub(crate) fn compute(bench: &Bench) -> Result<()> {
     let (path, cores) = (bench.guest("bench_ours"), bench.cores);
     let compute = bench.pool(cores)?.load(&path)?.function::<u32, u64>("compute")?;
     let len = calibrate(&compute, 10_000.0)?;
-    let expected = bench_logic::compute(len);
+    let expected = logic::compute(len);
     let (input, output) = (len.to_string(), expected.to_string());
     let bare = |floor: &Floor| {
         on_threads(cores, JOBS, || Ok(|| floor.call("wexec_fn_compute", input.as_bytes(), output.as_bytes())))
@@ -40,7 +40,7 @@ pub(crate) fn compute(bench: &Bench) -> Result<()> {
             },
             &mut || bare(&checked),
             &mut || bare(&unchecked),
-            &mut || on_threads(cores, JOBS, || Ok(|| check(bench_logic::compute(black_box(len))))),
+            &mut || on_threads(cores, JOBS, || Ok(|| check(logic::compute(black_box(len))))),
         ],
     )?;
     compare("jobs that compute for 10 ms", &ours, "floor", &checked, Target::Time(1.05));

@@ -1,6 +1,9 @@
 //! The benchmark's guest for wexec, and for bare wasmtime.
 
-use bench_logic::{Record, Summary};
+#[path = "../../../../bench/src/logic.rs"]
+mod logic;
+
+use logic::{Record, Summary};
 use wexec_guest::{Bytes, export};
 
 #[export]
@@ -10,10 +13,10 @@ fn echo(data: Bytes) -> Bytes {
 
 #[export]
 fn summarize(record: Record) -> Summary {
-    bench_logic::summarize(&record)
+    logic::summarize(&record)
 }
 
 #[export]
 fn compute(len: u32) -> u64 {
-    bench_logic::compute(len)
+    logic::compute(len)
 }
