@@ -62,6 +62,16 @@ fn a_line_sets_its_limits_up_to_those_of_the_command_line() {
 }
 
 #[test]
+fn a_wrong_first_line_is_answered_at_once_and_a_pretty_array_is_refused_once() {
+    let mut batch = wexec(&["batch"]).start();
+    batch.send("hello");
+    assert_mentions(batch.read_line(), &["invalid_input"]);
+    let folder = folder();
+    let jobs = write(&folder, "jobs.json", "[\n  {\n    \"module\": \"a.wasm\"\n  }\n]\n");
+    assert_mentions(wexec(&["batch", &jobs]).finish().exits(2).stderr, &["one whole job on each line", "jq -c"]);
+}
+
+#[test]
 fn a_module_that_is_rewritten_between_lines_is_loaded_afresh() {
     let (folder, mut batch) = (folder(), wexec(&["batch"]).start());
     for n in 1..6 {

@@ -59,6 +59,57 @@ fn map_is_lazy_ordered_and_bounded_behind_a_stalled_job() {
 }
 
 #[test]
+fn outcomes_that_turn_out_large_do_not_pile_up_behind_a_stalled_job() {
+    let (pool, stage) = (pool(2), Stage::new());
+    let (act, zeros) = (stage.act(&pool), pool.plugin(guest("crew")).dir_rw(stage.0.path(), "/stage").load().unwrap());
+    let zeros = zeros.function::<usize, Bytes>("zeros").unwrap();
+    let (mut jobs, mut outcomes) = pool.stream();
+    // Small outcomes open the window, and both workers are kept busy until it is full.
+    for _ in 0..500 {
+        jobs.send((), zeros.job(&1)).unwrap();
+        assert_eq!(outcomes.next().unwrap().unwrap().1.status(), Status::Ok);
+    }
+    jobs.send((), act.job(&json!([{"touch": "/stage/a"}, {"await": "/stage/last"}]))).unwrap();
+    let gate = act.submit(&json!([{"touch": "/stage/b"}, {"await": "/stage/first"}]));
+    ["a", "b"].iter().for_each(|name| stage.await_file(name));
+    (0..100).for_each(|_| jobs.send((), zeros.job(&(16 << 20))).unwrap());
+    drop(jobs);
+    stage.touch("first");
+    gate.wait().into_result().unwrap();
+    eventually("the window to fill", || ended(&pool, Status::Ok) > 508 && pool.stats().busy == 1);
+    // A call gets its turn behind whatever is still allowed to run.
+    (0..30).for_each(|_| drop(act.call(&json!([])).unwrap()));
+    assert!(pool.stats().queued >= 80, "{:?}", pool.stats());
+    stage.touch("last");
+    assert_eq!(outcomes.filter(|next| next.as_ref().unwrap().1.status() == Status::Ok).count(), 101);
+}
+
+#[test]
+fn a_panic_in_a_value_or_a_writer_of_the_embedder_costs_only_its_job() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            assert!(std::thread::panicking(), "on purpose");
+        }
+    }
+    impl std::io::Write for Bomb {
+        fn write(&mut self, _: &[u8]) -> std::io::Result<usize> {
+            panic!("on purpose")
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let pool = pool(1);
+    let act = act(&probe(&pool));
+    let job = act.job(&json!([])).data(Bomb).submit();
+    eventually("the background thread to end it", || job.is_finished());
+    let streamed = act.job(&json!([{"print": "a"}])).stream_stdout(Bomb).run();
+    assert_mentions(streamed.into_result().unwrap_err(), &["the writer panicked"]);
+    pool.shutdown().unwrap();
+}
+
+#[test]
 fn a_stream_mixes_plugins_and_can_yield_in_the_order_of_ending() {
     let (pool, stage) = (pool(2), Stage::new());
     let (mut jobs, outcomes) = pool.stream();

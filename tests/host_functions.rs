@@ -1,7 +1,8 @@
 //! Guests call back into the embedder.
 
 use crate::fixture::*;
-use std::sync::{Mutex, mpsc};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, mpsc};
 use wexec::{HostCall, HostError, PluginBuilder};
 
 fn caller(pool: &Pool) -> PluginBuilder {
@@ -41,6 +42,19 @@ fn an_error_or_a_panic_reaches_the_guest_as_an_error() {
         assert_eq!(error.status(), Status::Error);
         assert_mentions(error, &[text]);
     }
+}
+
+#[test]
+fn host_calls_are_answered_while_nobody_reads_the_stream() {
+    let (pool, calls) = (pool(1), Arc::new(AtomicUsize::new(0)));
+    let counter = calls.clone();
+    let plugin =
+        caller(&pool).host_fn("lookup", move |_: &HostCall, _: String| Ok(counter.fetch_add(1, SeqCst).to_string()));
+    let (mut jobs, mut outcomes) = pool.stream();
+    // One call for each tick of the supervisor would take several times the default timeout.
+    jobs.send((), plugin.load().unwrap().function::<u32, ()>("pester").unwrap().job(&10_000)).unwrap();
+    eventually("all calls", || calls.load(SeqCst) == 10_000);
+    assert_eq!(outcomes.next().unwrap().unwrap().1.status(), Status::Ok);
 }
 
 #[test]

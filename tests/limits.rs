@@ -81,6 +81,11 @@ fn the_memory_limit_covers_initial_memory_tables_and_the_gc_heap() {
     for module in [
         r#"(module (memory 100) (func (export "_start")))"#,
         r#"(module (memory 40) (memory 40) (func (export "_start")))"#,
+        // A growth that fails must not earn back one that succeeded.
+        r#"(module (memory 1) (table i64 1 funcref) (func (export "_start") (loop
+            (if (i32.lt_s (memory.grow (i32.const 16)) (i32.const 0)) (then unreachable))
+            (drop (table.grow (ref.null func) (i64.const -1)))
+            (br_if 0 (i32.lt_u (memory.size) (i32.const 200))))))"#,
         r#"(module (table 900000 funcref) (func (export "_start")))"#,
         r#"(module (type $bytes (array (mut i8))) (func (export "_start") (drop (array.new_default $bytes (i32.const 9000000)))))"#,
     ] {
@@ -123,6 +128,22 @@ fn a_module_over_a_compile_limit_is_a_load_error_while_other_jobs_carry_on() {
         assert_eq!(error.status(), Status::LoadError);
         assert_mentions(error, &[name]);
     }
+}
+
+#[test]
+fn the_compile_timeout_holds_behind_another_load_of_the_same_module() {
+    in_own_process(|| {
+        let pool = builder(1).cache(None).build().unwrap();
+        let patient = pool.plugin(guest("redact"));
+        let patient = std::thread::spawn(|| patient.inspect());
+        eventually("the compiler", || !children(std::process::id()).is_empty());
+        let compiler = children(std::process::id())[0];
+        signal(compiler, Signal::SIGSTOP);
+        let hasty = pool.plugin(guest("redact")).limits(Limits::default().compile_timeout(ms(50))).inspect();
+        assert_mentions(hasty.unwrap_err(), &["compile-timeout"]);
+        signal(compiler, Signal::SIGCONT);
+        patient.join().unwrap().unwrap();
+    });
 }
 
 #[test]

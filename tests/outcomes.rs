@@ -135,6 +135,7 @@ fn running_off_the_stack_in_linear_memory_is_a_stack_overflow() {
 fn exit_codes_are_kept_within_a_byte() {
     let tool = pool(1).load(guest("tool")).unwrap();
     assert_eq!(tool.command().args(["exit", "0"]).run().status(), Status::Ok);
+    assert_eq!(act(&probe(&pool(1))).call(&json!([{"exit": 0}])).unwrap(), Value::Null);
     for (given, expected) in [("1", 1), ("255", 255), ("256", 255), ("4294967295", 255)] {
         let result = tool.command().args(["exit", given]).run().into_result();
         assert!(matches!(result, Err(JobError::Exit { code }) if code == expected), "{result:?}");

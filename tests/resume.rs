@@ -94,7 +94,7 @@ fn a_run_continues_after_the_disk_was_full() {
 #[test]
 fn resuming_is_refused_when_anything_that_counted_has_changed() {
     type Change = fn(&Run) -> &'static str;
-    let changes: [(Change, &str); 7] = [
+    let changes: [(Change, &str); 10] = [
         (
             |run| {
                 (
@@ -110,6 +110,9 @@ fn resuming_is_refused_when_anything_that_counted_has_changed() {
         (|run| (write(&run.0, "out", run.read("out").replace(":5}", ":6}")), "-j2").1, "lines have been changed"),
         (|run| (write(&run.0, "out", run.read("out") + "mine\n"), "-j2").1, "added"),
         (|run| (write(&run.0, "out.resume", ""), "-j2").1, "`out.resume` is missing"),
+        (|run| (write(&run.0, "out", "my notes\n"), "-j2").1, "lines have been changed"),
+        (|run| (write(&run.0, "mine", "precious"), "--failed mine").1, "--failed"),
+        (|_| "--dir .", "--dir"),
         (|_| "--config a=b", "--config"),
     ];
     for (change, cause) in changes {
@@ -123,6 +126,40 @@ fn resuming_is_refused_when_anything_that_counted_has_changed() {
         );
         assert_eq!(run.read("out"), before);
     }
+}
+
+#[test]
+fn resuming_is_refused_when_failed_records_have_been_lost() {
+    let run = Run::new(10);
+    run.command("-o out --failed failed").finish().exits(1);
+    write(&run.0, "failed", "");
+    assert_mentions(
+        run.command("-o out --failed failed --resume").finish().exits(2).stderr,
+        &["`failed` has lost records"],
+    );
+}
+
+#[test]
+fn failed_records_can_be_piped_back_into_their_own_file() {
+    let run = Run::new(0);
+    let records = "[\"trap\", \"with a field that is wrong, and long enough to fill a pipe\"]\n".repeat(10_000);
+    write(&run.0, "failed", &records);
+    shell("cat failed | wexec map module.wasm -f act --failed failed --overwrite", &[])
+        .current_dir(&run.0)
+        .finish()
+        .exits(1);
+    assert!(run.read("failed") == records);
+}
+
+#[test]
+fn records_for_which_no_worker_starts_are_left_for_the_resume() {
+    let run = Run::new(10);
+    assert_mentions(
+        run.command("-o out --scratch /").env("TMPDIR", "/nowhere").finish().exits(125).stderr,
+        &["cannot start a worker"],
+    );
+    run.command("-o out --scratch / --resume").finish().exits(1);
+    assert!(run.read("out") == run.command("-j2").finish().stdout);
 }
 
 #[test]
@@ -142,11 +179,13 @@ fn no_file_is_overwritten_unasked_and_the_input_never_is() {
     let run = Run::new(10);
     let input = run.read("in");
     write(&run.0, "mine", "precious");
+    write(&run.0, "other.resume", "precious");
     fs::hard_link(run.0.path().join("in"), run.0.path().join("alias")).unwrap();
     for (flags, cause) in [
         ("-o mine", "--overwrite"),
         ("--failed mine", "--overwrite"),
         ("-o new --resume --failed mine", "--overwrite"),
+        ("-o other", "`other.resume` is not empty"),
         ("-o in --overwrite", "the input"),
         ("-o alias --resume", "the input"),
         ("-o mine --overwrite --failed in", "the input"),

@@ -53,7 +53,7 @@ fn bad_input_gets_one_line_that_names_the_cause() {
     let (folder, count) = (folder(), guest("wordcount"));
     let module = std::fs::read(&count).unwrap();
     let file = |name, contents: &[u8]| write(&folder, name, contents);
-    let cases: [(&[&str], i32, &[&str]); 18] = [
+    let cases: [(&[&str], i32, &[&str]); 20] = [
         (&["missing.wasm"], 127, &["`missing.wasm` does not exist", "check the path"]),
         (&[&file("empty.wasm", b"")], 126, &["is empty", "again"]),
         (&[&file("cut.wasm", &module[..module.len() / 2])], 126, &["ends too early", "again"]),
@@ -71,6 +71,8 @@ fn bad_input_gets_one_line_that_names_the_cause() {
         (&[&count, "--timeout", "banana"], 2, &["banana", "--timeout", "500ms"]),
         (&[&count, "--memory", "lots"], 2, &["lots", "64MiB"]),
         (&[&count, "--dir", "nowhere"], 2, &["cannot grant `nowhere`"]),
+        (&[&count, "{}"], 2, &["`-i`", "`--`"]),
+        (&[&count, "--stack", "2GiB"], 126, &["at most 1 GiB"]),
         (&[&count, "--", "argument"], 2, &["only a command"]),
     ];
     for (arguments, code, parts) in cases {
@@ -119,6 +121,12 @@ fn a_closed_stdout_ends_the_run_quietly() {
     let finished =
         shell(r#"wexec run "$1" --timeout none | head -c 1; exit "${PIPESTATUS[0]}""#, &[&wat("flood")]).finish();
     assert_eq!(finished.exits(141).stderr, "");
+}
+
+#[test]
+fn output_that_cannot_be_written_is_a_failure() {
+    let finished = shell(r#"wexec run "$1" -- say hi > /dev/full"#, &[&guest("tool")]).finish();
+    assert_mentions(finished.exits(125).stderr, &["No space left"]);
 }
 
 #[test]

@@ -44,6 +44,15 @@ fn a_stopped_worker_is_killed_and_its_job_times_out() {
 }
 
 #[test]
+fn a_job_gets_all_of_its_retries_even_if_each_ends_in_a_kill() {
+    let folder = folder();
+    nix::unistd::mkfifo(&*within(&folder, "fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let tool = pool(1).plugin(guest("tool")).dir(folder.path(), "/").limits(timeout(50)).load().unwrap();
+    let outcome = tool.command().args(["read", "/fifo"]).retries(6).run();
+    assert_eq!((outcome.status(), outcome.attempts()), (Status::Timeout, 7));
+}
+
+#[test]
 fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
     let (pool, stage, is_done) = (pool(3), Stage::new(), AtomicBool::new(false));
     let (act, mut random) = (stage.act(&pool), Random(3));

@@ -7,6 +7,8 @@ mod cluster;
 mod command_line;
 mod extism;
 mod floor;
+mod logic;
+mod measure;
 mod scaling;
 mod supervision;
 mod workloads;

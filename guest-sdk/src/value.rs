@@ -139,9 +139,13 @@ impl<T: Serialize> Output for T {
 /// Tracking the path slows decoding down, so only a failed input is read again with it.
 #[cold]
 fn name_the_field<T: DeserializeOwned>(json: &[u8], error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    // The field says more than a position, which would not count from the start of the caller's file.
+    let problem = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
     match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
-        Err(at) if error.is_data() && at.path().iter().len() > 0 => format!("field `{}`: {error}", at.path()),
-        _ => error.to_string(),
+        _ if !error.is_data() => text,
+        Err(at) if at.path().iter().len() > 0 => format!("field `{}`: {problem}", at.path()),
+        _ => problem.to_owned(),
     }
 }
 

@@ -148,7 +148,7 @@ pub enum JobError {
     InvalidInput(String),
     #[error("{0}")]
     InvalidOutput(String),
-    /// Any code outside 0 to 255 is 255. It is 0 only if a function exited instead of returning.
+    /// Any code outside 0 to 255 is 255. It is 0 only if an instance that was meant to last has exited.
     #[error("exited with {code}")]
     Exit { code: u8 },
     #[error("panicked at {file}:{line}: {message}")]

@@ -4,6 +4,9 @@ use crate::wire::frame::MAX_BULK;
 use crate::wire::message::JobLimits;
 use std::time::Duration;
 
+/// Each worker reserves address space for many stacks.
+pub(crate) const MAX_STACK: u64 = 1 << 30;
+
 /// One limit. A plain value converts into it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Limit<T> {
@@ -111,7 +114,7 @@ impl Limits {
     }
 
     pub(crate) fn stack_size(&self) -> u64 {
-        self.stack.value().unwrap_or(u64::MAX).clamp(1, 1 << 30)
+        self.stack.value().unwrap_or(u64::MAX).clamp(1, MAX_STACK)
     }
 }
 

@@ -12,6 +12,11 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Runs `work`, which may reach the embedder's code, on a thread that has to go on. The panic hook tells of a panic.
+pub(crate) fn contain(work: impl FnOnce()) {
+    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+}
+
 /// A map whose keys are numbers that the pool counts out, so that no guest can choose them.
 pub(crate) type IdMap<K, V> = HashMap<K, V, BuildHasherDefault<IdHasher>>;
 
@@ -125,8 +130,7 @@ impl Threads {
             crew.idle -= 1;
             let Some(task) = crew.tasks.pop_front() else { break };
             drop(crew);
-            // The panic hook has told of it, and the count of threads must stay right.
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(task));
+            contain(task);
             crew = lock(&self.state);
         }
         crew.alive -= 1;

@@ -27,7 +27,6 @@ impl Exit {
         match error {
             JobError::Exit { code } => return Self((*code).max(1)),
             JobError::Load(LoadError::NotFound { .. } | LoadError::NoSuchFunction { .. }) => return Self::NOT_FOUND,
-            JobError::Load(LoadError::Grant { .. }) => return Self::USAGE,
             JobError::Team { error, .. } => return Self::of(error),
             _ => {}
         }
@@ -95,6 +94,7 @@ impl<E: Into<JobError>> From<E> for Failure {
     fn from(error: E) -> Self {
         match error.into() {
             JobError::Pool(error @ PoolError::InvalidSetting(_)) => Self::usage(error),
+            JobError::Load(error @ LoadError::Grant { .. }) => Self::usage(error),
             error => Self::Job(error),
         }
     }

@@ -53,6 +53,12 @@ pub(crate) fn report_usage(error: &clap::Error) -> Exit {
         (ErrorKind::ValueValidation, Some(flag), Some(value), Some(why)) => {
             Failure::usage(format_args!("invalid value `{value}` for `{flag}`: {why}")).report()
         }
+        (ErrorKind::UnknownArgument, Some(word), ..)
+            if !word.to_string().starts_with('-') && std::env::args_os().nth(1).is_some_and(|it| it == "run") =>
+        {
+            let advice = "give a function's input with `-i`, and a command's arguments after `--`";
+            Failure::usage(format_args!("unexpected argument `{word}`; {advice}")).report()
+        }
         _ => {
             let _ = error.print();
             Exit(error.exit_code() as u8)

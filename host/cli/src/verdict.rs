@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
 use std::time::Duration;
-use wexec::{JobError, Outcome, Payload, RawJson, Status};
+use wexec::{JobError, LoadError, Outcome, Payload, PoolError, RawJson, Status};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Verdict {
@@ -83,6 +83,14 @@ impl Verdict {
         let status = error.as_ref().map_or(Status::Ok, JobError::status);
         let wexec::Usage { wall, cpu, memory, memory_refused, fuel, .. } = usage;
         (Self { status, output, wall, cpu, memory, memory_refused, fuel, attempts, details }, error)
+    }
+
+    /// Fails if the job could not start for a reason that has nothing to do with it, and so should be run again.
+    pub(crate) fn of_record(outcome: Outcome<Payload>) -> Result<Self, PoolError> {
+        match Self::new(outcome) {
+            (_, Some(JobError::Pool(error) | JobError::Load(LoadError::Pool(error)))) => Err(error),
+            (verdict, _) => Ok(verdict),
+        }
     }
 
     /// Roughly, its size in memory and in a message.

@@ -89,7 +89,8 @@ impl<O> JobBuilder<O> {
 
     /// Writes the guest's stdout to `writer` as it is printed, instead of capturing it.
     ///
-    /// The guest waits for a slow writer, on its own clock. If the writer fails, the job is cancelled.
+    /// The guest waits for a slow writer, on its own clock. If the writer fails, so does the job: as
+    /// `cancelled` for a broken pipe, and otherwise as `internal_error`.
     pub fn stream_stdout(self, writer: impl Write + Send + 'static) -> Self {
         self.rare(|rare| rare.writers[0] = Some(Box::new(writer)))
     }

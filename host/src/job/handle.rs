@@ -115,6 +115,7 @@ impl<O: Output> Future for Job<O> {
 
 impl<O> Drop for Job<O> {
     fn drop(&mut self) {
+        // A signal check may have panicked in the middle of a wait.
         if !self.is_finished() || std::thread::panicking() {
             self.cancel();
         }

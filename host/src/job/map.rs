@@ -64,10 +64,9 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Iterator for Ma
                 });
                 contents = lock(&self.window.0);
             }
-            let (next, is_empty) = (contents.pop(), contents.is_empty());
-            drop(contents);
-            match next {
-                Some(((), outcome, _)) => return Some(outcome.decode()),
+            let is_empty = contents.is_empty();
+            match self.window.pop(contents) {
+                Some(((), outcome)) => return Some(outcome.decode()),
                 None if is_empty && self.inputs.is_none() => return None,
                 None => {}
             }
@@ -88,7 +87,7 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Iterator for Ma
             );
             if let Err(interrupted) = waited {
                 self.inputs = None;
-                self.window.abandon(&self.pool);
+                self.window.abandon();
                 return Some(JobError::from(interrupted).into());
             }
         }
@@ -97,7 +96,7 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Iterator for Ma
 
 impl<I: ?Sized, O, T> Drop for Map<I, O, T> {
     fn drop(&mut self) {
-        self.window.abandon(&self.pool);
+        self.window.abandon();
     }
 }
 

@@ -92,6 +92,7 @@ impl<T: Send + 'static> Jobs<T> {
         if contents.is_closed() {
             Poll::Ready(Err(PoolError::Closed))
         } else if contents.has_room() {
+            contents.is_sending = true;
             Poll::Ready(Ok(()))
         } else {
             register(&mut contents.sender, context);
@@ -107,7 +108,7 @@ impl<T: Send + 'static> Jobs<T> {
         self.window.admit(tag, job).into_iter().for_each(|order| supervisor.with(|state| state.submit(order)));
         // The reader may have gone since there was room.
         if !lock(&self.window.0).has_reader {
-            self.window.abandon(&self.pool);
+            self.window.abandon();
         }
     }
 }
@@ -157,12 +158,9 @@ impl<T: Send + 'static> Outcomes<T> {
 
     fn poll_next(&self, context: &Context<'_>) -> Poll<Option<(T, Outcome<Payload>)>> {
         let mut contents = lock(&self.window.0);
-        if let Some((tag, outcome, _plugin)) = contents.pop() {
-            let sender = contents.sender_to_wake();
-            drop(contents);
-            sender.into_iter().for_each(Waker::wake);
-            Poll::Ready(Some((tag, outcome)))
-        } else if contents.is_empty() && (!contents.has_sender || contents.is_closed()) {
+        if contents.has_next() {
+            Poll::Ready(self.window.pop(contents))
+        } else if contents.is_empty() && !contents.is_sending && (!contents.has_sender || contents.is_closed()) {
             Poll::Ready(None)
         } else {
             register(&mut contents.reader, context);
@@ -179,13 +177,13 @@ impl<T: Send + 'static> Iterator for Outcomes<T> {
             return Some(Ok(next));
         }
         let waited = self.pool.0.supervisor.wait(Signals::Check, |_| {}, |context| self.poll_next(context));
-        waited.inspect_err(|_| self.window.abandon(&self.pool)).transpose()
+        waited.inspect_err(|_| self.window.abandon()).transpose()
     }
 }
 
 impl<T: Send + 'static> Drop for Outcomes<T> {
     fn drop(&mut self) {
-        self.window.abandon(&self.pool);
+        self.window.abandon();
     }
 }
 

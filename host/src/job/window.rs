@@ -4,18 +4,18 @@ use super::builder::JobBuilder;
 use crate::outcome::Outcome;
 use crate::plugin::Plugin;
 use crate::pool::order::{Attendance, Order, Recipient};
-use crate::pool::{JobId, Pool, Traffic};
+use crate::pool::{JobId, Pool, Supervisor, Traffic};
 use crate::sync::{IdMap, lock};
 use crate::value::Payload;
 use crate::wire::control::WINDOW;
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 /// How many bytes of inputs and outcomes a window should hold, beyond one job for each worker.
 const BUDGET: usize = 64 << 20;
 
-pub(super) struct Window<T>(pub(super) Mutex<Contents<T>>);
+pub(super) struct Window<T>(pub(super) Mutex<Contents<T>>, Arc<Supervisor>);
 
 pub(super) struct Contents<T> {
     entries: IdMap<JobId, Entry<T>>,
@@ -34,33 +34,42 @@ pub(super) struct Contents<T> {
     pub(super) sender: Option<Waker>,
     pub(super) has_reader: bool,
     pub(super) has_sender: bool,
+    /// The sender has found room, and its job is about to be inserted.
+    pub(super) is_sending: bool,
+    /// Jobs that were sent when outcomes were smaller than they turn out to be. They count as running.
+    withheld: BTreeSet<JobId>,
 }
 
 struct Entry<T> {
     tag: T,
     /// Keeps the plugin loaded.
-    plugin: Option<Plugin>,
+    _plugin: Option<Plugin>,
     bytes: usize,
     outcome: Option<Outcome<Payload>>,
 }
 
 impl<T: Send + 'static> Window<T> {
     pub(super) fn new(pool: &Pool) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Contents {
-            entries: IdMap::default(),
-            order: VecDeque::new(),
-            is_ordered: true,
-            workers: pool.workers(),
-            ended: 0,
-            running: 0,
-            bytes: 0,
-            outcome_bytes: 0,
-            failures_left: None,
-            reader: None,
-            sender: None,
-            has_reader: true,
-            has_sender: true,
-        })))
+        Arc::new(Self(
+            Mutex::new(Contents {
+                entries: IdMap::default(),
+                order: VecDeque::new(),
+                is_ordered: true,
+                workers: pool.workers(),
+                ended: 0,
+                running: 0,
+                bytes: 0,
+                outcome_bytes: 0,
+                failures_left: None,
+                reader: None,
+                sender: None,
+                has_reader: true,
+                has_sender: true,
+                is_sending: false,
+                withheld: BTreeSet::new(),
+            }),
+            pool.0.supervisor.clone(),
+        ))
     }
 
     /// Makes a place for `job`, and returns what is to be submitted unless it has failed already.
@@ -73,18 +82,20 @@ impl<T: Send + 'static> Window<T> {
 
     pub(super) fn insert(&self, id: JobId, tag: T, plugin: Option<Plugin>, bytes: usize) {
         let mut contents = lock(&self.0);
-        contents.entries.insert(id, Entry { tag, plugin, bytes, outcome: None });
+        contents.entries.insert(id, Entry { tag, _plugin: plugin, bytes, outcome: None });
         (contents.bytes, contents.running) = (contents.bytes + bytes, contents.running + 1);
+        contents.is_sending = false;
         if contents.is_ordered {
             contents.order.push_back(id);
         }
     }
 
     /// Cancels all that is left, and accepts no more.
-    pub(super) fn abandon(&self, pool: &Pool) {
+    pub(super) fn abandon(&self) {
         let mut contents = lock(&self.0);
         contents.has_reader = false;
         contents.order.clear();
+        contents.withheld.clear();
         let (entries, sender) = (std::mem::take(&mut contents.entries), contents.sender.take());
         drop(contents);
         sender.into_iter().for_each(Waker::wake);
@@ -92,7 +103,42 @@ impl<T: Send + 'static> Window<T> {
             entries.iter().filter(|(_, entry)| entry.outcome.is_none()).map(|(&id, _)| id).collect();
         // Last first, so that a worker does not get to the next while one is being cancelled.
         running.sort_unstable_by(|a, b| b.cmp(a));
-        pool.0.supervisor.cancel(running);
+        self.1.cancel(running);
+    }
+}
+
+impl<T> Window<T> {
+    /// Holds jobs back while outcomes pile up, and lets them go one by one as those are read.
+    fn regulate(&self) {
+        // With both locks held, so that the supervisor and `withheld` agree.
+        self.1.with(|state| {
+            let contents = &mut *lock(&self.0);
+            if contents.is_overfull() {
+                let unfinished = contents.entries.iter().filter(|(_, entry)| entry.outcome.is_none());
+                contents.withheld.extend(unfinished.map(|(&id, _)| id).filter(|&id| state.withhold(id)));
+            }
+            while let Some(&next) = contents.withheld.first() {
+                let active = contents.running - contents.withheld.len();
+                let is_awaited = contents.order.front().map_or(active == 0, |&head| head == next);
+                if !is_awaited && (contents.bytes >= BUDGET || active >= 2 * contents.workers) {
+                    break;
+                }
+                contents.withheld.remove(&next);
+                state.release(next);
+            }
+        });
+    }
+
+    /// Takes the next outcome, if it has come.
+    pub(super) fn pop(&self, mut contents: MutexGuard<'_, Contents<T>>) -> Option<(T, Outcome<Payload>)> {
+        let (entry, is_withholding) = (contents.pop()?, !contents.withheld.is_empty());
+        let sender = contents.sender_to_wake();
+        drop(contents);
+        if is_withholding {
+            self.regulate();
+        }
+        sender.into_iter().for_each(Waker::wake);
+        Some((entry.tag, entry.outcome?))
     }
 }
 
@@ -113,8 +159,12 @@ impl<T: Send> Recipient for Window<T> {
             contents.order.push_back(id);
         }
         let reader = contents.reader.take_if(|_| contents.order.front() == Some(&id));
-        let sender = contents.sender_to_wake();
+        contents.withheld.remove(&id);
+        let (sender, is_overfull) = (contents.sender_to_wake(), contents.is_overfull());
         drop(guard);
+        if is_overfull {
+            self.regulate();
+        }
         reader.into_iter().chain(sender).for_each(Waker::wake);
     }
 }
@@ -133,6 +183,10 @@ impl<T> Contents<T> {
         self.order.retain(|id| self.entries[id].outcome.is_some());
     }
 
+    fn is_overfull(&self) -> bool {
+        self.bytes > 2 * BUDGET && self.running > self.withheld.len() + self.workers
+    }
+
     fn capacity(&self) -> usize {
         (2 * self.workers + self.ended).min(2 * WINDOW * self.workers)
     }
@@ -149,11 +203,13 @@ impl<T> Contents<T> {
 
     fn has_room_for_part(&self, divisor: usize) -> bool {
         // When the last failure that is allowed happens, no job must be waiting to start.
-        if self.failures_left.is_some_and(|left| self.running + 1 >= left + self.workers) {
+        if self.failures_left.is_some_and(|left| self.running + 1 >= left.saturating_add(self.workers)) {
             return false;
         }
         let bytes = self.bytes + self.running * self.outcome_bytes;
-        self.entries.len() < self.workers || self.entries.len() < self.capacity() / divisor && bytes < BUDGET / divisor
+        self.withheld.is_empty()
+            && (self.entries.len() < self.workers
+                || self.entries.len() < self.capacity() / divisor && bytes < BUDGET / divisor)
     }
 
     /// A sender is woken when it can send many, or when workers would otherwise idle.
@@ -171,11 +227,9 @@ impl<T> Contents<T> {
         self.order.front().is_some_and(|id| self.entries[id].outcome.is_some())
     }
 
-    /// Takes the next outcome, if it has come. The plugin must be dropped with this unlocked.
-    pub(super) fn pop(&mut self) -> Option<(T, Outcome<Payload>, Option<Plugin>)> {
+    /// The entry's plugin must be dropped with this unlocked.
+    fn pop(&mut self) -> Option<Entry<T>> {
         let id = self.order.pop_front_if(|id| self.entries[id].outcome.is_some())?;
-        let entry = self.entries.remove(&id)?;
-        self.bytes -= entry.bytes;
-        Some((entry.tag, entry.outcome?, entry.plugin))
+        self.entries.remove(&id).inspect(|entry| self.bytes -= entry.bytes)
     }
 }

@@ -14,14 +14,14 @@ pub(crate) use source::Source;
 use crate::error::{LoadError, PoolError};
 use crate::limits::Limits;
 use crate::pool::Supervisor;
-use crate::sync::{Slot, lock};
+use crate::sync::{Slot, contain, lock};
 use crate::sys::memory::{address_space_limit, cpu_features};
 use crate::wire::message::{BoundsChecks, CodeSettings, Confinement, Hello};
 use bytes::Bytes;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
-use std::time::Duration;
+use std::sync::{Arc, Condvar, Mutex, PoisonError, TryLockError, Weak};
+use std::time::{Duration, Instant};
 
 /// How often a thread that is loading looks whether anyone still waits for it.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
@@ -89,7 +89,11 @@ impl Loader {
 
         let (slot, guard) = (Slot::new(), AbandonOnDrop(Arc::default()));
         let (loader, theirs, abandoned) = (self.clone(), slot.clone(), guard.0.clone());
-        let started = self.supervisor.threads.run(move || theirs.fill(work(&loader, &abandoned)));
+        let started = self.supervisor.threads.run(move || {
+            let mut result = Err(PoolError::CannotStart("loading panicked".to_owned()).into());
+            contain(|| result = work(&loader, &abandoned));
+            theirs.fill(result);
+        });
         started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
         std::future::poll_fn(|context| slot.poll(context)).await
     }
@@ -112,7 +116,19 @@ impl Loader {
         let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds };
         let key = key(module, settings);
         let entry = self.entry(key);
-        let mut known = lock(&entry);
+        let began = Instant::now();
+        let mut known = loop {
+            match entry.try_lock() {
+                Ok(known) => break known,
+                Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+                // Another load is compiling it, under limits of its own.
+                Err(TryLockError::WouldBlock) => std::thread::sleep(CANCEL_INTERVAL / 10),
+            }
+            abandoned.check()?;
+            if let Some(limit) = limits.compile_timeout.value().filter(|&limit| began.elapsed() > limit) {
+                return Err(LoadError::CompileTimeout { module: name.to_owned(), limit });
+            }
+        };
         if let Some(artifact) = known.upgrade() {
             return Ok(artifact);
         }

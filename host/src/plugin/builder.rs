@@ -4,7 +4,7 @@ use super::{Plugin, grants};
 use crate::error::{JobError, LoadError};
 use crate::host_fn::{HostCall, HostError, HostFn};
 use crate::job::JobBuilder;
-use crate::limits::{Limit, Limits};
+use crate::limits::{Limit, Limits, MAX_STACK};
 use crate::load::{Artifact, Secrecy, Source};
 use crate::pool::order::{Spec, Tenancy};
 use crate::pool::{Pool, log_level};
@@ -241,6 +241,8 @@ impl PluginBuilder {
             Err(LoadError::AbiVersion { module, found, supported: ABI_VERSION })
         } else if !info.unmet_imports.is_empty() {
             Err(LoadError::UnmetImports { module, imports: info.unmet_imports.clone() })
+        } else if self.limits.or(self.pool.0.limits).stack.value() > Some(MAX_STACK) {
+            Err(LoadError::Invalid { module, reason: "the stack limit can be at most 1 GiB".to_owned() })
         } else if !names.is_empty() {
             Err(LoadError::MissingHostFunctions { module, names })
         } else {

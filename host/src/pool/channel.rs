@@ -3,6 +3,7 @@
 use super::order::{Order, Spec};
 use super::scheduler::{JobId, WorkerId};
 use super::scratch::ScratchRoot;
+use super::state::Presence;
 use crate::child::{Connection, Launcher, Rationed};
 use crate::outcome::Captured;
 use crate::sys::fd::QuietSocket;
@@ -30,6 +31,8 @@ pub(super) struct Channel {
     pub(super) replies: Outbox,
     /// Set if the worker holds the state of this plugin.
     pub(super) dedicated_to: Option<crate::wire::message::PluginId>,
+    /// Whether a job of its has waited for the host, as more of them then will.
+    pub(super) has_waited: bool,
     reply_socket: QuietSocket,
     descriptor_socket: QuietSocket,
     /// A message whose bulk is still coming.
@@ -125,6 +128,7 @@ impl Channel {
             front: Front::default(),
             replies: Outbox::default(),
             dedicated_to: spec.seat.map(|_| spec.id),
+            has_waited: false,
             reply_socket,
             descriptor_socket,
             partial: None,
@@ -232,11 +236,14 @@ impl Channel {
     }
 
     /// Has the background thread woken for whatever this channel is waiting for.
-    pub(super) fn arm(&mut self, poller: &Poller, is_unattended: bool) {
+    pub(super) fn arm(&mut self, poller: &Poller, presence: &Presence) {
         let is_heard = match self.phase {
             Phase::Starting { .. } => true,
-            Phase::Serving => is_unattended && !self.held.is_empty(),
-            Phase::Exiting | Phase::Dying => false,
+            // Outcomes can wait for their reader, but a job whose clock is running cannot.
+            Phase::Serving if presence.pollers == 0 && !self.held.is_empty() => {
+                presence.dependants > 0 || self.has_waited || !self.connection.outbox.is_empty()
+            }
+            Phase::Serving | Phase::Exiting | Phase::Dying => false,
         };
         let connection = &self.connection;
         for (port, is_wanted, fd, interest) in [

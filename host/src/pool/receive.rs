@@ -80,6 +80,7 @@ impl State {
 
     fn handle(&mut self, index: usize, message: FromWorker, bulk: Vec<u8>) -> Result<(), Violation> {
         let &(seq, job) = self.channels[index].held.front().ok_or("it sent a frame while it had no job")?;
+        self.channels[index].has_waited |= !matches!(message, FromWorker::Done(_));
         match message {
             FromWorker::Printed => {
                 self.channels[index].front.is_ring_full = true;

@@ -2,10 +2,11 @@
 
 use super::scheduler::JobId;
 use super::supervisor::Supervisor;
-use crate::sync::lock;
+use crate::error::JobError;
+use crate::sync::{contain, lock};
 use crate::wire::control::Stdio;
 use std::collections::VecDeque;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Mutex};
 
 /// The guest waits while this much has not been written.
@@ -25,6 +26,7 @@ struct Backlog {
     chunks: VecDeque<(Stdio, Vec<u8>)>,
     bytes: usize,
     is_being_written: bool,
+    failure: Option<JobError>,
 }
 
 impl Sink {
@@ -54,6 +56,11 @@ impl Sink {
         }
     }
 
+    /// Why some of the output was lost. If nobody reads it any more, that is as if the job was cancelled.
+    pub(super) fn failure(&self) -> Option<JobError> {
+        lock(&self.backlog).failure.clone()
+    }
+
     /// Drops what has not been written, when the job's outcome can wait no longer.
     pub(super) fn abandon(&self) {
         lock(&self.backlog).chunks.clear();
@@ -65,7 +72,7 @@ impl Sink {
         backlog.bytes > 0 && !std::mem::replace(&mut backlog.is_being_written, true)
     }
 
-    /// Writes until the backlog is empty. If a writer fails, nobody wants the output, and the job is cancelled.
+    /// Writes until the backlog is empty. If a writer fails, the job is stopped.
     pub(super) fn drain(&self, supervisor: &Arc<Supervisor>, job: JobId) {
         loop {
             let mut backlog = lock(&self.backlog);
@@ -73,8 +80,17 @@ impl Sink {
             drop(backlog);
             let mut writers = lock(&self.writers);
             let writer = &mut writers[stream as usize];
-            if writer.as_mut().is_some_and(|writer| writer.write_all(&chunk).and_then(|()| writer.flush()).is_err()) {
+            let mut written = Err(io::Error::other("the writer panicked"));
+            contain(|| {
+                written =
+                    writer.as_mut().map_or(Ok(()), |writer| writer.write_all(&chunk).and_then(|()| writer.flush()))
+            });
+            if let Err(error) = written {
                 *writer = None;
+                lock(&self.backlog).failure.get_or_insert(match error.kind() {
+                    ErrorKind::BrokenPipe => JobError::Cancelled,
+                    _ => JobError::Internal(format!("cannot write what the guest printed: {error}")),
+                });
                 supervisor.cancel([job]);
             }
             lock(&self.backlog).bytes -= chunk.len();

@@ -83,6 +83,8 @@ pub(super) struct Pending {
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     Queued,
+    /// Kept from the scheduler until its stream has room for its outcome.
+    Withheld,
     Held(WorkerId, Seq),
     Draining,
 }
@@ -182,20 +184,45 @@ impl State {
         let Some(pending) = self.jobs.get_mut(&job).filter(|pending| pending.cancelled_at.is_none()) else { return };
         pending.cancelled_at = Some(self.now);
         pending.context.iter().for_each(HostCall::end);
-        let lane = pending.order.lane();
-        match pending.place {
-            Place::Queued => {}
+        let (lane, place) = (pending.order.lane(), pending.place);
+        match place {
+            Place::Queued | Place::Withheld => {}
+            Place::Held(worker, _) if self.recall(worker, job) => {}
             Place::Held(worker, seq) => {
-                let Some(index) = self.index_of(worker) else { return };
-                let position = self.channels[index].held.iter().position(|held| held.1 == job);
-                if !position.is_some_and(|position| self.take_back(index, position)) {
-                    return self.channels[index].control.cancel(seq);
-                }
+                return self.index_of(worker).into_iter().for_each(|index| self.channels[index].control.cancel(seq));
             }
             Place::Draining => return,
         }
         self.tell(Event::Withdrawn { job, lane });
         self.deliver(job, JobError::Cancelled.into());
+    }
+
+    /// Keeps a job from starting until [`State::release`]. Returns `false` if it is too late.
+    pub(crate) fn withhold(&mut self, job: JobId) -> bool {
+        let Some(pending) = self.jobs.get(&job).filter(|_| self.stage == Stage::Open) else { return false };
+        let (lane, place) = (pending.order.lane(), pending.place);
+        match place {
+            Place::Queued => {}
+            Place::Held(worker, _) if self.recall(worker, job) => {}
+            Place::Held(..) | Place::Withheld | Place::Draining => return false,
+        }
+        self.tell(Event::Withdrawn { job, lane });
+        self.jobs.entry(job).and_modify(|pending| pending.place = Place::Withheld);
+        true
+    }
+
+    pub(crate) fn release(&mut self, job: JobId) {
+        if let Some(pending) = self.jobs.get_mut(&job).filter(|pending| matches!(pending.place, Place::Withheld)) {
+            pending.place = Place::Queued;
+            let event = Event::Submitted { job, lane: pending.order.lane(), bytes: pending.order.bulk_len() };
+            self.tell(event);
+        }
+    }
+
+    fn recall(&mut self, worker: WorkerId, job: JobId) -> bool {
+        let Some(index) = self.index_of(worker) else { return false };
+        let position = self.channels[index].held.iter().position(|held| held.1 == job);
+        position.is_some_and(|position| self.take_back(index, position))
     }
 
     /// Queues again the job at `position` of a worker, unless the worker has started it.
@@ -246,8 +273,11 @@ impl State {
         }
     }
 
-    pub(super) fn deliver(&mut self, job: JobId, outcome: Outcome<Payload>) {
+    pub(super) fn deliver(&mut self, job: JobId, mut outcome: Outcome<Payload>) {
         if let Some(pending) = self.jobs.remove(&job) {
+            if let Some(failure) = pending.order.sink().and_then(|sink| sink.failure()) {
+                outcome.result = Err(failure);
+            }
             self.presence.dependants -= usize::from(pending.order.attendance == Attendance::Background);
             self.tally.count(outcome.status());
             self.after.ended.push((pending.order, outcome));

@@ -4,13 +4,14 @@
 //! the next jobs. The background thread does that when nobody else does, and alone starts, watches and reaps workers.
 
 use super::channel::{Channel, Port, Reading};
+use super::order::Order;
 use super::scheduler::{Event, JobId, LAG, Settings};
 use super::scratch::ScratchRoot;
 use super::state::{Aftermath, Stage, State};
 use super::wait::SignalCheck;
 use crate::child::Launcher;
 use crate::error::JobError;
-use crate::sync::{Slot, Threads, lock};
+use crate::sync::{Slot, Threads, contain, lock};
 use crate::sys::clock::monotonic;
 use crate::sys::poll::Poller;
 use std::io;
@@ -77,11 +78,11 @@ impl Supervisor {
         state.now = monotonic();
         let result = change(&mut state);
         state.settle();
-        let is_unattended = state.presence.pollers == 0 && state.presence.dependants > 0;
         let mut has_written = false;
-        for channel in &mut state.channels {
+        let State { channels, presence, .. } = &mut *state;
+        for channel in channels {
             has_written |= channel.flush();
-            channel.arm(&self.poller, is_unattended);
+            channel.arm(&self.poller, presence);
         }
         let is_needed = !state.to_spawn.is_empty() || state.stage != Stage::Open && state.jobs.is_empty();
         if is_needed || state.presence.is_dormant && !state.jobs.is_empty() {
@@ -92,7 +93,7 @@ impl Supervisor {
         let queued = state.scheduler.queued();
         drop(state);
 
-        notices.into_iter().for_each(|notice| notice.emit());
+        notices.into_iter().for_each(|notice| contain(|| notice.emit()));
         requests.into_iter().for_each(|request| request.serve(self));
         for (job, sink) in sinks {
             let supervisor = self.clone();
@@ -100,11 +101,23 @@ impl Supervisor {
             let _ = self.threads.run(move || sink.drain(&supervisor, job));
         }
         for (order, outcome) in ended {
-            tracing::trace!(module = order.spec.name, status = outcome.status().as_str(), wall = ?outcome.usage.wall, queued, "a job ended");
-            order.recipient.deliver(order.id, outcome);
+            contain(
+                || tracing::trace!(module = order.spec.name, status = outcome.status().as_str(), wall = ?outcome.usage.wall, queued, "a job ended"),
+            );
+            contain(|| order.recipient.deliver(order.id, outcome));
+            self.dispose(order);
         }
-        drop(closed);
+        contain(|| drop(closed));
         (result, has_written)
+    }
+
+    /// Dropping the embedder's values may block.
+    fn dispose(&self, order: Box<Order>) {
+        if order.options.as_ref().is_some_and(|it| it.data.is_some() || it.stdin.is_some() || it.sink.is_some()) {
+            let _ = self.threads.run(|| drop(order));
+        } else {
+            contain(|| drop(order));
+        }
     }
 
     pub(crate) fn cancel(self: &Arc<Self>, jobs: impl IntoIterator<Item = JobId>) {
@@ -115,7 +128,10 @@ impl Supervisor {
     pub(super) fn wind_down(self: &Arc<Self>, stage: Stage) -> Arc<Slot<()>> {
         let slot = Slot::new();
         lock(&self.mourners).as_mut().map_or_else(|| slot.fill(()), |mourners| mourners.push(slot.clone()));
-        self.with(|state| state.stage = state.stage.max(stage));
+        self.with(|state| {
+            state.stage = state.stage.max(stage);
+            state.jobs.keys().copied().collect::<Vec<_>>().into_iter().for_each(|job| state.release(job));
+        });
         self.poller.ring();
         slot
     }
@@ -180,6 +196,9 @@ impl Background {
         if state.stage == Stage::Stopping || state.stage == Stage::Closing && state.jobs.is_empty() {
             return Next::Stop;
         }
+        if !state.to_spawn.is_empty() {
+            return Next::Sleep(Some(Duration::ZERO));
+        }
         let is_starting = state.channels.iter().any(|it| matches!(it.phase, super::channel::Phase::Starting { .. }));
         let until = if state.presence.is_dormant && !is_starting {
             state.scheduler.next_retirement()
@@ -192,7 +211,9 @@ impl Background {
     fn spawn_workers(&mut self) {
         static SWEPT: Once = Once::new();
         let supervisor = self.supervisor.clone();
-        loop {
+        // A large team must not keep this thread from its ticks and pipes.
+        let until = monotonic() + LAG / 5;
+        while monotonic() < until {
             let Some((worker, spec)) = lock(&supervisor.state).to_spawn.pop() else { return };
             if spec.tenancy.scratch {
                 SWEPT.call_once(|| self.in_the_background(ScratchRoot::sweep));

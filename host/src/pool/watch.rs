@@ -104,7 +104,9 @@ impl State {
                 self.note_loss(index, format!("its worker {why}"));
             }
         }
-        let first = self.channels[index].held.front().map(|held| held.1);
+        // One that had started gets its outcome, or a retry that it asked for.
+        let channel = &self.channels[index];
+        let first = channel.held.front().filter(|held| !channel.control.is_claimed(held.0)).map(|held| held.1);
         self.vacate(index, |order| match &blame {
             Some(failure) => JobError::new(failure.clone(), &order.limits, &order.spec.name),
             None => JobError::Crashed(why.to_owned()),

@@ -56,6 +56,7 @@ fn pooling() -> PoolingAllocationConfig {
     // A GC heap takes the slot of a memory.
     pool.total_memories(2 * INSTANCES).total_gc_heaps(INSTANCES).total_stacks(INSTANCES).total_tables(4 * INSTANCES);
     pool.max_tables_per_module(3).table_elements(1 << 20).max_core_instance_size(16 << 20);
+    pool.max_unused_warm_slots(INSTANCES);
     pool.max_memories_per_component(4).max_tables_per_component(16);
     // Resetting costs only the dirty pages with the scan, but all the resident ones without it.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 64 << 20 } else { 64 << 10 };

@@ -54,7 +54,7 @@ impl Guest {
         Self {
             link,
             setup,
-            account: Account { link, used: 0, last_growth: 0, limit: u64::MAX, refused: false },
+            account: Account { link, used: 0, limit: u64::MAX, refused: false },
             scratch: None,
             memory: None,
             input: Pending::Nothing,
@@ -128,7 +128,6 @@ impl WasiView for Guest {
 pub(super) struct Account {
     link: &'static Link,
     pub(super) used: u64,
-    last_growth: u64,
     pub(super) limit: u64,
     pub(super) refused: bool,
 }
@@ -136,18 +135,17 @@ pub(super) struct Account {
 impl Account {
     fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> bool {
         let growth = (desired.saturating_sub(current) as u64).saturating_mul(unit as u64);
-        self.last_growth = 0;
         if self.used.saturating_add(growth) > self.limit || maximum.is_some_and(|maximum| desired > maximum) {
             self.refused = true;
             return false;
         }
-        (self.used, self.last_growth) = (self.used.saturating_add(growth), growth);
+        self.used = self.used.saturating_add(growth);
         self.link.control.progress.memory.store(self.used, Relaxed);
         true
     }
 
-    fn undo(&mut self) -> Result<()> {
-        self.used -= std::mem::take(&mut self.last_growth);
+    /// Nothing is refunded: wasmtime also reports failures that it never asked about.
+    fn note_failure(&mut self) -> Result<()> {
         self.refused = true;
         Ok(())
     }
@@ -163,10 +161,10 @@ impl ResourceLimiter for Account {
     }
 
     fn memory_grow_failed(&mut self, _: wasmtime::Error) -> Result<()> {
-        self.undo()
+        self.note_failure()
     }
 
     fn table_grow_failed(&mut self, _: wasmtime::Error) -> Result<()> {
-        self.undo()
+        self.note_failure()
     }
 }

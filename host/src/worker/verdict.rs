@@ -12,8 +12,8 @@ use wasmtime_wasi::I32Exit;
 pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer: Option<u32>) -> Result<(), Failure> {
     if let Some(&I32Exit(code)) = error.downcast_ref() {
         return match code {
-            // An instance that has exited cannot go on, so only a command ends well this way.
-            0 if entry == Entry::Command => Ok(()),
+            // An instance that has exited cannot go on, which matters if it was meant to last.
+            0 if entry == Entry::Command || matches!(entry, Entry::Function(..)) && !guest.setup.reuse => Ok(()),
             _ => Err(Failure::Exit(u8::try_from(code).unwrap_or(u8::MAX))),
         };
     }

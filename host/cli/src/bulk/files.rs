@@ -5,8 +5,10 @@ use crate::exit::Failure;
 use crate::{module, terminal};
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+const JOURNAL_START: &[u8] = b"{\"wexec_resume\":";
 
 /// A file that is only ever appended to or cut short.
 pub(super) struct Target {
@@ -16,6 +18,7 @@ pub(super) struct Target {
     /// Whether this run opened it, and it is a regular file.
     pub(super) is_own: bool,
     pub(super) len: u64,
+    path: PathBuf,
 }
 
 pub(super) struct Files {
@@ -25,6 +28,32 @@ pub(super) struct Files {
 }
 
 impl Target {
+    pub(super) fn require_empty(&self) -> Result<(), Failure> {
+        match self.len {
+            0 => Ok(()),
+            _ => Err(Failure::usage(format_args!(
+                "{} is not empty; replace it with `--overwrite`, or name another file",
+                self.name
+            ))),
+        }
+    }
+
+    /// Whether what it has at `offset` is `expected`, or as much of that as there is room for.
+    pub(super) fn continues_like(&self, offset: u64, expected: &[u8]) -> bool {
+        let mut found = vec![0; expected.len().min(self.len.saturating_sub(offset) as usize)];
+        self.file.read_exact_at(&mut found, offset).is_ok() && expected.starts_with(&found)
+    }
+
+    /// Puts a new, empty file in its place, so that whoever has the old one open can still read all of it.
+    pub(super) fn replace(&mut self) -> io::Result<()> {
+        let path = self.path.canonicalize()?;
+        let new = tempfile::Builder::new().append(true).tempfile_in(path.parent().unwrap_or(&path))?;
+        new.as_file().set_permissions(self.file.metadata()?.permissions())?;
+        new.as_file().lock()?;
+        (self.file, self.len) = (new.persist(path)?, 0);
+        Ok(())
+    }
+
     /// If the write fails, what was written of it is taken back, so that only whole lines are left.
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         if let Err(error) = self.file.write_all(bytes) {
@@ -72,7 +101,11 @@ impl Claimed {
             return Err(refuse(&"another run is writing to it; wait for that one, or name another file"));
         }
         let len = if is_regular { file.metadata().map_err(|error| refuse(&error))?.len() } else { 0 };
-        Ok(Target { file, name, is_own: is_regular, len })
+        let target = Target { file, name: name.clone(), is_own: is_regular, len, path: path.to_owned() };
+        if len >= 4 && target.continues_like(0, b"\0asm") {
+            return Err(refuse(&"it is a wasm module, and may be the module of a job; name another file"));
+        }
+        Ok(target)
     }
 }
 
@@ -87,30 +120,26 @@ pub(super) fn open(flags: &Flags, input: &Metadata, module: Option<&Path>) -> Re
             if let Ok(Err(other)) = file.metadata().map(|metadata| claimed.claim(&metadata, "the output")) {
                 return Err(Failure::usage(format_args!("stdout is {other}; send it to another file")));
             }
-            Target { file, name: "stdout".to_owned(), is_own: false, len: 0 }
+            Target { file, name: "stdout".to_owned(), is_own: false, len: 0, path: PathBuf::new() }
         }
     };
     if flags.resume && !output.is_own {
         return Err(Failure::usage(format_args!("cannot resume {}: it is not a regular file", output.name)));
     }
-    let refuse_to_lose = |target: &Target, advice| match target.len {
-        1.. if !flags.overwrite && (!flags.resume || advice == OVERWRITE) => {
-            Err(Failure::usage(format_args!("{} is not empty; {advice}", target.name)))
-        }
-        _ => Ok(()),
-    };
-    const OVERWRITE: &str = "replace it with `--overwrite`, or name another file";
-    refuse_to_lose(&output, "continue it with `--resume`, or replace it with `--overwrite`")?;
+    if output.len > 0 && !flags.overwrite && !flags.resume {
+        let advice = "continue it with `--resume`, or replace it with `--overwrite`";
+        return Err(Failure::usage(format_args!("{} is not empty; {advice}", output.name)));
+    }
     let failed = flags.failed.as_deref().map(|path| claimed.open(path, "the file of --failed")).transpose()?;
-    // A link such as `/dev/stdout` has no place beside it for the journal.
-    let journal_path = flags
-        .output
-        .as_ref()
-        .filter(|path| output.is_own && !path.starts_with("/dev/stdout"))
-        .map(|path| path.with_added_extension("resume"));
-    let has_history =
-        flags.resume && journal_path.as_ref().is_some_and(|path| path.metadata().is_ok_and(|it| it.len() > 0));
-    failed.iter().filter(|_| !has_history).try_for_each(|failed| refuse_to_lose(failed, OVERWRITE))?;
-    let journal = journal_path.map(|path| claimed.open(&path, "the resume state")).transpose()?;
+    // With `--resume`, the journal tells whose it is.
+    failed.iter().filter(|_| !flags.overwrite && !flags.resume).try_for_each(Target::require_empty)?;
+    let is_descriptor = |path: &Path| ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix));
+    let journal_path = flags.output.as_ref().filter(|path| output.is_own && !is_descriptor(path));
+    let journal =
+        journal_path.map(|path| claimed.open(&path.with_added_extension("resume"), "the resume state")).transpose()?;
+    journal
+        .iter()
+        .filter(|it| !flags.overwrite && !it.continues_like(0, JOURNAL_START))
+        .try_for_each(Target::require_empty)?;
     Ok(Files { output, failed, journal })
 }

@@ -85,7 +85,12 @@ pub(super) struct History {
 
 impl History {
     /// The error says why the run cannot be resumed.
-    pub(super) fn read(files: &Files, journal: &Target, identity: &Identity) -> Result<Self, String> {
+    pub(super) fn read(
+        files: &Files,
+        journal: &Target,
+        identity: &Identity,
+        prints_values: bool,
+    ) -> Result<Self, String> {
         let mut history = Self::default();
         let mut lines = BufReader::new(&journal.file);
         let mut next_line = || {
@@ -118,10 +123,14 @@ impl History {
         let unreadable = |error: io::Error| format!("cannot read it: {error}");
         while let Some(line) = next_line()? {
             let mut step: Step = serde_json::from_slice(&line).map_err(damaged)?;
-            if step.output_len > files.output.len
-                || files.failed.as_ref().is_some_and(|it| it.is_own && step.failed_len > it.len)
-            {
-                return Ok(history);
+            if step.output_len > files.output.len {
+                let is_ours = prints_values || files.output.continues_like(history.last.output_len, b"{\"index\":");
+                return if is_ours { Ok(history) } else { Err("its lines have been changed".to_owned()) };
+            }
+            // Only the last write can have been cut short.
+            if let Some(failed) = files.failed.as_ref().filter(|it| it.is_own && step.failed_len > it.len) {
+                let is_torn = step.output_len == history.last.output_len && next_line()?.is_none();
+                return if is_torn { Ok(history) } else { Err(format!("{} has lost records", failed.name)) };
             }
             let mut written = (&mut output).take(step.output_len.saturating_sub(history.last.output_len));
             io::copy(&mut written, &mut history.output_hasher).map_err(unreadable)?;

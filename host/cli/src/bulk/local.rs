@@ -4,7 +4,7 @@ use super::{Flags, Intake, Outlet, Ticket};
 use crate::exit::Failure;
 use crate::runner::{self, Runner, Work};
 use crate::verdict::Verdict;
-use wexec::{JobError, Jobs, Outcomes, Pool};
+use wexec::{JobError, Jobs, Outcome, Outcomes, Payload, Pool};
 
 pub(super) fn start(pool: &Pool, runner: Runner, flags: &Flags) -> (Box<dyn Intake>, Box<dyn Outlet>) {
     let (mut jobs, outcomes) = pool.stream();
@@ -19,11 +19,15 @@ impl Intake for (Runner, Jobs<Ticket>) {
 }
 
 impl Outlet for Outcomes<Ticket> {
-    fn try_next(&mut self) -> Option<(Ticket, Verdict)> {
-        Self::try_next(self).map(|(ticket, outcome)| (ticket, Verdict::new(outcome).0))
+    fn try_next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure> {
+        Self::try_next(self).map(judge).transpose()
     }
 
     fn next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure> {
-        Ok(Iterator::next(self).and_then(Result::ok).map(|(ticket, outcome)| (ticket, Verdict::new(outcome).0)))
+        Iterator::next(self).and_then(Result::ok).map(judge).transpose()
     }
+}
+
+fn judge((ticket, outcome): (Ticket, Outcome<Payload>)) -> Result<(Ticket, Verdict), Failure> {
+    Ok((ticket, Verdict::of_record(outcome)?))
 }

@@ -99,7 +99,7 @@ pub(crate) trait Intake: Send {
 
 /// The side of an executor that gives verdicts. Dropping it withdraws the jobs that are left.
 pub(crate) trait Outlet {
-    fn try_next(&mut self) -> Option<(Ticket, Verdict)>;
+    fn try_next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure>;
     /// Blocks. It ends early after a signal.
     fn next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure>;
 }
@@ -147,7 +147,12 @@ where
 
     let grants = &sandbox.grants;
     settings.extend([("--config", json!(grants.config)), ("--env", json!(grants.env)), ("--id", json!(flags.id))]);
-    let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--failed", flags.failed.is_some())];
+    settings.push(("--scratch", json!(grants.scratch)));
+    for (flag, mounts) in [("--dir", &grants.dir), ("--dir-rw", &grants.dir_rw)] {
+        settings.push((flag, mounts.iter().map(|(host, guest)| json!([host.to_string_lossy(), guest])).collect()));
+    }
+    settings.push(("--failed", json!(flags.failed.as_ref().map(|path| path.to_string_lossy()))));
+    let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--usage", flags.usage)];
     settings.extend(switches.map(|(flag, is_set)| (flag, json!(is_set))));
     let identity = Identity::new(&settings, module.map(|(_, digest)| digest));
     let (mut results, skipped) =
@@ -220,7 +225,7 @@ fn write_all(
     extras: Extras,
 ) -> Result<(), Failure> {
     while signals::received().is_none() {
-        let next = match outlet.try_next() {
+        let next = match outlet.try_next().or_else(|failure| results.flush().and(Err(failure)))? {
             Some(next) => next,
             // Whoever feeds the input may be waiting for these lines.
             None => match progress.around_output(|| results.flush()).and_then(|()| outlet.next())? {

@@ -1,6 +1,6 @@
 //! Writes outcomes, failed records and the journal, in an order that a kill at any point cannot spoil.
 
-use super::files::Files;
+use super::files::{Files, Target};
 use super::journal::{self, History, Identity, Step};
 use super::{Flags, Ticket};
 use crate::exit::Failure;
@@ -46,12 +46,24 @@ impl Results {
         };
         let journal = files.journal.as_ref().filter(|_| flags.resume);
         let history = journal
-            .map(|journal| History::read(&files, journal, identity))
+            .map(|journal| History::read(&files, journal, identity, flags.values))
             .transpose()
             .map_err(refuse)?
             .unwrap_or_default();
         let skipped = verify(&history, records, input).map_err(refuse)?;
 
+        if history.journal_len == 0 && flags.resume {
+            files.failed.iter().try_for_each(Target::require_empty)?;
+        }
+        // A pipe may be fed from the very file that is to be overwritten. If it cannot be replaced, it is emptied.
+        if flags.overwrite && !records.is_from_file {
+            files
+                .failed
+                .iter_mut()
+                .chain([&mut files.output])
+                .filter(|it| it.len > 0)
+                .for_each(|it| drop(it.replace()));
+        }
         // The output first: it must never be ahead of the journal.
         files.output.truncate(history.last.output_len)?;
         files.failed.iter_mut().try_for_each(|failed| failed.truncate(history.last.failed_len))?;

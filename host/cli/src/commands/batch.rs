@@ -38,7 +38,7 @@ impl Batch {
         self.sandbox.check_grants(&pool)?;
         let mut reader = line::Reader::new(self.sandbox.limits, self.flags.reuse, self.flags.retries);
         let read = move |record: &Bytes, line, _| reader.read(record, line);
-        let plan = Plan { source, wanted: Wanted::JsonLines, settings: Vec::new(), module: None, read };
+        let plan = Plan { source, wanted: Wanted::Jobs, settings: Vec::new(), module: None, read };
         bulk::run(plan, &self.flags, &self.sandbox, &pool, Runner::new(pool.clone(), self.sandbox.clone()))
     }
 }

@@ -23,7 +23,15 @@ impl Doctor {
         let state = |is_on: bool, on: &str, off: &str| if is_on { Ok(on.to_owned()) } else { Err(off.to_owned()) };
         let landlock =
             confinement.landlock.map(|abi| format!("keeps workers from files outside their grants (ABI {abi})"));
-        let cache = Cache::from_env().map(|cache| cache.path().display().to_string());
+        let cache = Cache::from_env().ok_or("none: set `WEXEC_CACHE_DIR` or `HOME`".to_owned()).and_then(|cache| {
+            // The test job's module should be in it now.
+            let path = cache.path().display();
+            if cache.usage().is_ok_and(|usage| usage.entries > 0) {
+                Ok(path.to_string())
+            } else {
+                Err(format!("cannot write to {path}"))
+            }
+        });
         let rows = [
             ("Landlock", landlock.ok_or("missing: it needs Linux 5.13, with `landlock` in the `lsm=` list".to_owned())),
             (
@@ -39,7 +47,7 @@ impl Doctor {
                 "pagemap_scan",
                 state(confinement.pagemap_scan, "in use", "not in use: fresh instances are slower before Linux 6.7"),
             ),
-            ("cache", cache.ok_or("none: set `WEXEC_CACHE_DIR` or `HOME`".to_owned())),
+            ("cache", cache),
         ];
         for (name, row) in &rows {
             let (mark, text) =

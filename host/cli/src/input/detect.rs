@@ -14,6 +14,8 @@ pub(crate) enum Wanted {
     JsonLines,
     Json,
     AnyJson,
+    /// The lines of a batch, whose writer may wait for the answer to each.
+    Jobs,
 }
 
 /// The start of an input.
@@ -55,6 +57,15 @@ impl Sample<'_> {
         match (wanted, self.bytes.trim_ascii_start().first()) {
             (Wanted::Text, _) => Decision::Is(Format::Text),
             (_, None) => self.or_more(Format::JsonLines),
+            (Wanted::Jobs, _) if self.extent == Extent::Partial && self.lines().nth(1).is_none() => {
+                Decision::Is(Format::JsonLines)
+            }
+            (Wanted::Jobs, Some(b'{' | b'[')) => match self.lines_or_spread() {
+                Decision::Is(Format::Array | Format::Sequence) => Decision::Refused(
+                    "a batch has one whole job on each line; `jq -c '.[]'` makes that of an array, and `jq -c .` of the rest",
+                ),
+                _ => Decision::Is(Format::JsonLines),
+            },
             (Wanted::JsonLines, Some(b'{' | b'[')) => Decision::Is(Format::JsonLines),
             (Wanted::Json, Some(b'[')) => self.array_or_sequence(),
             (Wanted::Json, _) => Decision::Is(Format::Sequence),

@@ -1,5 +1,6 @@
 //! Input as people really save it.
 
+mod boundary;
 mod decode;
 mod detect;
 mod records;

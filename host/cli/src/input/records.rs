@@ -1,9 +1,9 @@
 //! Splits an input into records, holding no more of it than one record.
 
 use super::Source;
+use super::boundary::{Boundary, Indent};
 use super::decode::{self, BOM, Text};
 use super::detect::{Decision, Extent, Sample, Wanted};
-use crate::json::Scanner;
 use bytes::Bytes;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
@@ -43,6 +43,7 @@ pub(crate) enum Body {
 pub(crate) struct Records {
     reader: BufReader<Text>,
     pub(crate) format: Format,
+    pub(crate) is_from_file: bool,
     line_end: u8,
     max_len: u64,
     spools: bool,
@@ -50,6 +51,7 @@ pub(crate) struct Records {
     line: u64,
     /// Whether the brackets of an array are open.
     is_in_array: bool,
+    indent: Indent,
     consumed: u64,
     /// How many bytes of the source make one of UTF-8, if it is ASCII.
     width: u64,
@@ -148,12 +150,14 @@ impl Records {
         Ok(Self {
             reader,
             format,
+            is_from_file: source.metadata.is_file(),
             line_end,
             max_len,
             spools,
             index: 0,
             line: 1,
             is_in_array: false,
+            indent: Indent(Some(0)),
             consumed: 0,
             width,
             reading: Arc::default(),
@@ -219,43 +223,25 @@ impl Records {
                 _ if byte == b',' || byte.is_ascii_whitespace() => {}
                 _ => break,
             }
+            self.indent.feed(byte);
             self.consume(1);
         }
         Ok(())
     }
 
-    /// Reads to where the brackets balance. It takes at least one byte, whatever that is.
     fn read_value(&mut self, record: &mut Growing) -> io::Result<()> {
-        let (mut scanner, mut previous, mut is_indented) = (Scanner::default(), None, false);
+        let mut boundary = Boundary::new(self.indent);
         loop {
-            let (buffer, mut lines) = (self.reader.fill_buf()?, 0);
-            let end = buffer.iter().position(|&byte| {
-                let is_outside = scanner.depth == 0 && !scanner.is_in_string;
-                let is_line_start = previous == Some(self.line_end);
-                let has_ended = match previous {
-                    None => false,
-                    Some(last) if is_outside => {
-                        b"]}\"".contains(&last) || b",]".contains(&byte) || byte.is_ascii_whitespace()
-                    }
-                    // Among indented lines, one that is not starts the next record: this one was cut.
-                    Some(_) => self.format == Format::Sequence && is_indented && is_line_start && byte == b'{',
-                };
-                if !has_ended {
-                    is_indented |= is_line_start && matches!(byte, b' ' | b'\t');
-                    lines += u64::from(byte == self.line_end);
-                    scanner.feed(byte);
-                    previous = Some(byte);
-                }
-                has_ended
-            });
-            let count = end.unwrap_or(buffer.len());
+            let buffer = self.reader.fill_buf()?;
+            let is_taken = |&&byte: &&u8| boundary.takes(byte, self.indent).then(|| self.indent.feed(byte)).is_some();
+            let count = buffer.iter().take_while(is_taken).count();
+            let (has_ended, is_at_end) = (count < buffer.len(), buffer.is_empty());
             record.push(&buffer[..count])?;
+            self.line += memchr::memchr_iter(self.line_end, &buffer[..count]).count() as u64;
             self.consume(count);
-            self.line += lines;
-            let is_closed = scanner.depth == 0 && !scanner.is_in_string && matches!(previous, Some(b']' | b'}'));
-            if end.is_some() || count == 0 || is_closed {
-                // An element that was cut has told of the end that is missing.
-                self.is_in_array &= count > 0 || end.is_some() || scanner.depth == 0;
+            if has_ended || is_at_end || boundary.is_closed() {
+                // An element that the end of the input has cut tells of that by itself.
+                self.is_in_array &= !(is_at_end && boundary.is_cut());
                 return Ok(());
             }
         }

@@ -37,7 +37,12 @@ impl InputFlags {
     pub(crate) fn read(&self, entry: Entry<'_>, max_len: u64) -> Result<wexec::Bytes, Failure> {
         let takes_value = matches!(entry, Entry::Function(_, InputKind::Value));
         let (bytes, extension) = match &self.input {
-            _ if matches!(entry, Entry::Function(_, InputKind::None)) => return Ok(wexec::Bytes::default()),
+            _ if matches!(entry, Entry::Function(_, InputKind::None)) => {
+                if !self.is_stdin() {
+                    terminal::note("wexec: the function takes no input, so the one that was given is not used");
+                }
+                return Ok(wexec::Bytes::default());
+            }
             Some(input) => (input.clone().into_bytes(), String::new()),
             None => {
                 let source = self.source()?;

@@ -48,6 +48,14 @@ fn a_cut_document_keeps_its_whole_records_and_tells_of_the_cut() {
 }
 
 #[test]
+fn a_broken_element_does_not_swallow_the_rest_of_its_array() {
+    assert_splits("json", "[\n{\"a\":\"5\" tall\"},\n{},\n{}\n]", &[(2, "{\"a\":\"5\"tall\"},"), (3, "{}"), (4, "{}")]);
+    assert_splits("json", "[\n  {\n    \"a\": 1,\n  {\n    \"a\": {}\n  }\n]", &[(2, "{\"a\":1,"), (4, "{\"a\":{}}")]);
+    // Python's `indent=0`.
+    assert_splits("json", "[\n{\n\"a\": [\n{},\n{}\n]\n}\n]", &[(2, "{\"a\":[{},{}]}")]);
+}
+
+#[test]
 fn line_endings_and_marks_are_not_part_of_a_record() {
     for text in ["1\r\n2\r\n", "1\r2\r", "\u{feff}1\n\u{feff}2"] {
         assert_splits("", text, &[(1, "1"), (2, "2")]);

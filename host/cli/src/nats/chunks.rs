@@ -87,7 +87,7 @@ impl Chunks {
             && self.slots.len() < MAX_JOBS
             && self.bytes + self.running * self.outcome_bytes < MAX_BYTES;
         (fits || self.slots.is_empty())
-            && self.failures_left.is_none_or(|left| left > 0 && self.running + 1 < left + self.workers)
+            && self.failures_left.is_none_or(|left| left > 0 && self.running + 1 < left.saturating_add(self.workers))
     }
 
     /// Adds a job to the chunk that is being filled, and returns whether that is full.

@@ -86,11 +86,11 @@ struct Receiver {
 }
 
 impl Outlet for Receiver {
-    fn try_next(&mut self) -> Option<(Ticket, Verdict)> {
-        self.taken.next().or_else(|| {
-            self.taken = self.ready.try_recv().ok()?.into_iter();
-            self.taken.next()
-        })
+    fn try_next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure> {
+        if self.taken.len() == 0 {
+            self.taken = self.ready.try_recv().unwrap_or_default().into_iter();
+        }
+        Ok(self.taken.next())
     }
 
     fn next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure> {

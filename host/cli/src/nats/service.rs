@@ -214,7 +214,7 @@ impl Service {
                         Some(due) => timeout_at(due, outcomes.next_async()).await.ok().flatten(),
                     };
                     let Some((number, outcome)) = next else { break };
-                    let verdict = Verdict::new(outcome).0;
+                    let verdict = Verdict::of_record(outcome)?;
                     (bytes, left, due) =
                         (bytes + verdict.len(), left - 1, due.or_else(|| Some(Instant::now() + LINGER)));
                     part.push((number, verdict));

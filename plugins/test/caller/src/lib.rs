@@ -14,6 +14,11 @@ fn ask(key: String) -> Result<Option<String>, HostError> {
 }
 
 #[export]
+fn pester(times: u32) -> Result<(), HostError> {
+    (0..times).try_for_each(|_| lookup(String::new()).map(drop))
+}
+
+#[export]
 fn measure(times: usize) -> Result<usize, HostError> {
     Ok(repeat(7, times)?.iter().filter(|&&byte| byte == 7).count())
 }
