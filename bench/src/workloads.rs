@@ -81,20 +81,25 @@ pub(crate) fn team(bench: &Bench) -> Result<()> {
     const POINTS: u64 = 400_000;
     let pool = bench.pool(bench.cores)?;
     let kmeans = pool.load(bench.guest("kmeans"))?;
-    let start = |workers| {
+    let start = |workers, points: u64| {
         let team = kmeans.team(workers).start()?;
-        team.call::<Value>("demo", &json!({"points": POINTS, "k": 8, "rounds": 0})).map(|_| team)
+        team.call::<Value>("demo", &json!({"points": points, "k": 8, "rounds": 0})).map(|_| team)
     };
-    let fit = |team: &Team| {
+    let fit = |teams: &[Team]| {
         per_unit(1, || {
-            let clusters: Vec<Vec<Value>> = team.call("fit", &json!({"k": 8, "rounds": 30}))?;
-            ensure!(clusters.concat().iter().all(|cluster| cluster["points"] == POINTS / 8), "the clusters are wrong");
-            Ok(())
+            let jobs: Vec<_> =
+                teams.iter().map(|team| team.submit::<Vec<Value>>("fit", &json!({"k": 8, "rounds": 30}))).collect();
+            jobs.into_iter().try_for_each(|job| {
+                let each = POINTS / 8 / teams.len() as u64;
+                ensure!(job.wait()?.concat().iter().all(|cluster| cluster["points"] == each), "the clusters are wrong");
+                Ok(())
+            })
         })
     };
-    let (one, two) = (start(1)?, start(2)?);
-    let [one, two] = race(11, [&mut || fit(&one), &mut || fit(&two)])?;
+    let (one, two, halves) = ([start(1, POINTS)?], [start(2, POINTS)?], [start(1, POINTS / 2)?, start(1, POINTS / 2)?]);
+    let [one, two, halves] = race(21, [&mut || fit(&one), &mut || fit(&two), &mut || fit(&halves)])?;
     compare("k-means on two workers", &two, "one worker", &one, Target::Rate(1.8));
+    compare("k-means on two workers", &two, "two halves that exchange nothing", &halves, Target::None);
 
     let team = pool.load(bench.guest("crew"))?.team(2).start()?;
     for (size, len, rounds) in [("8 bytes", 1, 3000), ("8 MB", 1_000_000, 8)] {

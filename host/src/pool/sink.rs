@@ -86,7 +86,7 @@ impl Sink {
                     writer.as_mut().map_or(Ok(()), |writer| writer.write_all(&chunk).and_then(|()| writer.flush()))
             });
             if let Err(error) = written {
-                *writer = None;
+                contain(|| drop(writer.take()));
                 lock(&self.backlog).failure.get_or_insert(match error.kind() {
                     ErrorKind::BrokenPipe => JobError::Cancelled,
                     _ => JobError::Internal(format!("cannot write what the guest printed: {error}")),
