@@ -237,6 +237,18 @@ fn an_instance_is_fresh_unless_reused_and_is_discarded_after_a_trap() {
 }
 
 #[test]
+fn more_plugins_than_a_worker_has_room_for_all_run() {
+    let pool = pool(1);
+    let module = r#"(module (memory 1) (func (export "one") (result i32) (i32.const 1)))"#;
+    let plugins: Vec<_> =
+        (0..150).map(|_| pool.plugin_bytes(module).reuse_instances(true).prestart(true).load().unwrap()).collect();
+    eventually("a worker, with no job", || !pool.stats().workers.is_empty());
+    let worker = only_worker(&pool);
+    assert!(plugins.iter().cycle().take(400).all(|plugin| plugin.call::<_, u8>("one", &()).unwrap() == 1));
+    assert_eq!(only_worker(&pool), worker);
+}
+
+#[test]
 fn a_lasting_instance_keeps_its_state_or_says_that_it_is_gone() {
     let pool = pool(1);
     let probe = probe(&pool);

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use wexec::{InputKind, LoadError, ModuleInfo, Plugin, Pool};
+use wexec::{InputKind, LoadError, ModuleInfo, Plugin, PluginBuilder};
 
 /// The bytes of a module, and their hash.
 #[derive(Clone)]
@@ -40,8 +40,8 @@ pub(crate) fn display(path: &Path) -> String {
         .collect()
 }
 
-pub(crate) fn load(pool: &Pool, path: &Path, sandbox: &Sandbox) -> Result<Plugin, LoadError> {
-    compiling(path, || sandbox.apply(pool.plugin(path)).load())
+pub(crate) fn load(plugin: PluginBuilder, path: &Path, sandbox: &Sandbox) -> Result<Plugin, LoadError> {
+    compiling(path, || sandbox.apply(plugin).load())
 }
 
 pub(crate) fn compiling<T>(path: &Path, work: impl FnOnce() -> T) -> T {

@@ -46,13 +46,14 @@ pub struct PluginBuilder {
     scratch: Option<String>,
     tenant: Option<String>,
     reuse: bool,
+    prestart: bool,
     host_fns: HashMap<String, HostFn>,
     runtime: Option<tokio::runtime::Handle>,
 }
 
 impl PluginBuilder {
     pub(crate) fn new(pool: Pool, source: Source) -> Self {
-        let (limits, config, env, mounts, scratch, tenant, reuse, host_fns, runtime) = Default::default();
+        let (limits, config, env, mounts, scratch, tenant, reuse, prestart, host_fns, runtime) = Default::default();
         Self {
             pool,
             name: source.name(),
@@ -64,6 +65,7 @@ impl PluginBuilder {
             scratch,
             tenant,
             reuse,
+            prestart,
             host_fns,
             runtime,
         }
@@ -125,6 +127,11 @@ impl PluginBuilder {
         Self { reuse, ..self }
     }
 
+    /// Starts a worker while the module loads, if the pool has a place free, so that the first job does not wait for it.
+    pub fn prestart(self, prestart: bool) -> Self {
+        Self { prestart, ..self }
+    }
+
     /// Provides a function that the guest declares with `#[host_fn]`. Several arguments arrive as a tuple.
     ///
     /// It runs in this process, on a thread of its own, and may block: neither other jobs nor the deadline wait for it.
@@ -178,6 +185,11 @@ impl PluginBuilder {
                     .await?
             }
         };
+        let tenancy = Tenancy { tenant: self.tenant.clone(), grants, scratch: self.scratch.is_some() };
+        if self.prestart {
+            let supervisor = &self.pool.0.supervisor;
+            supervisor.with(|state| state.expect(tenancy.clone(), supervisor.next_id()));
+        }
         let (module, artifact) = self.compile(self.source.clone(), Secrecy::Public).await?;
         let info = Arc::new(artifact.description.info.clone());
         self.check(&info)?;
@@ -202,7 +214,7 @@ impl PluginBuilder {
             setup,
             artifact,
             limits,
-            tenancy: Tenancy { tenant: self.tenant.clone(), grants, scratch: self.scratch.is_some() },
+            tenancy,
             seat: None,
             host_fns: self.host_fns.clone(),
             runtime: self.runtime.clone(),

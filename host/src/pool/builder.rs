@@ -121,7 +121,10 @@ impl PoolBuilder {
         let own = || crate::worker::is_built_in().then(|| "/proc/self/exe".into());
         let program = self.program.or_else(own).ok_or(PoolError::NoWorkerProgram)?;
         let launcher = Launcher { program, require_confinement: self.require_confinement };
-        let settings = Settings { workers, jobs_per_worker: self.jobs_per_worker, idle_timeout: self.idle_timeout };
+        // Each mapped module holds one of the worker's descriptors.
+        let max_loaded = (crate::sys::fd::limit() / 8).clamp(1, 128) as usize;
+        let settings =
+            Settings { workers, jobs_per_worker: self.jobs_per_worker, max_loaded, idle_timeout: self.idle_timeout };
         let started = Supervisor::start(settings, cores, launcher, self.signal_check);
         let (supervisor, background) = started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
         let pool = Pool(Arc::new(Owner {

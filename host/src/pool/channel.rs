@@ -1,6 +1,6 @@
 //! The host's end of one worker: its process, pipes, sockets and control page, and the jobs that it holds.
 
-use super::order::{Order, Spec};
+use super::order::{Blueprint, Order, Spec};
 use super::scheduler::{JobId, WorkerId};
 use super::scratch::ScratchRoot;
 use super::state::Presence;
@@ -98,11 +98,11 @@ impl Channel {
     pub(super) fn spawn(
         launcher: &Launcher,
         id: WorkerId,
-        spec: &Spec,
+        Blueprint { tenancy, dedication }: &Blueprint,
         patience: Duration,
         now: Duration,
     ) -> Result<Self, String> {
-        let scratch = spec.tenancy.scratch.then(ScratchRoot::create).transpose();
+        let scratch = tenancy.scratch.then(ScratchRoot::create).transpose();
         let scratch =
             scratch.map_err(|error| format!("cannot make a scratch folder in the temporary directory: {error}"))?;
         let connect = || -> io::Result<_> {
@@ -114,11 +114,11 @@ impl Channel {
         };
         let (control, reply_socket, descriptor_socket, theirs) = connect().map_err(|error| error.to_string())?;
         let role = Role::Worker(WorkerSetup {
-            grants: spec.tenancy.grants.iter().map(|grant| (grant.path.clone().into(), grant.access)).collect(),
+            grants: tenancy.grants.iter().map(|grant| (grant.path.clone().into(), grant.access)).collect(),
             scratch: scratch.as_ref().map(|root| root.path().into()),
             patience,
         });
-        let seat = spec.seat.unwrap_or(Seat::ALONE);
+        let seat = dedication.map_or(Seat::ALONE, |(_, seat)| seat);
         let mut channel = Self {
             id,
             connection: launcher.launch(seat, role, &Bytes::new(), &theirs.each_ref().map(AsFd::as_fd))?,
@@ -127,7 +127,7 @@ impl Channel {
             held: VecDeque::new(),
             front: Front::default(),
             replies: Outbox::default(),
-            dedicated_to: spec.seat.map(|_| spec.id),
+            dedicated_to: dedication.map(|(plugin, _)| plugin),
             has_waited: false,
             reply_socket,
             descriptor_socket,

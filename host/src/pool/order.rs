@@ -34,6 +34,13 @@ pub(crate) struct Spec {
     pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
 
+/// What it takes to start a worker.
+pub(super) struct Blueprint {
+    pub(super) tenancy: Tenancy,
+    /// The plugin whose state it holds, and its place in that one's team.
+    pub(super) dedication: Option<(PluginId, Seat)>,
+}
+
 /// What plugins must have in common to share a worker.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Tenancy {

@@ -16,8 +16,6 @@ mod placement;
 #[cfg(test)]
 mod tests;
 
-/// How many plugins a worker has mapped at once.
-const MAX_LOADED: usize = 16;
 /// How much work, and how many bytes of input, a pipeline holds.
 const PIPELINE_WORK: Duration = Duration::from_millis(4);
 const PIPELINE_BYTES: usize = 256 << 10;
@@ -56,6 +54,8 @@ pub(crate) type Lane = (PluginId, Traffic);
 pub(super) struct Settings {
     pub(super) workers: usize,
     pub(super) jobs_per_worker: u64,
+    /// How many plugins a worker has mapped at once.
+    pub(super) max_loaded: usize,
     pub(super) idle_timeout: Duration,
 }
 
@@ -64,6 +64,8 @@ pub(super) enum Event {
     Opened(PluginId, Domain),
     /// None of its jobs is queued, and no more will come.
     Closed(PluginId),
+    /// A job is about to come, so a worker may as well be starting.
+    Expected(Domain),
     Submitted {
         job: JobId,
         lane: Lane,
@@ -93,8 +95,7 @@ pub(super) enum Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
-    /// Start a worker in the domain of this plugin.
-    Spawn(WorkerId, PluginId),
+    Spawn(WorkerId, Domain),
     Load(WorkerId, PluginId),
     Unload(WorkerId, PluginId),
     Offer {
@@ -236,6 +237,7 @@ impl Scheduler {
                 self.plugins.insert(id, Plugin { domain, lanes: Default::default(), estimate: None, is_broken: false });
             }
             Event::Closed(id) => self.close(id),
+            Event::Expected(domain) => self.prestart(domain),
             Event::Submitted { job, lane, bytes } => self.enqueue(job, lane, bytes),
             Event::Withdrawn { job, lane } => {
                 if let Some(queue) = self.queue(lane)

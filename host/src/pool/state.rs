@@ -2,7 +2,7 @@
 
 use super::calls::{Address, Request};
 use super::channel::{Channel, Message, Phase};
-use super::order::{Attendance, Order, Spec, Tenancy};
+use super::order::{Attendance, Blueprint, Order, Spec, Tenancy};
 use super::scheduler::{Action, Domain, Event, Hopeless, JobId, Scheduler, Settings, WorkerId};
 use super::sink::Sink;
 use super::stats::{Notice, Tally};
@@ -33,7 +33,7 @@ pub(crate) struct State {
     pub(super) stage: Stage,
     pub(super) presence: Presence,
     /// Workers for the background thread to start.
-    pub(super) to_spawn: Vec<(WorkerId, Arc<Spec>)>,
+    pub(super) to_spawn: Vec<(WorkerId, Blueprint)>,
     pub(super) last_start_error: String,
     /// Jobs that have ended, but whose output is still being written: their outcomes, and when to stop waiting.
     pub(super) draining: Vec<(JobId, Outcome<Payload>, Option<Duration>)>,
@@ -148,6 +148,25 @@ impl State {
         };
         self.tell(Event::Opened(spec.id, domain));
         self.plugins.insert(spec.id, Registered { spec, loss: None });
+    }
+
+    /// Starts a worker for a plugin that is being loaded. `number` must be one that no plugin has.
+    pub(crate) fn expect(&mut self, tenancy: Tenancy, number: u64) {
+        let (number, _) = *self.domains.entry(tenancy).or_insert((number, 0));
+        self.tell(Event::Expected(Domain::Shared(number)));
+    }
+
+    fn blueprint(&self, domain: Domain) -> Option<Blueprint> {
+        match domain {
+            Domain::Shared(number) => {
+                let (tenancy, _) = self.domains.iter().find(|(_, (other, _))| *other == number)?;
+                Some(Blueprint { tenancy: tenancy.clone(), dedication: None })
+            }
+            Domain::Dedicated(id) => {
+                let spec = &self.plugins.get(&id)?.spec;
+                Some(Blueprint { tenancy: spec.tenancy.clone(), dedication: spec.seat.map(|seat| (id, seat)) })
+            }
+        }
     }
 
     pub(crate) fn close(&mut self, id: PluginId) {
@@ -318,9 +337,10 @@ impl State {
 
     fn act(&mut self, action: Action) {
         match action {
-            Action::Spawn(worker, plugin) => {
-                self.to_spawn.extend(self.plugins.get(&plugin).map(|it| (worker, it.spec.clone())))
-            }
+            Action::Spawn(worker, domain) => match self.blueprint(domain) {
+                Some(blueprint) => self.to_spawn.push((worker, blueprint)),
+                None => self.tell(Event::Gone(worker)),
+            },
             Action::Load(worker, plugin) => {
                 let Some((index, plugin)) = self.serving(worker).zip(self.plugins.get(&plugin)) else { return };
                 if let Err(error) = self.channels[index].load(&plugin.spec) {

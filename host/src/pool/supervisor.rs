@@ -214,17 +214,18 @@ impl Background {
         // A large team must not keep this thread from its ticks and pipes.
         let until = monotonic() + LAG / 5;
         while monotonic() < until {
-            let Some((worker, spec)) = lock(&supervisor.state).to_spawn.pop() else { return };
-            if spec.tenancy.scratch {
+            let Some((worker, blueprint)) = lock(&supervisor.state).to_spawn.pop() else { return };
+            if blueprint.tenancy.scratch {
                 SWEPT.call_once(|| self.in_the_background(ScratchRoot::sweep));
             }
-            let is_crowded = spec.seat.map_or(supervisor.workers, |seat| seat.num_workers as usize) > supervisor.cores;
+            let is_crowded = blueprint.dedication.map_or(supervisor.workers, |(_, seat)| seat.num_workers as usize)
+                > supervisor.cores;
             let patience = if is_crowded { WORKER_PATIENCE / 10 } else { WORKER_PATIENCE };
-            let spawned = Channel::spawn(&supervisor.launcher, worker, &spec, patience, monotonic());
+            let spawned = Channel::spawn(&supervisor.launcher, worker, &blueprint, patience, monotonic());
             supervisor.with(|state| match spawned {
                 Ok(channel) => {
                     state.channels.push(channel);
-                    if spec.seat.is_some() && !state.plugins.contains_key(&spec.id) {
+                    if blueprint.dedication.is_some_and(|(plugin, _)| !state.plugins.contains_key(&plugin)) {
                         state.retire(state.channels.len() - 1);
                     }
                 }

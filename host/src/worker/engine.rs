@@ -11,8 +11,9 @@ use wasmtime::{Config, Enabled, Engine, Linker, ModuleVersionStrategy, PoolingAl
 
 /// Room on a fiber for host functions, below the deepest frame of the guest.
 const HOST_STACK: usize = 1 << 20;
-/// The host keeps 16 plugins loaded in a worker, each of which may have a lasting instance.
-const INSTANCES: u32 = 18;
+/// How many plugins in a worker keep an instance between jobs.
+pub(super) const MAX_LASTING: usize = 16;
+const INSTANCES: u32 = MAX_LASTING as u32 + 2;
 
 /// Bytes that differ between any two versions of wasmtime.
 pub(crate) fn version() -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! A worker's main loop.
 
-use super::engine::Runtimes;
+use super::engine::{MAX_LASTING, Runtimes};
 use super::entry::Pipes;
 use super::job::{self, Workplace};
 use super::link::Link;
@@ -13,10 +13,12 @@ use crate::text::clip;
 use crate::wire::frame::{Decoder, FrameError};
 use crate::wire::message::{Extras, Failure, FromWorker, Measures, PluginId, Report, Seat, ToWorker, WorkerSetup};
 use crate::wire::{DESCRIPTORS_FD, REPLIES_FD};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+
+type Plugins = BTreeMap<PluginId, Result<Plugin, Failure>>;
 
 pub(super) struct Worker {
     descriptors: File,
@@ -56,7 +58,9 @@ impl Worker {
         let executor = self.place.executor.handle().clone();
         let _context = executor.enter();
         let mut runtimes = Runtimes::default();
-        let mut plugins: BTreeMap<PluginId, Result<Plugin, Failure>> = BTreeMap::new();
+        let mut plugins: Plugins = BTreeMap::new();
+        // The plugins that reuse instances, with the one that ran last at the back.
+        let mut reusing = VecDeque::new();
         let no_extras = Extras::default();
         loop {
             match link.receive()? {
@@ -72,6 +76,9 @@ impl Worker {
                     if !link.claim(order.seq, order.limits, extras) {
                         continue;
                     }
+                    if reusing.back() != Some(&order.plugin) {
+                        make_room(&mut plugins, &mut reusing, order.plugin);
+                    }
                     match plugins.get_mut(&order.plugin).ok_or(FrameError::Malformed)? {
                         Ok(plugin) => job::run(&mut self.place, plugin, &order, extras),
                         Err(failure) => {
@@ -83,5 +90,18 @@ impl Worker {
                 }
             }
         }
+    }
+}
+
+/// Keeps the instances of too many plugins from filling the allocator's pool before a job of `next`.
+fn make_room(plugins: &mut Plugins, reusing: &mut VecDeque<PluginId>, next: PluginId) {
+    if matches!(plugins.get(&next), Some(Ok(plugin)) if plugin.setup.reuse) {
+        reusing.retain(|&other| other != next);
+        reusing.push_back(next);
+    }
+    if reusing.len() > MAX_LASTING
+        && let Some(Ok(oldest)) = reusing.pop_front().and_then(|oldest| plugins.get_mut(&oldest))
+    {
+        oldest.lasting = None;
     }
 }

@@ -67,7 +67,7 @@ impl Run {
     /// The pool has ended by the time this returns.
     fn outcome(&self) -> Result<Outcome<Payload>, Failure> {
         let pool = self.sandbox.host.pool(Some(NonZeroUsize::MIN))?;
-        let plugin = module::load(&pool, &self.module, &self.sandbox)?;
+        let plugin = module::load(pool.plugin(&self.module).prestart(true), &self.module, &self.sandbox)?;
         let entry = Entry::from_flags(&self.module, plugin.info(), self.function.as_deref(), &self.args)?;
         let read = || self.input.read(entry, self.sandbox.limits.input_bytes());
         Ok(match entry {

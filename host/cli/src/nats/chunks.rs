@@ -83,9 +83,9 @@ impl Chunks {
     pub(super) fn has_room(&self) -> bool {
         // Few chunks go out before it is known how large they should be.
         let most = if self.estimate.is_some() { MAX_CHUNKS } else { MAX_CHUNKS / 4 };
-        let fits = self.open.len() < most
-            && self.slots.len() < MAX_JOBS
-            && self.bytes + self.running * self.outcome_bytes < MAX_BYTES;
+        let sealed = self.open.len() - usize::from(self.open.contains_key(&self.next_chunk));
+        let fits =
+            sealed < most && self.slots.len() < MAX_JOBS && self.bytes + self.running * self.outcome_bytes < MAX_BYTES;
         (fits || self.slots.is_empty())
             && self.failures_left.is_none_or(|left| left > 0 && self.running + 1 < left.saturating_add(self.workers))
     }

@@ -1,6 +1,6 @@
 //! Finds a worker for each lane in its turn, or makes room for one.
 
-use super::{Action, Domain, Held, LAG, Lane, MAX_LOADED, PIPELINE_BYTES, PIPELINE_WORK, Phase, Scheduler, TENURE};
+use super::{Action, Domain, Held, LAG, Lane, PIPELINE_BYTES, PIPELINE_WORK, Phase, Scheduler, TENURE};
 use super::{Worker, WorkerId};
 use crate::wire::control::{Seq, WINDOW};
 use std::time::Duration;
@@ -31,6 +31,12 @@ impl Scheduler {
                 self.provide(lane, domain, &mut claims, now);
                 turn += 1;
             }
+        }
+    }
+
+    pub(super) fn prestart(&mut self, domain: Domain) {
+        if self.headcount(domain) == 0 && self.shared_workers() < self.settings.workers {
+            self.spawn(domain);
         }
     }
 
@@ -82,7 +88,7 @@ impl Scheduler {
         if worker.loaded.last() != Some(&plugin) {
             let before = worker.loaded.len();
             worker.loaded.retain(|&other| other != plugin);
-            if worker.loaded.len() == MAX_LOADED {
+            if worker.loaded.len() == self.settings.max_loaded {
                 self.decided.push(Action::Unload(worker.id, worker.loaded.remove(0)));
                 self.decided.push(Action::Load(worker.id, plugin));
             } else if worker.loaded.len() == before {
@@ -115,7 +121,7 @@ impl Scheduler {
         let may_start = self.troubles.get(&domain).is_none_or(|trouble| now >= trouble.retry_at);
         if let Domain::Dedicated(_) = domain {
             if may_start && self.headcount(domain) == 0 {
-                self.spawn(lane, domain);
+                self.spawn(domain);
             }
             return;
         }
@@ -131,7 +137,7 @@ impl Scheduler {
             } else if !may_start {
                 return;
             } else if self.shared_workers() < self.settings.workers {
-                self.spawn(lane, domain)
+                self.spawn(domain)
             } else if let Some(id) = unclaimed(&|it| it.phase == Phase::Dying && it.is_shared()) {
                 id
             } else if let Some(id) = self.evict_for(domain, now) {
@@ -163,7 +169,7 @@ impl Scheduler {
         Some(id)
     }
 
-    fn spawn(&mut self, lane: Lane, domain: Domain) -> WorkerId {
+    fn spawn(&mut self, domain: Domain) -> WorkerId {
         let id = WorkerId(self.next_worker);
         self.next_worker += 1;
         self.workers.push(Worker {
@@ -179,7 +185,7 @@ impl Scheduler {
             finished: 0,
             loaded: Vec::new(),
         });
-        self.decided.push(Action::Spawn(id, lane.0));
+        self.decided.push(Action::Spawn(id, domain));
         id
     }
 }

@@ -40,6 +40,7 @@ enum Step {
         bytes: usize,
     },
     Cancel(usize),
+    Expect(u64),
     /// A worker does what comes next: it becomes ready, ends this many jobs, or exits.
     Progress(usize, u8),
     Crash(usize),
@@ -48,7 +49,12 @@ enum Step {
 
 impl Model {
     fn new(workers: usize, jobs_per_worker: u64) -> Self {
-        let mut scheduler = Scheduler::new(Settings { workers, jobs_per_worker, idle_timeout: Duration::from_secs(1) });
+        let mut scheduler = Scheduler::new(Settings {
+            workers,
+            jobs_per_worker,
+            max_loaded: workers.min(2),
+            idle_timeout: Duration::from_secs(1),
+        });
         (0..5).map(PluginId).for_each(|id| scheduler.on(Event::Opened(id, domain(id)), Duration::ZERO));
         Self {
             scheduler,
@@ -117,6 +123,7 @@ impl Model {
                 self.processes.get_mut(&worker).unwrap().phase = Phase::Dying;
                 self.tell(Event::Lost(worker));
             }),
+            Step::Expect(plugin) => self.tell(Event::Expected(domain(PluginId(plugin)))),
             Step::Wait(millis) => self.now += Duration::from_millis(millis),
         }
         self.settle();
@@ -153,12 +160,9 @@ impl Model {
     fn act(&mut self, action: Action) {
         let settings = self.scheduler.settings;
         match action {
-            Action::Spawn(worker, plugin) => {
+            Action::Spawn(worker, domain) => {
                 let (held, loaded) = Default::default();
-                self.processes.insert(
-                    worker,
-                    Process { domain: domain(plugin), phase: Phase::Starting, held, loaded, finished: 0 },
-                );
+                self.processes.insert(worker, Process { domain, phase: Phase::Starting, held, loaded, finished: 0 });
                 assert!(
                     self.processes.values().filter(|it| matches!(it.domain, Domain::Shared(_))).count()
                         <= settings.workers
@@ -212,6 +216,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         1 => any::<usize>().prop_map(Step::Cancel),
         8 => (any::<usize>(), any::<u8>()).prop_map(|(worker, jobs)| Step::Progress(worker, jobs)),
         1 => any::<usize>().prop_map(Step::Crash),
+        1 => (0..4_u64).prop_map(Step::Expect),
         2 => prop_oneof![0..20_u64, 0..2000_u64].prop_map(Step::Wait),
     ];
     prop::collection::vec(step, 0..80)
