@@ -207,9 +207,17 @@ fn a_terminal_gets_a_progress_bar() {
     let input = write(&folder, "in", "[{\"sleep_ms\": 50}]\n[\"trap\"]\n".repeat(10));
     let script = r#"script -qec "stty cols 100 rows 24; wexec map '$1' '$2' -f act -j 1 -o '$2.out'" /dev/null"#;
     let screen = |no_color| {
-        shell(script, &[&guest("probe"), &input]).env("TERM", "xterm").env("NO_COLOR", no_color).finish().stdout
+        shell(script, &[&guest("probe"), &input])
+            .env("TERM", "xterm")
+            .env_remove("NO_COLOR")
+            .envs((no_color == "1").then_some(("NO_COLOR", "1")))
+            .finish()
+            .stdout
     };
     assert_mentions(screen("1"), &["done", "failed", "/s", "ETA"]);
-    // The second run is refused, since the output is there.
-    assert!(!screen("1").contains("\x1b[31m"));
+    // Later runs are refused, since the output is there.
+    assert_eq!(["", "1"].map(|no_color| screen(no_color).contains("\x1b[31m")), [true, false]);
+    // A module that arrives slowly is as good as one that compiles slowly.
+    let slow = r#"script -qec "stty cols 100 rows 24; bash -c 'wexec run <(sleep 2; cat $1) -f count'" /dev/null"#;
+    assert_mentions(shell(slow, &[&guest("probe")]).env("TERM", "xterm").finish().stdout, &["compiling /dev/fd/"]);
 }

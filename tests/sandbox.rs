@@ -90,6 +90,13 @@ fn files_go_in_and_only_regular_ones_come_out() {
 }
 
 #[test]
+fn a_job_with_files_gets_a_scratch_folder_by_itself() {
+    let tool = pool(1).load(guest("tool")).unwrap();
+    assert_eq!(tool.command().args(["read", "a"]).file("a", "given").run().stdout(), b"given\n");
+    assert!(lines(&tool, "list /")[0].starts_with("error"));
+}
+
+#[test]
 fn the_scratch_folder_is_bounded() {
     let tool = pool(1).plugin(guest("tool")).scratch("/").limits(Limits::default().max_disk(2 << 20)).load().unwrap();
     for steps in

@@ -73,9 +73,11 @@ impl<O> JobBuilder<O> {
     }
 
     /// Puts a file in the [scratch folder](crate::PluginBuilder::scratch) first. `path` is relative to that.
+    ///
+    /// If the plugin has none, the job gets one at `/`, except in a lasting instance or after an `#[init]`.
     pub fn file(self, path: impl Into<String>, contents: impl Into<Bytes>) -> Self {
         let contents = contents.into().0;
-        self.options(|options| {
+        Self { plugin: self.plugin.with_scratch(), ..self }.options(|options| {
             options.extras.files.push((path.into(), contents.len() as u64));
             options.files.push(contents);
         })
@@ -84,7 +86,7 @@ impl<O> JobBuilder<O> {
     /// Takes a file out of the scratch folder afterwards, for [`Outcome::files`]. Only a regular file is taken, and
     /// never through a symlink.
     pub fn collect(self, path: impl Into<String>) -> Self {
-        self.options(|options| options.extras.collect.push(path.into()))
+        Self { plugin: self.plugin.with_scratch(), ..self }.options(|options| options.extras.collect.push(path.into()))
     }
 
     /// Writes the guest's stdout to `writer` as it is printed, instead of capturing it.
@@ -163,7 +165,7 @@ fn check(options: &Options, has_scratch: bool) -> Result<(), String> {
     let mut total = 0;
     for path in extras.files.iter().map(|(path, _)| path).chain(&extras.collect) {
         if !has_scratch {
-            return Err("a job can only have files if its plugin has a `scratch` folder".to_owned());
+            return Err("this job can only have files if its plugin is loaded with a `scratch` folder".to_owned());
         }
         if path.split('/').any(|part| part.is_empty() || part == ".." || part.contains('\0')) {
             return Err(format!("`{}` is not a relative path that stays inside the scratch folder", tame_line(path)));

@@ -18,7 +18,7 @@ use crate::value::{Bytes, Input, Output};
 use crate::wire::info::ModuleInfo;
 use crate::wire::message::{Entry, PluginId, Seat};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A module that is compiled and ready to run, with its limits, grants and host functions.
 ///
@@ -31,6 +31,7 @@ struct Loaded {
     spec: Arc<Spec>,
     /// That of the module as it was given. The artifact may be of its snapshot.
     info: Arc<ModuleInfo>,
+    with_scratch: OnceLock<Plugin>,
 }
 
 impl Drop for Loaded {
@@ -44,7 +45,7 @@ impl Plugin {
     fn open(pool: &Pool, spec: Spec, info: Arc<ModuleInfo>) -> Self {
         let spec = Arc::new(Spec { id: PluginId(pool.0.supervisor.next_id()), ..spec });
         pool.0.supervisor.with(|state| state.open(spec.clone()));
-        Self(Arc::new(Loaded { pool: pool.clone(), spec, info }))
+        Self(Arc::new(Loaded { pool: pool.clone(), spec, info, with_scratch: OnceLock::new() }))
     }
 
     /// The same plugin with a worker and a lasting instance of its own.
@@ -52,6 +53,21 @@ impl Plugin {
         let mut spec = Spec { seat: Some(seat), ..Spec::clone(self.spec()) };
         spec.setup.reuse = true;
         Self::open(self.pool(), spec, self.0.info.clone())
+    }
+
+    /// The same plugin with a scratch folder, at `/` unless it has one.
+    pub(crate) fn with_scratch(self) -> Self {
+        let spec = self.spec();
+        // An instance, or a snapshot of one, has already looked at what it is granted.
+        if spec.tenancy.scratch || spec.seat.is_some() || self.info().has_init {
+            return self;
+        }
+        let open = || {
+            let mut spec = Spec::clone(spec);
+            (spec.tenancy.scratch, spec.setup.scratch) = (true, Some("/".to_owned()));
+            Self::open(self.pool(), spec, self.0.info.clone())
+        };
+        self.0.with_scratch.get_or_init(open).clone()
     }
 
     pub(crate) fn spec(&self) -> &Arc<Spec> {
