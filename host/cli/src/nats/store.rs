@@ -75,7 +75,7 @@ impl Store {
                 ..Default::default()
             })
         };
-        let make = async {
+        let make = async || {
             let (jobs, outcomes) =
                 (queue("WEXEC_JOBS", jobs_subject("*")).await?, queue("WEXEC_OUTCOMES", outcomes_subject("*")).await?);
             let config = object_store::Config { bucket: BUCKET.to_owned(), max_age: MAX_AGE, ..Default::default() };
@@ -85,9 +85,17 @@ impl Store {
             };
             Result::Ok((jobs, outcomes, objects))
         };
-        let (jobs, outcomes, objects) = make
-            .await
-            .map_err(|error| Failure::internal(format_args!("cannot set up the streams on {name}: {error}")))?;
+        // Of two processes that make the same thing at once, the server refuses one, which then finds it there. That
+        // can happen for each of the three.
+        let mut made = make().await;
+        for _ in 0..3 {
+            if made.is_err() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                made = make().await;
+            }
+        }
+        let (jobs, outcomes, objects) =
+            made.map_err(|error| Failure::internal(format_args!("cannot set up the streams on {name}: {error}")))?;
         Ok(Self { client, name, jobs, outcomes, context, objects })
     }
 
