@@ -9,8 +9,7 @@ const MAX_DEPTH: usize = 127;
 /// Checks that `bytes` is one value. The error's line counts from `first_line`.
 pub(crate) fn check(bytes: &[u8], first_line: u64) -> Result<(), String> {
     if let Err(error) = serde_json::from_slice::<&RawValue>(bytes) {
-        let text = error.to_string();
-        let problem = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
+        let problem = without_position(&error);
         let line = first_line + error.line().saturating_sub(1) as u64;
         return Err(format!("not JSON: {problem} at line {line} column {}", error.column()));
     }
@@ -18,6 +17,12 @@ pub(crate) fn check(bytes: &[u8], first_line: u64) -> Result<(), String> {
         return Err(format!("the JSON is nested more than {MAX_DEPTH} levels deep"));
     }
     Ok(())
+}
+
+/// The text of an error from serde_json, whose position counts from the record and not from its file.
+pub(crate) fn without_position(error: &impl std::fmt::Display) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem).to_owned()
 }
 
 pub(crate) fn is_valid(bytes: &[u8]) -> bool {

@@ -88,9 +88,7 @@ impl<O: Output> Job<O> {
                 Ok(outcome) => {
                     return match interruption {
                         None => outcome.decode(),
-                        Some(error) => {
-                            Outcome { result: Err(error), ..outcome.and_then(|_| Err(crate::JobError::Cancelled)) }
-                        }
+                        Some(error) => Outcome { result: Err(error), ..outcome }.decode(),
                     };
                 }
                 // The outcome still comes, with what the guest printed and used.

@@ -22,13 +22,11 @@ pub struct Map<I: ?Sized, O, T> {
     /// `None` once there are no more.
     inputs: Option<T>,
     window: Arc<Window<()>>,
-    pool: crate::Pool,
 }
 
 impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Map<I, O, T> {
     pub(crate) fn new(function: Function<I, O>, inputs: T) -> Self {
-        let pool = function.plugin().pool().clone();
-        Self { window: Window::new(&pool), pool, function, inputs: Some(inputs) }
+        Self { window: Window::new(function.plugin().pool()), function, inputs: Some(inputs) }
     }
 
     fn wants_inputs(&self, contents: &super::window::Contents<()>) -> bool {
@@ -58,7 +56,7 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Iterator for Ma
             if self.wants_inputs(&contents) {
                 drop(contents);
                 let orders = self.take_inputs();
-                self.pool.0.supervisor.with(|state| {
+                self.function.plugin().supervisor().with(|state| {
                     orders.into_iter().for_each(|order| state.submit(order));
                     state.pump();
                 });
@@ -70,7 +68,7 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Iterator for Ma
                 None if is_empty && self.inputs.is_none() => return None,
                 None => {}
             }
-            let waited = self.pool.0.supervisor.wait(
+            let waited = self.function.plugin().supervisor().wait(
                 Signals::Check,
                 |_| {},
                 |context| {

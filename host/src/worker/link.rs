@@ -4,6 +4,7 @@
 //! locks are never contended.
 
 use super::ticker::TICK;
+use crate::sync::lock;
 use crate::sys::clock::{CpuClock, monotonic};
 use crate::sys::memory::Shared;
 use crate::sys::poll::{self, Interest};
@@ -15,8 +16,8 @@ use bytes::Bytes;
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::AsFd;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// Reading the CPU clock costs as much as a small job, so a reading this recent is extrapolated.
@@ -103,10 +104,6 @@ impl Read for Polling<'_> {
         self.await_bytes();
         self.0.pipe.read(buffer).inspect(|&count| self.0.received += count as u64)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// There is nobody to report to when the host has gone.

@@ -135,17 +135,13 @@ fn recurse(depth: usize) -> Vec<u8> {
 }
 
 /// Fills fresh memory with `byte`, and says whether any of it held something other than zero before.
+#[cfg(target_arch = "wasm32")]
 #[export]
 fn stain(byte: u8) -> bool {
-    #[cfg(target_arch = "wasm32")]
-    {
-        let start = std::ptr::with_exposed_provenance_mut::<u8>(core::arch::wasm32::memory_grow(0, 32) << 16);
-        // SAFETY: these pages have just been added, and nothing else knows of them.
-        let pages = unsafe { std::slice::from_raw_parts_mut(start, 32 << 16) };
-        let was_stained = black_box(&*pages).iter().any(|&byte| byte != 0);
-        pages.fill(byte);
-        was_stained
-    }
-    #[cfg(not(target_arch = "wasm32"))]
-    unimplemented!("only wasm has pages to stain with {byte}")
+    let start = std::ptr::with_exposed_provenance_mut::<u8>(core::arch::wasm32::memory_grow(0, 32) << 16);
+    // SAFETY: these pages have just been added, and nothing else knows of them.
+    let pages = unsafe { std::slice::from_raw_parts_mut(start, 32 << 16) };
+    let was_stained = black_box(&*pages).iter().any(|&byte| byte != 0);
+    pages.fill(byte);
+    was_stained
 }

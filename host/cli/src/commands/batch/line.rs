@@ -81,10 +81,7 @@ impl Reader {
             return Err("a batch has one JSON object on each line, such as {\"module\": \"a.wasm\"}".to_owned());
         }
         let job: Line<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(record))
-            .map_err(|error| {
-                let text = error.to_string();
-                text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem).to_owned()
-            })?;
+            .map_err(|error| json::without_position(&error))?;
         let limits = LimitFlags::from_json(&job.limits.unwrap_or_default())?;
         if let Some(flag) = limits.first_above(&self.ceilings) {
             return Err(format!("its limit is above the `{flag}` of the command line"));
