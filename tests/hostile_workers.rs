@@ -1,19 +1,14 @@
 //! Scripts stand in for the worker program, and do what no real worker would.
 
 use crate::fixture::*;
-use std::os::unix::fs::PermissionsExt;
+
 use tempfile::TempDir;
 
 /// Loads a plugin in a pool whose worker program is `script`. That finds the real program in `real`.
 fn scripted(folder: &TempDir, script: &str) -> (Pool, Plugin) {
     // Compiling is done beforehand, so that only workers run the script.
     probe(&pool(1));
-    let preamble =
-        format!("#!/bin/bash\ncd {:?}\nreal() {{ exec -a wexec-worker {:?} \"$@\"; }}\n", folder.path(), binary());
-    // A child writes it, so that no fork of this process can hold it open for writing.
-    shell("cat > \"$1\"", &[&within(folder, "worker")]).feed(preamble + script).exits(0);
-    std::fs::set_permissions(folder.path().join("worker"), std::fs::Permissions::from_mode(0o700)).unwrap();
-    let pool = builder(1).worker_program(folder.path().join("worker")).build().unwrap();
+    let pool = builder(1).worker_program(worker_script(folder, script)).build().unwrap();
     let plugin = probe(&pool);
     (pool, plugin)
 }
@@ -90,4 +85,70 @@ fn descendants_die_with_their_worker_however_that_ends() {
     let last = family();
     pool.shutdown().unwrap();
     await_death(&last);
+}
+
+/// A pool whose first worker is `data/fake_worker.py`, and whose later ones are real.
+fn faked(folder: &TempDir, behaviour: &str) -> (Pool, Plugin) {
+    let fake = root().join("tests/data/fake_worker.py");
+    scripted(folder, &format!("mkdir once || real \"$@\"\nexec {:?} {fake:?} {behaviour}", python()))
+}
+
+/// A worker has no `PATH` to find it on.
+fn python() -> String {
+    succeed(std::process::Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]))
+}
+
+#[test]
+fn a_worker_that_abuses_the_control_page_loses_only_its_own_job() {
+    for (behaviour, statuses) in [
+        ("done_without_claim", &[Status::Crashed][..]),
+        ("partial_done", &[Status::Timeout]),
+        ("late_start", &[Status::Timeout]),
+        ("noise", &[Status::Timeout, Status::Crashed]),
+        ("never_claim", &[Status::Ok]),
+    ] {
+        let folder = folder();
+        let (pool, plugin) = faked(&folder, behaviour);
+        let count = plugin.function::<(), u64>("count").unwrap();
+        let outcome = count.job(&()).limits(timeout(500)).run();
+        assert!(statuses.contains(&outcome.status()), "{behaviour}: {outcome:?}");
+        assert_eq!((count.call(&()).unwrap(), pool.stats().restarts), (1, 1), "{behaviour}");
+    }
+}
+
+#[test]
+fn records_in_the_ring_cannot_make_the_host_allocate_without_bound() {
+    struct Stuck;
+    impl std::io::Write for Stuck {
+        fn write(&mut self, _: &[u8]) -> std::io::Result<usize> {
+            Err(std::io::ErrorKind::WouldBlock.into())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    in_own_process(|| {
+        for behaviour in ["empty_records", "tiny_records"] {
+            let folder = folder();
+            let (_pool, plugin) = faked(&folder, behaviour);
+            let before = kibibytes(std::process::id(), "VmHWM");
+            let job = plugin.function::<(), u64>("count").unwrap().job(&()).limits(timeout(2000));
+            assert_eq!(job.stream_stdout(Stuck).stream_stderr(Stuck).run().status(), Status::Timeout);
+            let growth = kibibytes(std::process::id(), "VmHWM") - before;
+            assert!(growth < 16 << 10, "{behaviour}: {growth} KiB");
+        }
+    });
+}
+
+#[test]
+fn a_worker_that_never_sees_its_pipe_close_still_dies_with_its_host() {
+    let mut host = wexec(&["batch", "-j1"]).start();
+    assert_eq!(host.ask(json!({"module": guest("probe"), "function": "count"}))["status"], "ok");
+    let descriptors = std::fs::read_dir(format!("/proc/{}/fd", host.pid())).unwrap().flatten().map(|it| it.path());
+    let pipes = descriptors.filter(|path| path.read_link().is_ok_and(|it| it.to_string_lossy().starts_with("pipe:")));
+    let _held: Vec<_> = pipes.flat_map(|path| std::fs::File::options().read(true).write(true).open(path)).collect();
+    let workers = children(host.pid());
+    signal(host.pid(), Signal::SIGKILL);
+    await_death(&workers);
 }

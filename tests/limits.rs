@@ -97,15 +97,21 @@ fn the_memory_limit_covers_initial_memory_tables_and_the_gc_heap() {
 fn wasi_allocates_only_so_much_for_a_guest() {
     let pool = pool(1);
     let greedy = |imports: &str, body: &str| {
-        let module = command(body).replace("(module", &format!("(module {imports}"));
-        pool.plugin_bytes(module).scratch("/").load().unwrap().command().run().into_result().unwrap_err()
+        let module = command(body).replace("(module", &format!("(module {imports}")).replace(") 1)", ") 512)");
+        pool.plugin_bytes(module).scratch("/").load().unwrap().command().run().into_result()
     };
     let random = r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#;
-    assert_eq!(greedy(random, "(drop (call $random (i32.const 0) (i32.const -1))) unreachable").status(), Status::Trap);
-    let open = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
+    let fill = |len: u32| greedy(random, &format!("(drop (call $random (i32.const 0) (i32.const {len})))"));
+    fill(16 << 20).unwrap();
+    assert_eq!(fill((16 << 20) + 1).unwrap_err().status(), Status::Trap);
+    let open = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#;
+    // It exits with the hundreds of descriptors that it got.
     let until_refused = "(i32.store8 (i32.const 0) (i32.const 46)) (loop (br_if 0 (i32.eqz (call $open (i32.const 3) (i32.const 0) \
-        (i32.const 0) (i32.const 1) (i32.const 0) (i64.const 2) (i64.const 0) (i32.const 0) (i32.const 8))))) unreachable";
-    assert_eq!(greedy(open, until_refused).status(), Status::Trap);
+        (i32.const 0) (i32.const 1) (i32.const 0) (i64.const 2) (i64.const 0) (i32.const 0) (i32.const 8))))) \
+        (call $exit (i32.div_u (i32.load (i32.const 8)) (i32.const 100)))";
+    let refused = greedy(open, until_refused).unwrap_err();
+    assert!(matches!(refused, wexec::JobError::Exit { code: 9 | 10 }), "{refused}");
     assert!(kibibytes(only_worker(&pool), "VmHWM") < 256 << 10);
     assert_eq!(pool.stats().restarts, 0);
 }

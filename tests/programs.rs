@@ -52,12 +52,7 @@ fn boolector_solves_a_query() {
 
 #[test]
 fn a_rust_program_for_wasi_0_2_runs_and_gets_no_socket() {
-    let folder = succeed(Command::new("rustc").args(["--print", "target-libdir", "--target", "wasm32-wasip2"]));
-    if !have("the `wasm32-wasip2` target", Path::new(folder.trim_end()).is_dir()) {
-        return;
-    }
-    build_plugins(&["--target", "wasm32-wasip2", "--package", "tool"]);
-    let module = plugin_target().join("wasm32-wasip2/release/tool.wasm");
+    let Some(module) = tool_as_component() else { return };
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let steps = format!("cat env write /a made read /a connect {}", listener.local_addr().unwrap());
     let finished = wexec(&["run", "--env", "A=1", "--scratch", "/"])

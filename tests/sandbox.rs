@@ -169,7 +169,11 @@ fn a_module_of_a_hundred_megabytes_runs() {
 #[test]
 fn a_worker_is_confined_before_it_gets_a_module() {
     let pool = builder(1).require_confinement(true).build().unwrap();
-    let worker = act(&probe(&pool)).job(&json!([])).run().worker_pid().unwrap();
+    // A worker only gets a module with its first job, and this one never gets a job.
+    let _plugin = pool.plugin(guest("probe")).prestart(true).load().unwrap();
+    eventually("a worker to start", || !pool.stats().workers.is_empty());
+    let worker = only_worker(&pool);
+    eventually("it to be confined", || is_confined(worker));
     for task in fs::read_dir(format!("/proc/{worker}/task")).unwrap().flatten() {
         let task = task.file_name().to_str().unwrap().parse().unwrap();
         assert_eq!(["Seccomp", "NoNewPrivs"].map(|field| status_field(task, field).unwrap()), ["2", "1"]);

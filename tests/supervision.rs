@@ -52,6 +52,14 @@ fn a_job_gets_all_of_its_retries_even_if_each_ends_in_a_kill() {
     assert_eq!((outcome.status(), outcome.attempts()), (Status::Timeout, 7));
 }
 
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
+
 #[test]
 fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
     let (pool, stage, is_done) = (pool(3), Stage::new(), AtomicBool::new(false));
@@ -67,6 +75,8 @@ fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
                 }
             }
         });
+        // The scope waits for that thread, even after a failed assertion.
+        let stop = SetOnDrop(&is_done);
         let mut statuses = std::collections::BTreeSet::new();
         for round in 0..20 {
             let submit = |n: u64| {
@@ -83,7 +93,7 @@ fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
                 assert!(outcome.result().map_or(true, |value| *value == n && marks == 1), "{outcome:?}");
             }
         }
-        is_done.store(true, Ordering::SeqCst);
+        drop(stop);
         assert_eq!(statuses, [Status::Ok, Status::Timeout, Status::Crashed, Status::Cancelled].into());
     });
     assert_eq!((pool.stats().busy, pool.stats().queued), (0, 0));

@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
-use std::sync::Once;
+
 use std::time::Duration;
 
 /// How long a child may take to say that it has started.
@@ -49,7 +49,11 @@ impl Launcher {
             let (decoder, widened) = (Decoder::default(), [false; 2]);
             Ok(Connection { child, input, _their_input: their_input, output, outbox, decoder, greeted: false, widened })
         };
-        launch().map_err(|error| format!("cannot run `{}`: {error}", self.program.display()))
+        launch().map_err(|error| match error.kind() {
+            io::ErrorKind::Unsupported => error.to_string(),
+            io::ErrorKind::WouldBlock => "there are too many processes and threads; see `ulimit -u`".to_owned(),
+            _ => format!("cannot run `{}`: {error}", self.program.display()),
+        })
     }
 }
 
@@ -130,15 +134,5 @@ impl Connection {
         }
         let started = self.decoder.message::<Started>(&mut source, bounds).map_err(explain)?;
         started.transpose().map_err(|why| tame_line(&why))
-    }
-}
-
-/// Warns, once in a process, if children are less confined than they should be.
-pub(crate) fn warn_if_unconfined(confinement: Confinement) {
-    static WARNED: Once = Once::new();
-    if let Some(layers) = confinement.missing() {
-        WARNED.call_once(|| {
-            tracing::warn!("this kernel lacks {layers}, so workers are less confined than they could be")
-        });
     }
 }

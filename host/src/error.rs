@@ -2,7 +2,7 @@
 
 use crate::outcome::Status;
 use crate::text::{list, size, tame, tame_line};
-use crate::wire::message::{Failure, JobLimits};
+use crate::wire::message::{Failure, JobLimits, Refusal};
 use humantime::format_duration;
 use std::error::Error;
 use std::path::PathBuf;
@@ -169,6 +169,10 @@ pub enum JobError {
     FuelLimit { limit: u64 },
     #[error("needed more memory than {}", limit.map_or("it can address".into(), |it| format!("its {} limit", size(it))))]
     MemoryLimit { limit: Option<u64> },
+    /// It ran out of memory at something other than its limit, such as a maximum in the module itself. The status is
+    /// [`Status::MemoryLimit`].
+    #[error("{0}")]
+    MemoryUnavailable(String),
     #[error("made more output than its {} limit", size(*limit))]
     OutputLimit { limit: u64 },
     #[error("filled its scratch folder past its {} limit", size(*limit))]
@@ -207,7 +211,7 @@ impl JobError {
             Self::Timeout { .. } => Status::Timeout,
             Self::CpuLimit { .. } => Status::CpuLimit,
             Self::FuelLimit { .. } => Status::FuelLimit,
-            Self::MemoryLimit { .. } => Status::MemoryLimit,
+            Self::MemoryLimit { .. } | Self::MemoryUnavailable(_) => Status::MemoryLimit,
             Self::OutputLimit { .. } => Status::OutputLimit,
             Self::DiskLimit { .. } => Status::DiskLimit,
             Self::Crashed(_) => Status::Crashed,
@@ -224,7 +228,7 @@ impl JobError {
     pub fn backtrace(&self) -> Option<&str> {
         match self {
             Self::Trap { backtrace, .. } | Self::StackOverflow { backtrace, .. } => Some(backtrace),
-            Self::Team { error, .. } => error.backtrace(),
+            Self::Team { error, .. } | Self::Load(LoadError::Init { error, .. }) => error.backtrace(),
             _ => None,
         }
     }
@@ -254,7 +258,12 @@ impl JobError {
             Failure::Timeout => Self::Timeout { limit: limits.timeout.unwrap_or_default() },
             Failure::CpuLimit => Self::CpuLimit { limit: limits.cpu_time.unwrap_or_default() },
             Failure::FuelLimit => Self::FuelLimit { limit: limits.fuel.unwrap_or(u64::MAX) },
-            Failure::MemoryLimit => Self::MemoryLimit { limit: limits.memory },
+            Failure::MemoryLimit(Refusal::Limit) => Self::MemoryLimit { limit: limits.memory },
+            Failure::MemoryLimit(Refusal::AddressSpace) => Self::MemoryLimit { limit: None },
+            Failure::MemoryLimit(refusal) => Self::MemoryUnavailable(format!(
+                "{}; raising its limit will not help",
+                describe_refusal(refusal, limits)
+            )),
             Failure::OutputLimit => Self::OutputLimit { limit: crate::limits::framed(limits.output) },
             Failure::DiskLimit => Self::DiskLimit { limit: limits.disk.unwrap_or_default() },
             Failure::Cancelled => Self::Cancelled,
@@ -264,5 +273,18 @@ impl JobError {
             }
             Failure::Internal(text) => Self::Internal(tame(&text)),
         }
+    }
+}
+
+/// Completes "it ...".
+pub(crate) fn describe_refusal(refusal: Refusal, limits: &JobLimits) -> String {
+    match (refusal, limits.memory) {
+        (Refusal::Limit, Some(limit)) => format!("was refused memory at its {} limit", size(limit)),
+        (Refusal::Limit | Refusal::AddressSpace, _) => "was refused more memory than it can address".to_owned(),
+        (Refusal::MemoryMaximum(bytes), _) => {
+            format!("was refused memory at the module's own maximum of {}", size(bytes))
+        }
+        (Refusal::TableMaximum(len), _) => format!("was refused room in a table at its maximum of {len} elements"),
+        (Refusal::System, _) => "was refused memory by the system".to_owned(),
     }
 }

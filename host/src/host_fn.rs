@@ -1,6 +1,7 @@
 //! Functions that the embedder provides to a guest.
 
-use crate::sync::{Threads, lock};
+use crate::sync::lock;
+use crate::threads::{Tenant, Threads, Work};
 use crate::value::{Input, Output, Payload};
 use crate::wire::message::{Codec, ResultKind};
 use bytes::Bytes;
@@ -132,18 +133,22 @@ impl HostFn {
         }))
     }
 
-    /// Starts the function elsewhere. Whatever becomes of it, `reply` is called or dropped.
+    /// Starts the function elsewhere, unless its job ends first. Whatever becomes of it, `reply` is called or dropped.
     pub(crate) fn start(
         self,
         call: HostCall,
         argument: Vec<u8>,
-        threads: &Arc<Threads>,
+        (threads, tenant): (&Arc<Threads>, &Tenant),
         runtime: Option<&tokio::runtime::Handle>,
         reply: impl FnOnce(Answer) + Send + 'static,
     ) {
+        let watched = call.clone();
+        let is_wanted = move || !watched.is_cancelled();
         let function = match self {
             Self::Blocking(function) => {
-                return drop(threads.run(move || reply(guarded(|| function(&call, argument)).flatten())));
+                return drop(threads.run_if(Work::HostFunction, tenant, is_wanted, move || {
+                    reply(guarded(|| function(&call, argument)).flatten())
+                }));
             }
             Self::Async(function) => function,
         };
@@ -160,7 +165,7 @@ impl HostFn {
         };
         match runtime {
             Some(runtime) => drop(runtime.spawn(task)),
-            None => drop(threads.run(|| {
+            None => drop(threads.run_if(Work::HostFunction, tenant, is_wanted, || {
                 if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() {
                     runtime.block_on(task);
                 }

@@ -29,6 +29,8 @@ compile_error!("wexec confines its workers with what only Linux has");
 
 mod child;
 mod error;
+mod events;
+mod grants;
 mod host_fn;
 mod job;
 mod limits;
@@ -40,6 +42,7 @@ mod sync;
 mod sys;
 mod team;
 mod text;
+mod threads;
 mod value;
 mod wire;
 mod worker;

@@ -106,7 +106,9 @@ pub struct Outcome<T> {
 pub(crate) struct Captured {
     /// Stdout, and stderr.
     pub(crate) printed: [Vec<u8>; 2],
-    pub(crate) files: Vec<(String, Vec<u8>)>,
+    pub(crate) files: Vec<(String, bytes::Bytes)>,
+    /// How the guest was refused memory, if it was. It completes "it ...".
+    pub(crate) refusal: Option<String>,
 }
 
 impl<T> Outcome<T> {
@@ -118,6 +120,16 @@ impl<T> Outcome<T> {
     /// Its result or error.
     pub fn result(&self) -> Result<&T, &JobError> {
         self.result.as_ref()
+    }
+
+    /// The text of its error. For an exit, that also says if the guest had been refused memory, which is how Go, Zig and
+    /// CPython die of it.
+    pub fn error_message(&self) -> Option<String> {
+        let error = self.result.as_ref().err()?;
+        Some(match (error, self.captured.as_ref().and_then(|captured| captured.refusal.as_ref())) {
+            (JobError::Exit { .. }, Some(refusal)) => format!("{error} after it {refusal}"),
+            _ => error.to_string(),
+        })
     }
 
     /// Gives up all but the result or error.
@@ -176,7 +188,8 @@ impl Outcome<Payload> {
 
     /// How much memory it holds.
     pub(crate) fn weight(&self) -> usize {
-        let result = self.result.as_ref().map_or(0, |payload| payload.as_bytes().len());
+        let text = |error: &JobError| error.to_string().len() + error.backtrace().map_or(0, str::len);
+        let result = self.result.as_ref().map_or_else(text, |payload| payload.as_bytes().len());
         result + self.stdout().len() + self.stderr().len() + self.files().map(|(_, it)| it.len()).sum::<usize>()
     }
 }

@@ -1,11 +1,10 @@
-//! Handing work and values between threads.
+//! Handing values between threads.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
-use std::io;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 /// Locks `mutex`. No code of the embedder's runs under these locks, so poison tells nothing.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -73,66 +72,5 @@ impl<T> Slot<T> {
             },
             Poll::Ready,
         )
-    }
-}
-
-type Task = Box<dyn FnOnce() + Send>;
-
-/// Threads for whatever may block: host functions, streams and loading. A task does not wait for another to end
-/// unless there are very many.
-#[derive(Default)]
-pub(crate) struct Threads {
-    state: Mutex<Crew>,
-    work: Condvar,
-}
-
-#[derive(Default)]
-struct Crew {
-    tasks: VecDeque<Task>,
-    idle: usize,
-    alive: usize,
-    dismissed: bool,
-}
-
-impl Threads {
-    const MOST: usize = 512;
-    const LINGER: Duration = Duration::from_secs(2);
-
-    pub(crate) fn run(self: &Arc<Self>, task: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        let mut crew = lock(&self.state);
-        if crew.idle <= crew.tasks.len() && crew.alive < Self::MOST {
-            let threads = self.clone();
-            match std::thread::Builder::new().name("wexec-task".to_owned()).spawn(move || threads.serve()) {
-                Ok(_) => crew.alive += 1,
-                Err(error) if crew.alive == 0 => return Err(error),
-                Err(_) => {}
-            }
-        }
-        crew.tasks.push_back(Box::new(task));
-        drop(crew);
-        self.work.notify_one();
-        Ok(())
-    }
-
-    /// Lets the threads go as soon as they have nothing to do.
-    pub(crate) fn dismiss(&self) {
-        lock(&self.state).dismissed = true;
-        self.work.notify_all();
-    }
-
-    fn serve(&self) {
-        let mut crew = lock(&self.state);
-        loop {
-            crew.idle += 1;
-            let has_nothing = |crew: &mut Crew| crew.tasks.is_empty() && !crew.dismissed;
-            crew =
-                self.work.wait_timeout_while(crew, Self::LINGER, has_nothing).unwrap_or_else(PoisonError::into_inner).0;
-            crew.idle -= 1;
-            let Some(task) = crew.tasks.pop_front() else { break };
-            drop(crew);
-            contain(task);
-            crew = lock(&self.state);
-        }
-        crew.alive -= 1;
     }
 }

@@ -12,6 +12,13 @@ pub(crate) fn clip(bytes: &[u8]) -> String {
     text
 }
 
+/// Decodes the last few lines' worth of `bytes`.
+pub(crate) fn clip_start(bytes: &[u8]) -> String {
+    const KEPT: usize = 2 << 10;
+    let Some(start) = bytes.len().checked_sub(KEPT) else { return String::from_utf8_lossy(bytes).into_owned() };
+    format!("…{}", String::from_utf8_lossy(&bytes[start..]).trim_start_matches(char::REPLACEMENT_CHARACTER))
+}
+
 /// Spells out whatever a terminal would act on, except line breaks and tabs.
 pub(crate) fn tame(text: &str) -> String {
     escape(text, |c| c != '\n' && c != '\t')

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use std::fmt;
 use std::ops::Deref;
 
+/// The same file as in the guest SDK.
+mod finite;
 mod shallow;
 
 /// Bytes that pass between host and guest as they are, with no encoding. Cloning does not copy them.
@@ -147,7 +149,7 @@ pub trait Output: Sized {
 impl<T: Serialize + ?Sized> Input for T {
     fn encode(&self, codec: Codec) -> Result<Bytes, String> {
         match codec {
-            Codec::Json => serde_json::to_vec(self).map(Bytes::from).map_err(|error| error.to_string()),
+            Codec::Json => finite::to_json(self).map(Bytes::from).map_err(|error| error.to_string()),
             Codec::Postcard => postcard::to_stdvec(self).map(Bytes::from).map_err(|error| error.to_string()),
         }
     }

@@ -68,6 +68,10 @@ impl Failure {
         Self::Other(Exit::INTERNAL, message.to_string())
     }
 
+    pub(crate) fn no_thread(error: io::Error) -> Self {
+        Self::internal(format_args!("cannot start a thread: {error}; see `ulimit -u`"))
+    }
+
     pub(crate) fn writing(what: impl Display, error: &io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::BrokenPipe,

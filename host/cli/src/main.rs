@@ -1,5 +1,6 @@
 //! The `wexec` command. Each subcommand has a file in [`commands`], and uses only the library's public API.
 
+mod blocking;
 mod bulk;
 mod commands;
 mod exit;

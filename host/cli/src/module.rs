@@ -3,11 +3,12 @@
 use crate::exit::Failure;
 use crate::flags::Sandbox;
 use crate::terminal;
+use crate::verdict::Printed;
 use bytes::Bytes;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use wexec::{InputKind, LoadError, ModuleInfo, Plugin, PluginBuilder};
+use wexec::{InputKind, JobError, LoadError, ModuleInfo, Plugin, PluginBuilder};
 
 /// The bytes of a module, and their hash.
 #[derive(Clone)]
@@ -40,8 +41,11 @@ pub(crate) fn display(path: &Path) -> String {
         .collect()
 }
 
-pub(crate) fn load(plugin: PluginBuilder, path: &Path, sandbox: &Sandbox) -> Result<Plugin, LoadError> {
-    compiling(path, || sandbox.apply(plugin).load())
+/// Also returns what its `init` printed.
+pub(crate) fn load(plugin: PluginBuilder, path: &Path, sandbox: &Sandbox) -> (Result<Plugin, JobError>, Printed) {
+    let outcome = compiling(path, || sandbox.apply(plugin).load_outcome());
+    let printed = Printed::by(&outcome, usize::MAX);
+    (outcome.into_result(), printed)
 }
 
 pub(crate) fn compiling<T>(path: &Path, work: impl FnOnce() -> T) -> T {
@@ -69,7 +73,11 @@ impl<'a> Entry<'a> {
             (None | Some("_start"), _) if info.kind.is_command() => return Ok(Self::Command),
             (None, [only]) => Some(only),
             (None, [_, _, ..]) => {
-                let names: Vec<_> = names().map(|name| format!("`{name}`")).collect();
+                const SHOWN: usize = 50;
+                let mut names: Vec<_> = names().take(SHOWN).map(|name| format!("`{name}`")).collect();
+                if info.functions.len() > SHOWN {
+                    names.push(format!("and {} more", info.functions.len() - SHOWN));
+                }
                 return Err(NoEntry::Ambiguous(format!("`{module}` has the functions {}", names.join(", "))));
             }
             (name, functions) => functions.iter().find(|function| Some(&*function.name) == name),

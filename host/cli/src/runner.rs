@@ -4,14 +4,18 @@ use crate::flags::{Pair, Sandbox, with_settings};
 use crate::json;
 use crate::limits::LimitFlags;
 use crate::module::{Contents, Entry, NoEntry};
+use crate::verdict::Printed;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use wexec::{Function, InputKind, JobBuilder, JobError, Jobs, LoadError, Payload, Plugin, Pool, PoolError};
 
-/// How many plugins stay loaded.
+/// How many plugins stay loaded, and how much they may hold together.
 const MAX_PLUGINS: usize = 512;
+const MAX_PLUGIN_BYTES: usize = 1 << 30;
+/// How much of what a failed `init` printed is repeated in the line of each job.
+const MAX_PRINTED: usize = 16 << 10;
 
 /// All of a job but its module's bytes and its input. The jobs of a `map` share one.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -100,6 +104,19 @@ struct Key {
     reuse: bool,
 }
 
+/// Why there is no job, with what the `init` of its plugin printed.
+#[derive(Clone)]
+pub(crate) struct NotRun {
+    pub(crate) error: JobError,
+    pub(crate) printed: Printed,
+}
+
+impl<E: Into<JobError>> From<E> for NotRun {
+    fn from(error: E) -> Self {
+        Self { error: error.into(), printed: Printed::default() }
+    }
+}
+
 enum Resolved {
     Command(Plugin),
     Function(Function<wexec::Bytes, Payload>, InputKind),
@@ -122,18 +139,19 @@ pub(crate) fn send<T: Send>(
 pub(crate) struct Runner {
     pool: Pool,
     sandbox: Sandbox,
-    plugins: HashMap<Key, Result<Plugin, LoadError>>,
-    /// The keys of `plugins`, oldest first.
-    ages: VecDeque<Key>,
-    last: Option<(Arc<Target>, Result<Resolved, JobError>)>,
+    plugins: HashMap<Key, Result<Plugin, NotRun>>,
+    /// The keys of `plugins`, oldest first, with what each holds.
+    ages: VecDeque<(Key, usize)>,
+    bytes: usize,
+    last: Option<(Arc<Target>, Result<Resolved, NotRun>)>,
 }
 
 impl Runner {
     pub(crate) fn new(pool: Pool, sandbox: Sandbox) -> Self {
-        Self { pool, sandbox, plugins: HashMap::new(), ages: VecDeque::new(), last: None }
+        Self { pool, sandbox, plugins: HashMap::new(), ages: VecDeque::new(), bytes: 0, last: None }
     }
 
-    pub(crate) fn plugin(&mut self, target: &Target, module: &Bytes) -> Result<Plugin, LoadError> {
+    pub(crate) fn plugin(&mut self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
         // A command takes its variables with each job, so they need no plugin of their own.
         let plain = self.load(target, module, &[]);
         match plain {
@@ -142,12 +160,14 @@ impl Runner {
             {
                 Ok(plugin)
             }
-            Ok(_) | Err(LoadError::Init { .. }) if !target.env.is_empty() => self.load(target, module, &target.env),
+            Ok(_) | Err(NotRun { error: JobError::Load(LoadError::Init { .. }), .. }) if !target.env.is_empty() => {
+                self.load(target, module, &target.env)
+            }
             plain => plain,
         }
     }
 
-    fn load(&mut self, target: &Target, module: &Bytes, env: &[Pair]) -> Result<Plugin, LoadError> {
+    fn load(&mut self, target: &Target, module: &Bytes, env: &[Pair]) -> Result<Plugin, NotRun> {
         let key = Key {
             name: target.name.clone(),
             digest: target.digest,
@@ -166,33 +186,43 @@ impl Runner {
             LimitFlags { fuel: inherited.fuel.filter(|fuel| fuel.0.is_some()).or(own.fuel), ..own.or(&inherited) };
         let builder = self.sandbox.apply(self.pool.plugin_bytes(module.clone()).name(&key.name));
         let builder = with_settings(builder, env, &key.config).limits(limits.limits()).reuse_instances(key.reuse);
-        let loaded = if key.needs_scratch { builder.scratch("/") } else { builder }.load();
-        if !matches!(loaded, Err(LoadError::Pool(_) | LoadError::Interrupted(_))) {
-            if self.ages.len() == MAX_PLUGINS {
-                self.ages.pop_front().map(|oldest| self.plugins.remove(&oldest));
+        let outcome = if key.needs_scratch { builder.scratch("/") } else { builder }.load_outcome();
+        let printed = Printed::by(&outcome, MAX_PRINTED);
+        let loaded = outcome.into_result().map_err(|error| NotRun { error, printed });
+        if !matches!(loaded, Err(NotRun { error: JobError::Load(LoadError::Pool(_) | LoadError::Interrupted(_)), .. }))
+        {
+            let settings: usize =
+                key.env.iter().chain(&key.config).map(|(key, value)| key.len() + value.len() + 64).sum();
+            let bytes = loaded.as_ref().map_or(0, Plugin::size) + 2 * settings;
+            self.bytes += bytes;
+            while (self.ages.len() == MAX_PLUGINS || self.bytes > MAX_PLUGIN_BYTES)
+                && let Some((oldest, bytes)) = self.ages.pop_front()
+            {
+                self.plugins.remove(&oldest);
+                self.bytes -= bytes;
             }
-            self.ages.push_back(key.clone());
+            self.ages.push_back((key.clone(), bytes));
             self.plugins.insert(key, loaded.clone());
         }
         loaded
     }
 
-    fn resolve(&mut self, target: &Target, module: &Bytes) -> Result<Resolved, JobError> {
+    fn resolve(&mut self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
         let plugin = self.plugin(target, module)?;
         match Entry::choose(&target.name, plugin.info(), target.function.as_deref()) {
             Ok(Entry::Command) => Ok(Resolved::Command(plugin)),
             Ok(Entry::Function(name, _)) if !target.args.is_empty() => {
-                Err(JobError::InvalidInput(format!("only a command takes `args`, and `{name}` is a function")))
+                Err(JobError::InvalidInput(format!("only a command takes `args`, and `{name}` is a function")).into())
             }
             Ok(Entry::Function(name, kind)) => Ok(Resolved::Function(plugin.function(name)?, kind)),
             Err(NoEntry::Missing(error)) => Err(error.into()),
             Err(NoEntry::Ambiguous(choices)) => {
-                Err(JobError::InvalidInput(format!("{choices}; choose one with `function`")))
+                Err(JobError::InvalidInput(format!("{choices}; choose one with `function`")).into())
             }
         }
     }
 
-    pub(crate) fn job(&mut self, Work { target, module, input }: Work) -> Result<JobBuilder<Payload>, JobError> {
+    pub(crate) fn job(&mut self, Work { target, module, input }: Work) -> Result<JobBuilder<Payload>, NotRun> {
         let last = match self.last.take().filter(|(last, _)| Arc::ptr_eq(last, &target)) {
             Some(last) => last,
             None => (target.clone(), self.resolve(&target, &module)),

@@ -5,7 +5,7 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 #[derive(Default)]
@@ -61,17 +61,20 @@ pub(crate) fn fatal_during<T>(block: impl FnOnce() -> T) -> T {
 /// Runs `write`, which a reader may keep waiting. After a signal, the reader has a moment to take the last lines.
 pub(crate) fn bounded<T>(write: impl FnOnce() -> T) -> T {
     static IS_WRITING: AtomicBool = AtomicBool::new(false);
-    static WATCHDOG: Once = Once::new();
-    WATCHDOG.call_once(|| {
-        std::thread::spawn(|| {
+    static HAS_WATCHDOG: LazyLock<bool> = LazyLock::new(|| {
+        let watch = || {
             let mut stuck = 0;
             while stuck < 3 {
                 std::thread::sleep(Duration::from_millis(200));
                 stuck = if received().is_some() && IS_WRITING.load(SeqCst) { stuck + 1 } else { 0 };
             }
             std::process::exit(Exit::cancelled().0.into())
-        });
+        };
+        std::thread::Builder::new().spawn(watch).is_ok()
     });
+    if !*HAS_WATCHDOG {
+        return fatal_during(write);
+    }
     IS_WRITING.store(true, SeqCst);
     let result = write();
     IS_WRITING.store(false, SeqCst);

@@ -1,6 +1,8 @@
 //! What the user sees besides results: messages, logs and the spinner.
 
+use crate::blocking::Blocking;
 use crate::exit::{Exit, Failure};
+use crate::signals;
 use clap::error::{ContextKind, ErrorKind};
 use console::style;
 use indicatif::ProgressBar;
@@ -8,7 +10,10 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::sync::mpsc;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -16,6 +21,8 @@ use tracing_subscriber::prelude::*;
 
 /// How many frames of a backtrace are shown.
 const FRAMES: usize = 12;
+/// How long a message waits for a reader of stderr that takes nothing.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 /// A standard stream without its buffer and its lock, which a blocked write would keep.
 pub(crate) fn unbuffered(stream: impl AsFd) -> Result<File, Failure> {
@@ -23,15 +30,47 @@ pub(crate) fn unbuffered(stream: impl AsFd) -> Result<File, Failure> {
 }
 
 pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
-    unbuffered(io::stdout())?.write_all(bytes.as_ref()).map_err(|error| Failure::writing("stdout", &error))
+    Blocking(unbuffered(io::stdout())?).write_all(bytes.as_ref()).map_err(|error| Failure::writing("stdout", &error))
 }
 
-/// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
+/// Writes a line to stderr.
 pub(crate) fn note(line: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let identity = |file: Result<File, _>| file.ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
+    // Whoever reads the results has to read this too, however slowly.
+    let is_stdout = identity(unbuffered(io::stderr())) == identity(unbuffered(io::stdout()));
+    write_to_stderr(format!("{line}\n").into_bytes(), is_stdout);
 }
 
-/// Says why the command failed. It does not wait long for a stderr that a guest has filled and nobody reads.
+/// Writes `bytes` on another thread, since a guest may have filled a stderr that nobody reads. It waits for as long as
+/// the reader keeps taking them, or with `is_patient`, until a signal comes.
+pub(crate) fn write_to_stderr(bytes: Vec<u8>, is_patient: bool) {
+    static IS_STUCK: AtomicBool = AtomicBool::new(false);
+    if bytes.is_empty() || IS_STUCK.load(Ordering::Relaxed) {
+        return;
+    }
+    let (bytes, (progress, progressed)) = (Arc::new(bytes), mpsc::channel());
+    let write = move || {
+        for chunk in bytes.chunks(4096) {
+            let _ = Blocking(io::stderr()).write_all(chunk);
+            let _ = progress.send(());
+        }
+        IS_STUCK.store(false, Ordering::Relaxed);
+    };
+    if std::thread::Builder::new().spawn(write.clone()).is_err() {
+        return write();
+    }
+    drop(write);
+    loop {
+        match progressed.recv_timeout(PATIENCE) {
+            Ok(()) => {}
+            Err(RecvTimeoutError::Timeout) if is_patient && signals::received().is_none() => {}
+            Err(RecvTimeoutError::Timeout) => return IS_STUCK.store(true, Ordering::Relaxed),
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+/// Says why the command failed.
 pub(crate) fn complain(label: &str, message: &str, backtrace: Option<&str>) {
     let mut text = format!("wexec: {}: {message}", style(label).for_stderr().red().bold());
     let frames: Vec<_> = backtrace.unwrap_or_default().lines().collect();
@@ -39,12 +78,7 @@ pub(crate) fn complain(label: &str, message: &str, backtrace: Option<&str>) {
     if frames.len() > FRAMES {
         text += "\n    ...";
     }
-    let (done, written) = mpsc::channel::<()>();
-    let copy = text.clone();
-    match std::thread::Builder::new().spawn(move || (note(copy), drop(done))) {
-        Ok(_) => drop(written.recv_timeout(Duration::from_millis(500))),
-        Err(_) => note(text),
-    }
+    write_to_stderr(format!("{text}\n").into_bytes(), false);
 }
 
 /// Reports a bad value in one line, and leaves help and all else to clap.
@@ -72,7 +106,10 @@ pub(crate) fn start_logging(verbosity: u8) {
         1 => (LevelFilter::DEBUG, LevelFilter::DEBUG),
         _ => (LevelFilter::TRACE, LevelFilter::TRACE),
     };
-    let format = tracing_subscriber::fmt::layer().with_writer(io::stderr).without_time().log_internal_errors(false);
+    let format = tracing_subscriber::fmt::layer()
+        .with_writer(|| Blocking(io::stderr()))
+        .without_time()
+        .log_internal_errors(false);
     tracing_subscriber::registry()
         .with(format)
         .with(Targets::new().with_target("wexec", own).with_target("wexec::guest", guest))
@@ -86,11 +123,13 @@ pub(crate) fn with_spinner<T>(message: String, work: impl FnOnce() -> T) -> T {
     }
     std::thread::scope(|scope| {
         let (_working, done) = mpsc::channel::<()>();
-        scope.spawn(move || {
-            if done.recv_timeout(Duration::from_millis(300)) == Err(mpsc::RecvTimeoutError::Timeout) {
+        // Without a thread there is no spinner.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+            if done.recv_timeout(Duration::from_millis(300)) == Err(RecvTimeoutError::Timeout) {
                 let spinner = ProgressBar::new_spinner().with_message(message);
-                spinner.enable_steady_tick(Duration::from_millis(80));
-                let _ = done.recv();
+                while done.recv_timeout(Duration::from_millis(80)) == Err(RecvTimeoutError::Timeout) {
+                    spinner.tick();
+                }
                 spinner.finish_and_clear();
             }
         });

@@ -4,6 +4,7 @@ use crate::json;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Duration;
 use wexec::{JobError, LoadError, Outcome, Payload, PoolError, RawJson, Status};
 
@@ -38,6 +39,36 @@ struct Details {
     files: Vec<(String, Vec<u8>)>,
 }
 
+/// What a plugin's `init` wrote to stdout and stderr.
+#[derive(Clone, Default)]
+pub(crate) struct Printed(Option<Arc<[Vec<u8>; 2]>>);
+
+impl Printed {
+    /// Keeps the last `most` bytes of each stream.
+    pub(crate) fn by<T>(init: &Outcome<T>, most: usize) -> Self {
+        let streams = [init.stdout(), init.stderr()].map(|bytes| {
+            let mut kept = &bytes[bytes.len().saturating_sub(most)..];
+            while kept.len() < bytes.len() && kept.first().is_some_and(|byte| byte & 0xc0 == 0x80) {
+                kept = &kept[1..];
+            }
+            without_cut_character(kept).to_vec()
+        });
+        Self(streams.iter().any(|bytes| !bytes.is_empty()).then(|| Arc::new(streams)))
+    }
+
+    pub(crate) fn joined(&self) -> Vec<u8> {
+        self.0.as_ref().map(|streams| streams.concat()).unwrap_or_default()
+    }
+}
+
+/// Text that stops in the middle of a character is still text.
+fn without_cut_character(bytes: &[u8]) -> &[u8] {
+    match str::from_utf8(bytes) {
+        Err(error) if error.error_len().is_none() => &bytes[..error.valid_up_to()],
+        _ => bytes,
+    }
+}
+
 /// The fields that say which job a line is about.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Heading<'a> {
@@ -59,14 +90,16 @@ impl Verdict {
     /// Also returns the error, which says more than the status does.
     pub(crate) fn new(outcome: Outcome<Payload>) -> (Self, Option<JobError>) {
         let (usage, attempts) = (outcome.usage(), outcome.attempts());
-        let files: Vec<_> = outcome.files().map(|(path, contents)| (path.to_owned(), contents.to_vec())).collect();
+        let has_finished = matches!(
+            outcome.status(),
+            Status::Ok | Status::Error | Status::InvalidInput | Status::InvalidOutput | Status::Exit
+        );
+        let keep = |bytes: &[u8]| if has_finished { bytes.to_vec() } else { without_cut_character(bytes).to_vec() };
+        let files: Vec<_> = outcome.files().map(|(path, contents)| (path.to_owned(), keep(contents))).collect();
+        let message = outcome.error_message();
         let has_printed = !(outcome.stdout().is_empty() && outcome.stderr().is_empty() && files.is_empty());
-        let printed = || Details {
-            stdout: outcome.stdout().to_vec(),
-            stderr: outcome.stderr().to_vec(),
-            files,
-            ..Details::default()
-        };
+        let printed =
+            || Details { stdout: keep(outcome.stdout()), stderr: keep(outcome.stderr()), files, ..Details::default() };
         let mut details = has_printed.then(|| Box::new(printed()));
         let result = outcome.into_result().and_then(|payload| match payload {
             _ if payload.is_from_command() => Ok(Output::None),
@@ -76,13 +109,23 @@ impl Verdict {
         let (output, error) = result.map_or_else(|error| (Output::None, Some(error)), |output| (output, None));
         if let Some(error) = &error {
             let details = details.get_or_insert_default();
-            details.error = Some(error.to_string());
+            details.error = Some(message.unwrap_or_else(|| error.to_string()));
             details.backtrace = error.backtrace().filter(|frames| !frames.is_empty()).map(str::to_owned);
             details.exit_code = if let JobError::Exit { code } = error { Some(*code) } else { None };
         }
         let status = error.as_ref().map_or(Status::Ok, JobError::status);
         let wexec::Usage { wall, cpu, memory, memory_refused, fuel, .. } = usage;
         (Self { status, output, wall, cpu, memory, memory_refused, fuel, attempts, details }, error)
+    }
+
+    /// Puts what `init` printed before what the job did.
+    pub(crate) fn after(mut self, init: &Printed) -> Self {
+        if let Some([stdout, stderr]) = init.0.as_deref() {
+            let details = self.details.get_or_insert_default();
+            details.stdout.splice(..0, stdout.iter().copied());
+            details.stderr.splice(..0, stderr.iter().copied());
+        }
+        self
     }
 
     /// Fails if the job could not start for a reason that has nothing to do with it, and so should be run again.

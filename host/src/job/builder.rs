@@ -11,6 +11,7 @@ use crate::text::{size, tame_line};
 use crate::value::{Bytes, Exited, Output, Payload};
 use crate::wire::message::Entry;
 use std::any::Any;
+use std::collections::HashSet;
 use std::fmt;
 use std::io::{Read, Write};
 use std::marker::PhantomData;
@@ -18,6 +19,8 @@ use std::sync::{Arc, Mutex};
 
 /// The most that a job's arguments, variables and paths may add up to.
 const MAX_STRINGS: usize = 16 << 20;
+/// Linux's own limit.
+const MAX_PATH: usize = 4096;
 
 /// A job that has not been submitted. Anything wrong with it comes out as its outcome.
 #[must_use = "a job does nothing until it is run or submitted"]
@@ -91,7 +94,8 @@ impl<O> JobBuilder<O> {
 
     /// Writes the guest's stdout to `writer` as it is printed, instead of capturing it.
     ///
-    /// The guest waits for a slow writer, on its own clock. If the writer fails, so does the job: as
+    /// A guest that is more than 1 MiB ahead of the writer waits for it, on its own clock. The outcome then waits until
+    /// all is written, unless the job has timed out or is cancelled. If the writer fails, so does the job: as
     /// `cancelled` for a broken pipe, and otherwise as `internal_error`.
     pub fn stream_stdout(self, writer: impl Write + Send + 'static) -> Self {
         self.rare(|rare| rare.writers[0] = Some(Box::new(writer)))
@@ -126,6 +130,7 @@ impl<O> JobBuilder<O> {
                 }
                 options.extras.streams_output = writers.iter().any(Option::is_some);
                 options.sink = options.extras.streams_output.then(|| Sink::new(writers));
+                keep_last_of_each_key(&mut options.extras.env);
                 check(&options, spec.tenancy.scratch).map(|()| Box::new(options))
             });
             let (options, limits) = (options.transpose().map_err(JobError::InvalidInput)?, limits.or(Limits::BUILT_IN));
@@ -159,6 +164,12 @@ impl<O> JobBuilder<O> {
     }
 }
 
+fn keep_last_of_each_key(env: &mut Vec<(String, String)>) {
+    let mut seen = HashSet::new();
+    let mut is_last: Vec<_> = env.iter().rev().map(|(key, _)| seen.insert(key)).collect();
+    env.retain(|_| is_last.pop() == Some(true));
+}
+
 /// Checks the paths and other strings of a job.
 fn check(options: &Options, has_scratch: bool) -> Result<(), String> {
     let extras = &options.extras;
@@ -166,6 +177,9 @@ fn check(options: &Options, has_scratch: bool) -> Result<(), String> {
     for path in extras.files.iter().map(|(path, _)| path).chain(&extras.collect) {
         if !has_scratch {
             return Err("this job can only have files if its plugin is loaded with a `scratch` folder".to_owned());
+        }
+        if path.len() > MAX_PATH {
+            return Err(format!("a path in the scratch folder can have at most {MAX_PATH} bytes, not {}", path.len()));
         }
         if path.split('/').any(|part| part.is_empty() || part == ".." || part.contains('\0')) {
             return Err(format!("`{}` is not a relative path that stays inside the scratch folder", tame_line(path)));
@@ -216,11 +230,7 @@ impl Command {
 
     /// Sets an environment variable, over any of the plugin's.
     pub fn env(self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        let key = key.into();
-        self.options(|options| {
-            options.extras.env.retain(|(other, _)| *other != key);
-            options.extras.env.push((key, value.into()));
-        })
+        self.options(|options| options.extras.env.push((key.into(), value.into())))
     }
 
     /// All of its stdin. By default that is empty.
@@ -228,7 +238,7 @@ impl Command {
         Self { input: self.input.map(|_| bytes.into()), ..self }
     }
 
-    /// Takes its stdin from `reader`, as and when the guest reads.
+    /// Takes its stdin from `reader`, as and when the guest reads. If that fails, the job is an `internal_error`.
     pub fn stream_stdin(self, reader: impl Read + Send + 'static) -> Self {
         self.options(|options| {
             options.extras.streams_stdin = true;

@@ -26,7 +26,7 @@ pub struct Jobs<T: Send + 'static> {
 
 impl<T: Send + 'static> Jobs<T> {
     /// Accepts no job after `failures` have failed. Jobs are then only sent so far ahead that, when that happens, no
-    /// more than one for each worker is left to end.
+    /// more than one for each worker is left to end. A result that should be JSON and is not counts as a failure.
     pub fn close_after_failures(&mut self, failures: usize) {
         lock(&self.window.0).failures_left = Some(failures);
     }

@@ -8,12 +8,16 @@ use crate::pool::{JobId, Pool, Supervisor, Traffic};
 use crate::sync::{IdMap, lock};
 use crate::value::Payload;
 use crate::wire::control::WINDOW;
+use crate::wire::message::PluginId;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 /// How many bytes of inputs and outcomes a window should hold, beyond one job for each worker.
 const BUDGET: usize = 64 << 20;
+/// How many bytes the plugins of its unfinished jobs should hold. Only those of at least `LARGE_PLUGIN` are counted.
+const PLUGIN_BUDGET: usize = 1 << 30;
+const LARGE_PLUGIN: usize = 256 << 10;
 
 pub(super) struct Window<T>(pub(super) Mutex<Contents<T>>, Arc<Supervisor>);
 
@@ -38,12 +42,15 @@ pub(super) struct Contents<T> {
     pub(super) is_sending: bool,
     /// Jobs that were sent when outcomes were smaller than they turn out to be. They count as running.
     withheld: BTreeSet<JobId>,
+    /// How many unfinished jobs each large plugin has, and the size of those plugins together.
+    large_plugins: IdMap<PluginId, usize>,
+    plugin_bytes: usize,
 }
 
 struct Entry<T> {
     tag: T,
-    /// Keeps the plugin loaded.
-    _plugin: Option<Plugin>,
+    /// Keeps the plugin loaded until the job has ended.
+    plugin: Option<Plugin>,
     bytes: usize,
     outcome: Option<Outcome<Payload>>,
 }
@@ -67,6 +74,8 @@ impl<T: Send + 'static> Window<T> {
                 has_sender: true,
                 is_sending: false,
                 withheld: BTreeSet::new(),
+                large_plugins: IdMap::default(),
+                plugin_bytes: 0,
             }),
             pool.0.supervisor.clone(),
         ))
@@ -75,6 +84,9 @@ impl<T: Send + 'static> Window<T> {
     /// Makes a place for `job`, and returns what is to be submitted unless it has failed already.
     pub(super) fn admit<O>(self: &Arc<Self>, tag: T, job: JobBuilder<O>) -> Option<Box<Order>> {
         let id = JobId(job.plugin().supervisor().next_id());
+        // A result that is not JSON has to count as a failure before more jobs are sent.
+        let counts_failures = lock(&self.0).failures_left.is_some();
+        let job = if counts_failures { job.options(|options| options.extras.checks_json = true) } else { job };
         let (plugin, order) = job.into_order(id, (Traffic::Bulk, Attendance::Caller), self.clone());
         self.insert(id, tag, Some(plugin), order.as_deref().map_or(0, Order::bulk_len));
         order.map_err(|error| self.deliver(id, error.into())).ok()
@@ -82,7 +94,11 @@ impl<T: Send + 'static> Window<T> {
 
     pub(super) fn insert(&self, id: JobId, tag: T, plugin: Option<Plugin>, bytes: usize) {
         let mut contents = lock(&self.0);
-        contents.entries.insert(id, Entry { tag, _plugin: plugin, bytes, outcome: None });
+        if let Some(plugin) = plugin.as_ref().filter(|plugin| plugin.size() >= LARGE_PLUGIN) {
+            let jobs = *contents.large_plugins.entry(plugin.spec().id).and_modify(|jobs| *jobs += 1).or_insert(1);
+            contents.plugin_bytes += if jobs == 1 { plugin.size() } else { 0 };
+        }
+        contents.entries.insert(id, Entry { tag, plugin, bytes, outcome: None });
         (contents.bytes, contents.running) = (contents.bytes + bytes, contents.running + 1);
         contents.is_sending = false;
         if contents.is_ordered {
@@ -152,6 +168,16 @@ impl<T: Send> Recipient for Window<T> {
             contents.failures_left = contents.failures_left.map(|left| left.saturating_sub(1));
         }
         (entry.bytes, entry.outcome) = (entry.bytes + weight, Some(outcome));
+        let plugin = entry.plugin.take();
+        if let Some(plugin) = &plugin
+            && let Some(jobs) = contents.large_plugins.get_mut(&plugin.spec().id)
+        {
+            *jobs -= 1;
+            if *jobs == 0 {
+                contents.large_plugins.remove(&plugin.spec().id);
+                contents.plugin_bytes -= plugin.size();
+            }
+        }
         (contents.bytes, contents.running, contents.ended) =
             (contents.bytes + weight, contents.running - 1, contents.ended + 1);
         contents.outcome_bytes = weight.max(contents.outcome_bytes - contents.outcome_bytes / 64);
@@ -162,6 +188,7 @@ impl<T: Send> Recipient for Window<T> {
         contents.withheld.remove(&id);
         let (sender, is_overfull) = (contents.sender_to_wake(), contents.is_overfull());
         drop(guard);
+        drop(plugin);
         if is_overfull {
             self.regulate();
         }
@@ -209,7 +236,9 @@ impl<T> Contents<T> {
         let bytes = self.bytes + self.running * self.outcome_bytes;
         self.withheld.is_empty()
             && (self.entries.len() < self.workers
-                || self.entries.len() < self.capacity() / divisor && bytes < BUDGET / divisor)
+                || self.entries.len() < self.capacity() / divisor
+                    && bytes < BUDGET / divisor
+                    && (self.plugin_bytes < PLUGIN_BUDGET || self.large_plugins.len() == 1))
     }
 
     /// A sender is woken when it can send many, or when workers would otherwise idle.
@@ -227,7 +256,6 @@ impl<T> Contents<T> {
         self.order.front().is_some_and(|id| self.entries[id].outcome.is_some())
     }
 
-    /// The entry's plugin must be dropped with this unlocked.
     fn pop(&mut self) -> Option<Entry<T>> {
         let id = self.order.pop_front_if(|id| self.entries[id].outcome.is_some())?;
         self.entries.remove(&id).inspect(|entry| self.bytes -= entry.bytes)

@@ -17,6 +17,8 @@ static OPEN: AtomicUsize = AtomicUsize::new(0);
 pub(crate) struct Artifact {
     pub(crate) description: Description,
     pub(crate) settings: CodeSettings,
+    /// The size of its code and memory images.
+    pub(crate) len: usize,
     code: Code,
 }
 
@@ -27,10 +29,10 @@ enum Code {
 
 impl Artifact {
     pub(super) fn new(description: Description, settings: CodeSettings, code: Vec<u8>) -> Self {
-        let may_open = code.len() >= LARGE || OPEN.load(Ordering::Relaxed) < MAX_OPEN;
+        let may_open = code.len() >= LARGE || !code.is_empty() && OPEN.load(Ordering::Relaxed) < MAX_OPEN;
         let file = may_open.then(|| sealed_file(&code).ok()).flatten();
         OPEN.fetch_add(usize::from(file.is_some()), Ordering::Relaxed);
-        Self { description, settings, code: file.map_or(Code::InMemory(code), Code::Open) }
+        Self { description, settings, len: code.len(), code: file.map_or(Code::InMemory(code), Code::Open) }
     }
 
     pub(crate) fn with_file<T>(&self, with: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {

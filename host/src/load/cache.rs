@@ -14,6 +14,8 @@ use std::time::{Duration, SystemTime};
 
 /// An entry's time of last use is kept to within this.
 const USE_PRECISION: Duration = Duration::from_secs(60);
+/// Storing an entry takes a look at all the others.
+const MAX_ENTRIES: usize = 8192;
 
 /// A folder in which compiled modules are kept between runs. Losing it costs only time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +52,8 @@ impl Cache {
         variable("WEXEC_CACHE_DIR").or_else(|| Some(xdg()?.join("wexec"))).map(Self::new)
     }
 
-    /// Beyond this many bytes, the entries that were used longest ago are removed.
+    /// Beyond this many bytes, the entries that were used longest ago are removed. One that would take more than a
+    /// third of them is not kept.
     #[must_use]
     pub fn max_size(self, max_size: u64) -> Self {
         Self { max_size, ..self }
@@ -124,26 +127,22 @@ impl Cache {
         Some((description, bytes))
     }
 
-    /// A cache that cannot be written is only slow.
-    pub(super) fn store(&self, key: &Key, description: &Description, code: &[u8]) {
-        if let Err(error) = self.try_store(key, description, code) {
-            tracing::info!("cannot write to the cache in `{}`: {error}", self.path.display());
-        }
-    }
-
-    fn try_store(&self, key: &Key, description: &Description, code: &[u8]) -> io::Result<()> {
+    pub(super) fn store(&self, key: &Key, description: &Description, code: &[u8]) -> io::Result<()> {
         let mut trailer = postcard::to_stdvec(description).map_err(io::Error::other)?;
         trailer.extend((trailer.len() as u32).to_le_bytes());
         let hash = blake3::Hasher::new_keyed(key.as_bytes()).update(code).update(&trailer).finalize();
         trailer.extend(hash.as_bytes());
-        let room = self.max_size.checked_sub((code.len() + trailer.len()) as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        let len = (code.len() + trailer.len()) as u64;
+        if len > self.max_size / 3 {
+            return Err(io::Error::other("the entry would take more than a third of it"));
+        }
 
         let folder = self.folder();
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         if !is_private(&fs::metadata(&folder)?) {
             return Err(io::Error::other("another user can write to it"));
         }
-        self.shrink_to(room)?;
+        self.shrink_to(self.max_size - len)?;
         let mut file = tempfile::Builder::new().prefix(".partial-").tempfile_in(&folder)?;
         file.write_all(code)?;
         file.write_all(&trailer)?;
@@ -154,8 +153,8 @@ impl Cache {
         let mut entries = self.entries()?;
         entries.sort_by_key(|(_, metadata)| metadata.modified().ok());
         let mut total: u64 = entries.iter().map(|(_, metadata)| metadata.len()).sum();
-        for (path, metadata) in entries {
-            if total <= size {
+        for (count, (path, metadata)) in (1..=entries.len()).rev().zip(entries) {
+            if total <= size && count < MAX_ENTRIES {
                 break;
             }
             fs::remove_file(path).or_else(unless_missing)?;

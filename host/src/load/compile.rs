@@ -1,15 +1,17 @@
 //! One conversation with a compiler process.
 
 use super::{Abandoned, CANCEL_INTERVAL};
-use crate::child::{Connection, Launcher, Rationed, START_TIMEOUT, warn_if_unconfined};
+use crate::child::{Connection, Launcher, Rationed, START_TIMEOUT};
 use crate::error::{LoadError, PoolError};
+use crate::events::{Event, Events};
 use crate::limits::Limits;
 use crate::sys::poll::{self, Interest};
 use crate::text::{tame, tame_line};
-use crate::wire::frame::{Bounds, FrameError, MAX_BULK};
+use crate::wire::frame::{Bounds, FrameError};
 use crate::wire::message::{BoundsChecks, CodeSettings, CompileOrder, Compiled, Confinement, Description, Role, Seat};
 use bytes::Bytes;
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::time::Instant;
 
 const MAX_DESCRIPTION: usize = 32 << 20;
@@ -46,7 +48,14 @@ fn start(
 }
 
 pub(super) fn probe(launcher: &Launcher, abandoned: &Abandoned) -> Result<Confinement, PoolError> {
-    let order = CompileOrder { settings: CodeSettings { fuel: false, bounds: BoundsChecks::Explicit }, memory: None };
+    let order = CompileOrder {
+        settings: CodeSettings { fuel: false, bounds: BoundsChecks::Explicit },
+        memory: None,
+        threads: 1,
+        max_padding: 0,
+        max_artifact: 0,
+        host_functions: None,
+    };
     Ok(start(launcher, order, &Bytes::new(), abandoned)?.1)
 }
 
@@ -54,18 +63,21 @@ pub(super) fn compile(
     launcher: &Launcher,
     name: &str,
     wasm: &Bytes,
-    settings: CodeSettings,
+    order: CompileOrder,
     limits: &Limits,
+    events: &Arc<Events>,
     abandoned: &Abandoned,
 ) -> Result<(Description, Vec<u8>), LoadError> {
-    let (module, memory) = (name.to_owned(), limits.compile_memory.value());
-    let (mut connection, confinement) = start(launcher, CompileOrder { settings, memory }, wasm, abandoned)?;
-    warn_if_unconfined(confinement);
+    let (module, memory) = (name.to_owned(), order.memory);
+    let bounds = Bounds { message: MAX_DESCRIPTION, bulk: order.max_artifact };
+    let (mut connection, confinement) = start(launcher, order, wasm, abandoned)?;
+    events.send(Event::if_unconfined(confinement));
     let (began, mut answer) = (Instant::now(), None);
     let reason = loop {
-        match receive(&mut connection, &mut answer) {
+        match receive(&mut connection, bounds, &mut answer) {
             Ok(Some((Ok(mut description), code))) => {
                 description.info.text_mut().for_each(|text| *text = tame(text));
+                description.info.functions.sort_by(|a, b| a.name.cmp(&b.name));
                 description.snapshot_obstacle = description.snapshot_obstacle.as_deref().map(tame_line);
                 return Ok((description, code));
             }
@@ -90,10 +102,10 @@ pub(super) fn compile(
 
 fn receive(
     connection: &mut Connection,
+    bounds: Bounds,
     answer: &mut Option<Compiled>,
 ) -> Result<Option<(Compiled, Vec<u8>)>, FrameError> {
     if answer.is_none() {
-        let bounds = Bounds { message: MAX_DESCRIPTION, bulk: MAX_BULK };
         *answer = connection.decoder.message(&mut Rationed::new(&connection.output, None), bounds)?;
         connection.expect_bulk();
     }

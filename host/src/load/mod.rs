@@ -12,13 +12,19 @@ pub use cache::{Cache, CacheUsage};
 pub(crate) use source::Source;
 
 use crate::error::{LoadError, PoolError};
+use crate::events::Event;
+use crate::grants::{Grant, Granted};
 use crate::limits::Limits;
 use crate::pool::Supervisor;
 use crate::sync::{Slot, contain, lock};
+use crate::sys::confine::Access;
 use crate::sys::memory::{address_space_limit, cpu_features};
-use crate::wire::message::{BoundsChecks, CodeSettings, Confinement, Hello};
+use crate::threads::{Tenant, Work};
+use crate::wire::frame::MAX_BULK;
+use crate::wire::message::{BoundsChecks, CodeSettings, CompileOrder, Confinement, Hello};
 use bytes::Bytes;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, TryLockError, Weak};
 use std::time::{Duration, Instant};
@@ -27,6 +33,14 @@ use std::time::{Duration, Instant};
 const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
 /// Below this much address space, memories cannot each reserve 4 GiB.
 const ROOMY_ADDRESS_SPACE: u64 = 128 << 30;
+/// What a module may make the host hold grows with its size. These are bytes for each of its own: of zeros between its
+/// data, and of its whole artifact.
+const PADDING_PER_BYTE: u64 = 8;
+const ARTIFACT_PER_BYTE: u64 = 64;
+/// What any module gets on top of that. A snapshot's memory has been used, and is often sparse.
+const BASE_PADDING: u64 = 1 << 20;
+const BASE_PADDING_OF_SNAPSHOT: u64 = 64 << 20;
+const BASE_ARTIFACT: u64 = 1 << 20;
 
 /// Names an artifact by all that went into it.
 pub(crate) type Key = blake3::Hash;
@@ -38,14 +52,27 @@ pub(crate) enum Secrecy {
     Secret,
 }
 
+/// What a load asks of the compiler, apart from the module's bytes.
+pub(crate) struct Request {
+    pub(crate) name: String,
+    pub(crate) tenant: Tenant,
+    /// Nothing in them is unset.
+    pub(crate) limits: Limits,
+    pub(crate) secrecy: Secrecy,
+    /// As in [`CompileOrder`].
+    pub(crate) host_functions: Option<BTreeSet<String>>,
+}
+
 pub(crate) struct Loader {
     supervisor: Arc<Supervisor>,
     cache: Option<Cache>,
     /// Each inner lock is held while its artifact is made, so that it is made once.
     known: Mutex<HashMap<Key, Arc<Mutex<Weak<Artifact>>>>>,
-    compilers: Mutex<usize>,
+    granted: Granted,
+    /// The tenant of each running compiler.
+    compilers: Mutex<Vec<Tenant>>,
     compiler_ended: Condvar,
-    max_compilers: usize,
+    cores: usize,
     compilations: AtomicU64,
 }
 
@@ -61,22 +88,32 @@ impl Abandoned {
 
 impl Loader {
     pub(crate) fn new(supervisor: Arc<Supervisor>, cache: Option<Cache>, cores: usize) -> Self {
-        let (known, compilers, compiler_ended, compilations) = Default::default();
-        Self { supervisor, cache, known, compilers, compiler_ended, max_compilers: (2 * cores).max(4), compilations }
+        Self {
+            supervisor,
+            cache,
+            known: Mutex::default(),
+            granted: Granted::default(),
+            compilers: Mutex::default(),
+            compiler_ended: Condvar::new(),
+            cores,
+            compilations: AtomicU64::new(0),
+        }
     }
 
     pub(crate) fn compilations(&self) -> u64 {
         self.compilations.load(Ordering::Relaxed)
     }
 
-    /// The caches that no guest may write to: this pool's, and the one that other runs use by default.
-    pub(crate) fn guarded_caches(&self) -> impl Iterator<Item = Cache> {
-        self.cache.clone().into_iter().chain(Cache::from_env())
+    pub(crate) fn grant(&self, wanted: &[(PathBuf, Access)]) -> Result<Vec<Grant>, LoadError> {
+        // No guest may write to this pool's cache, nor to the one that other runs use by default.
+        let caches: Vec<_> = self.cache.clone().into_iter().chain(Cache::from_env()).collect();
+        self.granted.grant(wanted, &caches)
     }
 
     /// Runs `work` on a helper thread. Dropping the future tells it to give up.
     pub(crate) async fn errand<T: Send + 'static, E: From<PoolError> + Send + 'static>(
         self: &Arc<Self>,
+        tenant: &Tenant,
         work: impl FnOnce(&Self, &Abandoned) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         struct AbandonOnDrop(Arc<Abandoned>);
@@ -89,28 +126,29 @@ impl Loader {
 
         let (slot, guard) = (Slot::new(), AbandonOnDrop(Arc::default()));
         let (loader, theirs, abandoned) = (self.clone(), slot.clone(), guard.0.clone());
-        let started = self.supervisor.threads.run(move || {
+        let watched = guard.0.clone();
+        let is_wanted = move || watched.check().is_ok();
+        let started = self.supervisor.threads.run_if(Work::Load, tenant, is_wanted, move || {
             let mut result = Err(PoolError::CannotStart("loading panicked".to_owned()).into());
             contain(|| result = work(&loader, &abandoned));
             theirs.fill(result);
         });
-        started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
+        started.map_err(|error| PoolError::CannotStart(format!("there is no thread to load on: {error}")))?;
         std::future::poll_fn(|context| slot.poll(context)).await
     }
 
     pub(crate) async fn probe(self: &Arc<Self>) -> Result<Confinement, PoolError> {
-        self.errand(|loader, abandoned| compile::probe(&loader.supervisor.launcher, abandoned)).await
+        self.errand(&None, |loader, abandoned| compile::probe(&loader.supervisor.launcher, abandoned)).await
     }
 
-    /// Finds or makes the artifact of `module`. `limits` must have nothing unset.
+    /// Finds or makes the artifact of `module`. If its imports cannot be met, that has only a description.
     pub(crate) fn artifact(
         &self,
-        name: &str,
+        request: Request,
         module: &Bytes,
-        limits: &Limits,
-        secrecy: Secrecy,
         abandoned: &Abandoned,
     ) -> Result<Arc<Artifact>, LoadError> {
+        let Request { name, tenant, limits, secrecy, host_functions } = request;
         let is_cramped = address_space_limit().is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE);
         let bounds = if is_cramped { BoundsChecks::Explicit } else { BoundsChecks::GuardPages };
         let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds };
@@ -136,12 +174,34 @@ impl Loader {
         let (description, code) = match cache.and_then(|cache| cache.fetch(&key)) {
             Some(found) => found,
             None => {
-                let _place = self.place_for_compiler(abandoned)?;
+                let len = module.len() as u64;
+                let base = if secrecy == Secrecy::Public { BASE_PADDING } else { BASE_PADDING_OF_SNAPSHOT };
+                let max_padding = base + PADDING_PER_BYTE * len;
+                let max_artifact =
+                    limits.max_module.value().map_or(MAX_BULK, |_| base + BASE_ARTIFACT + ARTIFACT_PER_BYTE * len);
+                let order = CompileOrder {
+                    settings,
+                    memory: limits.compile_memory.value(),
+                    threads: self.cores,
+                    max_padding,
+                    max_artifact: max_artifact.min(MAX_BULK),
+                    host_functions,
+                };
+                let (_place, events) = (self.place_for_compiler(tenant, abandoned)?, &self.supervisor.events);
                 let (description, code) =
-                    compile::compile(&self.supervisor.launcher, name, module, settings, limits, abandoned)?;
+                    compile::compile(&self.supervisor.launcher, &name, module, order, &limits, events, abandoned)?;
+                if code.is_empty() {
+                    return Ok(Arc::new(Artifact::new(description, settings, code)));
+                }
                 self.compilations.fetch_add(1, Ordering::Relaxed);
-                tracing::debug!(module = name, bytes = module.len(), "a module was compiled");
-                cache.inspect(|cache| cache.store(&key, &description, &code));
+                events.send([Event::Compiled { module: name, bytes: module.len() }]);
+                // A cache that cannot be written is only slow.
+                if let Some(cache) = cache
+                    && let Err(error) = cache.store(&key, &description, &code)
+                {
+                    let why = format!("cannot write to the cache in `{}`: {error}", cache.path().display());
+                    events.send([Event::CacheUnwritable { why }]);
+                }
                 (description, code)
             }
         };
@@ -158,12 +218,16 @@ impl Loader {
         known.entry(key).or_default().clone()
     }
 
-    fn place_for_compiler(&self, abandoned: &Abandoned) -> Result<impl Drop, PoolError> {
-        struct Place<'a>(&'a Loader);
+    /// A tenant that has no compiler running need not wait for those of others, unless there are very many.
+    fn place_for_compiler(&self, tenant: Tenant, abandoned: &Abandoned) -> Result<impl Drop, PoolError> {
+        struct Place<'a>(&'a Loader, Tenant);
 
         impl Drop for Place<'_> {
             fn drop(&mut self) {
-                *lock(&self.0.compilers) -= 1;
+                let mut compilers = lock(&self.0.compilers);
+                if let Some(index) = compilers.iter().position(|tenant| *tenant == self.1) {
+                    compilers.swap_remove(index);
+                }
                 self.0.compiler_ended.notify_all();
             }
         }
@@ -171,9 +235,10 @@ impl Loader {
         let mut compilers = lock(&self.compilers);
         loop {
             abandoned.check()?;
-            if *compilers < self.max_compilers {
-                *compilers += 1;
-                return Ok(Place(self));
+            let most = (2 * self.cores).max(4) * if compilers.contains(&tenant) { 1 } else { 2 };
+            if compilers.len() < most {
+                compilers.push(tenant.clone());
+                return Ok(Place(self, tenant));
             }
             compilers =
                 self.compiler_ended.wait_timeout(compilers, CANCEL_INTERVAL).unwrap_or_else(PoisonError::into_inner).0;
@@ -184,14 +249,14 @@ impl Loader {
     pub(crate) fn await_compilers(&self) {
         drop(
             self.compiler_ended
-                .wait_timeout_while(lock(&self.compilers), Duration::from_millis(500), |count| *count > 0),
+                .wait_timeout_while(lock(&self.compilers), Duration::from_millis(500), |all| !all.is_empty()),
         );
     }
 }
 
 fn key(module: &[u8], settings: CodeSettings) -> Key {
     let context = (Hello::ours(), crate::worker::engine_version(), std::env::consts::ARCH, cpu_features(), settings);
-    let mut hasher = blake3::Hasher::new_derive_key("wexec artifact 1");
+    let mut hasher = blake3::Hasher::new_derive_key("wexec artifact 2");
     // A hasher takes any write.
     let _ = postcard::to_io(&context, &mut hasher);
     hasher.update(module).finalize()

@@ -1,20 +1,25 @@
 //! The settings of a plugin, and the steps of loading it.
 
-use super::{Plugin, grants};
+use super::Plugin;
 use crate::error::{JobError, LoadError};
+use crate::events::Event;
+use crate::grants::Grant;
 use crate::host_fn::{HostCall, HostError, HostFn};
 use crate::job::JobBuilder;
 use crate::limits::{Limit, Limits, MAX_STACK};
-use crate::load::{Artifact, Secrecy, Source};
+use crate::load::{Artifact, Request, Secrecy, Source};
+use crate::outcome::Outcome;
 use crate::pool::order::{Spec, Tenancy};
 use crate::pool::{Pool, log_level};
 use crate::sys::confine::Access;
+use crate::text::{clip_start, tame};
+use crate::threads::Tenant;
 use crate::value::{Bytes, Input, Output};
 use crate::wire::info::{ABI_VERSION, ModuleInfo};
 use crate::wire::message::{Entry, Mount, PluginId, PluginSetup, Seat};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Describes a [`Plugin`]. Without grants, a guest sees no file, variable or socket.
@@ -42,9 +47,10 @@ pub struct PluginBuilder {
     limits: Limits,
     config: BTreeMap<String, String>,
     env: BTreeMap<String, String>,
-    mounts: Vec<Mount>,
+    /// Each granted folder, its access, and where the guest sees it.
+    mounts: Vec<((PathBuf, Access), String)>,
     scratch: Option<String>,
-    tenant: Option<String>,
+    tenant: Tenant,
     reuse: bool,
     prestart: bool,
     host_fns: HashMap<String, HostFn>,
@@ -94,6 +100,8 @@ impl PluginBuilder {
     }
 
     /// Lets the guest read the folder `host`, under the path `guest`.
+    ///
+    /// The grant is to the folder that `host` names at load, whatever that path leads to later.
     pub fn dir(self, host: impl AsRef<Path>, guest: impl Into<String>) -> Self {
         self.mount(host.as_ref(), guest.into(), Access::Read)
     }
@@ -104,7 +112,7 @@ impl PluginBuilder {
     }
 
     fn mount(mut self, host: &Path, guest: String, access: Access) -> Self {
-        self.mounts.push(Mount { host: host.into(), guest, access });
+        self.mounts.push(((host.into(), access), guest));
         self
     }
 
@@ -117,7 +125,7 @@ impl PluginBuilder {
 
     /// Whose plugin this is. Tenants never share a worker process.
     pub fn tenant(self, tenant: impl Into<String>) -> Self {
-        Self { tenant: Some(tenant.into()), ..self }
+        Self { tenant: Some(tenant.into().into()), ..self }
     }
 
     /// Lets a worker keep one instance for all calls of this plugin, until one of them traps.
@@ -174,23 +182,40 @@ impl PluginBuilder {
     ///
     /// As [`PluginBuilder::load`].
     pub async fn load_async(self) -> Result<Plugin, LoadError> {
-        let mut mounts = self.mounts.clone();
-        let (mounts, grants) = match mounts.is_empty() {
-            true => Default::default(),
-            false => {
-                self.pool
-                    .0
-                    .loader
-                    .errand(|loader, _| grants::resolve(&mut mounts, loader).map(move |grants| (mounts, grants)))
-                    .await?
+        let mut init = None;
+        let loaded = self.load_noting_init(&mut init).await;
+        let Some(init) = init else { return loaded };
+        loaded.map_err(|mut error| {
+            if let LoadError::Init { error, .. } = &mut error
+                && let JobError::Error(text) | JobError::Trap { message: text, .. } = &mut **error
+                && let Some(printed) = printed_text(&init)
+            {
+                *text = format!("{text}; it printed: {printed}");
             }
-        };
+            error
+        })
+    }
+
+    /// Like [`PluginBuilder::load`], but keeps what `init` printed and used, whether it succeeded or not.
+    ///
+    /// Any error is a [`JobError::Load`].
+    pub fn load_outcome(self) -> Outcome<Plugin> {
+        let mut init = None;
+        let loaded = self.pool.0.supervisor.block_on(self.load_noting_init(&mut init));
+        let result = loaded.unwrap_or_else(|interrupted| Err(interrupted.into())).map_err(JobError::Load);
+        let (usage, captured) = init.map(|init| (init.usage, init.captured)).unwrap_or_default();
+        Outcome { result, usage, attempts: 0, worker_pid: None, captured }
+    }
+
+    async fn load_noting_init(&self, init: &mut Option<Outcome<()>>) -> Result<Plugin, LoadError> {
+        let (mounts, grants) = self.grant().await?;
         let tenancy = Tenancy { tenant: self.tenant.clone(), grants, scratch: self.scratch.is_some() };
         if self.prestart {
             let supervisor = &self.pool.0.supervisor;
             supervisor.with(|state| state.expect(tenancy.clone(), supervisor.next_id()));
         }
-        let (module, artifact) = self.compile(self.source.clone(), Secrecy::Public).await?;
+        let host_functions = Some(self.host_fns.keys().cloned().collect());
+        let (module, artifact) = self.compile(self.source.clone(), Secrecy::Public, host_functions).await?;
         let info = Arc::new(artifact.description.info.clone());
         self.check(&info)?;
         let limits = self.limits.or(self.pool.0.limits);
@@ -201,7 +226,7 @@ impl PluginBuilder {
             settings: artifact.settings,
             memory64: artifact.description.memory64,
             stack: limits.or(Limits::BUILT_IN).stack_size(),
-            config: self.config.clone().into_iter().collect(),
+            config: self.config.clone(),
             env: self.env.clone().into_iter().collect(),
             mounts,
             scratch: self.scratch.clone(),
@@ -212,6 +237,7 @@ impl PluginBuilder {
             id: PluginId(0),
             name: self.name.clone(),
             setup,
+            encoded_setup: bytes::Bytes::new(),
             artifact,
             limits,
             tenancy,
@@ -220,7 +246,7 @@ impl PluginBuilder {
             runtime: self.runtime.clone(),
         };
         if info.has_init {
-            spec.artifact = self.initialize(&spec, &info, module).await?;
+            spec.artifact = self.initialize(&spec, &info, module, init).await?;
         }
         Ok(Plugin::open(&self.pool, spec, info))
     }
@@ -231,16 +257,41 @@ impl PluginBuilder {
     ///
     /// Fails if the module cannot be read or compiled within the limits.
     pub fn inspect(self) -> Result<ModuleInfo, LoadError> {
-        let (_, artifact) = self.pool.0.supervisor.block_on(self.compile(self.source.clone(), Secrecy::Public))??;
+        let (_, artifact) =
+            self.pool.0.supervisor.block_on(self.compile(self.source.clone(), Secrecy::Public, None))??;
         Ok(artifact.description.info.clone())
     }
 
-    async fn compile(&self, source: Source, secrecy: Secrecy) -> Result<(bytes::Bytes, Arc<Artifact>), LoadError> {
-        let (name, limits) = (self.name.clone(), self.limits.or(self.pool.0.limits).or(Limits::BUILT_IN));
-        let compile = self.pool.0.loader.errand(move |loader, abandoned| {
+    /// Returns the mounts, and the grants that they count in. Those are sorted, so that plugins can share workers.
+    async fn grant(&self) -> Result<(Vec<Mount>, Vec<Grant>), LoadError> {
+        if self.mounts.is_empty() {
+            return Ok((Vec::new(), Vec::new()));
+        }
+        let wanted: Vec<_> = self.mounts.iter().map(|(wanted, _)| wanted.clone()).collect();
+        let granted = self.pool.0.loader.errand(&self.tenant, move |loader, _| loader.grant(&wanted)).await?;
+        let mut grants = granted.clone();
+        grants.sort_by_cached_key(Grant::key);
+        grants.dedup_by_key(|grant| grant.key());
+        let mount = |(grant, (_, guest)): (&Grant, &(_, String))| Mount {
+            grant: grants.partition_point(|other| other.key() < grant.key()),
+            guest: guest.clone(),
+        };
+        Ok((granted.iter().zip(&self.mounts).map(mount).collect(), grants))
+    }
+
+    async fn compile(
+        &self,
+        source: Source,
+        secrecy: Secrecy,
+        host_functions: Option<BTreeSet<String>>,
+    ) -> Result<(bytes::Bytes, Arc<Artifact>), LoadError> {
+        let limits = self.limits.or(self.pool.0.limits).or(Limits::BUILT_IN);
+        let request = Request { name: self.name.clone(), tenant: self.tenant.clone(), limits, secrecy, host_functions };
+        let compile = self.pool.0.loader.errand(&self.tenant, move |loader, abandoned| {
             // A snapshot is bounded by the memory limit that it was made under.
-            let module = source.read(&name, limits.max_module.value().filter(|_| secrecy == Secrecy::Public))?;
-            loader.artifact(&name, &module, &limits, secrecy, abandoned).map(|artifact| (module, artifact))
+            let module =
+                source.read(&request.name, limits.max_module.value().filter(|_| secrecy == Secrecy::Public))?;
+            loader.artifact(request, &module, abandoned).map(|artifact| (module, artifact))
         });
         compile.await
     }
@@ -268,6 +319,7 @@ impl PluginBuilder {
         spec: &Spec,
         info: &Arc<ModuleInfo>,
         module: bytes::Bytes,
+        init: &mut Option<Outcome<()>>,
     ) -> Result<Arc<Artifact>, LoadError> {
         let plugin = Plugin::open(&self.pool, Spec { seat: Some(Seat::ALONE), ..spec.clone() }, info.clone());
         let obstacle = spec.artifact.description.snapshot_obstacle.clone();
@@ -275,24 +327,36 @@ impl PluginBuilder {
             if obstacle.is_some() { (Entry::Instantiate, Bytes::default()) } else { (Entry::Snapshot, module.into()) };
         let job =
             JobBuilder::<Bytes>::new(plugin, entry, Ok(input)).limits(Limits::default().max_input(Limit::Unlimited));
-        let snapshot = job.submit().await.into_result().map_err(|error| match error {
+        let Outcome { result, usage, attempts, worker_pid, captured } = job.submit().await;
+        let init = init.insert(Outcome { result: Ok(()), usage, attempts, worker_pid, captured });
+        let events = &self.pool.0.supervisor.events;
+        events.send(printed_text(init).map(|text| Event::InitPrinted { module: self.name.clone(), text }));
+        let snapshot = result.map_err(|error| match error {
             JobError::Load(error) => error,
             JobError::Pool(error) => error.into(),
             error => LoadError::Init { module: self.name.clone(), error: Box::new(error) },
         })?;
         let obstacle = match obstacle {
             Some(obstacle) => obstacle,
-            None => match self.compile(Source::Bytes(snapshot.0), Secrecy::Secret).await {
+            None => match self.compile(Source::Bytes(snapshot.0), Secrecy::Secret, None).await {
                 // The worker that made it is not trusted to have left the rest of the module alone.
-                Ok((_, artifact)) if artifact.description.info.kind == info.kind => return Ok(artifact),
+                Ok((_, artifact)) if artifact.description.info.kind == info.kind && artifact.len > 0 => {
+                    return Ok(artifact);
+                }
                 Ok(_) => "its snapshot is not a plugin".to_owned(),
                 Err(error @ (LoadError::Pool(_) | LoadError::Interrupted(_))) => return Err(error),
                 Err(error) => error.to_string(),
             },
         };
-        tracing::warn!("`{}` cannot be snapshotted, so its `init` runs in every instance: {obstacle}", self.name);
+        events.send([Event::NoSnapshot { module: self.name.clone(), obstacle }]);
         Ok(spec.artifact.clone())
     }
+}
+
+/// The end of what `init` printed, fit for a message.
+fn printed_text(init: &Outcome<()>) -> Option<String> {
+    let streams = [init.stdout(), init.stderr()].map(|bytes| tame(clip_start(bytes).trim_end()));
+    Some(streams.join("\n").trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 impl fmt::Debug for PluginBuilder {

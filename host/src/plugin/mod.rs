@@ -2,7 +2,7 @@
 
 mod builder;
 mod function;
-mod grants;
+
 mod instance;
 
 pub use builder::PluginBuilder;
@@ -43,7 +43,8 @@ impl Drop for Loaded {
 impl Plugin {
     /// Gives `spec` a new id, and makes it known to the supervisor.
     fn open(pool: &Pool, spec: Spec, info: Arc<ModuleInfo>) -> Self {
-        let spec = Arc::new(Spec { id: PluginId(pool.0.supervisor.next_id()), ..spec });
+        let encoded_setup = postcard::to_stdvec(&spec.setup).unwrap_or_default().into();
+        let spec = Arc::new(Spec { id: PluginId(pool.0.supervisor.next_id()), encoded_setup, ..spec });
         pool.0.supervisor.with(|state| state.open(spec.clone()));
         Self(Arc::new(Loaded { pool: pool.clone(), spec, info, with_scratch: OnceLock::new() }))
     }
@@ -87,6 +88,12 @@ impl Plugin {
         &self.0.info
     }
 
+    /// Roughly, the memory that the host holds for it.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        self.spec().artifact.len + 3 * self.spec().encoded_setup.len()
+    }
+
     /// The limits that its jobs inherit. None is unset.
     pub fn limits(&self) -> Limits {
         self.spec().limits.or(Limits::BUILT_IN)
@@ -118,7 +125,8 @@ impl Plugin {
     /// Lists the functions that there are, if `name` is not one.
     pub fn function<I: Input + ?Sized, O: Output>(&self, name: &str) -> Result<Function<I, O>, LoadError> {
         let names = &self.spec().setup.functions;
-        let index = names.iter().position(|other| other == name).ok_or_else(|| self.no_such_function(name))?;
+        let index =
+            names.binary_search_by(|other| other.as_str().cmp(name)).map_err(|_| self.no_such_function(name))?;
         Ok(Function::new(self.clone(), index as u32))
     }
 

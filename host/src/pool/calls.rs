@@ -4,12 +4,14 @@ use super::order::Spec;
 use super::scheduler::{JobId, WorkerId};
 use super::supervisor::Supervisor;
 use crate::host_fn::{Answer, HostCall};
-use crate::sync::lock;
+use crate::sync::{contain, lock};
 use crate::text::{clip, tame, tame_line};
+use crate::threads::Work;
 use crate::wire::message::{Call, TeamCall};
 use bytes::Bytes;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use tracing::Level;
 
 pub(crate) type Stdin = Arc<Mutex<Box<dyn Read + Send>>>;
@@ -34,13 +36,13 @@ pub(super) struct Address {
 
 impl Replier {
     pub(crate) fn send(mut self, answer: Answer) {
-        self.send_parts(answer.map(|bytes| vec![bytes]));
+        self.send_parts(answer.map(|bytes| vec![bytes]), Duration::ZERO);
     }
 
-    /// Sends `answer` as one value, without first joining its parts.
-    pub(crate) fn send_parts(&mut self, answer: Result<Vec<Bytes>, String>) {
+    /// Sends `answer` as one value, without first joining its parts. The job is charged `cpu` for it.
+    pub(crate) fn send_parts(&mut self, answer: Result<Vec<Bytes>, String>, cpu: Duration) {
         if let Some(address) = self.address.take() {
-            self.supervisor.with(|state| state.reply(address, answer));
+            self.supervisor.with(|state| state.reply(address, answer, cpu));
         }
     }
 }
@@ -48,7 +50,7 @@ impl Replier {
 impl Drop for Replier {
     fn drop(&mut self) {
         if self.address.is_some() {
-            self.send_parts(Err("the host dropped the call".to_owned()));
+            self.send_parts(Err("the host dropped the call".to_owned()), Duration::ZERO);
         }
     }
 }
@@ -68,40 +70,61 @@ impl Request {
     pub(super) fn serve(self, supervisor: &Arc<Supervisor>) {
         let Self { address, call, argument, spec, context, stdin, peers } = self;
         let replier = Replier { supervisor: supervisor.clone(), address: Some(address) };
-        let threads = &supervisor.threads;
+        let (threads, tenant) = (&supervisor.threads, &spec.tenancy.tenant.clone());
+        let watched = context.clone();
+        let is_wanted = move || !watched.is_cancelled();
         match call {
             Call::HostFn(name) => match spec.host_fns.get(&name) {
                 Some(function) => {
-                    function
-                        .clone()
-                        .start(context, argument, threads, spec.runtime.as_ref(), |answer| replier.send(answer));
+                    function.clone().start(context, argument, (threads, tenant), spec.runtime.as_ref(), |answer| {
+                        replier.send(answer)
+                    });
                 }
                 None => replier.send(Err(format!("there is no host function `{}`", tame_line(&name)))),
             },
-            Call::Log { level } => drop(threads.run(move || {
+            Call::Log { level } => drop(threads.run_if(Work::Log, tenant, is_wanted, move || {
                 log(level, &spec.name, &tame(&clip(&argument)));
                 replier.send(Ok(Bytes::new()));
             })),
-            Call::ReadStdin => drop(threads.run(move || replier.send(Ok(stdin.map(read_some).unwrap_or_default())))),
+            Call::LogLimit => drop(threads.run_if(Work::Log, tenant, is_wanted, move || {
+                log(2, &spec.name, "the job's log records have reached its output limit, so the rest are dropped");
+                replier.send(Ok(Bytes::new()));
+            })),
+            Call::ReadStdin => {
+                let Some(stdin) = stdin else { return replier.send(Ok(Bytes::new())) };
+                drop(threads.run_if(Work::Stdin, tenant, is_wanted, move || {
+                    let mut read = Err(io::Error::other("the reader panicked"));
+                    contain(|| read = read_some(&stdin, &context));
+                    replier.send(read.map_err(|error| error.to_string()));
+                }));
+            }
             Call::Team(call) => match peers {
                 Some(peers) => peers.call(call, argument.into(), replier),
-                None => { replier }.send_parts(crate::team::alone(call, argument.into())),
+                None => replier.send(Err("the job is in no team".to_owned())),
             },
         }
     }
 }
 
-/// A reader that fails has ended.
-fn read_some(stdin: Stdin) -> Bytes {
+fn read_some(stdin: &Stdin, call: &HostCall) -> io::Result<Bytes> {
     let mut buffer = vec![0; 64 << 10];
-    let count = loop {
-        match lock(&stdin).read(&mut buffer) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            result => break result.unwrap_or(0),
-        }
-    };
+    let count = patiently(|| !call.is_cancelled(), || lock(stdin).read(&mut buffer))?;
     buffer.truncate(count);
-    buffer.into()
+    Ok(buffer.into())
+}
+
+/// Repeats `attempt` on a stream of the embedder's that is interrupted or not ready, for as long as `is_wanted`.
+pub(super) fn patiently<T>(is_wanted: impl Fn() -> bool, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            // There is no descriptor here to wait on.
+            Err(error) if error.kind() == ErrorKind::WouldBlock && is_wanted() => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            result => return result,
+        }
+    }
 }
 
 const GUEST: &str = "wexec::guest";

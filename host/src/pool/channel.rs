@@ -1,17 +1,19 @@
 //! The host's end of one worker: its process, pipes, sockets and control page, and the jobs that it holds.
 
+use super::delay::Delay;
 use super::order::{Blueprint, Order, Spec};
 use super::scheduler::{JobId, WorkerId};
 use super::scratch::ScratchRoot;
 use super::state::Presence;
 use crate::child::{Connection, Launcher, Rationed};
+use crate::grants::Grant;
 use crate::outcome::Captured;
 use crate::sys::fd::QuietSocket;
 use crate::sys::memory::Shared;
 use crate::sys::poll::{Interest, Poller};
 use crate::wire::control::{Control, Seq};
 use crate::wire::frame::{Bounds, FrameError, Outbox};
-use crate::wire::message::{Extras, FromWorker, JobOrder, MAX_TEXT, PluginSetup, Role, Seat, ToWorker, WorkerSetup};
+use crate::wire::message::{Call, Extras, FromWorker, JobOrder, MAX_TEXT, Role, Seat, ToWorker, WorkerSetup};
 use bytes::Bytes;
 use std::collections::VecDeque;
 use std::io;
@@ -19,14 +21,17 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-pub(super) type Message<'a> = ToWorker<&'a PluginSetup, &'a Extras>;
+pub(super) type Message<'a> = ToWorker<&'a Extras>;
 
 pub(super) struct Channel {
     pub(super) id: WorkerId,
     pub(super) connection: Connection,
     pub(super) control: Shared<Control>,
     pub(super) phase: Phase,
-    pub(super) held: VecDeque<(Seq, JobId)>,
+    pub(super) held: VecDeque<Held>,
+    /// Since its last report, how long it has left jobs unclaimed.
+    pub(super) claim_delay: Delay,
+    pub(super) tenant: crate::threads::Tenant,
     pub(super) front: Front,
     pub(super) replies: Outbox,
     /// Set if the worker holds the state of this plugin.
@@ -56,20 +61,32 @@ pub(super) enum Phase {
     Dying,
 }
 
+/// A job that has been offered to a worker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Held {
+    pub(super) seq: Seq,
+    pub(super) job: JobId,
+    /// Where its frame starts in the stream to the worker.
+    pub(super) position: u64,
+}
+
 /// What is known of the first job that a worker holds.
 #[derive(Default)]
 pub(super) struct Front {
-    /// When it became the first.
-    pub(super) since: Duration,
     pub(super) started: Option<Duration>,
     pub(super) captured: Option<Box<Captured>>,
     pub(super) printed: u64,
+    pub(super) logged: u64,
+    /// The worker has said that it will exit after this job.
+    pub(super) is_last: bool,
+    /// The CPU time of the whole worker when the host first saw the job running.
+    pub(super) process_cpu_at_start: Option<Duration>,
     /// The worker waits for room in the ring, which has to wait for the job's sink.
     pub(super) is_ring_full: bool,
     pub(super) open_calls: u8,
     pub(super) unsent_replies: u8,
-    /// When its report began to arrive, if it was overdue by then.
-    pub(super) reporting_since: Option<Duration>,
+    /// How long its report has been arriving since it became overdue.
+    pub(super) report_delay: Delay,
 }
 
 /// The descriptors of a channel that the background thread can sleep on.
@@ -105,17 +122,20 @@ impl Channel {
         let scratch = tenancy.scratch.then(ScratchRoot::create).transpose();
         let scratch =
             scratch.map_err(|error| format!("cannot make a scratch folder in the temporary directory: {error}"))?;
-        let connect = || -> io::Result<_> {
+        let mut folders = tenancy.grants.iter().map(Grant::open).collect::<Result<Vec<_>, _>>()?;
+        let mut connect = || -> io::Result<_> {
             let ((replies, their_replies), (descriptors, their_descriptors)) =
                 (UnixStream::pair()?, UnixStream::pair()?);
             let ((control, file), descriptors) = (Shared::create()?, QuietSocket(descriptors));
-            descriptors.send_descriptor(file.as_fd())?;
+            folders.extend(scratch.as_ref().map(ScratchRoot::open).transpose()?);
+            descriptors.send_descriptors(&[&file].into_iter().chain(&folders).map(AsFd::as_fd).collect::<Vec<_>>())?;
             Ok((control, QuietSocket(replies), descriptors, [their_replies, their_descriptors]))
         };
         let (control, reply_socket, descriptor_socket, theirs) = connect().map_err(|error| error.to_string())?;
         let role = Role::Worker(WorkerSetup {
-            grants: tenancy.grants.iter().map(|grant| (grant.path.clone().into(), grant.access)).collect(),
-            scratch: scratch.as_ref().map(|root| root.path().into()),
+            grants: tenancy.grants.iter().map(|grant| grant.access).collect(),
+            has_scratch: tenancy.scratch,
+            is_dedicated: dedication.is_some(),
             patience,
         });
         let seat = dedication.map_or(Seat::ALONE, |(_, seat)| seat);
@@ -125,6 +145,8 @@ impl Channel {
             control,
             phase: Phase::Starting { since: now },
             held: VecDeque::new(),
+            claim_delay: Delay::default(),
+            tenant: tenancy.tenant.clone(),
             front: Front::default(),
             replies: Outbox::default(),
             dedicated_to: dedication.map(|(plugin, _)| plugin),
@@ -153,16 +175,14 @@ impl Channel {
     }
 
     pub(super) fn load(&mut self, spec: &Spec) -> io::Result<()> {
-        spec.artifact.with_file(|file| self.descriptor_socket.send_descriptor(file.as_fd()))?;
-        self.send(&ToWorker::Load(spec.id, &spec.setup));
+        spec.artifact.with_file(|file| self.descriptor_socket.send_descriptors(&[file.as_fd()]))?;
+        self.connection.outbox.push(&Message::Load(spec.id), [&spec.encoded_setup]);
+        self.claim_delay.allow_load(spec.artifact.len + spec.encoded_setup.len());
         Ok(())
     }
 
-    pub(super) fn offer(&mut self, seq: Seq, order: &Order, now: Duration) {
-        if self.held.is_empty() {
-            self.front = Front { since: now, ..Front::default() };
-        }
-        self.held.push_back((seq, order.id));
+    pub(super) fn offer(&mut self, seq: Seq, order: &Order) {
+        self.held.push_back(Held { seq, job: order.id, position: self.connection.outbox.pushed() });
         self.control.offer(seq);
         let extras = order.options.as_ref().map(|options| &options.extras);
         let job = JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, extras };
@@ -170,9 +190,9 @@ impl Channel {
     }
 
     /// Lets go of the first job, and returns what was known of it.
-    pub(super) fn pop_front(&mut self, now: Duration) -> Front {
+    pub(super) fn pop_front(&mut self) -> Front {
         self.held.pop_front();
-        std::mem::replace(&mut self.front, Front { since: now, ..Front::default() })
+        std::mem::take(&mut self.front)
     }
 
     /// Writes what fits, and returns whether anything did.
@@ -226,6 +246,14 @@ impl Channel {
         let (mut source, before) = (Rationed::new(&connection.output, expected), connection.decoder.received());
         if self.partial.is_none() {
             self.partial = connection.decoder.message(&mut source, bounds)?;
+            let most = match self.partial {
+                None | Some(FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(_) | Call::Team(_))) => usize::MAX,
+                Some(FromWorker::Call(_, Call::Log { .. })) => MAX_TEXT,
+                Some(_) => 0,
+            };
+            if connection.decoder.bulk_left() > most {
+                return Err(FrameError::TooLong(connection.decoder.bulk_left()));
+            }
         }
         let bulk = if self.partial.is_some() { connection.decoder.bulk(&mut source)? } else { None };
         if connection.decoder.received() > before {
@@ -241,7 +269,10 @@ impl Channel {
             Phase::Starting { .. } => true,
             // Outcomes can wait for their reader, but a job whose clock is running cannot.
             Phase::Serving if presence.pollers == 0 && !self.held.is_empty() => {
-                presence.dependants > 0 || self.has_waited || !self.connection.outbox.is_empty()
+                presence.dependants > 0
+                    || self.has_waited
+                    || self.partial.is_some()
+                    || !self.connection.outbox.is_empty()
             }
             Phase::Serving | Phase::Exiting | Phase::Dying => false,
         };

@@ -3,6 +3,7 @@
 mod builder;
 mod calls;
 mod channel;
+mod delay;
 pub(crate) mod order;
 mod receive;
 mod scheduler;

@@ -3,17 +3,18 @@
 use super::calls::{Peers, Stdin};
 use super::scheduler::{JobId, Lane, Traffic};
 use super::sink::Sink;
+use crate::grants::{Grant, GrantKey};
 use crate::host_fn::{HostFn, JobData};
 use crate::limits::{Limits, framed};
 use crate::load::Artifact;
 use crate::outcome::Outcome;
 use crate::sync::Slot;
-use crate::sys::confine::Access;
+use crate::threads::Tenant;
 use crate::value::Payload;
 use crate::wire::message::{Entry, Extras, JobLimits, MAX_TEXT, PluginId, PluginSetup, Seat};
 use bytes::Bytes;
 use std::collections::HashMap;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 
 /// All that is fixed about a loaded plugin.
@@ -23,6 +24,8 @@ pub(crate) struct Spec {
     /// The module's path or name, for messages.
     pub(crate) name: String,
     pub(crate) setup: PluginSetup,
+    /// Made once, so that a large one takes no time under the supervisor's lock.
+    pub(crate) encoded_setup: Bytes,
     pub(crate) artifact: Arc<Artifact>,
     /// The plugin's own and its pool's. What neither sets is still unset.
     pub(crate) limits: Limits,
@@ -42,19 +45,31 @@ pub(super) struct Blueprint {
 }
 
 /// What plugins must have in common to share a worker.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub(crate) struct Tenancy {
-    pub(crate) tenant: Option<String>,
+    pub(crate) tenant: Tenant,
     pub(crate) grants: Vec<Grant>,
     pub(crate) scratch: bool,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Grant {
-    pub(crate) path: PathBuf,
-    pub(crate) access: Access,
-    /// Device and inode. Confinement is to those, so a folder that was made anew needs new workers.
-    pub(crate) identity: (u64, u64),
+impl Tenancy {
+    fn key(&self) -> (&Tenant, Vec<GrantKey>, bool) {
+        (&self.tenant, self.grants.iter().map(Grant::key).collect(), self.scratch)
+    }
+}
+
+impl PartialEq for Tenancy {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Tenancy {}
+
+impl std::hash::Hash for Tenancy {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.key().hash(hasher);
+    }
 }
 
 /// Who gets a job's outcome. It is called once, on any thread, with no lock held.

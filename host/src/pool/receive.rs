@@ -1,24 +1,28 @@
 //! Reads what workers send. None of it is trusted: a frame that is out of place ends its worker.
 
 use super::calls::{Address, Request};
-use super::channel::{Front, Phase, Reading};
+use super::channel::{Front, Held, Phase, Reading};
+use super::delay::Delay;
 use super::order::Order;
 use super::scheduler::{Event, JobId};
 use super::state::{GRACE, Place, State};
-use super::stats::Notice;
-use crate::error::JobError;
+use crate::error::{JobError, describe_refusal};
+use crate::events;
 use crate::host_fn::HostCall;
 use crate::outcome::{Outcome, Usage};
 use crate::value::Payload;
 use crate::wire::control::Stdio;
 use crate::wire::frame::FrameError;
-use crate::wire::message::{Call, Codec, Entry, Failure, FromWorker, Report, ResultKind};
+use crate::wire::message::{Call, Codec, Entry, Failure, FromWorker, LOG_RECORD_COST, Report, ResultKind};
+use bytes::Bytes;
 use std::time::{Duration, Instant};
 
 /// More than a guest can have: it may wait for stdin while it makes one other call.
 const MAX_OPEN_CALLS: u8 = 4;
 /// How many frames one worker gets read in a row. That is more than one read can hold.
-const MAX_FRAMES: usize = 1 << 15;
+const MAX_FRAMES: usize = 1 << 14;
+
+const DEDICATED_DELAY: Duration = Duration::from_secs(5);
 
 /// What a worker did that it must not.
 type Violation = &'static str;
@@ -38,7 +42,15 @@ impl State {
         has_progressed
     }
 
-    pub(super) fn read(&mut self, index: usize, mut reading: Reading) {
+    pub(super) fn read(&mut self, index: usize, reading: Reading) {
+        self.read_frames(index, reading);
+        // Once, however often the worker has asked.
+        if let Err(violation) = self.make_room(index) {
+            self.lose(index, &format!("broke the protocol: {violation}"));
+        }
+    }
+
+    fn read_frames(&mut self, index: usize, mut reading: Reading) {
         if let Phase::Starting { .. } = self.channels[index].phase {
             self.read_handshake(index);
         }
@@ -47,7 +59,7 @@ impl State {
             if !matches!(channel.phase, Phase::Serving | Phase::Exiting) {
                 return;
             }
-            let front = channel.held.front().and_then(|held| self.jobs.get(&held.1));
+            let front = channel.held.front().and_then(|held| self.jobs.get(&held.job));
             match channel.receive(front.map(|pending| &*pending.order), &mut reading) {
                 Ok(None) => return,
                 Ok(Some((message, bulk))) => {
@@ -71,7 +83,8 @@ impl State {
             Ok(Some(confinement)) => {
                 channel.begin_serving();
                 let (worker, pid) = (channel.id, channel.pid());
-                self.after.notices.push(Notice::Started { pid, confinement });
+                self.after.notices.extend(events::Event::if_unconfined(confinement));
+                self.after.notices.push(events::Event::WorkerStarted { pid });
                 self.tell(Event::Ready(worker));
             }
             Err(why) => self.lose(index, &why),
@@ -79,23 +92,34 @@ impl State {
     }
 
     fn handle(&mut self, index: usize, message: FromWorker, bulk: Vec<u8>) -> Result<(), Violation> {
-        let &(seq, job) = self.channels[index].held.front().ok_or("it sent a frame while it had no job")?;
-        self.channels[index].has_waited |= !matches!(message, FromWorker::Done(_));
+        let channel = &mut self.channels[index];
+        let &Held { seq, job, position } = channel.held.front().ok_or("it sent a frame while it had no job")?;
+        channel.has_waited |= !matches!(message, FromWorker::Done(_));
         match message {
-            FromWorker::Printed => {
-                self.channels[index].front.is_ring_full = true;
-                self.make_room(index)
+            FromWorker::Printed => channel.front.is_ring_full = true,
+            FromWorker::Retiring => channel.front.is_last = true,
+            FromWorker::Call(number, call) => self.accept_call(index, job, number, call, bulk)?,
+            FromWorker::Done(report) if report.seq != seq => return Err("it reported on a job that was not its first"),
+            // Otherwise a worker that never reads could be sent jobs without end.
+            FromWorker::Done(_)
+                if !channel.control.is_claimed(seq) || channel.connection.outbox.written() <= position =>
+            {
+                // It says that it ran the job, so that must not be taken back and run again.
+                channel.control.cancel(seq);
+                return Err("it reported on a job that it had not taken");
             }
-            FromWorker::Call(number, call) => self.accept_call(index, job, number, call, bulk),
-            FromWorker::Done(report) if report.seq == seq => self.accept_report(index, job, report, bulk),
-            FromWorker::Done(_) => Err("it reported on a job that was not its first"),
+            FromWorker::Done(report) => self.accept_report(index, job, report, bulk)?,
         }
+        Ok(())
     }
 
     fn make_room(&mut self, index: usize) -> Result<(), Violation> {
         let channel = &mut self.channels[index];
-        let sink = channel.held.front().and_then(|held| self.jobs.get(&held.1)?.order.sink());
-        if !channel.front.is_ring_full || sink.is_some_and(|sink| sink.is_full()) {
+        if !channel.front.is_ring_full {
+            return Ok(());
+        }
+        let sink = channel.held.front().and_then(|held| self.jobs.get(&held.job)?.order.sink());
+        if sink.is_some_and(|sink| sink.is_full()) {
             return Ok(());
         }
         channel.front.is_ring_full = false;
@@ -105,7 +129,7 @@ impl State {
     /// Moves what the worker's first job has printed from the ring to where it goes.
     pub(super) fn take_printed(&mut self, index: usize, is_awaited: bool) -> Result<(), Violation> {
         let channel = &mut self.channels[index];
-        let Some(&(seq, job)) = channel.held.front() else { return Ok(()) };
+        let Some(&Held { seq, job, .. }) = channel.held.front() else { return Ok(()) };
         let Some(order) = self.jobs.get(&job).map(|pending| &pending.order) else { return Ok(()) };
         let (front, limit) = (&mut channel.front, order.limits.output.unwrap_or(u64::MAX));
         let keep = |stream: Stdio, bytes: &[u8]| {
@@ -121,7 +145,9 @@ impl State {
         } else {
             channel.control.take_printed(seq, keep)
         }
-        self.after.sinks.extend(order.sink().filter(|sink| sink.needs_thread()).map(|sink| (job, sink.clone())));
+        self.after.sinks.extend(
+            order.sink().filter(|sink| sink.needs_thread()).map(|sink| (job, sink.clone(), channel.tenant.clone())),
+        );
         if front.printed > limit { Err("it printed more than the limit") } else { Ok(()) }
     }
 
@@ -134,7 +160,7 @@ impl State {
         }
         for (job, mut outcome, give_up_at) in std::mem::take(&mut self.draining) {
             let Some(pending) = self.jobs.get(&job).filter(|it| matches!(it.place, Place::Draining)) else { continue };
-            if let Some(sink) = pending.order.sink().filter(|sink| !sink.is_drained()) {
+            if pending.order.sink().is_some_and(|sink| !sink.is_drained()) {
                 let error = if pending.cancelled_at.is_some_and(|at| self.now >= at + GRACE) {
                     JobError::Cancelled
                 } else if give_up_at.is_some_and(|at| self.now >= at) {
@@ -143,7 +169,7 @@ impl State {
                     self.draining.push((job, outcome, give_up_at));
                     continue;
                 };
-                sink.abandon();
+
                 outcome = outcome.and_then(|_| Err(error));
             }
             self.deliver(job, outcome);
@@ -168,6 +194,14 @@ impl State {
         }
         let Some(pending) = self.jobs.get_mut(&job) else { return Ok(()) };
         let (order, options) = (&pending.order, pending.order.options.as_deref());
+        if matches!(call, Call::Log { .. } | Call::LogLimit) {
+            let limit = order.limits.output.unwrap_or(u64::MAX);
+            let (before, cost) = (channel.front.logged, argument.len() as u64 + LOG_RECORD_COST);
+            channel.front.logged = if matches!(call, Call::LogLimit) { u64::MAX } else { before.saturating_add(cost) };
+            if before == u64::MAX || matches!(call, Call::Log { .. }) && channel.front.logged > limit {
+                return Err("it logged more than the limit");
+            }
+        }
         let context = pending.context.get_or_insert_with(|| {
             let left = order.limits.timeout.map(|timeout| timeout.saturating_sub(self.now.saturating_sub(started)));
             let data = options.and_then(|options| options.data.clone());
@@ -194,28 +228,39 @@ impl State {
         let files = split_files(order, &report.collected, &mut bulk)?;
         let channel = &mut self.channels[index];
         let (worker, pid, is_dedicated) = (channel.id, channel.pid(), channel.dedicated_to.is_some());
-        let Front { mut captured, .. } = channel.pop_front(self.now);
+        let Front { mut captured, is_last, .. } = channel.pop_front();
+        // Replies that it has left unread would pile up from job to job.
+        let is_last = is_last || !channel.replies.is_empty();
+        channel.claim_delay = Delay::default();
+        channel.claim_delay.allow_reset(report.usage.memory.min(order.limits.memory.unwrap_or(u64::MAX)));
+        if is_dedicated {
+            // Its state is worth waiting longer for, and nobody else's job is behind it.
+            channel.claim_delay.allow(order.limits.timeout.map_or(DEDICATED_DELAY, |it| it.min(DEDICATED_DELAY)));
+        }
+        let refusal = report.usage.refusal.map(|refusal| describe_refusal(refusal, &order.limits));
+        let verdict = match (report.verdict, &refusal) {
+            (Err(Failure::Init(why)), Some(refusal)) => Err(Failure::Init(format!("{why}, after it {refusal}"))),
+            (verdict, _) => verdict,
+        };
+        if refusal.is_some() {
+            captured.get_or_insert_default().refusal = refusal;
+        }
         if !files.is_empty() {
             captured.get_or_insert_default().files = files;
         }
-        let is_fatal = is_dedicated && report.verdict.as_ref().is_err_and(|failure| !failure.spares_instance());
+        let is_fatal = is_dedicated && verdict.as_ref().is_err_and(|failure| !failure.spares_instance());
         let measures = report.usage;
         let usage = Usage {
             wall: Duration::from_nanos(measures.wall_nanos),
             cpu: Duration::from_nanos(measures.cpu_nanos),
             memory: measures.memory,
-            memory_refused: measures.memory_refused,
+            memory_refused: measures.refusal.is_some(),
             fuel: order.spec.setup.settings.fuel.then_some(measures.fuel),
         };
-        let outcome = Outcome {
-            result: result(order, report.verdict, bulk),
-            usage,
-            attempts: 0,
-            worker_pid: Some(pid),
-            captured,
-        };
+        let outcome =
+            Outcome { result: result(order, verdict, bulk), usage, attempts: 0, worker_pid: Some(pid), captured };
         self.tell(Event::Finished { worker, took: usage.wall });
-        if is_fatal {
+        if is_fatal || is_last {
             self.note_loss(index, format!("an earlier call ended with the status `{}`", outcome.status()));
             self.retire(index);
         }
@@ -239,22 +284,19 @@ fn result(order: &Order, verdict: Result<ResultKind, Failure>, bytes: Vec<u8>) -
 }
 
 /// Takes the collected files off the end of `bulk`.
-fn split_files(
-    order: &Order,
-    lengths: &[Option<u64>],
-    bulk: &mut Vec<u8>,
-) -> Result<Vec<(String, Vec<u8>)>, Violation> {
+fn split_files(order: &Order, lengths: &[Option<u64>], bulk: &mut Vec<u8>) -> Result<Vec<(String, Bytes)>, Violation> {
     let paths = order.options.as_ref().map_or(&[][..], |options| &options.extras.collect);
     if !lengths.is_empty() && lengths.len() != paths.len() {
         return Err("it sent files that were not asked for");
     }
     let mut files = Vec::new();
-    for (path, len) in paths.iter().zip(lengths).rev().filter_map(|(path, len)| Some((path, (*len)?))) {
-        let start = (bulk.len() as u64).checked_sub(len).ok_or("a collected file is longer than its frame")?;
-        files.push((path.clone(), bulk.split_off(start as usize)));
-    }
-    if !files.is_empty() {
-        bulk.shrink_to_fit();
+    if lengths.iter().any(Option::is_some) {
+        let mut rest = Bytes::from(std::mem::take(bulk));
+        for (path, len) in paths.iter().zip(lengths).rev().filter_map(|(path, len)| Some((path, (*len)?))) {
+            let start = (rest.len() as u64).checked_sub(len).ok_or("a collected file is longer than its frame")?;
+            files.push((path.clone(), rest.split_off(start as usize)));
+        }
+        *bulk = rest.to_vec();
     }
     files.reverse();
     Ok(files)

@@ -2,6 +2,7 @@
 //!
 //! Its host keeps it locked, so one that is not locked was left by a host that was killed.
 
+use crate::sys::folder;
 use crate::sys::tree::Tree;
 use std::fs::{self, File};
 use std::io;
@@ -13,7 +14,8 @@ const PREFIX: &str = "wexec-scratch-";
 /// Dropping it removes it, which can take a while.
 pub(super) struct ScratchRoot {
     path: PathBuf,
-    _lock: File,
+    /// Locked.
+    folder: File,
 }
 
 impl ScratchRoot {
@@ -32,21 +34,22 @@ impl ScratchRoot {
     }
 
     fn lock(path: &Path) -> io::Result<Option<Self>> {
-        let folder = File::open(path)?;
+        let folder = folder::open_without_symlinks(path)?;
         match folder.try_lock() {
-            Ok(()) => Ok((folder.metadata()?.nlink() > 0).then(|| Self { path: path.to_owned(), _lock: folder })),
+            Ok(()) => Ok((folder.metadata()?.nlink() > 0).then(|| Self { path: path.to_owned(), folder })),
             Err(fs::TryLockError::WouldBlock) => Ok(None),
             Err(fs::TryLockError::Error(error)) => Err(error),
         }
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    /// Opens it for its worker, which must not share the lock.
+    pub(super) fn open(&self) -> io::Result<File> {
+        folder::reopen(&self.folder)
     }
 
     /// Removes those that this user's dead hosts left.
     pub(super) fn sweep() {
-        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        for entry in std::env::temp_dir().canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten() {
             let is_ours = |metadata: fs::Metadata| metadata.is_dir() && metadata.uid() == crate::sys::user_id();
             if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
                 && entry.metadata().is_ok_and(is_ours)
@@ -60,6 +63,6 @@ impl ScratchRoot {
 impl Drop for ScratchRoot {
     fn drop(&mut self) {
         // What cannot be removed now is unlocked from here on, so a later sweep tries again.
-        let _ = Tree::open(&self.path).and_then(|tree| tree.clear()).and_then(|()| fs::remove_dir(&self.path));
+        let _ = self.open().and_then(|folder| Tree::from(folder).clear()).and_then(|()| fs::remove_dir(&self.path));
     }
 }

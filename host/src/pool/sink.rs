@@ -1,5 +1,6 @@
 //! Passes a job's output on as it is printed, from a thread that may block.
 
+use super::calls::patiently;
 use super::scheduler::JobId;
 use super::supervisor::Supervisor;
 use crate::error::JobError;
@@ -11,6 +12,8 @@ use std::sync::{Arc, Mutex};
 
 /// The guest waits while this much has not been written.
 const MAX_BACKLOG: usize = 1 << 20;
+/// What a chunk counts for beyond its bytes. A guest that alternates streams makes one for each write.
+const CHUNK_COST: usize = 64;
 
 pub(crate) type Writer = Box<dyn Write + Send>;
 
@@ -26,7 +29,7 @@ struct Backlog {
     chunks: VecDeque<(Stdio, Vec<u8>)>,
     bytes: usize,
     is_being_written: bool,
-    failure: Option<JobError>,
+    is_abandoned: bool,
 }
 
 impl Sink {
@@ -40,7 +43,8 @@ impl Sink {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        lock(&self.backlog).bytes > MAX_BACKLOG
+        let backlog = lock(&self.backlog);
+        backlog.bytes + backlog.chunks.len() * CHUNK_COST > MAX_BACKLOG
     }
 
     pub(super) fn is_drained(&self) -> bool {
@@ -56,20 +60,28 @@ impl Sink {
         }
     }
 
-    /// Why some of the output was lost. If nobody reads it any more, that is as if the job was cancelled.
-    pub(super) fn failure(&self) -> Option<JobError> {
-        lock(&self.backlog).failure.clone()
-    }
-
     /// Drops what has not been written, when the job's outcome can wait no longer.
     pub(super) fn abandon(&self) {
-        lock(&self.backlog).chunks.clear();
+        let mut backlog = lock(&self.backlog);
+        backlog.chunks.clear();
+        backlog.is_abandoned = true;
     }
 
     /// Returns whether the caller has to arrange for [`Sink::drain`].
     pub(super) fn needs_thread(&self) -> bool {
         let mut backlog = lock(&self.backlog);
         backlog.bytes > 0 && !std::mem::replace(&mut backlog.is_being_written, true)
+    }
+
+    fn write_all(&self, writer: &mut Writer, mut bytes: &[u8]) -> io::Result<()> {
+        let is_wanted = || !lock(&self.backlog).is_abandoned;
+        while !bytes.is_empty() {
+            match patiently(is_wanted, || writer.write(bytes))? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                count => bytes = &bytes[count..],
+            }
+        }
+        patiently(is_wanted, || writer.flush())
     }
 
     /// Writes until the backlog is empty. If a writer fails, the job is stopped.
@@ -81,17 +93,15 @@ impl Sink {
             let mut writers = lock(&self.writers);
             let writer = &mut writers[stream as usize];
             let mut written = Err(io::Error::other("the writer panicked"));
-            contain(|| {
-                written =
-                    writer.as_mut().map_or(Ok(()), |writer| writer.write_all(&chunk).and_then(|()| writer.flush()))
-            });
+            contain(|| written = writer.as_mut().map_or(Ok(()), |writer| self.write_all(writer, &chunk)));
             if let Err(error) = written {
                 contain(|| drop(writer.take()));
-                lock(&self.backlog).failure.get_or_insert(match error.kind() {
+                let error = match error.kind() {
+                    // If nobody reads it any more, that is as if the job was cancelled.
                     ErrorKind::BrokenPipe => JobError::Cancelled,
                     _ => JobError::Internal(format!("cannot write what the guest printed: {error}")),
-                });
-                supervisor.cancel([job]);
+                };
+                supervisor.with(|state| state.abort(job, error));
             }
             lock(&self.backlog).bytes -= chunk.len();
             supervisor.with(|state| state.resume_output());

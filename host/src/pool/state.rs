@@ -1,11 +1,11 @@
 //! The supervisor's books: plugins, jobs and workers, and carrying out what the scheduler decides.
 
 use super::calls::{Address, Request};
-use super::channel::{Channel, Message, Phase};
+use super::channel::{Channel, Held, Message, Phase};
 use super::order::{Attendance, Blueprint, Order, Spec, Tenancy};
 use super::scheduler::{Action, Domain, Event, Hopeless, JobId, Scheduler, Settings, WorkerId};
 use super::sink::Sink;
-use super::stats::{Notice, Tally};
+use super::stats::Tally;
 use crate::error::{JobError, PoolError};
 use crate::host_fn::HostCall;
 use crate::outcome::{Outcome, Status};
@@ -34,6 +34,7 @@ pub(crate) struct State {
     pub(super) presence: Presence,
     /// Workers for the background thread to start.
     pub(super) to_spawn: Vec<(WorkerId, Blueprint)>,
+    pub(super) has_new_spawns: bool,
     pub(super) last_start_error: String,
     /// Jobs that have ended, but whose output is still being written: their outcomes, and when to stop waiting.
     pub(super) draining: Vec<(JobId, Outcome<Payload>, Option<Duration>)>,
@@ -76,6 +77,8 @@ pub(super) struct Pending {
     /// How many workers have died with this job next in line.
     pub(super) bounces: u8,
     pub(super) cancelled_at: Option<Duration>,
+    /// Why the host stopped it. This takes the place of its result.
+    pub(super) aborted: Option<Box<JobError>>,
     /// Made by its first call to the host.
     pub(super) context: Option<HostCall>,
 }
@@ -94,8 +97,8 @@ pub(super) enum Place {
 pub(super) struct Aftermath {
     pub(super) ended: Vec<(Box<Order>, Outcome<Payload>)>,
     pub(super) requests: Vec<Request>,
-    pub(super) sinks: Vec<(JobId, Arc<Sink>)>,
-    pub(super) notices: Vec<Notice>,
+    pub(super) sinks: Vec<(JobId, Arc<Sink>, crate::threads::Tenant)>,
+    pub(super) notices: Vec<crate::events::Event>,
     pub(super) closed: Vec<Arc<Spec>>,
 }
 
@@ -111,6 +114,7 @@ impl State {
             stage: Stage::Open,
             presence: Presence::default(),
             to_spawn: Vec::new(),
+            has_new_spawns: false,
             last_start_error: String::new(),
             draining: Vec::new(),
             after: Aftermath::default(),
@@ -186,8 +190,15 @@ impl State {
         let (job, lane, bytes) = (order.id, order.lane(), order.bulk_len());
         self.presence.dependants += usize::from(order.attendance == Attendance::Background);
         self.tally.submitted += 1;
-        let pending =
-            Pending { order, place: Place::Queued, attempts: 0, bounces: 0, cancelled_at: None, context: None };
+        let pending = Pending {
+            order,
+            place: Place::Queued,
+            attempts: 0,
+            bounces: 0,
+            cancelled_at: None,
+            aborted: None,
+            context: None,
+        };
         self.jobs.insert(job, pending);
         match self.stage {
             Stage::Open => self.tell(Event::Submitted { job, lane, bytes }),
@@ -216,6 +227,14 @@ impl State {
         self.deliver(job, JobError::Cancelled.into());
     }
 
+    /// Cancels a job that the host cannot serve any longer.
+    pub(super) fn abort(&mut self, job: JobId, error: JobError) {
+        if let Some(pending) = self.jobs.get_mut(&job) {
+            pending.aborted.get_or_insert(Box::new(error));
+            self.cancel(job);
+        }
+    }
+
     /// Keeps a job from starting until [`State::release`]. Returns `false` if it is too late.
     pub(crate) fn withhold(&mut self, job: JobId) -> bool {
         let Some(pending) = self.jobs.get(&job).filter(|_| self.stage == Stage::Open) else { return false };
@@ -240,19 +259,19 @@ impl State {
 
     fn recall(&mut self, worker: WorkerId, job: JobId) -> bool {
         let Some(index) = self.index_of(worker) else { return false };
-        let position = self.channels[index].held.iter().position(|held| held.1 == job);
+        let position = self.channels[index].held.iter().position(|held| held.job == job);
         position.is_some_and(|position| self.take_back(index, position))
     }
 
     /// Queues again the job at `position` of a worker, unless the worker has started it.
     pub(super) fn take_back(&mut self, index: usize, position: usize) -> bool {
         let channel = &mut self.channels[index];
-        let (worker, (seq, job)) = (channel.id, channel.held[position]);
+        let (worker, Held { seq, job, .. }) = (channel.id, channel.held[position]);
         if !channel.control.take_back(seq) {
             return false;
         }
         if position == 0 {
-            channel.pop_front(self.now);
+            channel.pop_front();
         } else {
             channel.held.remove(position);
         }
@@ -284,9 +303,10 @@ impl State {
             pending.place = Place::Queued;
             self.tell(event);
         } else if order.sink().is_some_and(|sink| !sink.is_drained()) {
-            let left = order.limits.timeout.map(|timeout| timeout.saturating_sub(outcome.usage.wall).max(GRACE));
+            // A job that timed out may well have been waiting for this very writer.
+            let give_up_at = (outcome.status() == Status::Timeout).then(|| self.now + GRACE);
             pending.place = Place::Draining;
-            self.draining.push((job, outcome, left.and_then(|left| self.now.checked_add(left))));
+            self.draining.push((job, outcome, give_up_at));
         } else {
             self.deliver(job, outcome);
         }
@@ -294,8 +314,12 @@ impl State {
 
     pub(super) fn deliver(&mut self, job: JobId, mut outcome: Outcome<Payload>) {
         if let Some(pending) = self.jobs.remove(&job) {
-            if let Some(failure) = pending.order.sink().and_then(|sink| sink.failure()) {
-                outcome.result = Err(failure);
+            if let Some(error) = pending.aborted {
+                outcome.result = Err(*error);
+            }
+            pending.context.iter().for_each(HostCall::end);
+            if let Some(sink) = pending.order.sink() {
+                sink.abandon();
             }
             self.presence.dependants -= usize::from(pending.order.attendance == Attendance::Background);
             self.tally.count(outcome.status());
@@ -303,13 +327,13 @@ impl State {
         }
     }
 
-    pub(super) fn reply(&mut self, address: Address, answer: Result<Vec<Bytes>, String>) {
+    pub(super) fn reply(&mut self, address: Address, answer: Result<Vec<Bytes>, String>, cpu: Duration) {
         let Some(channel) = self.serving(address.worker).map(|index| &mut self.channels[index]) else { return };
-        if channel.held.front().is_some_and(|held| held.1 == address.job) {
+        if channel.held.front().is_some_and(|held| held.job == address.job) {
             let fits = |parts: &Vec<Bytes>| parts.iter().map(Bytes::len).sum::<usize>() as u64 <= MAX_BULK;
             let answer =
                 answer.and_then(|parts| if fits(&parts) { Ok(parts) } else { Err("the reply is too large".into()) });
-            let reply = Reply { call: address.call, failed: answer.is_err() };
+            let reply = Reply { call: address.call, failed: answer.is_err(), cpu };
             channel.replies.push(&reply, &answer.unwrap_or_else(|text| vec![text.into()]));
             channel.front.open_calls = channel.front.open_calls.saturating_sub(1);
             channel.flush();
@@ -338,7 +362,10 @@ impl State {
     fn act(&mut self, action: Action) {
         match action {
             Action::Spawn(worker, domain) => match self.blueprint(domain) {
-                Some(blueprint) => self.to_spawn.push((worker, blueprint)),
+                Some(blueprint) => {
+                    self.to_spawn.push((worker, blueprint));
+                    self.has_new_spawns = true;
+                }
                 None => self.tell(Event::Gone(worker)),
             },
             Action::Load(worker, plugin) => {
@@ -353,7 +380,7 @@ impl State {
             Action::Offer { worker, job, seq } => match self.serving(worker).zip(self.jobs.get_mut(&job)) {
                 Some((index, pending)) => {
                     pending.place = Place::Held(worker, seq);
-                    self.channels[index].offer(seq, &pending.order, self.now);
+                    self.channels[index].offer(seq, &pending.order);
                 }
                 // The worker was lost a few actions ago.
                 None => {

@@ -1,9 +1,8 @@
-//! What a pool tells of itself: counts on request, and `tracing` events as things happen.
+//! What a pool tells of itself on request.
 
 use super::channel::Phase;
 use super::state::State;
 use crate::outcome::Status;
-use crate::wire::message::Confinement;
 
 /// A pool at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +40,7 @@ impl State {
     pub(super) fn stats(&mut self, compilations: u64) -> Stats {
         self.pump();
         let live = || self.channels.iter().filter(|it| matches!(it.phase, Phase::Starting { .. } | Phase::Serving));
-        let busy = live().filter(|it| it.held.front().is_some_and(|held| it.control.is_claimed(held.0))).count();
+        let busy = live().filter(|it| it.held.front().is_some_and(|held| it.control.is_claimed(held.seq))).count();
         Stats {
             workers: live().map(|channel| channel.pid()).collect(),
             busy,
@@ -49,26 +48,6 @@ impl State {
             restarts: self.tally.lost,
             compilations,
             outcomes: Status::ALL.iter().copied().zip(self.tally.outcomes).filter(|&(_, count)| count > 0).collect(),
-        }
-    }
-}
-
-/// An event that is emitted once the supervisor is unlocked.
-pub(super) enum Notice {
-    Started { pid: u32, confinement: Confinement },
-    Retired { pid: u32 },
-    Lost { pid: u32, why: String },
-}
-
-impl Notice {
-    pub(super) fn emit(self) {
-        match self {
-            Self::Started { pid, confinement } => {
-                crate::child::warn_if_unconfined(confinement);
-                tracing::debug!(pid, "a worker started");
-            }
-            Self::Retired { pid } => tracing::debug!(pid, "a worker retired"),
-            Self::Lost { pid, why } => tracing::info!(pid, "a worker {why}"),
         }
     }
 }

@@ -4,16 +4,18 @@
 //! the next jobs. The background thread does that when nobody else does, and alone starts, watches and reaps workers.
 
 use super::channel::{Channel, Port, Reading};
-use super::order::Order;
+use super::order::{Blueprint, Order};
 use super::scheduler::{Event, JobId, LAG, Settings};
 use super::scratch::ScratchRoot;
 use super::state::{Aftermath, Stage, State};
 use super::wait::SignalCheck;
 use crate::child::Launcher;
 use crate::error::JobError;
-use crate::sync::{Slot, Threads, contain, lock};
+use crate::events::{self, Events};
+use crate::sync::{Slot, contain, lock};
 use crate::sys::clock::monotonic;
 use crate::sys::poll::Poller;
+use crate::threads::{Tenant, Threads, Work};
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
@@ -26,6 +28,7 @@ const WORKER_PATIENCE: Duration = Duration::from_micros(100);
 pub(crate) struct Supervisor {
     pub(super) state: Mutex<State>,
     pub(crate) threads: Arc<Threads>,
+    pub(crate) events: Arc<Events>,
     pub(crate) launcher: Launcher,
     pub(super) signal_check: Option<SignalCheck>,
     pub(super) cores: usize,
@@ -43,9 +46,11 @@ impl Supervisor {
         launcher: Launcher,
         signal_check: Option<SignalCheck>,
     ) -> io::Result<(Arc<Self>, JoinHandle<()>)> {
+        let threads: Arc<Threads> = Arc::default();
         let supervisor = Arc::new(Self {
             state: Mutex::new(State::new(settings)),
-            threads: Arc::default(),
+            events: Events::new(threads.clone()),
+            threads,
             launcher,
             signal_check,
             cores,
@@ -84,7 +89,8 @@ impl Supervisor {
             has_written |= channel.flush();
             channel.arm(&self.poller, presence);
         }
-        let is_needed = !state.to_spawn.is_empty() || state.stage != Stage::Open && state.jobs.is_empty();
+        let is_needed =
+            std::mem::take(&mut state.has_new_spawns) || state.stage != Stage::Open && state.jobs.is_empty();
         if is_needed || state.presence.is_dormant && !state.jobs.is_empty() {
             state.presence.is_dormant = false;
             self.poller.ring();
@@ -93,17 +99,20 @@ impl Supervisor {
         let queued = state.scheduler.queued();
         drop(state);
 
-        notices.into_iter().for_each(|notice| contain(|| notice.emit()));
+        self.events.send(notices);
         requests.into_iter().for_each(|request| request.serve(self));
-        for (job, sink) in sinks {
+        for (job, sink, tenant) in sinks {
             let supervisor = self.clone();
-            // Without a thread the output stays unwritten, and the job times out.
-            let _ = self.threads.run(move || sink.drain(&supervisor, job));
+            if let Err(error) = self.threads.run(Work::Output, &tenant, move || sink.drain(&supervisor, job)) {
+                let error = JobError::Internal(format!("there is no thread to write what the guest printed: {error}"));
+                self.abort(job, error);
+            }
         }
         for (order, outcome) in ended {
-            contain(
-                || tracing::trace!(module = order.spec.name, status = outcome.status().as_str(), wall = ?outcome.usage.wall, queued, "a job ended"),
-            );
+            if events::Event::are_jobs_traced() {
+                let (module, status, wall) = (order.spec.name.clone(), outcome.status(), outcome.usage.wall);
+                self.events.send([events::Event::JobEnded { module, status, wall, queued }]);
+            }
             contain(|| order.recipient.deliver(order.id, outcome));
             self.dispose(order);
         }
@@ -111,10 +120,14 @@ impl Supervisor {
         (result, has_written)
     }
 
+    pub(super) fn abort(self: &Arc<Self>, job: JobId, error: JobError) {
+        self.with(|state| state.abort(job, error));
+    }
+
     /// Dropping the embedder's values may block.
     fn dispose(&self, order: Box<Order>) {
         if order.options.as_ref().is_some_and(|it| it.data.is_some() || it.stdin.is_some() || it.sink.is_some()) {
-            let _ = self.threads.run(|| drop(order));
+            let _ = self.threads.run(Work::Disposal, &order.spec.tenancy.tenant.clone(), || drop(order));
         } else {
             contain(|| drop(order));
         }
@@ -139,8 +152,8 @@ impl Supervisor {
 
 struct Background {
     supervisor: Arc<Supervisor>,
-    /// Threads that remove scratch folders.
-    chores: Vec<JoinHandle<()>>,
+    /// Threads that remove scratch folders, with the tenant whose jobs filled them.
+    chores: Vec<(Option<Tenant>, JoinHandle<()>)>,
     /// How many jobs had been submitted at the last tick.
     submitted: u64,
     next_tick: Duration,
@@ -196,10 +209,11 @@ impl Background {
         if state.stage == Stage::Stopping || state.stage == Stage::Closing && state.jobs.is_empty() {
             return Next::Stop;
         }
-        if !state.to_spawn.is_empty() {
+        if state.to_spawn.iter().any(|(_, blueprint)| self.may_spawn(blueprint)) {
             return Next::Sleep(Some(Duration::ZERO));
         }
-        let is_starting = state.channels.iter().any(|it| matches!(it.phase, super::channel::Phase::Starting { .. }));
+        let is_starting = !state.to_spawn.is_empty()
+            || state.channels.iter().any(|it| matches!(it.phase, super::channel::Phase::Starting { .. }));
         let until = if state.presence.is_dormant && !is_starting {
             state.scheduler.next_retirement()
         } else {
@@ -208,15 +222,28 @@ impl Background {
         Next::Sleep(until.map(|until| until.saturating_sub(monotonic())))
     }
 
+    /// A tenant that fills scratch folders faster than they can be removed waits for that.
+    fn may_spawn(&self, blueprint: &Blueprint) -> bool {
+        let is_theirs = |(tenant, chore): &&(Option<Tenant>, JoinHandle<()>)| {
+            tenant.as_ref() == Some(&blueprint.tenancy.tenant) && !chore.is_finished()
+        };
+        !blueprint.tenancy.scratch || self.chores.iter().filter(is_theirs).count() <= self.supervisor.workers
+    }
+
     fn spawn_workers(&mut self) {
         static SWEPT: Once = Once::new();
         let supervisor = self.supervisor.clone();
         // A large team must not keep this thread from its ticks and pipes.
         let until = monotonic() + LAG / 5;
         while monotonic() < until {
-            let Some((worker, blueprint)) = lock(&supervisor.state).to_spawn.pop() else { return };
+            let mut state = lock(&supervisor.state);
+            let Some(next) = state.to_spawn.iter().rposition(|(_, blueprint)| self.may_spawn(blueprint)) else {
+                return;
+            };
+            let (worker, blueprint) = state.to_spawn.remove(next);
+            drop(state);
             if blueprint.tenancy.scratch {
-                SWEPT.call_once(|| self.in_the_background(ScratchRoot::sweep));
+                SWEPT.call_once(|| self.in_the_background(None, ScratchRoot::sweep));
             }
             let is_crowded = blueprint.dedication.map_or(supervisor.workers, |(_, seat)| seat.num_workers as usize)
                 > supervisor.cores;
@@ -239,13 +266,14 @@ impl Background {
 
     fn dispose(&mut self, mut channel: Channel) {
         if let Some(scratch) = channel.scratch.take() {
-            self.in_the_background(|| drop(scratch));
+            self.in_the_background(Some(channel.tenant), || drop(scratch));
         }
     }
 
-    fn in_the_background(&mut self, chore: impl FnOnce() + Send + 'static) {
-        self.chores.retain(|chore| !chore.is_finished());
-        self.chores.extend(std::thread::Builder::new().name("wexec-sweep".to_owned()).spawn(chore));
+    fn in_the_background(&mut self, tenant: Option<Tenant>, chore: impl FnOnce() + Send + 'static) {
+        self.chores.retain(|(_, chore)| !chore.is_finished());
+        self.chores
+            .extend(std::thread::Builder::new().name("wexec-sweep".to_owned()).spawn(chore).map(|it| (tenant, it)));
     }
 
     fn stop(mut self) {
@@ -258,7 +286,8 @@ impl Background {
             std::mem::take(&mut state.channels)
         });
         drop(channels);
-        self.chores.drain(..).for_each(|chore| drop(chore.join()));
+        self.chores.drain(..).for_each(|(_, chore)| drop(chore.join()));
+        self.supervisor.events.flush();
         self.supervisor.threads.dismiss();
         let mourners = lock(&self.supervisor.mourners).take();
         mourners.into_iter().flatten().for_each(|slot| slot.fill(()));

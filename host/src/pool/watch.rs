@@ -1,20 +1,16 @@
 //! The second rung: kills a worker that does not stop its job, and deals with the jobs of one that has died.
 
-use super::channel::{Channel, Phase, Reading};
+use super::channel::{Channel, Held, Phase, Reading};
 use super::scheduler::{Event, JobId};
 use super::state::{GRACE, Place, State};
-use super::stats::Notice;
 use crate::child::START_TIMEOUT;
 use crate::error::JobError;
+use crate::events;
 use crate::outcome::{Outcome, Usage};
 use crate::wire::message::Failure;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// How long a worker may leave its first job unclaimed. Only mapping a module should come between.
-const STALL: Duration = Duration::from_secs(5);
-/// How long a report that has begun to arrive may take. Its job has ended; only the bytes are slow.
-const REPORTING: Duration = Duration::from_secs(10);
 /// How many workers may die with a job next in line before the job is taken to be the cause.
 const MAX_BOUNCES: u8 = 5;
 
@@ -40,7 +36,7 @@ impl State {
     /// When the worker's first job started. The worker says, within what the host knows to be possible.
     pub(super) fn started(&mut self, index: usize) -> Option<Duration> {
         let Channel { held, control, front, .. } = &mut self.channels[index];
-        if front.started.is_none() && control.is_claimed(held.front()?.0) {
+        if front.started.is_none() && control.is_claimed(held.front()?.seq) {
             let told = Duration::from_nanos(control.progress.started.load(Relaxed));
             front.started = Some(told.min(self.now));
         }
@@ -49,8 +45,8 @@ impl State {
 
     fn overdue(&mut self, index: usize) -> Option<Failure> {
         let elapsed = self.started(index).map(|started| self.now.saturating_sub(started))?;
-        let channel = &self.channels[index];
-        let pending = self.jobs.get(&channel.held.front()?.1)?;
+        let channel = &mut self.channels[index];
+        let pending = self.jobs.get(&channel.held.front()?.job)?;
         let is_past =
             |used: Duration, limit: Option<Duration>| limit.is_some_and(|limit| used > limit.saturating_add(GRACE));
         if is_past(self.now, pending.cancelled_at) {
@@ -58,15 +54,20 @@ impl State {
         } else if is_past(elapsed, pending.order.limits.timeout) {
             Some(Failure::Timeout)
         } else {
-            is_past(cpu_used(channel), pending.order.limits.cpu_time).then_some(Failure::CpuLimit)
+            pending.order.limits.cpu_time?;
+            // The worker's own figure can be forged. The kernel's also has what its ticker costs.
+            let process_cpu = channel.connection.child.cpu_time();
+            let measured = process_cpu.saturating_sub(*channel.front.process_cpu_at_start.get_or_insert(process_cpu));
+            let used = cpu_used(channel).max(measured.saturating_sub(elapsed / 20));
+            is_past(used, pending.order.limits.cpu_time).then_some(Failure::CpuLimit)
         }
     }
 
     fn watch(&mut self, index: usize) {
         let Some(&first) = self.channels[index].held.front() else { return };
         let Some(failure) = self.overdue(index) else {
-            let front = &self.channels[index].front;
-            if front.started.is_none() && self.now.saturating_sub(front.since) > STALL {
+            let Channel { front, claim_delay, connection, .. } = &mut self.channels[index];
+            if front.started.is_none() && claim_delay.tick(&connection.child, connection.outbox.written()) {
                 self.lose(index, "stopped taking jobs");
             }
             return;
@@ -79,11 +80,13 @@ impl State {
         if channel.phase != Phase::Serving || channel.held.front() != Some(&first) {
             return;
         }
-        if channel.is_reporting() && failure != Failure::Cancelled {
-            let since = *channel.front.reporting_since.get_or_insert(self.now);
-            if self.now.saturating_sub(since) < REPORTING {
-                return;
-            }
+        let received = channel.connection.decoder.received();
+        // A job whose report has begun to arrive has ended, and only its bytes are slow.
+        if channel.is_reporting()
+            && failure != Failure::Cancelled
+            && !channel.front.report_delay.tick(&channel.connection.child, received)
+        {
+            return;
         }
         self.end_worker(index, "was killed because it did not stop its job", Some(failure));
     }
@@ -100,13 +103,13 @@ impl State {
             Phase::Starting { .. } => why.clone_into(&mut self.last_start_error),
             Phase::Serving | Phase::Exiting => {
                 self.tally.lost += 1;
-                self.after.notices.push(Notice::Lost { pid: channel.pid(), why: why.to_owned() });
+                self.after.notices.push(events::Event::WorkerLost { pid: channel.pid(), why: why.to_owned() });
                 self.note_loss(index, format!("its worker {why}"));
             }
         }
         // One that had started gets its outcome, or a retry that it asked for.
         let channel = &self.channels[index];
-        let first = channel.held.front().filter(|held| !channel.control.is_claimed(held.0)).map(|held| held.1);
+        let first = channel.held.front().filter(|held| !channel.control.is_claimed(held.seq)).map(|held| held.job);
         self.vacate(index, |order| match &blame {
             Some(failure) => JobError::new(failure.clone(), &order.limits, &order.spec.name),
             None => JobError::Crashed(why.to_owned()),
@@ -117,7 +120,7 @@ impl State {
     /// Ends a worker that has done nothing wrong.
     pub(super) fn retire(&mut self, index: usize) {
         if self.channels[index].phase != Phase::Dying {
-            self.after.notices.push(Notice::Retired { pid: self.channels[index].pid() });
+            self.after.notices.push(events::Event::WorkerRetired { pid: self.channels[index].pid() });
             self.vacate(index, |_| JobError::Cancelled);
         }
     }
@@ -128,12 +131,12 @@ impl State {
         self.channels[index].connection.child.kill();
         self.channels[index].phase = Phase::Dying;
         let worker = self.channels[index].id;
-        while let Some(&(_, job)) = self.channels[index].held.front() {
+        while let Some(&Held { job, .. }) = self.channels[index].held.front() {
             let wall = self.started(index).map_or(Duration::ZERO, |started| self.now.saturating_sub(started));
             // The worker is dying anyway, so it no longer matters if it printed too much.
             let _ = self.take_printed(index, false);
             let channel = &mut self.channels[index];
-            let captured = channel.pop_front(self.now).captured;
+            let captured = channel.pop_front().captured;
             let outcome = self.jobs.get(&job).map(|pending| {
                 let progress = &channel.control.progress;
                 let fuel = pending.order.spec.setup.settings.fuel.then(|| progress.fuel.load(Relaxed));

@@ -5,8 +5,8 @@
 
 use super::seccomp;
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetStatus, Scope,
+    ABI, Access as _, AccessFs, AccessNet, LandlockStatus, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetStatus, Scope,
 };
 use nix::libc;
 use nix::sys::prctl;
@@ -15,8 +15,7 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use serde::{Deserialize, Serialize};
 use std::ffi::CStr;
 use std::io;
-use std::os::fd::RawFd;
-use std::path::Path;
+use std::os::fd::{BorrowedFd, RawFd};
 
 /// The most descriptors that a child, and so a guest, can have open.
 pub(crate) const MAX_DESCRIPTORS: RawFd = 1024;
@@ -29,6 +28,7 @@ pub(crate) enum Access {
 }
 
 /// Cuts a new child loose from what it inherited: descriptors from `first_foreign` on, its name, and signals.
+/// From then on it dies with its host.
 ///
 /// # Safety
 ///
@@ -45,6 +45,9 @@ pub(crate) unsafe fn detach(name: &CStr, first_foreign: RawFd) -> io::Result<()>
         }
     }
     prctl::set_name(name)?;
+    // A child also exits when its pipe closes, but one that has been taken over would not. This fires when the thread
+    // that spawned it ends, so only a thread that outlives a child may spawn it. The filter keeps it from being undone.
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
     SigSet::empty().thread_set_mask()?;
     for ignored in [Signal::SIGPIPE, Signal::SIGINT, Signal::SIGTERM, Signal::SIGXFSZ] {
         // SAFETY: ignoring a signal installs no code.
@@ -66,7 +69,7 @@ fn set_limit(resource: Resource, limit: u64) -> io::Result<()> {
 /// Hides this process from debuggers, and every file but those under `grants` from it.
 ///
 /// Returns the version of Landlock that is in force, or `None` if the kernel has none.
-pub(crate) fn hide_files<'a>(grants: impl IntoIterator<Item = (&'a Path, Access)>) -> io::Result<Option<u32>> {
+pub(crate) fn hide_files<'a>(grants: impl IntoIterator<Item = (BorrowedFd<'a>, Access)>) -> io::Result<Option<u32>> {
     prctl::set_dumpable(false)?;
     prctl::set_no_new_privs()?;
 
@@ -81,9 +84,9 @@ pub(crate) fn hide_files<'a>(grants: impl IntoIterator<Item = (&'a Path, Access)
             .handle_access(AccessNet::from_all(abi))?
             .scope(Scope::from_all(abi))?
             .create()?;
-        for (path, access) in grants {
+        for (folder, access) in grants {
             let allowed = if access == Access::Read { read } else { read | write };
-            rules = rules.add_rule(PathBeneath::new(PathFd::new(path)?, allowed))?;
+            rules = rules.add_rule(PathBeneath::new(folder, allowed))?;
         }
         Ok(rules.restrict_self()?)
     };
@@ -100,6 +103,9 @@ pub(crate) fn hide_files<'a>(grants: impl IntoIterator<Item = (&'a Path, Access)
 ///
 /// Returns whether the kernel could.
 pub(crate) fn filter_system_calls(files: Option<Access>) -> io::Result<bool> {
+    if files.is_none() {
+        seccomp::emulate_fstat()?;
+    }
     let program = seccomp::program(files).map_err(io::Error::other)?;
     match seccompiler::apply_filter_all_threads(&program) {
         Ok(()) => Ok(true),

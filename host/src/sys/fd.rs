@@ -8,6 +8,9 @@ use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
+/// Linux allows 253.
+const DESCRIPTORS_IN_A_MESSAGE: usize = 128;
+
 /// Makes a pipe: the end to read, and the end to write.
 pub(crate) fn pipe() -> io::Result<(File, File)> {
     let (reader, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC)?;
@@ -50,9 +53,13 @@ impl QuietSocket {
         restart(|| socket::sendmsg::<()>(self.0.as_raw_fd(), bytes, extra, flags, None))
     }
 
-    /// Sends a copy of `fd`, for [`receive_descriptor`].
-    pub(crate) fn send_descriptor(&self, fd: BorrowedFd<'_>) -> io::Result<()> {
-        self.send(&[IoSlice::new(&[0])], &[ControlMessage::ScmRights(&[fd.as_raw_fd()])]).map(drop)
+    /// Sends copies of `fds`, for [`receive_descriptors`].
+    pub(crate) fn send_descriptors(&self, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+        for fds in fds.chunks(DESCRIPTORS_IN_A_MESSAGE) {
+            let fds: Vec<_> = fds.iter().map(AsRawFd::as_raw_fd).collect();
+            self.send(&[IoSlice::new(&[0])], &[ControlMessage::ScmRights(&fds)])?;
+        }
+        Ok(())
     }
 }
 
@@ -70,21 +77,26 @@ impl Write for &QuietSocket {
     }
 }
 
-/// Waits for the next descriptor on `socket`.
-pub(crate) fn receive_descriptor(socket: BorrowedFd<'_>) -> io::Result<File> {
-    let mut space = nix::cmsg_space!(RawFd);
-    let received = restart(|| {
-        let mut byte = [0];
-        let mut bytes = [IoSliceMut::new(&mut byte)];
-        let message = socket::recvmsg::<()>(socket.as_raw_fd(), &mut bytes, Some(&mut space), MsgFlags::empty())?;
-        Ok(message.cmsgs()?.find_map(|extra| match extra {
-            ControlMessageOwned::ScmRights(fds) => fds.first().copied(),
-            _ => None,
-        }))
-    })?;
-    let fd = received.ok_or(io::ErrorKind::UnexpectedEof)?;
-    // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
-    Ok(unsafe { File::from_raw_fd(fd) })
+/// Waits for the `count` descriptors of one [`QuietSocket::send_descriptors`].
+pub(crate) fn receive_descriptors(socket: BorrowedFd<'_>, count: usize) -> io::Result<Vec<File>> {
+    let mut space = nix::cmsg_space!([RawFd; DESCRIPTORS_IN_A_MESSAGE]);
+    let mut files = Vec::new();
+    while files.len() < count {
+        let received = restart(|| {
+            let mut byte = [0];
+            let mut bytes = [IoSliceMut::new(&mut byte)];
+            let message = socket::recvmsg::<()>(socket.as_raw_fd(), &mut bytes, Some(&mut space), MsgFlags::empty())?;
+            Ok(message.cmsgs()?.find_map(|extra| match extra {
+                ControlMessageOwned::ScmRights(fds) => Some(fds),
+                _ => None,
+            }))
+        })?;
+        for fd in received.ok_or(io::ErrorKind::UnexpectedEof)? {
+            // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
+            files.push(unsafe { File::from_raw_fd(fd) });
+        }
+    }
+    Ok(files)
 }
 
 /// Takes a copy of a descriptor that the parent left open at `fd`.

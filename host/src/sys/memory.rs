@@ -95,11 +95,18 @@ pub(crate) fn futex_wake(word: &AtomicU32) {
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
 }
 
-/// Gives the pages of `memory`, a private mapping, back to the kernel. They then read as when they were mapped.
+fn page_size() -> usize {
+    // SAFETY: `getauxval` has no preconditions.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
+
+/// Gives the pages that lie wholly within `memory` back to the kernel. They then read as when they were mapped.
 pub(crate) fn discard(memory: &mut [u8]) {
-    let len = memory.len();
-    // SAFETY: the range is exclusively borrowed and stays mapped, and any bytes are valid in it.
-    let _ = unsafe { mman::madvise(NonNull::from(memory).cast(), len, MmapAdvise::MADV_DONTNEED) };
+    // The kernel would round the length up, and so reach past the slice.
+    let Some(aligned) = memory.get_mut(memory.as_ptr().align_offset(page_size())..) else { return };
+    let len = aligned.len() - aligned.len() % page_size();
+    // SAFETY: these whole pages are exclusively borrowed and stay mapped, and any bytes are valid in them.
+    let _ = unsafe { mman::madvise(NonNull::from(aligned).cast(), len, MmapAdvise::MADV_DONTNEED) };
 }
 
 /// The limit that `ulimit -v` sets, in bytes.
@@ -120,8 +127,7 @@ impl Footprint {
         let len = self.0.read_at(&mut line, 0).ok()?;
         let mut pages = str::from_utf8(&line[..len]).ok()?.split(' ').skip(1).map(str::parse::<u64>);
         let (resident, shared) = (pages.next()?.ok()?, pages.next()?.ok()?);
-        // SAFETY: `getauxval` has no preconditions.
-        Some(resident.saturating_sub(shared) * unsafe { libc::getauxval(libc::AT_PAGESZ) })
+        Some(resident.saturating_sub(shared) * page_size() as u64)
     }
 }
 
@@ -138,4 +144,21 @@ pub(crate) fn cpu_features() -> Vec<u8> {
     #[cfg(not(target_arch = "x86_64"))]
     // SAFETY: `getauxval` has no preconditions.
     [libc::AT_HWCAP, libc::AT_HWCAP2].iter().flat_map(|&key| unsafe { libc::getauxval(key) }.to_le_bytes()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn discarding_reaches_no_byte_outside_the_slice() {
+        let page = page_size();
+        for (skipped, len, discarded) in [(0, 1, 0..0), (0, page + 1, 0..page), (1, 2 * page, page..2 * page)] {
+            let mut memory = vec![1_u8; 5 * page];
+            let start = memory.as_ptr().align_offset(page);
+            let pages = &mut memory[start..start + 4 * page];
+            discard(&mut pages[skipped..skipped + len]);
+            assert!(pages.iter().enumerate().all(|(at, &byte)| (byte == 0) == discarded.contains(&at)), "{len}");
+        }
+    }
 }

@@ -1,10 +1,11 @@
 //! Linux: starting and killing children, confining them, and the primitives that host and worker talk over.
 //!
-//! This is the only module that names `nix` or `libc`.
+//! This is the only module that names `nix`, `rustix` or `libc`.
 
 pub(crate) mod clock;
 pub(crate) mod confine;
 pub(crate) mod fd;
+pub(crate) mod folder;
 pub(crate) mod memory;
 pub(crate) mod poll;
 pub(crate) mod process;

@@ -11,6 +11,7 @@ use std::ffi::{CString, OsStr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 use std::{fmt, io};
 
 /// Where a child finds the first of the descriptors given to [`Child::spawn`]. The others follow in order.
@@ -94,13 +95,34 @@ impl Child {
             Err(error) => {
                 let _ = kill(pid, Signal::SIGKILL);
                 let _ = restart(|| nix::sys::wait::waitpid(pid, None));
-                Err(error.into())
+                if !matches!(error, nix::Error::ENOSYS | nix::Error::EPERM) {
+                    return Err(error.into());
+                }
+                Err(io::Error::new(
+                    io::ErrorKind::Unsupported,
+                    format!(
+                        "cannot watch a child, because `pidfd_open` fails with {error}; wexec needs Linux 5.4, and a \
+                         container that allows this system call"
+                    ),
+                ))
             }
         }
     }
 
     pub(crate) fn pid(&self) -> u32 {
         self.pid.as_raw() as u32
+    }
+
+    /// The CPU time of all of its threads, as the kernel counts it.
+    pub(crate) fn cpu_time(&self) -> Duration {
+        let clock = nix::time::clock_getcpuclockid(self.pid);
+        clock.and_then(nix::time::clock_gettime).map_or(Duration::ZERO, Duration::from)
+    }
+
+    /// Whether its main thread is running, or is waiting for a core or a disk rather than by its own choice.
+    pub(crate) fn is_runnable(&self) -> bool {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
+        stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with(['R', 'D']))
     }
 
     /// Kills the child and its group. That they are already gone is no error.

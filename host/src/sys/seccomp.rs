@@ -4,10 +4,12 @@
 //! embedder's allocator, whose calls cannot be known here, and by glibc, which tries `clone3` before `clone`.
 
 use super::confine::Access;
-use nix::libc::{self, c_long};
+use nix::errno::Errno;
+use nix::libc::{self, c_int, c_long, c_void};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
+    SeccompRule, sock_filter,
 };
 use std::collections::BTreeMap;
 
@@ -60,6 +62,7 @@ const ALWAYS: &[c_long] = &[
 const READING: &[c_long] = &[
     libc::SYS_openat,
     libc::SYS_openat2,
+    libc::SYS_fchdir,
     libc::SYS_newfstatat,
     libc::SYS_statx,
     libc::SYS_getdents64,
@@ -106,14 +109,65 @@ pub(super) fn program(files: Option<Access>) -> Result<BpfProgram, BackendError>
     rules.insert(libc::SYS_ioctl, vec![equal(1, PAGEMAP_SCAN)?]);
     // Not `F_SETOWN`, which has the kernel signal another process.
     let commands = [libc::F_GETFD, libc::F_SETFD, libc::F_GETFL, libc::F_DUPFD_CLOEXEC, libc::F_ADD_SEALS];
-    rules.insert(libc::SYS_fcntl, commands.iter().map(|&command| equal(1, command as u64)).collect::<Result<_, _>>()?);
-    // The size of an artifact. The call can take a path too, so it is tied to the flag that Rust's `fstat` passes.
-    let on_descriptor = libc::AT_EMPTY_PATH as u64;
-    for (call, flags) in [(libc::SYS_statx, 2), (libc::SYS_newfstatat, 3)] {
-        let rule = when(flags, SeccompCmpOp::MaskedEq(on_descriptor), on_descriptor)?;
-        rules.entry(call).or_insert(vec![rule]);
+    let mut fcntl = commands.iter().map(|&command| equal(1, command as u64)).collect::<Result<Vec<_>, _>>()?;
+    if files == Some(Access::ReadWrite) {
+        // Appending, where the kernel refuses `RWF_APPEND`. Not `O_ASYNC`, which has a terminal send signals.
+        let condition = |argument, test, value| SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value);
+        fcntl.push(SeccompRule::new(vec![
+            condition(1, SeccompCmpOp::Eq, libc::F_SETFL as u64)?,
+            condition(2, SeccompCmpOp::MaskedEq(libc::O_ASYNC as u64), 0)?,
+        ])?);
     }
+    rules.insert(libc::SYS_fcntl, fcntl);
 
     let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
-    SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()
+    let filter = SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;
+    let mut program: BpfProgram = filter.try_into()?;
+    if files.is_none() {
+        program.splice(..0, TRAP_FSTATAT);
+    }
+    Ok(program)
+}
+
+/// Raises `SIGSYS` for `newfstatat`, and goes on for any other call. seccompiler has one action for all of its rules.
+const TRAP_FSTATAT: [sock_filter; 3] = [
+    sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: 0 },
+    sock_filter { code: (libc::BPF_JMP | libc::BPF_JEQ) as u16, jt: 0, jf: 1, k: libc::SYS_newfstatat as u32 },
+    sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_TRAP },
+];
+
+/// Keeps `fstat` working in a child that has no grant. wasmtime needs it for the size of an artifact.
+///
+/// Some versions of glibc make it a `newfstatat` with an empty path. A filter cannot tell that path from any other, so
+/// the call never reaches the kernel: this handler makes the real `fstat` in its place.
+pub(super) fn emulate_fstat() -> nix::Result<()> {
+    extern "C" fn handle(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+        // SAFETY: the kernel gives a handler the interrupted context, which nothing else uses until it returns.
+        let registers = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext };
+        #[cfg(target_arch = "x86_64")]
+        let (registers, arguments, result) = (
+            &mut registers.gregs,
+            [libc::REG_RDI, libc::REG_RSI, libc::REG_RDX].map(|register| register as usize),
+            libc::REG_RAX as usize,
+        );
+        #[cfg(target_arch = "aarch64")]
+        let (registers, arguments, result) = (&mut registers.regs, [0, 1, 2], 0);
+        #[cfg(target_arch = "riscv64")]
+        let (registers, arguments, result) = (&mut registers.__gregs, [10, 11, 12], 10);
+
+        let [fd, path, stat] = arguments.map(|register| registers[register]);
+        let (path, errno) = (path as *const u8, Errno::last_raw());
+        // SAFETY: the interrupted code passed the path as a C string, and room for a `stat`.
+        let answer = match unsafe { (path.is_null() || *path == 0).then(|| libc::syscall(libc::SYS_fstat, fd, stat)) } {
+            Some(0) => 0,
+            Some(_) => -Errno::last_raw(),
+            None => -libc::ENOSYS,
+        };
+        registers[result] = i64::from(answer) as _;
+        Errno::set_raw(errno);
+    }
+
+    let action = SigAction::new(SigHandler::SigAction(handle), SaFlags::empty(), SigSet::empty());
+    // SAFETY: the handler only makes a system call, and leaves `errno` as it was.
+    unsafe { sigaction(Signal::SIGSYS, &action) }.map(drop)
 }

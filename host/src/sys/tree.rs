@@ -9,16 +9,46 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::ops::ControlFlow;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 /// What any file, folder or link counts for at least, since each takes a block and an inode.
-const BLOCK: u64 = 4096;
+pub(crate) const BLOCK: u64 = 4096;
 
 /// An open directory.
 pub(crate) struct Tree(OwnedFd);
 
+/// What a tree is charged for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub(crate) bytes: u64,
+    pub(crate) entries: u64,
+}
+
+/// What a walk has come to.
+enum Seen<'a> {
+    /// Anything but a directory.
+    File(&'a FileStat),
+    Directory,
+    /// A directory whose contents have all been visited.
+    DirectoryEnd,
+}
+
+impl From<File> for Tree {
+    fn from(directory: File) -> Self {
+        Self(directory.into())
+    }
+}
+
+impl AsFd for Tree {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 fn open_directory(parent: impl AsFd, name: &(impl nix::NixPath + ?Sized)) -> nix::Result<OwnedFd> {
-    openat(parent, name, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())
+    // Landlock does not check `O_PATH`, and its checks take longer the deeper the directory is.
+    openat(parent, name, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())
 }
 
 fn is(kind: libc::mode_t, stat: &FileStat) -> bool {
@@ -31,10 +61,6 @@ fn charge(stat: &FileStat) -> u64 {
 }
 
 impl Tree {
-    pub(crate) fn open(path: &std::path::Path) -> io::Result<Self> {
-        Ok(Self(open_directory(nix::fcntl::AT_FDCWD, path)?))
-    }
-
     /// Opens the subdirectory `name`, making it if it is missing.
     pub(crate) fn make_directory(&self, name: &str) -> io::Result<Self> {
         match mkdirat(&self.0, name, Mode::S_IRWXU) {
@@ -68,14 +94,20 @@ impl Tree {
         Ok((parent, name))
     }
 
-    /// The disk space that the tree is charged for, with the files that this process holds open after unlinking them.
-    pub(crate) fn usage(&self) -> io::Result<u64> {
-        let mut total = self.unlinked_usage()?;
-        self.walk(|_, _, stat| {
-            total = total.saturating_add(stat.map_or(BLOCK, charge));
-            Ok(())
+    /// Measures the tree, with the files that this process holds open after unlinking them. It stops counting once it
+    /// is past `most` bytes.
+    pub(crate) fn usage(&self, most: u64) -> io::Result<Usage> {
+        let mut usage = Usage { bytes: self.unlinked_usage()?, entries: 0 };
+        self.walk(|_, _, seen| {
+            let bytes = match seen {
+                Seen::File(stat) => charge(stat),
+                Seen::Directory => BLOCK,
+                Seen::DirectoryEnd => return Ok(ControlFlow::Continue(())),
+            };
+            usage = Usage { bytes: usage.bytes.saturating_add(bytes), entries: usage.entries + 1 };
+            Ok(if usage.bytes > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(total)
+        Ok(usage)
     }
 
     fn unlinked_usage(&self) -> io::Result<u64> {
@@ -107,15 +139,20 @@ impl Tree {
 
     /// Removes all that is in the tree.
     pub(crate) fn clear(&self) -> io::Result<()> {
-        self.walk(|parent, name, stat| {
-            unlinkat(parent, name, if stat.is_some() { UnlinkatFlags::NoRemoveDir } else { UnlinkatFlags::RemoveDir })
+        self.walk(|parent, name, seen| {
+            match seen {
+                Seen::File(_) => unlinkat(parent, name, UnlinkatFlags::NoRemoveDir)?,
+                Seen::Directory => {}
+                Seen::DirectoryEnd => unlinkat(parent, name, UnlinkatFlags::RemoveDir)?,
+            }
+            Ok(ControlFlow::Continue(()))
         })
     }
 
-    /// Visits every entry; a directory comes after its contents, and without a `FileStat`.
+    /// Visits every entry.
     ///
     /// It climbs back through `..`, so neither the stack nor the number of open descriptors grows with the depth.
-    fn walk(&self, mut visit: impl FnMut(&OwnedFd, &CStr, Option<&FileStat>) -> nix::Result<()>) -> io::Result<()> {
+    fn walk(&self, mut visit: impl FnMut(&OwnedFd, &CStr, Seen<'_>) -> nix::Result<ControlFlow<()>>) -> io::Result<()> {
         let mut here = open_directory(&self.0, ".")?;
         // For each level down to `here`, the subdirectories that are still to do. The last one is in progress.
         let mut levels: Vec<Vec<CString>> = Vec::new();
@@ -125,9 +162,15 @@ impl Tree {
                 let entry = entry?;
                 let name = entry.file_name();
                 if name != c"." && name != c".." {
-                    match fstatat(&here, name, AtFlags::AT_SYMLINK_NOFOLLOW)? {
-                        stat if is(libc::S_IFDIR, &stat) => subdirectories.push(name.to_owned()),
-                        stat => visit(&here, name, Some(&stat))?,
+                    let stat = fstatat(&here, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
+                    let seen = if is(libc::S_IFDIR, &stat) {
+                        subdirectories.push(name.to_owned());
+                        Seen::Directory
+                    } else {
+                        Seen::File(&stat)
+                    };
+                    if visit(&here, name, seen)?.is_break() {
+                        return Ok(());
                     }
                 }
             }
@@ -137,8 +180,10 @@ impl Tree {
                 }
                 let Some(siblings) = levels.pop() else { return Ok(()) };
                 (here, subdirectories) = (open_directory(&here, "..")?, siblings);
-                if let Some(done) = subdirectories.pop() {
-                    visit(&here, &done, None)?;
+                if let Some(done) = subdirectories.pop()
+                    && visit(&here, &done, Seen::DirectoryEnd)?.is_break()
+                {
+                    return Ok(());
                 }
             };
             here = open_directory(&here, next.as_c_str())?;

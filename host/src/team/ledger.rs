@@ -10,18 +10,22 @@ use crate::plugin::Plugin;
 use crate::pool::order::{Attendance, Recipient};
 use crate::pool::{JobId, Peers, Replier, Supervisor, Traffic};
 use crate::sync::{Slot, lock};
+use crate::sys::clock::CpuClock;
+use crate::threads::{Tenant, Work};
 use crate::value::{Output, Payload};
 use crate::wire::message::{PluginId, TeamCall};
 use bytes::Bytes;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 /// More than this is combined on a helper thread, so that the thread which read it can go back to its pipes.
-const QUICK_TO_COMBINE: usize = 256 << 10;
+const QUICK_TO_COMBINE: usize = 32 << 10;
 
 pub(super) struct Ledger {
     supervisor: Arc<Supervisor>,
+    tenant: Tenant,
     members: Vec<PluginId>,
     group_size: usize,
     /// Held while a call is submitted, so that every worker gets the calls in the same order.
@@ -105,6 +109,7 @@ impl Ledger {
         };
         Arc::new(Self {
             supervisor: members[0].supervisor().clone(),
+            tenant: members[0].spec().tenancy.tenant.clone(),
             members: members.iter().map(|member| member.spec().id).collect(),
             group_size: members.len() / groups,
             next_call: Mutex::new(0),
@@ -182,9 +187,21 @@ impl Ledger {
 
     fn release(&self, releases: Vec<Release<Replier>>) {
         for release in releases {
-            let is_quick = release.len() <= QUICK_TO_COMBINE;
-            let answer = || release.answers().into_iter().for_each(|(mut replier, answer)| replier.send_parts(answer));
-            if is_quick { answer() } else { drop(self.supervisor.threads.run(answer)) }
+            if release.len() <= QUICK_TO_COMBINE {
+                for (mut replier, answer) in release.answers() {
+                    replier.send_parts(answer, Duration::ZERO);
+                }
+                continue;
+            }
+            // Without a thread, dropping the repliers gives the guests an error.
+            let _ = self.supervisor.threads.run(Work::Reduction, &self.tenant, || {
+                let clock = CpuClock::of_this_thread();
+                let (before, answers) = (clock.read(), release.answers());
+                let share = (clock.read() - before) / answers.len() as u32;
+                for (mut replier, answer) in answers {
+                    replier.send_parts(answer, share);
+                }
+            });
         }
     }
 }

@@ -121,12 +121,11 @@ impl Collective {
     }
 }
 
-/// Answers a job that is in no team, and so is a team of one.
-pub(crate) fn alone(call: TeamCall, argument: Bytes) -> Answer {
+/// Answers a job that is in no team, and so is a team of one. Whatever it does with itself, it gets back what it passed.
+pub(crate) fn alone(call: TeamCall, argument: &[u8]) -> Result<Vec<u8>, String> {
     match Step::parse(call, argument.len(), 0, 1, 1)? {
-        Step::Together(collective, element, _) => {
-            collective.combine(element, 0, vec![argument]).map(|each| each.concat())
-        }
+        Step::Together(Collective::Barrier, ..) => Ok(Vec::new()),
+        Step::Together(..) => Ok(argument.to_vec()),
         Step::Send(..) | Step::Receive(..) => Err("a team of one has no other worker".to_owned()),
     }
 }

@@ -131,7 +131,8 @@ impl Control {
             let header = self.ring_word(at).load(Relaxed);
             let len = (header as u32 >> 1) as usize;
             let words = len.div_ceil(WORD) as u32;
-            if (header >> 32) as u32 != seq.0 as u32 || words >= available - taken {
+            // A record that is empty would cost the host something, and count for nothing against the output limit.
+            if (header >> 32) as u32 != seq.0 as u32 || len == 0 || words >= available - taken {
                 break;
             }
             bytes.resize(words as usize, [0; WORD]);

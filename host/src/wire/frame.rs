@@ -14,6 +14,7 @@ const PREFIX: usize = size_of::<u32>();
 const READ_AHEAD: usize = 64 << 10;
 /// Bulk up to this size is copied next to its message, which is cheaper than another slice to write.
 const COPY_LIMIT: usize = 8 << 10;
+const MAX_TAIL: usize = 256 << 10;
 
 /// The most bulk that fits in a frame beside any message.
 pub(crate) const MAX_BULK: u64 = u32::MAX as u64 - (64 << 20);
@@ -206,11 +207,16 @@ pub(crate) struct Outbox {
     /// What goes out before `tail`. Large bulk sits here uncopied.
     chunks: VecDeque<Bytes>,
     tail: Vec<u8>,
+    /// How many bytes have ever been pushed, and how many of them written.
+    pushed: u64,
+    written: u64,
 }
 
 impl Outbox {
     pub(crate) fn push<'a>(&mut self, message: &impl Serialize, bulk: impl IntoIterator<Item = &'a Bytes> + Clone) {
-        start_frame(&mut self.tail, message, bulk.clone().into_iter().map(Bytes::len).sum());
+        let (start, bulk_len) = (self.tail.len(), bulk.clone().into_iter().map(Bytes::len).sum());
+        start_frame(&mut self.tail, message, bulk_len);
+        self.pushed += (self.tail.len() - start + bulk_len) as u64;
         for part in bulk {
             if part.len() <= COPY_LIMIT {
                 self.tail.extend_from_slice(part);
@@ -218,11 +224,24 @@ impl Outbox {
                 self.chunks.extend([std::mem::take(&mut self.tail).into(), part.clone()]);
             }
         }
+        // Each partial write of the tail moves the rest of it, which for a long one would take quadratic time.
+        if self.tail.len() > MAX_TAIL {
+            self.chunks.push_back(std::mem::take(&mut self.tail).into());
+        }
+    }
+
+    /// Where in the stream the next frame will start.
+    pub(crate) fn pushed(&self) -> u64 {
+        self.pushed
+    }
+
+    pub(crate) fn written(&self) -> u64 {
+        self.written
     }
 
     /// How many bytes are waiting.
     pub(crate) fn len(&self) -> usize {
-        self.tail.len() + self.chunks.iter().map(Bytes::len).sum::<usize>()
+        (self.pushed - self.written) as usize
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -251,6 +270,7 @@ impl Outbox {
     }
 
     fn advance(&mut self, mut count: usize) {
+        self.written += count as u64;
         while let Some(chunk) = self.chunks.front_mut() {
             if count < chunk.len() {
                 return chunk.advance(count);

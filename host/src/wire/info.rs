@@ -92,6 +92,13 @@ pub enum InputKind {
 }
 
 impl ModuleInfo {
+    /// Whether all that it imports can be provided, with the host functions for which `is_provided` holds.
+    pub(crate) fn can_be_linked(&self, is_provided: impl Fn(&String) -> bool) -> bool {
+        self.abi_version.is_none_or(|version| version == ABI_VERSION)
+            && self.unmet_imports.is_empty()
+            && self.host_functions.iter().all(is_provided)
+    }
+
     /// All of the text in it.
     pub(crate) fn text_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let functions = self.functions.iter_mut().flat_map(|f| [&mut f.name, &mut f.signature, &mut f.doc]);

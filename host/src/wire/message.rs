@@ -4,11 +4,13 @@ use super::control::Seq;
 use super::info::ModuleInfo;
 use crate::sys::confine::Access;
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
 pub(crate) const MAX_TEXT: usize = 16 << 10;
+/// What a log record counts for against the output limit, beyond its text. That is about the rest of its line.
+pub(crate) const LOG_RECORD_COST: u64 = 64;
 
 /// The first frame in each direction. Its shape never changes, so any two versions can tell that they differ.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,9 +38,12 @@ pub(crate) enum Role {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WorkerSetup {
-    pub(crate) grants: Vec<(OsString, Access)>,
-    /// An empty folder of this worker's own.
-    pub(crate) scratch: Option<OsString>,
+    /// The folders come as descriptors, after the control page.
+    pub(crate) grants: Vec<Access>,
+    /// Whether one more follows them: an empty folder of this worker's own.
+    pub(crate) has_scratch: bool,
+    /// Whether it holds the state of one plugin, so that no other worker could take its place.
+    pub(crate) is_dedicated: bool,
     /// How long to poll for the next frame before sleeping.
     pub(crate) patience: Duration,
 }
@@ -88,9 +93,16 @@ pub(crate) enum BoundsChecks {
 pub(crate) struct CompileOrder {
     pub(crate) settings: CodeSettings,
     pub(crate) memory: Option<u64>,
+    /// The host's count of its cores. A confined process cannot read its cgroup's quota.
+    pub(crate) threads: usize,
+    /// How many bytes of zeros the images of its memories may hold, so that they can be mapped rather than copied.
+    pub(crate) max_padding: u64,
+    pub(crate) max_artifact: u64,
+    /// The host functions that there are, or `None` to take it that all are.
+    pub(crate) host_functions: Option<BTreeSet<String>>,
 }
 
-/// The compiler's answer. The bulk is the artifact.
+/// The compiler's answer. The bulk is the artifact, or is empty if the module's imports cannot be met.
 pub(crate) type Compiled = Result<Description, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,9 +123,9 @@ pub(crate) struct PluginId(pub(crate) u64);
 pub(crate) struct KeptId(pub(crate) u64);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ToWorker<P = PluginSetup, X = Box<Extras>> {
-    /// The artifact comes as a descriptor.
-    Load(PluginId, P),
+pub(crate) enum ToWorker<X = Box<Extras>> {
+    /// The bulk is its [`PluginSetup`], and the artifact comes as a descriptor.
+    Load(PluginId),
     Unload(PluginId),
     Forget(KeptId),
     /// The bulk is the contents of its files, and then its input.
@@ -130,7 +142,7 @@ pub(crate) struct PluginSetup {
     pub(crate) settings: CodeSettings,
     pub(crate) memory64: bool,
     pub(crate) stack: u64,
-    pub(crate) config: Vec<(String, String)>,
+    pub(crate) config: BTreeMap<String, String>,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) mounts: Vec<Mount>,
     /// Where the guest sees the scratch folder.
@@ -142,9 +154,9 @@ pub(crate) struct PluginSetup {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Mount {
-    pub(crate) host: OsString,
+    /// An index into [`WorkerSetup::grants`].
+    pub(crate) grant: usize,
     pub(crate) guest: String,
-    pub(crate) access: Access,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -198,6 +210,8 @@ pub(crate) struct Extras {
     pub(crate) streams_stdin: bool,
     /// Whether the host wants to hear of output as it is printed.
     pub(crate) streams_output: bool,
+    /// Whether a result that should be JSON is checked, so that its status is right as soon as the job ends.
+    pub(crate) checks_json: bool,
     /// An earlier result that is this job's input.
     pub(crate) kept_input: Option<KeptId>,
     /// The name under which the result stays on the worker, instead of being sent.
@@ -212,6 +226,8 @@ pub(crate) enum FromWorker {
     Call(u64, Call),
     /// The bulk is the result, and then the contents of the collected files.
     Done(Report),
+    /// The worker will exit after its next `Done`, and leave it to the host to empty a large scratch folder.
+    Retiring,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -223,6 +239,8 @@ pub(crate) enum Call {
     /// An empty reply is the end.
     ReadStdin,
     Team(TeamCall),
+    /// The job's log records have reached its output limit, and no more will come.
+    LogLimit,
 }
 
 /// A step of a team's plugin that involves other workers, in the numbers that the guest gave. The host checks them.
@@ -250,6 +268,8 @@ impl Seat {
 pub(crate) struct Reply {
     pub(crate) call: u64,
     pub(crate) failed: bool,
+    /// The CPU time that the host spent for the job, which counts as the job's own.
+    pub(crate) cpu: Duration,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -274,8 +294,21 @@ pub(crate) struct Measures {
     pub(crate) wall_nanos: u64,
     pub(crate) cpu_nanos: u64,
     pub(crate) memory: u64,
-    pub(crate) memory_refused: bool,
+    pub(crate) refusal: Option<Refusal>,
     pub(crate) fuel: u64,
+}
+
+/// Why a guest's memory or table last failed to grow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Refusal {
+    Limit,
+    /// The module gives its memory this maximum, in bytes.
+    MemoryMaximum(u64),
+    /// The table can have no more than this many elements.
+    TableMaximum(u64),
+    AddressSpace,
+    /// The kernel gave no more.
+    System,
 }
 
 /// How a job failed, as far as its worker can tell.
@@ -301,7 +334,7 @@ pub(crate) enum Failure {
     Timeout,
     CpuLimit,
     FuelLimit,
-    MemoryLimit,
+    MemoryLimit(Refusal),
     OutputLimit,
     DiskLimit,
     Cancelled,

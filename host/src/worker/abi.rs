@@ -2,7 +2,7 @@
 
 use super::guest::{Guest, Pending};
 use crate::text::clip;
-use crate::wire::message::{Call, Failure, TeamCall};
+use crate::wire::message::{Call, Failure, Seat, TeamCall};
 use std::ops::Range;
 use wasmtime::{Caller, Extern, Linker, Memory, Result, format_err};
 
@@ -77,8 +77,8 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     })?;
     linker.func_wrap(MODULE, "config", |mut caller: Context<'_>, pointer: u32, len: u32| {
         let (key, guest) = bytes(&mut caller, pointer, len as usize)?;
-        let found = guest.setup.config.iter().find(|(name, _)| name.as_bytes() == key);
-        Ok(answer(guest, found.map(|(_, value)| value.clone().into_bytes()).ok_or_else(Vec::new)))
+        let found = str::from_utf8(key).ok().and_then(|key| guest.setup.config.get(key));
+        Ok(answer(guest, found.map(|value| value.clone().into_bytes()).ok_or_else(Vec::new)))
     })?;
     linker.func_wrap(
         MODULE,
@@ -93,8 +93,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     linker.func_wrap(MODULE, "write_log", |mut caller: Context<'_>, level: u32, pointer: u32, len: u32| {
         let (text, guest) = bytes(&mut caller, pointer, len as usize)?;
         if (1..=guest.setup.log_level.into()).contains(&level) {
-            // Waiting for the reply keeps a guest from logging faster than the host can.
-            let _ = guest.link.await_reply(guest.link.ask(Call::Log { level }, clip(text).as_bytes()))?;
+            guest.link.log(level, text)?;
         }
         Ok(())
     })?;
@@ -103,8 +102,15 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
         let facts = [seat.worker_id, seat.num_workers, seat.num_groups];
         facts.get(which as usize).copied().ok_or_else(|| format_err!("`team_info` has no fact {which}"))
     })?;
-    linker.func_wrap(MODULE, "team_call", |caller: Context<'_>, operation, scope, detail, pointer, len| {
-        call(caller, Call::Team(TeamCall { operation, scope, detail }), pointer, len)
+    linker.func_wrap(MODULE, "team_call", |mut caller: Context<'_>, operation, scope, detail, pointer, len| {
+        let step = TeamCall { operation, scope, detail };
+        if caller.data().link.seat != Seat::ALONE {
+            return call(caller, Call::Team(step), pointer, len);
+        }
+        // A team of one needs nothing from the host, and so the work is on the job's own clock.
+        let (argument, guest) = bytes(&mut caller, pointer, len as usize)?;
+        guest.link.check_argument(argument)?;
+        Ok(answer(guest, crate::team::alone(step, argument).map_err(String::into_bytes)))
     })?;
     Ok(())
 }

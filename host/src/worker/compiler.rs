@@ -2,10 +2,11 @@
 
 use super::engine::{self, Runtime};
 use super::entry::Pipes;
-use super::{describe, linear_stack, snapshot};
+use super::outline::Outline;
+use super::{describe, imports, linear_stack, plugin, snapshot};
 use crate::sys::poll::{self, Interest};
 use crate::sys::{confine, process};
-use crate::text::clip;
+use crate::text::{clip, size};
 use crate::wire::frame::FrameError;
 use crate::wire::message::{CompileOrder, Compiled, Description};
 use std::fs::File;
@@ -13,7 +14,7 @@ use std::io;
 use std::os::fd::AsFd;
 use wasmparser::{Parser, Validator, WasmFeatures};
 use wasmtime::component::Component;
-use wasmtime::{Error, Module, Result, format_err};
+use wasmtime::{Error, Module, Result, ensure, format_err};
 
 /// Starts the threads, and then the limit on memory, so that a low one is reported as itself.
 pub(super) fn start(input: &File, order: &CompileOrder) -> io::Result<()> {
@@ -22,7 +23,7 @@ pub(super) fn start(input: &File, order: &CompileOrder) -> io::Result<()> {
         while !poll::wait([(input.as_fd(), Interest::Close)], None) {}
         process::exit_now(0)
     })?;
-    rayon::ThreadPoolBuilder::new().build_global().map_err(io::Error::other)?;
+    rayon::ThreadPoolBuilder::new().num_threads(order.threads).build_global().map_err(io::Error::other)?;
     order.memory.map_or(Ok(()), confine::limit_memory)
 }
 
@@ -47,17 +48,52 @@ fn is_out_of_memory(error: &Error) -> bool {
 fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
     let wasm =
         wat::parse_bytes(source).map_err(|error| format_err!("it is not valid wasm text: {}", one_line(&error)))?;
-    let runtime = Runtime::new(&engine::config(order.settings))?;
-    if Parser::is_component(&wasm) {
-        let component = Component::from_binary(&runtime.engine, &wasm).map_err(|error| explain(error, &wasm))?;
-        return Ok((describe::component(&runtime, &component, &wasm)?, component.serialize()?));
+    let outline = Outline::read(&wasm).map_err(|error| explain(error, &wasm))?;
+    let mut config = engine::config(order.settings);
+    // Data that is sparser than this is copied into each instance, rather than mapped.
+    config.memory_guaranteed_dense_image_size(order.max_padding / outline.memories.len().max(1) as u64);
+    let runtime = Runtime::new(&config)?;
+    let (description, artifact) = match Parser::is_component(&wasm) {
+        true => compile_component(&runtime, &outline)?,
+        false => compile_module(&runtime, &outline, order)?,
+    };
+    ensure!(
+        artifact.len() as u64 <= order.max_artifact,
+        "it compiles to {}, but a module of its size may only take {}; lift the max-module limit to allow that",
+        size(artifact.len() as u64),
+        size(order.max_artifact)
+    );
+    Ok((description, artifact))
+}
+
+fn compile_component(runtime: &Runtime, outline: &Outline<'_>) -> Result<(Description, Vec<u8>)> {
+    if let Some(probe) = imports::component_probe(runtime, outline) {
+        let description = describe::component(runtime, &probe, outline)?;
+        if !description.info.unmet_imports.is_empty() {
+            return Ok((description, Vec::new()));
+        }
     }
-    let instrumented = describe::exports_init(&wasm).then(|| snapshot::instrument(&wasm));
-    let code = instrumented.as_ref().and_then(|result| result.as_deref().ok()).unwrap_or(&wasm);
+    let component = Component::from_binary(&runtime.engine, outline.wasm).map_err(|it| explain(it, outline.wasm))?;
+    let description = describe::component(runtime, &component, outline)?;
+    if !description.info.unmet_imports.is_empty() {
+        return Ok((description, Vec::new()));
+    }
+    describe::require_command(runtime, &component)?;
+    Ok((description, component.serialize()?))
+}
+
+fn compile_module(runtime: &Runtime, outline: &Outline<'_>, order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
+    let (mut description, wasm) = (describe::module(runtime, outline)?, outline.wasm);
+    if !description.info.can_be_linked(|name| order.host_functions.as_ref().is_none_or(|all| all.contains(name))) {
+        return Ok((description, Vec::new()));
+    }
+    let instrumented = description.info.has_init.then(|| snapshot::instrument(wasm));
+    let code = instrumented.as_ref().and_then(|result| result.as_deref().ok()).unwrap_or(wasm);
     let exposed = linear_stack::export_pointer(code);
     let module = Module::from_binary(&runtime.engine, exposed.as_deref().unwrap_or(code))
-        .map_err(|error| explain(error, &wasm))?;
-    let mut description = describe::module(&runtime, &module, &wasm)?;
+        .map_err(|error| explain(error, wasm))?;
+    // A probe does not repeat every detail of a type, such as its recursion group.
+    plugin::link(runtime, &module)?;
     description.snapshot_obstacle = instrumented.and_then(Result::err).map(|error| format!("{error:#}"));
     Ok((description, module.serialize()?))
 }

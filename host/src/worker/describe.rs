@@ -1,14 +1,15 @@
-//! Finds out what a compiled module is and what it needs, without running it.
+//! Finds out what a module is and what it needs, without running it.
 
 use super::engine::Runtime;
 use super::guest::Guest;
-use super::{abi, numeric, plugin, wasi};
+use super::outline::Outline;
+use super::{abi, imports, numeric, wasi};
 use crate::wire::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind};
 use crate::wire::message::Description;
 use std::collections::{BTreeMap, BTreeSet};
-use wasmparser::{MemoryType, Parser, Payload};
+use wasmparser::{FuncType, MemoryType, Payload, ValType};
 use wasmtime::component::Component;
-use wasmtime::{ExternType, FuncType, Module, Result, bail, format_err};
+use wasmtime::{Result, bail, format_err};
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 /// A line of the `wexec` custom section.
@@ -21,26 +22,9 @@ struct Note {
     input: InputKind,
 }
 
-fn payloads(wasm: &[u8]) -> impl Iterator<Item = Payload<'_>> {
-    Parser::new(0).parse_all(wasm).map_while(Result::ok)
-}
-
-pub(super) fn exports_init(wasm: &[u8]) -> bool {
-    let names = payloads(wasm).find_map(|payload| match payload {
-        Payload::ExportSection(exports) => Some(exports.into_iter().map_while(Result::ok).map(|it| it.name).collect()),
-        _ => None,
-    });
-    let names: Vec<&str> = names.unwrap_or_default();
-    names.contains(&abi::INIT) && names.iter().any(|name| name.starts_with(abi::VERSION_PREFIX))
-}
-
 /// Starts a description with what any kind of module has.
-fn outline(kind: ModuleKind, wasm: &[u8]) -> Result<Description> {
-    let sections = payloads(wasm).filter_map(|payload| match payload {
-        Payload::MemorySection(section) => Some(section),
-        _ => None,
-    });
-    let memories: Vec<MemoryType> = sections.flat_map(|section| section.into_iter().map_while(Result::ok)).collect();
+fn begin(kind: ModuleKind, outline: &Outline<'_>) -> Result<Description> {
+    let memories = &outline.memories;
     if memories.iter().any(|memory| memory.shared) {
         bail!("it has a shared memory, on which it could wait past its deadline; build it without threads");
     }
@@ -58,9 +42,8 @@ fn outline(kind: ModuleKind, wasm: &[u8]) -> Result<Description> {
     Ok(Description { info, snapshot_obstacle: None, memory64: memories.iter().any(|memory| memory.memory64) })
 }
 
-pub(super) fn module(runtime: &Runtime, module: &Module, wasm: &[u8]) -> Result<Description> {
-    let exports = module.exports().filter_map(|export| Some((export.name(), export.ty().func()?.clone())));
-    let exports: BTreeMap<&str, FuncType> = exports.collect();
+pub(super) fn module(runtime: &Runtime, outline: &Outline<'_>) -> Result<Description> {
+    let exports = outline.exported_functions();
     let abi_version = exports.keys().find_map(|name| name.strip_prefix(abi::VERSION_PREFIX)?.parse().ok());
     let kind = match abi_version {
         Some(_) => ModuleKind::Plugin,
@@ -70,12 +53,12 @@ pub(super) fn module(runtime: &Runtime, module: &Module, wasm: &[u8]) -> Result<
         None if exports.contains_key("_start") => ModuleKind::Command,
         None => ModuleKind::Reactor,
     };
-    let mut description = outline(kind, wasm)?;
+    let mut description = begin(kind, outline)?;
     let info = &mut description.info;
     info.abi_version = abi_version;
-    info.has_init = exports_init(wasm);
+    info.has_init = kind == ModuleKind::Plugin && exports.contains_key(abi::INIT);
     info.functions =
-        if kind == ModuleKind::Plugin { plugin_functions(&exports, wasm) } else { numeric_functions(&exports) };
+        if kind == ModuleKind::Plugin { plugin_functions(&exports, outline) } else { numeric_functions(&exports) };
 
     // Another version may give these names other types. The host refuses it by its number.
     if abi_version.is_none_or(|version| version == ABI_VERSION) {
@@ -85,18 +68,16 @@ pub(super) fn module(runtime: &Runtime, module: &Module, wasm: &[u8]) -> Result<
                 name if name.starts_with(abi::FUNCTION_PREFIX) => 2,
                 _ => continue,
             };
-            if ty.params().len() != parameters || !ty.params().all(|ty| ty.is_i32()) || ty.results().len() != 0 {
+            if ty.params() != &[ValType::I32; 2][..parameters] || !ty.results().is_empty() {
                 bail!("its export `{name}` must take {parameters} `i32` and return nothing, but it is {ty}");
             }
         }
     }
 
-    let names = |from| module.imports().filter(move |import| import.module() == from).map(|import| import.name());
+    let names = |from| outline.imports().filter(move |import| import.module == from).map(|import| import.name);
     info.host_functions = sorted(names(abi::HOST_MODULE));
     info.wasi = sorted(names(wasi::MODULE).map(capability));
-    if plugin::link(runtime, module).is_err() {
-        info.unmet_imports = unmet_imports(runtime, module);
-    }
+    info.unmet_imports = imports::unmet_in_module(runtime, outline)?;
     Ok(description)
 }
 
@@ -104,8 +85,8 @@ fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
-fn plugin_functions(exports: &BTreeMap<&str, FuncType>, wasm: &[u8]) -> Vec<FunctionInfo> {
-    let sections = payloads(wasm).filter_map(|payload| match payload {
+fn plugin_functions(exports: &BTreeMap<&str, &FuncType>, outline: &Outline<'_>) -> Vec<FunctionInfo> {
+    let sections = outline.payloads().filter_map(|payload| match payload {
         Payload::CustomSection(section) if section.name() == "wexec" => Some(section.data()),
         _ => None,
     });
@@ -118,12 +99,12 @@ fn plugin_functions(exports: &BTreeMap<&str, FuncType>, wasm: &[u8]) -> Vec<Func
     exports.keys().filter_map(|name| name.strip_prefix(abi::FUNCTION_PREFIX)).map(describe).collect()
 }
 
-fn numeric_functions(exports: &BTreeMap<&str, FuncType>) -> Vec<FunctionInfo> {
+fn numeric_functions(exports: &BTreeMap<&str, &FuncType>) -> Vec<FunctionInfo> {
     let is_plumbing = |name: &str| matches!(name, "_start" | "_initialize") || name.starts_with("__");
     let callable = exports.iter().filter(|(name, ty)| !is_plumbing(name) && numeric::is_callable(ty));
-    let describe = |(name, ty): (&&str, &FuncType)| FunctionInfo {
+    let describe = |(name, ty): (&&str, &&FuncType)| FunctionInfo {
         name: (*name).to_owned(),
-        input: if ty.params().len() == 0 { InputKind::None } else { InputKind::Value },
+        input: if ty.params().is_empty() { InputKind::None } else { InputKind::Value },
         signature: numeric::signature(name, ty),
         doc: String::new(),
     };
@@ -144,46 +125,18 @@ fn capability(function: &str) -> &'static str {
     }
 }
 
-/// A linker stops at the first import that it lacks, and only shows what it has to a store. So each import is tried
-/// as a module of its own.
-fn unmet_imports(runtime: &Runtime, module: &Module) -> Vec<String> {
-    let is_met = |from: &str, name: &str, ty: &ExternType| {
-        let Some(ty) = ty.func().filter(|_| [wasi::MODULE, abi::MODULE, abi::HOST_MODULE].contains(&from)) else {
-            return false;
-        };
-        let name: String = name.bytes().map(|byte| format!("\\{byte:02x}")).collect();
-        let text = format!(
-            "(module (import \"{from}\" \"{name}\" {}))",
-            ty.to_string().replacen("(type ", "", 1).strip_suffix(')').unwrap_or_default()
-        );
-        let probe = wat::parse_str(text).ok().and_then(|wasm| Module::from_binary(&runtime.engine, &wasm).ok());
-        probe.is_some_and(|probe| plugin::link(runtime, &probe).is_ok())
-    };
-    let unmet = module.imports().filter(|import| !is_met(import.module(), import.name(), &import.ty()));
-    unmet.map(|import| format!("{}::{}", import.module(), import.name())).collect()
-}
-
-fn package(import: &str) -> Option<&str> {
-    import.strip_prefix("wasi:")?.split('/').next()
-}
-
-pub(super) fn component(runtime: &Runtime, component: &Component, wasm: &[u8]) -> Result<Description> {
-    let mut description = outline(ModuleKind::Component, wasm)?;
+/// `component` may be the probe of its imports.
+pub(super) fn component(runtime: &Runtime, component: &Component, outline: &Outline<'_>) -> Result<Description> {
+    let mut description = begin(ModuleKind::Component, outline)?;
     let ty = component.component_type();
-    let imports: Vec<&str> = ty.imports(&runtime.engine).map(|(name, _)| name).collect();
-    description.info.wasi = sorted(imports.iter().copied().filter_map(package));
-    match runtime.component_linker()?.instantiate_pre(component) {
-        Ok(pre) => drop(CommandPre::<Guest>::new(pre).map_err(|_| {
-            format_err!("it is a component that does not export `wasi:cli/run`; only WASI 0.2 commands can be run")
-        })?),
-        Err(error) => {
-            // The error names the first import that failed, which may be of a package that is otherwise provided.
-            let provided = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
-            let error = format!("{error:#}");
-            let is_unmet =
-                |name: &&str| !package(name).is_some_and(|it| provided.contains(&it)) || error.contains(name);
-            description.info.unmet_imports = sorted(imports.iter().copied().filter(is_unmet));
-        }
-    }
+    let names: Vec<&str> = ty.imports(&runtime.engine).map(|(name, _)| name).collect();
+    description.info.wasi = sorted(names.iter().copied().filter_map(imports::package));
+    description.info.unmet_imports = sorted(imports::unmet_in_component(runtime, component, &names)?.into_iter());
     Ok(description)
+}
+
+pub(super) fn require_command(runtime: &Runtime, component: &Component) -> Result<()> {
+    CommandPre::<Guest>::new(runtime.component_linker()?.instantiate_pre(component)?).map(drop).map_err(|_| {
+        format_err!("it is a component that does not export `wasi:cli/run`; only WASI 0.2 commands can be run")
+    })
 }

@@ -1,7 +1,7 @@
 //! How wasmtime is configured.
 
 use super::guest::Guest;
-use super::{abi, wasi};
+use super::{abi, listing, wasi};
 use crate::wire::message::{BoundsChecks, CodeSettings};
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -43,8 +43,7 @@ pub(super) fn config(settings: CodeSettings) -> Config {
     config.concurrency_support(false);
     // Backtraces use frame pointers, and registering unwind tables slows loading down.
     config.native_unwind_info(false);
-    // A snapshot is often sparse, and would otherwise be copied into each instance rather than mapped.
-    config.memory_guaranteed_dense_image_size(1 << 30);
+
     if settings.bounds == BoundsChecks::Explicit {
         config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(64 << 20);
         config.gc_heap_reservation(0).gc_heap_guard_size(64 << 10).gc_heap_reservation_for_growth(64 << 20);
@@ -99,6 +98,7 @@ impl Runtime {
         }
         let mut linker = component::Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        listing::add_to_component_linker(&mut linker)?;
         Ok(self.component.get_or_init(|| linker))
     }
 }

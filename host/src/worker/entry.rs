@@ -10,8 +10,7 @@ use crate::wire::{DESCRIPTORS_FD, PROGRAM_NAME};
 use std::ffi::{CStr, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::RawFd;
-use std::path::Path;
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 
 const USAGE: &str = "usage: wexec-worker <worker_id> <num_workers> <num_groups> <read_fd> <write_fd>
 This is the worker process of a wexec pool, which starts it by itself.";
@@ -101,12 +100,15 @@ fn run(mut pipes: Pipes, seat: Seat, detached: io::Result<()>) -> Result<(), Fra
             compiler::run(pipes, &order)
         }
         Role::Worker(setup) => {
-            let scratch = setup.scratch.iter().map(|path| (Path::new(path), Access::ReadWrite));
-            let grants = setup.grants.iter().map(|(path, access)| (Path::new(path), *access));
-            let grants: Vec<_> = grants.chain(scratch).collect();
+            let descriptors = fd::inherited(DESCRIPTORS_FD)?;
+            let scratch = setup.has_scratch.then_some(Access::ReadWrite);
+            let accesses: Vec<_> = setup.grants.iter().copied().chain(scratch).collect();
+            let files = fd::receive_descriptors(descriptors.as_fd(), 1 + accesses.len())?;
+            let grants: Vec<_> = files[1..].iter().map(AsFd::as_fd).zip(accesses).collect();
             let footprint = Footprint::open().ok();
-            let start = || serve::Worker::start(&pipes, &setup, seat, footprint);
+            let start = || serve::Worker::start(&pipes, &setup, seat, footprint, descriptors, &files);
             let worker = pipes.report(detached.and_then(|()| confine(&grants, require_confinement, start)))?;
+            drop(files);
             worker.serve(pipes.decoder)
         }
     }
@@ -114,7 +116,7 @@ fn run(mut pipes: Pipes, seat: Seat, detached: io::Result<()>) -> Result<(), Fra
 
 /// Raises the second wall. `start_threads` runs at the one point where threads get all of it and may still be set up.
 fn confine<T>(
-    grants: &[(&Path, Access)],
+    grants: &[(BorrowedFd<'_>, Access)],
     required: bool,
     start_threads: impl FnOnce() -> io::Result<T>,
 ) -> io::Result<(Confinement, T)> {

@@ -1,12 +1,16 @@
 //! The data of a store: one instance's memory account, WASI context and exchange with the host.
 
 use super::link::{Link, Stopped};
+use super::listing::Listings;
 use super::scratch::Folder;
 use super::wasi::{self, Invocation};
 use crate::sys::clock::monotonic;
+use crate::sys::confine::Access;
 use crate::sys::memory::Footprint;
-use crate::wire::message::{Failure, JobLimits, PluginSetup};
+use crate::wire::message::{Failure, JobLimits, PluginSetup, Refusal};
 use bytes::Bytes;
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -18,6 +22,9 @@ use wasmtime_wasi::{WasiCtxBuilder, WasiCtxView, WasiView};
 const AUDIT_INTERVAL: Duration = Duration::from_millis(5);
 /// How much WASI may hold for a guest beyond its memory limit.
 const WASI_ALLOWANCE: u64 = 64 << 20;
+
+/// The maximum of a 32-bit memory that declares none.
+const ADDRESS_SPACE: u64 = 1 << 32;
 
 pub(super) struct Guest {
     pub(super) link: &'static Link,
@@ -32,6 +39,10 @@ pub(super) struct Guest {
     /// The arguments of the last `set_result`.
     pub(super) result: Option<(u32, u32, u32)>,
     pub(super) fuel_at_start: u64,
+    /// The CPU time of this instance's earlier jobs, and the last reading of the clock that counts it.
+    pub(super) earlier_cpu: Duration,
+    pub(super) cpu_reading: Duration,
+    pub(super) listings: Listings,
     /// Made on first use: that costs more than all else in a small job.
     wasi: Option<Box<WasiP1Ctx>>,
     footprint: Option<&'static Footprint>,
@@ -54,13 +65,16 @@ impl Guest {
         Self {
             link,
             setup,
-            account: Account { link, used: 0, limit: u64::MAX, refused: false },
+            account: Account { link, used: 0, limit: u64::MAX, refusal: None },
             scratch: None,
             memory: None,
             input: Pending::Nothing,
             reply: Vec::new(),
             result: None,
             fuel_at_start: 0,
+            earlier_cpu: Duration::ZERO,
+            cpu_reading: Duration::ZERO,
+            listings: Listings::default(),
             wasi: None,
             footprint,
             audit: (Duration::ZERO, None),
@@ -68,7 +82,7 @@ impl Guest {
     }
 
     pub(super) fn begin_job(&mut self, limits: &JobLimits) {
-        (self.account.limit, self.account.refused) = (limits.memory.unwrap_or(u64::MAX), false);
+        (self.account.limit, self.account.refusal) = (limits.memory.unwrap_or(u64::MAX), None);
         self.link.control.progress.memory.store(self.account.used, Relaxed);
         (self.result, self.audit) = (None, (Duration::ZERO, None));
         if let Some(scratch) = &mut self.scratch {
@@ -77,9 +91,9 @@ impl Guest {
     }
 
     /// Makes the WASI context now, as it must be if there are directories to open or arguments to pass.
-    pub(super) fn prepare_wasi(&mut self, invocation: Invocation<'_>) -> Result<()> {
+    pub(super) fn prepare_wasi(&mut self, invocation: Invocation<'_>, grants: &[(File, Access)]) -> Result<()> {
         let mut builder = wasi::builder(self.link, &self.setup, invocation);
-        wasi::grant(&mut builder, &self.setup, self.scratch.as_ref().map(Folder::path))?;
+        wasi::grant(&mut builder, &self.setup, grants, self.scratch.as_ref().map(AsFd::as_fd))?;
         self.wasi = Some(wasi::build(&mut builder));
         Ok(())
     }
@@ -89,7 +103,6 @@ impl Guest {
     pub(super) fn wasi(&mut self) -> &mut WasiP1Ctx {
         if self.audit().is_err() {
             self.wasi = Some(wasi::build(&mut WasiCtxBuilder::new()));
-            self.scratch = None;
         }
         self.wasi.get_or_insert_with(|| wasi::build(&mut wasi::builder(self.link, &self.setup, Invocation::NONE)))
     }
@@ -111,7 +124,7 @@ impl Guest {
             self.audit.0 = now;
             let growth = bytes.saturating_sub(*self.audit.1.get_or_insert(bytes));
             if growth > self.account.limit.saturating_add(self.setup.stack + WASI_ALLOWANCE) {
-                return Err(self.link.stop(Failure::MemoryLimit));
+                return Err(self.link.stop(Failure::MemoryLimit(Refusal::Limit)));
             }
         }
         Ok(())
@@ -129,42 +142,50 @@ pub(super) struct Account {
     link: &'static Link,
     pub(super) used: u64,
     pub(super) limit: u64,
-    pub(super) refused: bool,
+    pub(super) refusal: Option<Refusal>,
 }
 
 impl Account {
-    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> bool {
-        let growth = (desired.saturating_sub(current) as u64).saturating_mul(unit as u64);
-        if self.used.saturating_add(growth) > self.limit || maximum.is_some_and(|maximum| desired > maximum) {
-            self.refused = true;
+    /// `ceiling` is what the growth would pass, apart from the limit.
+    fn grow(&mut self, bytes: u64, ceiling: Option<Refusal>) -> bool {
+        let is_over_limit = self.used.saturating_add(bytes) > self.limit;
+        let refusal = match ceiling {
+            None | Some(Refusal::AddressSpace) if is_over_limit => Some(Refusal::Limit),
+            ceiling => ceiling,
+        };
+        if refusal.is_some() {
+            self.refusal = refusal;
             return false;
         }
-        self.used = self.used.saturating_add(growth);
+        self.used = self.used.saturating_add(bytes);
         self.link.control.progress.memory.store(self.used, Relaxed);
         true
     }
-
-    /// Nothing is refunded: wasmtime also reports failures that it never asked about.
-    fn note_failure(&mut self) -> Result<()> {
-        self.refused = true;
-        Ok(())
-    }
 }
 
+/// Nothing is refunded after a failure: wasmtime also reports failures that it never asked about.
 impl ResourceLimiter for Account {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        Ok(self.grow(current, desired, maximum, 1))
+        let ceiling = maximum.filter(|&maximum| desired > maximum).map(|maximum| match maximum as u64 {
+            ADDRESS_SPACE => Refusal::AddressSpace,
+            bytes => Refusal::MemoryMaximum(bytes),
+        });
+        Ok(self.grow(desired.saturating_sub(current) as u64, ceiling))
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        Ok(self.grow(current, desired, maximum, size_of::<usize>()))
+        let ceiling = maximum.filter(|&maximum| desired > maximum).map(|len| Refusal::TableMaximum(len as u64));
+        Ok(self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()) as u64, ceiling))
     }
 
     fn memory_grow_failed(&mut self, _: wasmtime::Error) -> Result<()> {
-        self.note_failure()
+        self.refusal = Some(Refusal::System);
+        Ok(())
     }
 
+    /// Only a size that overflows gets here.
     fn table_grow_failed(&mut self, _: wasmtime::Error) -> Result<()> {
-        self.note_failure()
+        self.refusal = Some(Refusal::AddressSpace);
+        Ok(())
     }
 }

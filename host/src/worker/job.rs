@@ -9,12 +9,18 @@ use super::stdio::Input;
 use super::ticker::{TICK, Ticker};
 use super::wasi::Invocation;
 use super::{linear_stack, verdict};
+use crate::sys::confine::Access;
 use crate::sys::memory::Footprint;
+use crate::sys::process::exit_now;
 use crate::text::clip;
 use crate::wire::frame::MAX_BULK;
-use crate::wire::message::{Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Report, ResultKind};
+use crate::wire::message::Codec;
+use crate::wire::message::{
+    Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
+};
 use bytes::Bytes;
 use std::collections::HashMap;
+use std::fs::File;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
@@ -25,7 +31,9 @@ pub(super) struct Workplace {
     pub(super) link: &'static Link,
     pub(super) ticker: Ticker,
     pub(super) executor: tokio::runtime::Runtime,
+    pub(super) grants: Vec<(File, Access)>,
     pub(super) scratch: Option<Scratch>,
+    pub(super) is_dedicated: bool,
     pub(super) footprint: Option<&'static Footprint>,
     pub(super) kept: HashMap<KeptId, (ResultKind, Bytes)>,
 }
@@ -43,7 +51,9 @@ pub(super) fn run(place: &mut Workplace, plugin: &mut Plugin, order: &JobOrder, 
     let result = prepare(place, &mut store, live.is_none(), order, extras).and_then(|()| {
         let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
         let kept = extras.kept_input.map(|id| place.kept.get(&id).cloned().ok_or_else(gone)).transpose()?;
-        Ok(drive(place, execute(&mut store, &mut live, &plugin.code, order.entry, kept)))
+        let result = drive(place, execute(&mut store, &mut live, &plugin.code, order.entry, kept));
+        let checks_json = extras.checks_json && matches!(order.entry, Entry::Function(_, Codec::Json));
+        Ok(result.map(|verdict| if checks_json { verdict.and_then(|it| check_json(it, &store)) } else { verdict }))
     });
     let mut ending = place.link.finish();
     place.ticker.job_ends();
@@ -61,11 +71,20 @@ pub(super) fn run(place: &mut Workplace, plugin: &mut Plugin, order: &JobOrder, 
     let Some(live) = live.filter(|_| may_last && is_intact) else { return plugin.reset.drop_store(store, ending.wall) };
     let guest = store.data_mut();
     (guest.input, guest.reply) = (Pending::Nothing, Vec::new());
+    guest.earlier_cpu += ending.cpu;
     if guest.scratch.as_ref().is_some_and(|scratch| scratch.clear().is_err()) {
         // The next job must find neither files nor, silently, a new instance.
-        crate::sys::process::exit_now(1);
+        exit_now(1);
     }
     plugin.lasting = Some((store, live));
+}
+
+fn check_json(returned: Returned, store: &Store<Guest>) -> Verdict {
+    if let (ResultKind::Value, json) = returned.view(store) {
+        let checked = serde_json::from_slice::<&serde_json::value::RawValue>(json);
+        checked.map_err(|error| Failure::InvalidOutput(format!("it is not JSON: {error}")))?;
+    }
+    Ok(returned)
 }
 
 fn stack_pointer(store: &mut Store<Guest>, live: Option<&Live>) -> Option<u32> {
@@ -106,7 +125,7 @@ fn report(
         wall_nanos: ending.wall.as_nanos() as u64,
         cpu_nanos: ending.cpu.as_nanos() as u64,
         memory: guest.account.used,
-        memory_refused: guest.account.refused,
+        refusal: guest.account.refusal,
         fuel: if guest.setup.settings.fuel { guest.fuel_at_start - store.get_fuel().unwrap_or(0) } else { 0 },
     };
     let is_intact = verdict.as_ref().map_or_else(Failure::spares_instance, |_| true);
@@ -117,7 +136,20 @@ fn report(
     if let (Some(id), Ok(kind)) = (extras.keep_result, &verdict) {
         place.kept.insert(id, (*kind, Bytes::copy_from_slice(std::mem::take(&mut result))));
     }
+    // The next job must not wait while this one's files are removed.
+    let large = guest.scratch.as_ref().filter(|scratch| scratch.is_large());
+    let retires = match large {
+        // No other worker could take its place, so this job waits for that itself.
+        Some(scratch) if place.is_dedicated && guest.setup.reuse && is_intact => scratch.clear().is_err(),
+        large => large.is_some(),
+    };
+    if retires {
+        place.link.send(&FromWorker::Retiring, [&[]; 2]);
+    }
     place.link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, collected }), [result, &files]);
+    if retires {
+        exit_now(0);
+    }
     is_intact
 }
 
@@ -158,7 +190,7 @@ fn prepare(
     }
     guest.begin_job(&order.limits);
     if guest.account.used > guest.account.limit {
-        return Err(Failure::MemoryLimit);
+        return Err(Failure::MemoryLimit(Refusal::Limit));
     }
     if let Some(scratch) = &mut guest.scratch {
         scratch.fill(place.link, &extras.files)?;
@@ -172,7 +204,7 @@ fn prepare(
         _ if is_new && (guest.scratch.is_some() || !guest.setup.mounts.is_empty()) => Invocation::NONE,
         _ => return Ok(()),
     };
-    guest.prepare_wasi(invocation).map_err(|error| internal(&error))
+    guest.prepare_wasi(invocation, &place.grants).map_err(|error| internal(&error))
 }
 
 /// Runs `future` to its end, or drops it when a limit is reached while it waits.

@@ -9,9 +9,10 @@ use crate::sys::clock::{CpuClock, monotonic};
 use crate::sys::memory::Shared;
 use crate::sys::poll::{self, Interest};
 use crate::sys::process::exit_now;
+use crate::text::clip;
 use crate::wire::control::{Control, Seq, Stdio};
 use crate::wire::frame::{self, Bounds, Decoder, FrameError, MAX_BULK, Source};
-use crate::wire::message::{Call, Extras, Failure, FromWorker, JobLimits, Reply, Seat, ToWorker};
+use crate::wire::message::{Call, Extras, Failure, FromWorker, JobLimits, LOG_RECORD_COST, Reply, Seat, ToWorker};
 use bytes::Bytes;
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
@@ -56,6 +57,10 @@ struct Running {
     /// When the CPU clock was last read, and what it said.
     cpu_reading: (Duration, Duration),
     output: u64,
+    /// What its log records count for so far.
+    logged: u64,
+    /// The CPU time that the host has spent on its calls.
+    host_cpu: Duration,
     stderr_tail: Vec<u8>,
     stop: Option<Failure>,
 }
@@ -204,6 +209,7 @@ impl Link {
         (job.seq, job.limits, job.streams_output) = (seq, limits, extras.streams_output);
         (job.started, job.cpu_at_start, job.output, job.stop) = (now, cpu, 0, None);
         job.stderr_tail.clear();
+        (job.logged, job.host_cpu) = (0, Duration::ZERO);
         let mut replies = lock(&self.replies);
         replies.first_call_of_job = replies.calls_made;
         replies.unclaimed.clear();
@@ -227,7 +233,11 @@ impl Link {
         let (mut job, now) = (lock(&self.job), monotonic());
         job.check_time(now);
         let wall = now - job.started;
-        Ending { stop: job.stop.take(), wall, cpu: job.cpu(now).saturating_sub(job.cpu_at_start).min(wall) }
+        Ending { stop: job.stop.take(), wall, cpu: job.cpu_used(now).min(wall) }
+    }
+
+    pub(super) fn cpu_used(&self) -> Duration {
+        lock(&self.job).cpu_used(monotonic())
     }
 
     /// How many more bytes of output the job may make.
@@ -276,6 +286,7 @@ impl Link {
         loop {
             if let Some(index) = replies.unclaimed.iter().position(|(reply, _)| reply.call == number) {
                 let (reply, bytes) = replies.unclaimed.swap_remove(index);
+                lock(&self.job).host_cpu += reply.cpu;
                 return Some(if reply.failed { Err(bytes) } else { Ok(bytes) });
             }
             if replies.partial.is_none() {
@@ -306,13 +317,32 @@ impl Link {
         }
     }
 
-    /// Makes a call and waits. The host has to hold the argument, so the output limit bounds it.
-    pub(super) fn call(&self, call: Call, argument: &[u8]) -> Result<Result<Vec<u8>, Vec<u8>>, Stopped> {
+    /// The host has to hold the argument of a call, so the output limit bounds it.
+    pub(super) fn check_argument(&self, argument: &[u8]) -> Result<(), Stopped> {
         let most = lock(&self.job).limits.output.unwrap_or(MAX_BULK).min(MAX_BULK);
-        if argument.len() as u64 > most {
-            return Err(self.stop(Failure::OutputLimit));
-        }
+        if argument.len() as u64 > most { Err(self.stop(Failure::OutputLimit)) } else { Ok(()) }
+    }
+
+    /// Makes a call and waits.
+    pub(super) fn call(&self, call: Call, argument: &[u8]) -> Result<Result<Vec<u8>, Vec<u8>>, Stopped> {
+        self.check_argument(argument)?;
         self.await_reply(self.ask(call, argument))
+    }
+
+    /// Passes a log record on. Records have the output limit to themselves, and are dropped once they have reached it,
+    /// so that listening to them ends no job.
+    pub(super) fn log(&self, level: u32, text: &[u8]) -> Result<(), Stopped> {
+        let mut job = lock(&self.job);
+        let limit = job.limits.output.unwrap_or(u64::MAX);
+        if job.logged > limit {
+            return Ok(());
+        }
+        let text = clip(text);
+        job.logged += text.len() as u64 + LOG_RECORD_COST;
+        let (call, text) = if job.logged > limit { (Call::LogLimit, "") } else { (Call::Log { level }, &*text) };
+        drop(job);
+        // Waiting for the reply keeps a guest from logging faster than the host can.
+        self.await_reply(self.ask(call, text.as_bytes())).map(drop)
     }
 }
 
@@ -326,6 +356,10 @@ impl Running {
         self.cpu_reading.1
     }
 
+    fn cpu_used(&mut self, now: Duration) -> Duration {
+        self.cpu(now).saturating_sub(self.cpu_at_start) + self.host_cpu
+    }
+
     fn check(&mut self, control: &Control, now: Duration) {
         if control.is_cancelled(self.seq) {
             self.stop.get_or_insert(Failure::Cancelled);
@@ -335,7 +369,7 @@ impl Running {
 
     fn check_time(&mut self, now: Duration) {
         let JobLimits { timeout, cpu_time, .. } = self.limits;
-        if cpu_time.is_some_and(|limit| self.cpu(now).saturating_sub(self.cpu_at_start) > limit) {
+        if cpu_time.is_some_and(|limit| self.cpu_used(now) > limit) {
             self.stop.get_or_insert(Failure::CpuLimit);
         }
         if timeout.is_some_and(|limit| now - self.started > limit) {

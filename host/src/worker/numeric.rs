@@ -6,13 +6,14 @@ use crate::wire::message::{Failure, ResultKind};
 use serde_json::Value;
 use wasmtime::{Func, FuncType, Result, Store, Val, ValType};
 
-pub(super) fn is_callable(ty: &FuncType) -> bool {
-    ty.params().chain(ty.results()).all(|ty| matches!(ty, ValType::I32 | ValType::I64 | ValType::F32 | ValType::F64))
+pub(super) fn is_callable(ty: &wasmparser::FuncType) -> bool {
+    use wasmparser::ValType::{F32, F64, I32, I64};
+    ty.params().iter().chain(ty.results()).all(|ty| matches!(ty, I32 | I64 | F32 | F64))
 }
 
-pub(super) fn signature(name: &str, ty: &FuncType) -> String {
-    let list = |types: &mut dyn Iterator<Item = ValType>| types.map(|ty| ty.to_string()).collect::<Vec<_>>().join(", ");
-    let (parameters, results) = (list(&mut ty.params()), list(&mut ty.results()));
+pub(super) fn signature(name: &str, ty: &wasmparser::FuncType) -> String {
+    let list = |types: &[wasmparser::ValType]| types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let (parameters, results) = (list(ty.params()), list(ty.results()));
     match ty.results().len() {
         0 => format!("fn {name}({parameters})"),
         1 => format!("fn {name}({parameters}) -> {results}"),
@@ -29,6 +30,10 @@ pub(super) async fn call(store: &mut Store<Guest>, function: Func, input: &[u8])
     };
     let mut results = vec![Val::I32(0); ty.results().len()];
     function.call_async(store, &arguments, &mut results).await?;
+    let mut floats = results.iter().filter_map(|result| result.f64().or(result.f32().map(f64::from)));
+    if let Some(number) = floats.find(|number| !number.is_finite()) {
+        return Ok(Err(Failure::InvalidOutput(format!("JSON cannot hold the number `{number}`"))));
+    }
     let to_json = |result: &Val| match *result {
         Val::I32(number) => number.into(),
         Val::I64(number) => number.into(),
@@ -67,7 +72,7 @@ fn arguments(ty: &FuncType, input: &[u8]) -> Result<Vec<Val>, String> {
                 value.as_i64().filter(|n| (i32::MIN.into()..=u32::MAX.into()).contains(n)).map(|n| Val::I32(n as i32))
             }
             ValType::I64 => value.as_i64().or(value.as_u64().map(|n| n as i64)).map(Val::I64),
-            ValType::F32 => value.as_f64().map(|n| (n as f32).into()),
+            ValType::F32 => value.as_f64().map(|n| n as f32).filter(|n| n.is_finite()).map(Val::from),
             _ => value.as_f64().map(Val::from),
         };
         argument.ok_or_else(|| format!("argument {} is not an `{ty}`", index + 1))

@@ -2,37 +2,36 @@
 
 use super::link::Link;
 use crate::sys::clock::monotonic;
-use crate::sys::tree::Tree;
+use crate::sys::tree::{BLOCK, Tree, Usage};
 use crate::wire::message::{Failure, PluginId};
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+/// Emptying a folder that holds more than either of these takes longer than replacing the worker does.
+const QUICK_TO_CLEAR: Usage = Usage { bytes: 64 << 20, entries: 256 };
+
 /// The folder in which a worker makes one for each instance.
-pub(super) struct Scratch {
-    path: PathBuf,
-    tree: Arc<Tree>,
-}
+pub(super) struct Scratch(Arc<Tree>);
 
 impl Scratch {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), tree: Arc::new(Tree::open(path)?) })
+    pub(super) fn new(root: File) -> Self {
+        Self(Arc::new(root.into()))
     }
 
     /// A new folder, so that not even its times or size tell of an earlier job.
     pub(super) fn folder(&self, plugin: PluginId) -> io::Result<Folder> {
         let name = plugin.0.to_string();
-        let tree = self.tree.make_directory(&name)?;
+        let tree = self.0.make_directory(&name)?;
         tree.clear()?;
-        let (path, parent) = (self.path.join(&name), self.tree.clone());
-        Ok(Folder { path, name, parent, tree, limit: None, last: Measurement::default() })
+        Ok(Folder { name, parent: self.0.clone(), tree, limit: None, last: Measurement::default() })
     }
 }
 
 /// What an instance sees as its scratch folder. Dropping it removes it.
 pub(super) struct Folder {
-    path: PathBuf,
     name: String,
     parent: Arc<Tree>,
     tree: Tree,
@@ -42,28 +41,36 @@ pub(super) struct Folder {
 
 #[derive(Default)]
 struct Measurement {
-    usage: u64,
+    usage: Usage,
     file_system_usage: u64,
     next_due: Duration,
 }
 
-impl Folder {
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.tree.as_fd()
     }
+}
 
+impl Folder {
     pub(super) fn begin_job(&mut self, limit: Option<u64>) {
         (self.limit, self.last) = (limit, Measurement::default());
     }
 
     /// Writes `files`, whose contents are next in the job's frame.
     pub(super) fn fill(&mut self, link: &Link, files: &[(String, u64)]) -> Result<(), Failure> {
-        if self.limit.is_some_and(|limit| files.iter().map(|(_, len)| len).sum::<u64>() > limit) {
+        if self.limit.is_some_and(|limit| files.iter().map(|&(_, len)| len.max(BLOCK)).sum::<u64>() > limit) {
             return Err(Failure::DiskLimit);
         }
         let mut buffer = Vec::new();
         for (path, len) in files {
-            let refuse = |error| Failure::InvalidInput(format!("cannot put `{path}` in the scratch folder: {error}"));
+            // The failure that stopped the job takes the place of this one.
+            link.check().map_err(|_| Failure::Cancelled)?;
+            // The folders on the way to a file count too.
+            if path.contains('/') && self.seems_over_limit(monotonic()) {
+                return Err(Failure::DiskLimit);
+            }
+            let refuse = |error| cannot_put(path, &error);
             let (mut file, mut left) = (self.tree.create_file(path).map_err(refuse)?, *len as usize);
             while left > 0 {
                 buffer.resize(left.min(1 << 20), 0);
@@ -79,24 +86,35 @@ impl Folder {
     pub(super) fn seems_over_limit(&mut self, now: Duration) -> bool {
         let Some(limit) = self.limit else { return false };
         let growth = self.tree.file_system_usage().saturating_sub(self.last.file_system_usage);
-        (now >= self.last.next_due || self.last.usage.saturating_add(growth) > limit) && self.is_over_limit()
+        let is_due = now >= self.last.next_due || self.last.usage.bytes.saturating_add(growth) > limit;
+        self.was_over_limit() || is_due && self.measure()
     }
 
-    fn is_over_limit(&mut self) -> bool {
-        let Some(limit) = self.limit else { return false };
+    /// Returns whether the folder is over its limit.
+    fn measure(&mut self) -> bool {
         let (start, file_system_usage) = (monotonic(), self.tree.file_system_usage());
-        let usage = self.tree.usage().unwrap_or(self.last.usage);
+        let usage = self.tree.usage(self.limit.unwrap_or(QUICK_TO_CLEAR.bytes)).unwrap_or(self.last.usage);
         let end = monotonic();
         // Measuring gets at most a tenth of the job's time.
         let next_due = end + Duration::from_millis(10).max((end - start) * 10);
         self.last = Measurement { usage, file_system_usage, next_due };
-        usage > limit
+        self.was_over_limit()
+    }
+
+    fn was_over_limit(&self) -> bool {
+        self.limit.is_some_and(|limit| self.last.usage.bytes > limit)
+    }
+
+    /// Whether it was slow to empty when it was last measured. One that is over its limit was not measured in full.
+    pub(super) fn is_large(&self) -> bool {
+        let Usage { bytes, entries } = self.last.usage;
+        self.was_over_limit() || bytes > QUICK_TO_CLEAR.bytes || entries > QUICK_TO_CLEAR.entries
     }
 
     /// Checks the limit one last time, and reads each of `paths` that is a regular file. Returns their lengths, and
     /// their contents one after the other.
     pub(super) fn collect(&mut self, paths: &[String], most: u64) -> Result<(Vec<Option<u64>>, Vec<u8>), Failure> {
-        if self.is_over_limit() {
+        if self.was_over_limit() || self.measure() {
             return Err(Failure::DiskLimit);
         }
         let mut contents = Vec::new();
@@ -121,5 +139,16 @@ impl Drop for Folder {
     fn drop(&mut self) {
         // What is left makes the next `Scratch::folder` of this name try again, and fail its job if it cannot.
         let _ = self.clear().and_then(|()| self.parent.remove_directory(&self.name));
+    }
+}
+
+/// Blames the job only for its paths, and not for a disk that is full or broken.
+fn cannot_put(path: &str, error: &io::Error) -> Failure {
+    let text = format!("cannot put `{path}` in the scratch folder: {error}");
+    match error.kind() {
+        ErrorKind::NotADirectory | ErrorKind::IsADirectory | ErrorKind::InvalidFilename | ErrorKind::InvalidInput => {
+            Failure::InvalidInput(text)
+        }
+        _ => Failure::Internal(text),
     }
 }

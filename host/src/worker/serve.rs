@@ -10,9 +10,9 @@ use super::ticker::Ticker;
 use crate::sys::fd;
 use crate::sys::memory::{Footprint, Shared};
 use crate::text::clip;
+use crate::wire::REPLIES_FD;
 use crate::wire::frame::{Decoder, FrameError};
 use crate::wire::message::{Extras, Failure, FromWorker, Measures, PluginId, Report, Seat, ToWorker, WorkerSetup};
-use crate::wire::{DESCRIPTORS_FD, REPLIES_FD};
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io;
@@ -27,15 +27,22 @@ pub(super) struct Worker {
 
 impl Worker {
     /// Makes all that needs a thread or a system call which the filter will refuse.
+    ///
+    /// `received` is the control page, and then the folders of `setup`.
     pub(super) fn start(
         pipes: &Pipes,
         setup: &WorkerSetup,
         seat: Seat,
         footprint: Option<Footprint>,
+        descriptors: File,
+        received: &[File],
     ) -> io::Result<Self> {
-        let (replies, descriptors) = (fd::inherited(REPLIES_FD)?, fd::inherited(DESCRIPTORS_FD)?);
+        let replies = fd::inherited(REPLIES_FD)?;
         fd::set_nonblocking(&replies)?;
-        let control = Shared::map(&fd::receive_descriptor(descriptors.as_fd())?)?;
+        let control = Shared::map(&received[0])?;
+        let mut folders = received[1..].iter().map(File::try_clone);
+        let grants = setup.grants.iter().zip(&mut folders).map(|(&access, folder)| Ok((folder?, access)));
+        let grants = grants.collect::<io::Result<_>>()?;
         let files = [pipes.input.try_clone()?, pipes.output.try_clone()?, replies];
         let link = &*Box::leak(Box::new(Link::new(control, files, seat, setup.patience)));
         // Without I/O, so that it opens no socket whichever features of tokio the embedder has.
@@ -44,7 +51,9 @@ impl Worker {
             link,
             ticker: Ticker::start(link, pipes.input.try_clone()?)?,
             executor,
-            scratch: setup.scratch.as_ref().map(|path| Scratch::open(path.as_ref())).transpose()?,
+            grants,
+            scratch: folders.next().transpose()?.map(Scratch::new),
+            is_dedicated: setup.is_dedicated,
             footprint: footprint.map(|footprint| &*Box::leak(Box::new(footprint))),
             kept: Default::default(),
         };
@@ -64,8 +73,9 @@ impl Worker {
         let no_extras = Extras::default();
         loop {
             match link.receive()? {
-                ToWorker::Load(id, setup) => {
-                    let artifact = fd::receive_descriptor(self.descriptors.as_fd())?;
+                ToWorker::Load(id) => {
+                    let setup = postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
+                    let artifact = fd::receive_descriptors(self.descriptors.as_fd(), 1)?.remove(0);
                     let plugin = Plugin::load(&mut runtimes, setup, &artifact);
                     plugins.insert(id, plugin.map_err(|error| Failure::Load(clip(format!("{error:#}").as_bytes()))));
                 }

@@ -3,8 +3,9 @@
 //! Output goes to the control page's ring before the write returns, so that it survives a kill.
 
 use super::link::{Link, Stopped};
+use crate::text::clip;
 use crate::wire::control::Stdio;
-use crate::wire::message::Call;
+use crate::wire::message::{Call, Failure};
 use bytes::Bytes;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -96,13 +97,18 @@ impl Input {
         }
         let More::Requested(call) = unread.more else { return None };
         let Some(reply) = self.0.try_reply(call) else { return Some(call) };
-        unread.refill(reply.unwrap_or_default());
+        unread.refill(self.0, reply);
         None
     }
 }
 
 impl Unread {
-    fn refill(&mut self, bytes: Vec<u8>) {
+    /// A failure stops the job, since the guest could take it for the end of its input.
+    fn refill(&mut self, link: &Link, reply: Result<Vec<u8>, Vec<u8>>) {
+        let bytes = reply.unwrap_or_else(|why| {
+            link.stop(Failure::Internal(format!("cannot read the guest's stdin: {}", clip(&why))));
+            Vec::new()
+        });
         self.more = if bytes.is_empty() { More::Nothing } else { More::OnRequest };
         self.bytes = bytes.into();
     }
@@ -141,6 +147,7 @@ impl InputStream for Input {
         self.awaited();
         let mut unread = self.unread();
         if unread.bytes.is_empty() && unread.more == More::Nothing {
+            self.0.check()?;
             return Err(StreamError::Closed);
         }
         let count = size.min(unread.bytes.len());
@@ -150,7 +157,7 @@ impl InputStream for Input {
     async fn blocking_read(&mut self, size: usize) -> StreamResult<Bytes> {
         if let Some(call) = self.awaited() {
             let reply = self.0.await_reply(call)?;
-            self.unread().refill(reply.unwrap_or_default());
+            self.unread().refill(self.0, reply);
         }
         self.read(size)
     }

@@ -33,11 +33,11 @@ pub(super) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer
     Err(reconsider(failure, guest))
 }
 
-/// A guest that aborts after it was refused memory has been ended by the memory limit.
+/// A guest that aborts after it was refused memory has been ended by that.
 pub(super) fn reconsider(failure: Failure, guest: &Guest) -> Failure {
-    match failure {
-        Failure::Trap { .. } | Failure::Panic { .. } if guest.account.refused => Failure::MemoryLimit,
-        failure => failure,
+    match (failure, guest.account.refusal) {
+        (Failure::Trap { .. } | Failure::Panic { .. }, Some(refusal)) => Failure::MemoryLimit(refusal),
+        (failure, _) => failure,
     }
 }
 

@@ -1,12 +1,16 @@
-//! WASI: what a guest is granted, and the two calls in which wasmtime's own would break a promise.
+//! WASI: what a guest is granted, and the calls in which wasmtime's own would break a promise or a program.
 
 use super::guest::Guest;
 use super::link::Link;
+use super::listing;
 use super::stdio::{Input, Output};
 use crate::sys::confine::Access;
+use crate::sys::folder;
 use crate::wire::control::Stdio;
 use crate::wire::message::PluginSetup;
-use std::path::Path;
+use std::collections::HashSet;
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 use wasmtime::error::Context;
 use wasmtime::{AsContextMut, Caller, Linker, Result};
@@ -19,6 +23,8 @@ pub(super) const MODULE: &str = "wasi_snapshot_preview1";
 /// Bounds on what WASI allocates for a guest: random bytes in one call, and handles at one time.
 const MAX_RANDOM: u64 = 16 << 20;
 const MAX_RESOURCES: usize = 1 << 16;
+/// The ids of the process's and the thread's.
+const CPU_CLOCKS: [i32; 2] = [2, 3];
 
 /// What a command has beyond its plugin's set-up.
 pub(super) struct Invocation<'a> {
@@ -35,7 +41,8 @@ impl Invocation<'_> {
 pub(super) fn builder(link: &'static Link, setup: &PluginSetup, invocation: Invocation<'_>) -> WasiCtxBuilder {
     let mut builder = WasiCtxBuilder::new();
     builder.arg(&setup.name).args(invocation.args);
-    for (key, value) in setup.env.iter().filter(|(key, _)| !invocation.env.iter().any(|(other, _)| other == key)) {
+    let overridden: HashSet<_> = invocation.env.iter().map(|(key, _)| key).collect();
+    for (key, value) in setup.env.iter().filter(|(key, _)| !overridden.contains(key)) {
         builder.env(key, value);
     }
     builder.envs(invocation.env).stdout(Output(link, Stdio::Out)).stderr(Output(link, Stdio::Err));
@@ -47,12 +54,22 @@ pub(super) fn builder(link: &'static Link, setup: &PluginSetup, invocation: Invo
     builder
 }
 
-pub(super) fn grant(builder: &mut WasiCtxBuilder, setup: &PluginSetup, scratch: Option<&Path>) -> Result<()> {
+pub(super) fn grant(
+    builder: &mut WasiCtxBuilder,
+    setup: &PluginSetup,
+    grants: &[(File, Access)],
+    scratch: Option<BorrowedFd<'_>>,
+) -> Result<()> {
     let scratch = scratch.zip(setup.scratch.as_deref()).map(|(host, guest)| (host, guest, Access::ReadWrite));
-    let mounts = setup.mounts.iter().map(|mount| (Path::new(&mount.host), &*mount.guest, mount.access));
-    for (host, guest, access) in scratch.into_iter().chain(mounts) {
+    let mounts = setup.mounts.iter().map(|mount| (grants[mount.grant].0.as_fd(), &*mount.guest, grants[mount.grant].1));
+    let mut folders: Vec<_> = scratch.into_iter().chain(mounts).collect();
+    // Go and Zig resolve relative paths in the first folder, so one at `/` or `.` goes there.
+    folders.sort_by_key(|(_, guest, _)| !guest.split('/').all(|part| matches!(part, "" | ".")));
+    for (host, guest, access) in folders {
         let permissions = if access == Access::Read { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
-        builder.preopened_dir(host, guest, permissions).with_context(|| format!("cannot open `{}`", host.display()))?;
+        // wasmtime only takes a path, and this is the one path that no guest can redirect.
+        folder::enter(host).with_context(|| format!("cannot enter `{guest}`"))?;
+        builder.preopened_dir(".", guest, permissions).with_context(|| format!("cannot open `{guest}`"))?;
     }
     Ok(())
 }
@@ -70,7 +87,37 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     // wasmtime's refuses codes from 126 up.
     linker.func_wrap(MODULE, "proc_exit", |code: i32| -> Result<()> { Err(I32Exit(code).into()) })?;
     linker.func_wrap_async(MODULE, "poll_oneoff", |caller, arguments| Box::new(poll_oneoff(caller, arguments)))?;
+    linker
+        .func_wrap_async(MODULE, "fd_readdir", |caller, arguments| Box::new(listing::fd_readdir(caller, arguments)))?;
+    // wasmtime's have no clocks of CPU time.
+    linker.func_wrap(MODULE, "clock_res_get", |mut caller: Caller<'_, Guest>, clock: i32, result: i32| {
+        let (memory, guest) = super::abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
+        if CPU_CLOCKS.contains(&clock) {
+            return write_time(memory, result, Duration::from_nanos(1));
+        }
+        wasi_snapshot_preview1::clock_res_get(guest.wasi(), &mut wiggle::GuestMemory::Unshared(memory), clock, result)
+    })?;
+    linker.func_wrap(MODULE, "clock_time_get", clock_time_get)?;
     Ok(())
+}
+
+/// Both CPU clocks count the time that the instance's jobs have been charged for.
+fn clock_time_get(mut caller: Caller<'_, Guest>, clock: i32, precision: i64, result: i32) -> Result<i32> {
+    let (memory, guest) = super::abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
+    if CPU_CLOCKS.contains(&clock) {
+        // A reading that was extrapolated may be ahead of the next.
+        guest.cpu_reading = guest.cpu_reading.max(guest.earlier_cpu + guest.link.cpu_used());
+        return write_time(memory, result, guest.cpu_reading);
+    }
+    let mut memory = wiggle::GuestMemory::Unshared(memory);
+    wasi_snapshot_preview1::clock_time_get(guest.wasi(), &mut memory, clock, precision, result)
+}
+
+/// Returns the `errno` of success.
+fn write_time(memory: &mut [u8], pointer: i32, time: Duration) -> Result<i32> {
+    let range = super::abi::range(memory, pointer as u32, size_of::<u64>())?;
+    memory[range].copy_from_slice(&(time.as_nanos() as u64).to_le_bytes());
+    Ok(0)
 }
 
 /// wasmtime's puts the whole thread to sleep for a lone relative clock, out of reach of the deadline.

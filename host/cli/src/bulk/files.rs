@@ -1,6 +1,7 @@
 //! Opens the files that a run writes, without changing any until all are known to be fair game.
 
 use super::Flags;
+use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::{module, terminal};
 use std::fs::{File, Metadata, TryLockError};
@@ -56,7 +57,7 @@ impl Target {
 
     /// If the write fails, what was written of it is taken back, so that only whole lines are left.
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        if let Err(error) = self.file.write_all(bytes) {
+        if let Err(error) = Blocking(&self.file).write_all(bytes) {
             let _ = self.truncate(self.len);
             return Err(Failure::writing(&self.name, &error));
         }

@@ -18,6 +18,9 @@ pub(super) struct Identity {
     module: Option<String>,
     /// Only hashes, since config may be secret.
     settings: BTreeMap<String, String>,
+    /// A hash of what is in each read-only grant.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    folders: BTreeMap<String, u64>,
 }
 
 /// Each later line: one write of outcomes. The totals are those after it.
@@ -52,11 +55,20 @@ pub(super) fn fingerprint(record: &Record) -> u64 {
 }
 
 impl Identity {
-    pub(super) fn new(settings: &[(&str, serde_json::Value)], module: Option<blake3::Hash>) -> Self {
+    pub(super) fn new(
+        settings: &[(&str, serde_json::Value)],
+        module: Option<blake3::Hash>,
+        folders: BTreeMap<String, u64>,
+    ) -> Self {
         let hashed = settings.iter().map(|(flag, value)| {
             ((*flag).to_owned(), blake3::hash(value.to_string().as_bytes()).to_hex()[..16].to_owned())
         });
-        Self { wexec_resume: FORMAT, module: module.map(|digest| digest.to_string()), settings: hashed.collect() }
+        Self {
+            wexec_resume: FORMAT,
+            module: module.map(|digest| digest.to_string()),
+            settings: hashed.collect(),
+            folders,
+        }
     }
 
     fn compare(&self, earlier: &Self) -> Result<(), String> {
@@ -81,6 +93,8 @@ pub(super) struct History {
     pub(super) done: BTreeMap<u64, u64>,
     pub(super) output_hasher: blake3::Hasher,
     pub(super) journal_len: u64,
+    /// The read-only grants whose contents are not what they were when the first run began.
+    pub(super) changed_folders: Vec<String>,
 }
 
 impl History {
@@ -111,13 +125,15 @@ impl History {
         {
             return Err("a newer wexec wrote it".to_owned());
         }
-        let earlier = serde_json::from_slice(&first).map_err(damaged)?;
+        let earlier: Identity = serde_json::from_slice(&first).map_err(damaged)?;
         // If no outcome was written, there is nothing to disagree with.
-        if files.output.len == 0 && identity.compare(&earlier).is_err() {
+        if files.output.len == 0 && *identity != earlier {
             return Ok(history);
         }
         identity.compare(&earlier)?;
         history.journal_len = first.len() as u64;
+        let changed = earlier.folders.into_iter().filter(|(path, hash)| identity.folders.get(path) != Some(hash));
+        history.changed_folders = changed.map(|(path, _)| path).collect();
 
         let mut output = BufReader::with_capacity(1 << 20, &files.output.file);
         let unreadable = |error: io::Error| format!("cannot read it: {error}");

@@ -2,8 +2,8 @@
 
 use super::{Flags, Intake, Outlet, Ticket};
 use crate::exit::Failure;
-use crate::runner::{self, Runner, Work};
-use crate::verdict::Verdict;
+use crate::runner::{self, NotRun, Runner, Work};
+use crate::verdict::{Printed, Verdict};
 use wexec::{JobError, Jobs, Outcome, Outcomes, Payload, Pool};
 
 pub(super) fn start(pool: &Pool, runner: Runner, flags: &Flags) -> (Box<dyn Intake>, Box<dyn Outlet>) {
@@ -14,7 +14,11 @@ pub(super) fn start(pool: &Pool, runner: Runner, flags: &Flags) -> (Box<dyn Inta
 
 impl Intake for (Runner, Jobs<Ticket>) {
     fn send(&mut self, ticket: Ticket, work: Result<Work, JobError>) -> bool {
-        runner::send(&mut self.1, ticket, work.and_then(|work| self.0.job(work))).is_ok()
+        let (job, printed) = match work.map_err(NotRun::from).and_then(|work| self.0.job(work)) {
+            Ok(job) => (Ok(job), Printed::default()),
+            Err(NotRun { error, printed }) => (Err(error), printed),
+        };
+        runner::send(&mut self.1, Ticket { printed, ..ticket }, job).is_ok()
     }
 }
 
@@ -29,5 +33,6 @@ impl Outlet for Outcomes<Ticket> {
 }
 
 fn judge((ticket, outcome): (Ticket, Outcome<Payload>)) -> Result<(Ticket, Verdict), Failure> {
-    Ok((ticket, Verdict::of_record(outcome)?))
+    let verdict = Verdict::of_record(outcome)?.after(&ticket.printed);
+    Ok((ticket, verdict))
 }

@@ -1,6 +1,7 @@
 //! What `map` and `batch` share: one thread reads records and sends jobs, another writes their outcomes.
 
 mod files;
+mod folders;
 mod journal;
 mod local;
 mod progress;
@@ -12,13 +13,14 @@ use crate::input::{Body, Record, Records, Source, Wanted, too_long};
 use crate::limits::{self, Given};
 use crate::nats::{self, Access};
 use crate::runner::{Runner, Work};
-use crate::verdict::{Extras, Verdict};
+use crate::verdict::{Extras, Printed, Verdict};
 use crate::{json, signals, terminal};
 use bytes::Bytes;
 use journal::Identity;
 use progress::Progress;
 use results::Results;
 use serde_json::{Value, json};
+use std::fs::Metadata;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -89,6 +91,8 @@ pub(crate) struct Ticket {
     record: Record,
     id: Option<Box<str>>,
     module: Option<Arc<(PathBuf, blake3::Hash)>>,
+    /// What the `init` of its plugin printed before it failed.
+    printed: Printed,
 }
 
 /// The side of an executor that takes jobs.
@@ -154,13 +158,17 @@ where
     settings.push(("--failed", json!(flags.failed.as_ref().map(|path| path.to_string_lossy()))));
     let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--usage", flags.usage)];
     settings.extend(switches.map(|(flag, is_set)| (flag, json!(is_set))));
-    let identity = Identity::new(&settings, module.map(|(_, digest)| digest));
+    let folders = match files.journal {
+        Some(_) => signals::fatal_during(|| folders::fingerprints(&grants.dir, &changing(&files, &metadata, sandbox))),
+        None => Default::default(),
+    };
+    let identity = Identity::new(&settings, module.map(|(_, digest)| digest), folders);
     let (mut results, skipped) =
         signals::fatal_during(|| Results::start(files, flags, &identity, &mut records, &name))?;
     let mut progress = Progress::start(metadata.is_file().then_some(metadata.len()), records.reading(), &results);
 
     let (mut intake, mut outlet) = match client {
-        Some(client) => client.start(flags.unordered, flags.max_failures.map(NonZeroUsize::get)),
+        Some(client) => client.start(flags.unordered, flags.max_failures.map(NonZeroUsize::get))?,
         None => local::start(pool, runner, flags),
     };
     let (pointer, (ended, feed_end)) = (flags.id.clone(), mpsc::channel());
@@ -175,10 +183,10 @@ where
             Body::TooLong { .. } => refuse(too_long(max_len)),
             Body::Unclosed => refuse(JobError::InvalidInput("the input ends before its array is closed".to_owned())),
         };
-        intake.send(Ticket { record, id, module }, work)
+        intake.send(Ticket { record, id, module, printed: Printed::default() }, work)
     };
     // Never joined: it may be blocked on stdin when the run ends.
-    std::thread::spawn(move || {
+    let feeder = std::thread::Builder::new().spawn(move || {
         let mut skipped = skipped.into_iter();
         ended.send(loop {
             match skipped.next().map_or_else(|| records.next(), |record| Ok(Some(record))) {
@@ -191,6 +199,8 @@ where
             }
         })
     });
+
+    feeder.map_err(Failure::no_thread)?;
 
     let extras = Extras { usage: flags.usage, attempts: flags.retries > 0 };
     let written = write_all(&mut *outlet, &mut results, &mut progress, extras);
@@ -216,6 +226,16 @@ where
         false => "wexec: a run with `-o FILE` can be continued with `--resume`",
     });
     Ok(exit)
+}
+
+/// The files and folders that a run itself changes, or whose changes are checked in another way.
+fn changing(files: &files::Files, input: &Metadata, sandbox: &Sandbox) -> Vec<Metadata> {
+    let own = [Some(&files.output), files.failed.as_ref(), files.journal.as_ref()].into_iter().flatten();
+    let streams = [terminal::unbuffered(io::stdout()), terminal::unbuffered(io::stderr())].into_iter().flatten();
+    let cache = wexec::Cache::from_env().map(|cache| cache.path().to_owned());
+    let folders = sandbox.grants.dir_rw.iter().map(|(path, _)| path).chain(&cache);
+    let all = own.map(|it| it.file.metadata()).chain(streams.map(|it| it.metadata()));
+    all.chain(folders.map(|it| it.metadata())).flatten().chain([input.clone()]).collect()
 }
 
 fn write_all(

@@ -38,7 +38,14 @@ impl Progress {
             let bar =
                 ProgressBar::no_length().with_style(style).with_position(results.earlier.0).with_message("starting");
             bar.reset_eta();
-            bar.enable_steady_tick(REDRAW);
+            // Unlike indicatif's own, this thread is no cause to panic if it cannot be started.
+            let ticking = bar.downgrade();
+            let _ = std::thread::Builder::new().spawn(move || {
+                while let Some(bar) = ticking.upgrade().filter(|bar| !bar.is_finished()) {
+                    bar.tick();
+                    std::thread::sleep(REDRAW);
+                }
+            });
             Bar { bar, drawn: Instant::now(), size, read, shares_the_terminal: results.is_on_terminal() }
         });
         Self { bar, began: Instant::now(), counts: BTreeMap::new(), latencies: Histogram::new(3).ok() }

@@ -3,11 +3,12 @@
 use super::files::{Files, Target};
 use super::journal::{self, History, Identity, Step};
 use super::{Flags, Ticket};
+use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::input::{Body, Format, Record, Records};
 use crate::module::{self, Contents};
 use crate::verdict::{Extras, Heading, Verdict};
-use crate::{json, signals};
+use crate::{json, signals, terminal};
 use std::collections::HashMap;
 use std::io::{IsTerminal, Read, Seek, Write};
 use std::path::PathBuf;
@@ -51,6 +52,14 @@ impl Results {
             .map_err(refuse)?
             .unwrap_or_default();
         let skipped = verify(&history, records, input).map_err(refuse)?;
+        for folder in &history.changed_folders {
+            terminal::note(format_args!(
+                "wexec: warning: the contents of `{}` have changed since this run began, so {} may mix old results with \
+                 new ones; to run every record again, use `--overwrite`",
+                module::display(folder.as_ref()),
+                files.output.name
+            ));
+        }
 
         if history.journal_len == 0 && flags.resume {
             files.failed.iter().try_for_each(Target::require_empty)?;
@@ -105,7 +114,7 @@ impl Results {
     /// Returns whether it is time to flush.
     pub(super) fn push(
         &mut self,
-        Ticket { mut record, id, module }: Ticket,
+        Ticket { mut record, id, module, .. }: Ticket,
         verdict: &Verdict,
         extras: Extras,
     ) -> Result<bool, Failure> {
@@ -164,7 +173,9 @@ impl Results {
             self.step.modules.clear();
         }
         failed.iter_mut().try_for_each(|failed| failed.append(&self.failed))?;
-        let _ = std::io::stderr().write_all(&self.complaints);
+        if !self.complaints.is_empty() {
+            let _ = signals::bounded(|| Blocking(std::io::stderr()).write_all(&self.complaints));
+        }
         match output.is_own {
             true => output.append(&self.lines),
             false => signals::bounded(|| output.append(&self.lines)),

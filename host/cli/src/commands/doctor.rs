@@ -21,8 +21,13 @@ impl Doctor {
         let confinement = pool.confinement()?;
         let job = pool.plugin_bytes(r#"(module (func (export "_start")))"#).load()?.command().run().into_result();
         let state = |is_on: bool, on: &str, off: &str| if is_on { Ok(on.to_owned()) } else { Err(off.to_owned()) };
-        let landlock =
-            confinement.landlock.map(|abi| format!("keeps workers from files outside their grants (ABI {abi})"));
+        let landlock = confinement.landlock.map(|abi| {
+            let caveat = match abi {
+                1 => "; before ABI 2 (Linux 5.19), a guest that renames or links across folders gets `EIO`",
+                _ => "",
+            };
+            format!("keeps workers from files outside their grants (ABI {abi}){caveat}")
+        });
         let cache = Cache::from_env().ok_or("none: set `WEXEC_CACHE_DIR` or `HOME`".to_owned()).and_then(|cache| {
             // The test job's module should be in it now.
             let path = cache.path().display();

@@ -4,13 +4,13 @@ use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::{Format, Source, Wanted};
-use crate::json;
 use crate::module::{self, Contents, Entry};
-use crate::runner::{Input, Runner, Target, Work};
+use crate::runner::{Input, NotRun, Runner, Target, Work};
+use crate::{json, terminal};
 use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{InputKind, JobError, LoadError, ModuleInfo, Pool};
+use wexec::{InputKind, JobError, ModuleInfo, Pool};
 
 /// Run one module over a stream of records, and write an outcome line for each
 #[derive(clap::Args)]
@@ -98,7 +98,7 @@ impl Map {
         runner: &mut Runner,
         target: &Target,
         module: &Bytes,
-    ) -> Result<ModuleInfo, LoadError> {
+    ) -> Result<ModuleInfo, JobError> {
         if self.flags.access.nats.is_some() {
             // Its `init` may need what only a serving machine grants, so it is only loaded here for the error.
             let info =
@@ -107,6 +107,9 @@ impl Map {
                 return Ok(info);
             }
         }
-        Ok(runner.plugin(target, module)?.info().clone())
+        runner.plugin(target, module).map(|plugin| plugin.info().clone()).map_err(|NotRun { error, printed }| {
+            terminal::write_to_stderr(printed.joined(), false);
+            error
+        })
     }
 }

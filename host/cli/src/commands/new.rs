@@ -14,7 +14,7 @@ macro_rules! files {
 /// The SDK goes into the new crate, which therefore needs neither a registry release of it nor this checkout.
 const FILES: &[&[(&str, &str)]] = &[
     files!("templates/" => "": "Cargo.toml.in" ".gitignore.in" "sample.json" "src/lib.rs" "sdk/Cargo.toml.in" "sdk/macros/Cargo.toml.in"),
-    files!("sdk/guest/" => "sdk/src/": "lib.rs" "abi/native.rs" "abi/wasm.rs" "entry.rs" "host.rs" "shape.rs" "team.rs" "testing.rs" "value.rs"),
+    files!("sdk/guest/" => "sdk/src/": "lib.rs" "abi/native.rs" "abi/wasm.rs" "entry.rs" "finite.rs" "host.rs" "shape.rs" "team.rs" "testing.rs" "value.rs"),
     files!("sdk/macros/" => "sdk/macros/src/": "lib.rs" "entry.rs" "host_fn.rs" "signature.rs"),
 ];
 

@@ -1,15 +1,16 @@
 //! `wexec run`.
 
+use crate::blocking::Blocking;
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
 use crate::module::{self, Entry};
-use crate::verdict::{Extras, Heading, Output, Verdict};
+use crate::verdict::{Extras, Heading, Output, Printed, Verdict};
 use crate::{signals, terminal};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload};
+use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Status};
 
 /// Run one job: a function of a plugin, or a whole WASI program
 #[derive(clap::Args)]
@@ -38,11 +39,15 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let outcome = match self.outcome() {
+        let mut printed = Printed::default();
+        let outcome = match self.outcome(&mut printed) {
             Err(Failure::Job(error)) => error.into(),
             outcome => outcome?,
         };
+        let refused_exit =
+            outcome.error_message().filter(|_| outcome.status() == Status::Exit && outcome.usage().memory_refused);
         let (verdict, error) = Verdict::new(outcome);
+        let verdict = verdict.after(&printed);
         let mut out = Vec::new();
         match &verdict.output {
             _ if self.json => verdict.push_line(&mut out, Heading::default(), Extras { usage: true, attempts: false }),
@@ -56,8 +61,14 @@ impl Run {
         signals::fatal_during(|| terminal::print(out))?;
         match error {
             None => Ok(Exit::OK),
-            // A program says for itself why it exits.
-            Some(error) if self.json || matches!(error, JobError::Exit { code: 1.. }) => Ok(Exit::of(&error)),
+            Some(error) if self.json => Ok(Exit::of(&error)),
+            // A program says for itself why it exits, but it cannot know whose limit it met.
+            Some(error @ JobError::Exit { code: 1.. }) => {
+                if let Some(message) = refused_exit {
+                    terminal::complain(error.status().as_str(), &message, None);
+                }
+                Ok(Exit::of(&error))
+            }
             // Nothing else cancels a job here but a stream that has been closed.
             Some(JobError::Cancelled) => Err(Failure::BrokenPipe),
             Some(error) => Err(error.into()),
@@ -65,9 +76,15 @@ impl Run {
     }
 
     /// The pool has ended by the time this returns.
-    fn outcome(&self) -> Result<Outcome<Payload>, Failure> {
+    fn outcome(&self, init_printed: &mut Printed) -> Result<Outcome<Payload>, Failure> {
         let pool = self.sandbox.host.pool(Some(NonZeroUsize::MIN))?;
-        let plugin = module::load(pool.plugin(&self.module).prestart(true), &self.module, &self.sandbox)?;
+        let (plugin, printed) = module::load(pool.plugin(&self.module).prestart(true), &self.module, &self.sandbox);
+        if self.json {
+            *init_printed = printed
+        } else {
+            terminal::write_to_stderr(printed.joined(), false)
+        }
+        let plugin = plugin?;
         let entry = Entry::from_flags(&self.module, plugin.info(), self.function.as_deref(), &self.args)?;
         let read = || self.input.read(entry, self.sandbox.limits.input_bytes());
         Ok(match entry {
@@ -77,7 +94,7 @@ impl Run {
             Entry::Command => {
                 let command = plugin.command().args(&self.args);
                 let command = if self.input.is_stdin() {
-                    command.stream_stdin(self.input.source()?.file)
+                    command.stream_stdin(Blocking(self.input.source()?.file))
                 } else {
                     command.stdin(read()?)
                 };
@@ -90,6 +107,8 @@ impl Run {
         if self.json {
             return Ok(job);
         }
-        Ok(job.stream_stdout(terminal::unbuffered(stdout)?).stream_stderr(terminal::unbuffered(io::stderr())?))
+        Ok(job
+            .stream_stdout(Blocking(terminal::unbuffered(stdout)?))
+            .stream_stderr(Blocking(terminal::unbuffered(io::stderr())?)))
     }
 }

@@ -54,7 +54,10 @@ impl Team {
     }
 
     fn outcomes(&self) -> Result<Vec<Outcome<Payload>>, Failure> {
-        let plugin = module::load(self.sandbox.host.pool(None)?.plugin(&self.module), &self.module, &self.sandbox)?;
+        let (plugin, printed) =
+            module::load(self.sandbox.host.pool(None)?.plugin(&self.module), &self.module, &self.sandbox);
+        terminal::write_to_stderr(printed.joined(), false);
+        let plugin = plugin?;
         let entry = Entry::from_flags(&self.module, plugin.info(), self.function.as_deref(), &[])?;
         let Entry::Function(name, _) = entry else {
             return Err(Failure::usage("a team calls a function of a plugin, but this module is a command"));

@@ -4,6 +4,7 @@ use super::Source;
 use super::boundary::{Boundary, Indent};
 use super::decode::{self, BOM, Text};
 use super::detect::{Decision, Extent, Sample, Wanted};
+use crate::blocking::Blocking;
 use bytes::Bytes;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
@@ -121,7 +122,7 @@ impl Growing {
 impl Records {
     /// Reads enough to decide the format. `spools` says whether records over `max_len` are kept on disk.
     pub(crate) fn open(source: Source, wanted: Wanted, max_len: u64, spools: bool) -> io::Result<Self> {
-        let (text, width) = decode::text(source.file)?;
+        let (text, width) = decode::text(Blocking(source.file))?;
         let mut text = BufReader::with_capacity(BUFFER, text);
         let (mut start, mut extent) = (Vec::new(), Extent::Partial);
         let format = loop {

@@ -2,6 +2,7 @@
 
 use super::detect::{Decision, Extent, Sample, Wanted};
 use super::{Source, decode};
+use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::module::Entry;
 use crate::runner::Input;
@@ -72,9 +73,9 @@ fn slurp(source: Source, is_text: bool, max_len: u64) -> Result<Vec<u8>, JobErro
     }
     let mut bytes = Vec::new();
     let reader = if is_text {
-        decode::text(source.file).map(|(text, _)| text)
+        decode::text(Blocking(source.file)).map(|(text, _)| text)
     } else {
-        Ok(Box::new(source.file) as decode::Text)
+        Ok(Box::new(Blocking(source.file)) as decode::Text)
     };
     let read = reader.and_then(|reader| reader.take(max_len.saturating_add(1)).read_to_end(&mut bytes));
     match read.map_err(|error| JobError::InvalidInput(format!("cannot read {}: {error}", source.name)))? {

@@ -39,16 +39,20 @@ impl Client {
         Ok(Self { runtime, dispatch, sandbox: sandbox.clone() })
     }
 
-    pub(crate) fn start(self, is_unordered: bool, max_failures: Option<usize>) -> (Box<dyn Intake>, Box<dyn Outlet>) {
+    pub(crate) fn start(
+        self,
+        is_unordered: bool,
+        max_failures: Option<usize>,
+    ) -> Result<(Box<dyn Intake>, Box<dyn Outlet>), Failure> {
         let Self { runtime, dispatch, sandbox } = self;
         let ((queue, queued), (done, ready)) = (mpsc::channel(64), mpsc::channel(1));
-        let thread = std::thread::spawn(move || {
-            runtime.block_on(dispatch.run(Chunks::new(is_unordered, max_failures), queued, done))
-        });
-        (
+        let thread = std::thread::Builder::new()
+            .spawn(move || runtime.block_on(dispatch.run(Chunks::new(is_unordered, max_failures), queued, done)));
+        let thread = thread.map_err(Failure::no_thread)?;
+        Ok((
             Box::new(Sender { queue, sandbox, last: None }),
             Box::new(Receiver { ready, taken: Vec::new().into_iter(), thread: Some(thread) }),
-        )
+        ))
     }
 }
 

@@ -5,8 +5,8 @@ use super::store::{PING, Store, module_object, outcomes_subject};
 use super::{Access, Result, runtime};
 use crate::exit::Failure;
 use crate::limits::LimitFlags;
-use crate::runner::{Runner, Target, Work};
-use crate::verdict::Verdict;
+use crate::runner::{NotRun, Runner, Target, Work};
+use crate::verdict::{Printed, Verdict};
 use crate::{signals, terminal};
 use async_nats::HeaderMap;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
@@ -198,8 +198,8 @@ impl Service {
         let send = async move {
             for (number, job) in described {
                 match job {
-                    Ok(job) => jobs.send_async(number, job).await?,
-                    Err(error) => jobs.send_failed_async(number, error).await?,
+                    Ok(job) => jobs.send_async((number, Printed::default()), job).await?,
+                    Err(NotRun { error, printed }) => jobs.send_failed_async((number, printed), error).await?,
                 }
             }
             Result::Ok(())
@@ -213,8 +213,8 @@ impl Service {
                         None => outcomes.next_async().await,
                         Some(due) => timeout_at(due, outcomes.next_async()).await.ok().flatten(),
                     };
-                    let Some((number, outcome)) = next else { break };
-                    let verdict = Verdict::of_record(outcome)?;
+                    let Some(((number, printed), outcome)) = next else { break };
+                    let verdict = Verdict::of_record(outcome)?.after(&printed);
                     (bytes, left, due) =
                         (bytes + verdict.len(), left - 1, due.or_else(|| Some(Instant::now() + LINGER)));
                     part.push((number, verdict));
@@ -244,7 +244,7 @@ impl Service {
     async fn describe(
         self: &Arc<Self>,
         chunk: Chunk,
-    ) -> Result<Vec<(u64, std::result::Result<JobBuilder<Payload>, JobError>)>> {
+    ) -> Result<Vec<(u64, std::result::Result<JobBuilder<Payload>, NotRun>)>> {
         let mut modules = Vec::new();
         for target in &chunk.targets {
             modules.push(self.admit(target).await?);
@@ -257,7 +257,10 @@ impl Service {
             };
             chunk.jobs.into_iter().map(|(number, index, input)| (number, job(index, input))).collect()
         };
-        Ok(tokio::task::spawn_blocking(describe).await?)
+        // tokio's own threads panic if they cannot be started.
+        let (done, described) = tokio::sync::oneshot::channel();
+        std::thread::Builder::new().spawn(move || drop(done.send(describe())))?;
+        Ok(described.await?)
     }
 
     /// Returns the module of a target that may run here, checked against its hash.

@@ -2,8 +2,11 @@
 
 use super::*;
 use std::fs;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 const ROOT: &str = "WEXEC_TEST_CONFINED_ROOT";
@@ -37,7 +40,9 @@ fn confined_code_reaches_only_its_grants() {
     in_a_child("confined_code_reaches_only_its_grants", |root| {
         let (read, write) = (root.join("read"), root.join("write"));
         let parent = nix::unistd::getppid();
-        let landlock = hide_files([(&*read, Access::Read), (&*write, Access::ReadWrite)]).unwrap();
+        let folders = [&read, &write].map(|path| fs::File::open(path).unwrap());
+        let landlock =
+            hide_files([(folders[0].as_fd(), Access::Read), (folders[1].as_fd(), Access::ReadWrite)]).unwrap();
         assert!(landlock.is_some(), "this test needs a kernel with Landlock");
         assert!(filter_system_calls(Some(Access::ReadWrite)).unwrap());
 
@@ -65,6 +70,8 @@ fn confined_code_reaches_only_its_grants() {
             (libc::SYS_pidfd_open, [parent, 0, 0]),
             (libc::SYS_ptrace, [libc::PTRACE_SEIZE.into(), parent, 0]),
             (libc::SYS_fcntl, [1, libc::F_SETOWN.into(), parent]),
+            (libc::SYS_fcntl, [1, libc::F_SETFL.into(), libc::O_ASYNC.into()]),
+            (libc::SYS_prctl, [libc::PR_SET_PDEATHSIG.into(), 0, 0]),
         ] {
             // SAFETY: none of these calls takes a pointer with these arguments.
             let result = unsafe { libc::syscall(call, arguments[0], arguments[1], arguments[2], 0) };
@@ -76,9 +83,21 @@ fn confined_code_reaches_only_its_grants() {
 #[test]
 fn without_grants_seccomp_alone_hides_every_file() {
     in_a_child("without_grants_seccomp_alone_hides_every_file", |root| {
+        let open = fs::File::open(root.join("outside/file")).unwrap();
         assert!(filter_system_calls(None).unwrap());
         assert_refused(fs::read(root.join("outside/file")), libc::ENOSYS);
         assert_refused(fs::metadata(root.join("outside/file")), libc::ENOSYS);
         assert_refused(fs::remove_file(root.join("outside/file")), libc::ENOSYS);
+
+        // The flag that means "this descriptor" is ignored if there is a path.
+        let path = std::ffi::CString::new(root.join("outside/file").as_os_str().as_bytes()).unwrap();
+        let (here, flag, mut answer) = (libc::AT_FDCWD, libc::AT_EMPTY_PATH, [0_u64; 64]);
+        // SAFETY: the path is a C string, and the answer has room for a `statx`.
+        let result = unsafe { libc::syscall(libc::SYS_statx, here, path.as_ptr(), flag, 0, answer.as_mut_ptr()) };
+        assert_eq!(nix::Error::result(result), Err(nix::Error::ENOSYS));
+        // SAFETY: as above, for a `stat`.
+        let result = unsafe { libc::syscall(libc::SYS_newfstatat, here, path.as_ptr(), answer.as_mut_ptr(), flag) };
+        assert_eq!(nix::Error::result(result), Err(nix::Error::ENOSYS));
+        assert_eq!(open.metadata().unwrap().len(), "outside".len() as u64);
     });
 }

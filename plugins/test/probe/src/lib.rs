@@ -38,6 +38,11 @@ fn points(points: Vec<Point>) -> Vec<Point> {
 }
 
 #[export]
+fn ratio((dividend, divisor): (f64, f64)) -> Vec<f64> {
+    vec![dividend / divisor]
+}
+
+#[export]
 fn setting(key: &str) -> Option<String> {
     wexec_guest::config(key)
 }

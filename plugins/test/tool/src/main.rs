@@ -15,6 +15,12 @@ fn step(name: &str, mut argument: impl FnMut() -> String) -> io::Result<String> 
         "env" => Ok(format!("{:?}", std::env::vars().collect::<Vec<_>>())),
         "read" => fs::read_to_string(argument()),
         "write" => fs::write(argument(), argument()).map(done),
+        "append" => File::options().append(true).open(argument())?.write_all(argument().as_bytes()).map(done),
+        "rename" => fs::rename(argument(), argument()).map(done),
+        "size" => fs::metadata(argument()).map(|metadata| metadata.len().to_string()),
+        "count" => {
+            fs::read_dir(argument())?.try_fold(0, |count, entry| entry.map(|_| count + 1)).map(|n| n.to_string())
+        }
         "remove" => fs::remove_file(argument()).map(done),
         "mkdir" => fs::create_dir(argument()).map(done),
         #[expect(deprecated, reason = "it is the only stable way on WASI")]
