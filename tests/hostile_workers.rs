@@ -3,12 +3,13 @@
 use crate::fixture::*;
 
 use tempfile::TempDir;
+use wexec_wire::message::Hello;
 
 /// Loads a plugin in a pool whose worker program is `script`. That finds the real program in `real`.
 fn scripted(folder: &TempDir, script: &str) -> (Pool, Plugin) {
-    // Compiling is done beforehand, so that only workers run the script.
-    probe(&pool(1));
-    let pool = builder(1).worker_program(worker_script(folder, script)).build().unwrap();
+    // Only a worker has descriptor 5. Any other child is real.
+    let program = worker_script(folder, &format!("[ -e /dev/fd/5 ] || real \"$@\"\n{script}"));
+    let pool = builder(1).worker_program(program).build().unwrap();
     let plugin = probe(&pool);
     (pool, plugin)
 }
@@ -17,8 +18,8 @@ fn frame(body: &[u8]) -> Vec<u8> {
     [&(body.len() as u32).to_le_bytes(), body].concat()
 }
 
-fn handshake(version: &str) -> Vec<u8> {
-    let hello = postcard::to_stdvec(&format!("wexec {version}")).unwrap();
+fn handshake(hello: &str) -> Vec<u8> {
+    let hello = postcard::to_stdvec(hello).unwrap();
     // `Ok`, with Landlock 6, seccomp and `pagemap_scan`.
     [frame(&hello), frame(&[0, 1, 6, 1, 1])].concat()
 }
@@ -35,7 +36,7 @@ fn frames_that_are_out_of_place_end_only_their_worker() {
         ("unsolicited", [report(0), report(1)].concat(), 1),
     ] {
         let folder = folder();
-        write(&folder, "handshake", handshake(env!("CARGO_PKG_VERSION")));
+        write(&folder, "handshake", handshake(&Hello::ours().0));
         write(&folder, "frames", frames);
         let script = "mkdir once || real \"$@\"\ncat handshake >&4\nhead -c 100 <&3\ncat frames >&4\nexec sleep 600";
         let (pool, plugin) = scripted(&folder, script);
@@ -52,7 +53,7 @@ fn a_worker_that_cannot_start_gives_one_clear_error_after_a_few_tries() {
         [("exit 7", "exited with 7"), ("cat old >&4; sleep 600", "`wexec 0.0.0`"), ("yes >&4", "not a wexec worker")]
     {
         let folder = folder();
-        write(&folder, "old", handshake("0.0.0"));
+        write(&folder, "old", handshake("wexec 0.0.0"));
         let (_, plugin) = scripted(&folder, &format!("echo >> tries\n{script}"));
         let error = plugin.call::<_, u64>("count", &()).unwrap_err();
         assert_eq!(error.status(), Status::InternalError);

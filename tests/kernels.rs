@@ -66,7 +66,9 @@ fn the_compiler_has_as_many_threads_as_the_host_counted_cores() {
     // A confined process cannot read its cgroup's quota, so it must not count for itself. Here it would find more
     // cores than its host, whose own affinity is narrowed as a quota would narrow it.
     let folder = folder();
-    let program = worker_script(&folder, "echo $$ > pid\ntaskset -p ffffffff $$\nreal \"$@\"");
+    // The first child only names its build.
+    let program =
+        worker_script(&folder, "mkdir first && real \"$@\"\necho $$ > pid\ntaskset -p ffffffff $$\nreal \"$@\"");
     let functions = "(func (drop (i32.add (i32.const 1) (i32.const 2))))".repeat(100_000);
     std::thread::spawn(move || {
         let mut one_core = nix::sched::CpuSet::new();

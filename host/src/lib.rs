@@ -24,53 +24,12 @@
 //!
 //! Linux is the platform.
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("wexec confines its workers with what only Linux has");
+// Linking it is what makes this executable its own worker.
+use wexec_worker as _;
 
-mod child;
-mod error;
-mod events;
-mod grants;
-mod host_fn;
-mod job;
-mod limits;
-mod load;
-mod outcome;
-mod plugin;
-mod pool;
-mod sync;
-mod sys;
-mod team;
-mod text;
-mod threads;
-mod value;
-mod wire;
-mod worker;
-
-pub use error::{Interrupted, JobError, LoadError, PoolError};
-pub use host_fn::{HostCall, HostError};
-pub use job::{Canceller, Command, Job, JobBuilder, Jobs, Map, Outcomes};
-pub use limits::{Limit, Limits};
-pub use load::{Cache, CacheUsage};
-pub use outcome::{Outcome, Status, Usage};
-pub use plugin::{Function, Instance, Plugin, PluginBuilder};
-pub use pool::{Pool, PoolBuilder, Stats};
-pub use team::{Kept, Team, TeamBuilder, TeamInput, TeamJob};
-pub use value::{Bytes, Exited, Input, Output, Payload, RawJson};
-pub use wire::info::{FunctionInfo, InputKind, ModuleInfo, ModuleKind};
-pub use wire::message::Confinement;
-
-const _: () = {
-    const fn shareable<T: Clone + Send + Sync>() {}
-    const fn sendable<T: Send>() {}
-    shareable::<(Pool, Plugin, Function<std::rc::Rc<()>, std::rc::Rc<()>>, Canceller)>();
-    shareable::<(JobError, LoadError, PoolError)>();
-    sendable::<(PluginBuilder, Command, Job<()>, Instance, Team, TeamJob<()>, Kept, Jobs<()>, Outcomes<()>)>();
+pub use wexec_core::{
+    Bytes, Cache, CacheUsage, Canceller, Command, Confinement, Exited, Function, FunctionInfo, HostCall, HostError,
+    Input, InputKind, Instance, Interrupted, Job, JobBuilder, JobError, Jobs, Kept, Limit, Limits, LoadError, Map,
+    ModuleInfo, ModuleKind, Outcome, Outcomes, Output, Payload, Plugin, PluginBuilder, Pool, PoolBuilder, PoolError,
+    RawJson, Stats, Status, Team, TeamBuilder, TeamInput, TeamJob, Usage,
 };
-
-/// Runs a property test on the same cases every time.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::prelude::ProptestConfig {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x77_6578_6563);
-    proptest::prelude::ProptestConfig { cases, rng_seed, failure_persistence: None, ..Default::default() }
-}

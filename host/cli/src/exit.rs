@@ -68,6 +68,13 @@ impl Failure {
         Self::Other(Exit::INTERNAL, message.to_string())
     }
 
+    pub(crate) fn of_cluster(error: wexec_cluster::Error) -> Self {
+        match error {
+            wexec_cluster::Error::Usage(message) => Self::Other(Exit::USAGE, message),
+            wexec_cluster::Error::Failed(message) => Self::Other(Exit::INTERNAL, message),
+        }
+    }
+
     pub(crate) fn no_thread(error: io::Error) -> Self {
         Self::internal(format_args!("cannot start a thread: {error}; see `ulimit -u`"))
     }

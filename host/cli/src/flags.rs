@@ -5,9 +5,10 @@ use crate::limits::LimitFlags;
 use crate::signals;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use wexec::{Cache, Limits, PluginBuilder, Pool};
-
-pub(crate) type Pair = (String, String);
+use wexec_core::registry::Registry;
+use wexec_core::spec::Pair;
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct Sandbox {
@@ -68,7 +69,8 @@ impl Host {
         signals::catch();
         let builder = Pool::builder().require_confinement(self.require_confinement).signal_check(signals::check);
         let builder = if self.no_cache { builder.cache(None::<Cache>) } else { builder };
-        Ok(workers.into_iter().fold(builder, |builder, workers| builder.workers(workers.get())).build()?)
+        let builder = if let Some(workers) = workers { builder.workers(workers.get()) } else { builder };
+        Ok(builder.build()?)
     }
 }
 
@@ -85,12 +87,14 @@ impl Sandbox {
         let Grants { dir, dir_rw, scratch, env, config } = &self.grants;
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
         let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
-        let plugin = scratch.iter().fold(plugin, PluginBuilder::scratch);
-        with_settings(plugin, env, config).limits(self.limits.limits())
+        let plugin = if let Some(guest) = scratch { plugin.scratch(guest) } else { plugin };
+        let plugin = env.iter().fold(plugin, |plugin, (key, value)| plugin.env(key, value));
+        config.iter().fold(plugin, |plugin, (key, value)| plugin.config(key, value)).limits(self.limits.0)
     }
-}
 
-pub(crate) fn with_settings(plugin: PluginBuilder, env: &[Pair], config: &[Pair]) -> PluginBuilder {
-    let plugin = env.iter().fold(plugin, |plugin, (key, value)| plugin.env(key, value));
-    config.iter().fold(plugin, |plugin, (key, value)| plugin.config(key, value))
+    /// Loads the plugins that records or clients name, with these grants and limits.
+    pub(crate) fn registry(&self, pool: Pool) -> Arc<Registry> {
+        let sandbox = self.clone();
+        Registry::new(pool, self.limits.0, move |plugin| sandbox.apply(plugin))
+    }
 }

@@ -1,4 +1,4 @@
-//! The `wexec` command. Each subcommand has a file in [`commands`], and uses only the library's public API.
+//! The `wexec` command. Each subcommand has a file in [`commands`].
 
 mod blocking;
 mod bulk;
@@ -6,14 +6,13 @@ mod commands;
 mod exit;
 mod flags;
 mod input;
-mod json;
+
 mod limits;
 mod module;
 mod nats;
-mod runner;
+
 mod signals;
 mod terminal;
-mod verdict;
 
 use clap::Parser;
 use commands::Command;

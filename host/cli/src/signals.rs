@@ -34,6 +34,10 @@ pub(crate) fn received() -> Option<u8> {
     Some(FLAGS.signal.load(SeqCst) as u8).filter(|&signal| signal != 0)
 }
 
+pub(crate) fn has_received() -> bool {
+    received().is_some()
+}
+
 pub(crate) fn check() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     match received().filter(|_| !FLAGS.is_handled.load(SeqCst)) {
         Some(signal) if i32::from(signal) == SIGINT => Err("stopped by SIGINT".into()),

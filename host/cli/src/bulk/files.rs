@@ -1,13 +1,14 @@
-//! Opens the files that a run writes, without changing any until all are known to be fair game.
+//! Opens the files that a run writes, without changing any until all are known to be safe to write.
 
 use super::Flags;
 use crate::blocking::Blocking;
 use crate::exit::Failure;
-use crate::{module, terminal};
+use crate::terminal;
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use wexec_core::spec::escape_path;
 
 const JOURNAL_START: &[u8] = b"{\"wexec_resume\":";
 
@@ -90,7 +91,7 @@ impl Claimed {
     }
 
     fn open(&mut self, path: &Path, role: &'static str) -> Result<Target, Failure> {
-        let name = format!("`{}`", module::display(path));
+        let name = format!("`{}`", escape_path(path));
         let refuse = |why: &dyn std::fmt::Display| Failure::usage(format_args!("cannot write to {name}: {why}"));
         // A pipe that is also open for reading would never break.
         let is_regular = path.metadata().map_or(true, |metadata| metadata.is_file());
@@ -133,14 +134,21 @@ pub(super) fn open(flags: &Flags, input: &Metadata, module: Option<&Path>) -> Re
     }
     let failed = flags.failed.as_deref().map(|path| claimed.open(path, "the file of --failed")).transpose()?;
     // With `--resume`, the journal tells whose it is.
-    failed.iter().filter(|_| !flags.overwrite && !flags.resume).try_for_each(Target::require_empty)?;
+    if let Some(failed) = &failed
+        && !flags.overwrite
+        && !flags.resume
+    {
+        failed.require_empty()?;
+    }
     let is_descriptor = |path: &Path| ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix));
     let journal_path = flags.output.as_ref().filter(|path| output.is_own && !is_descriptor(path));
     let journal =
         journal_path.map(|path| claimed.open(&path.with_added_extension("resume"), "the resume state")).transpose()?;
-    journal
-        .iter()
-        .filter(|it| !flags.overwrite && !it.continues_like(0, JOURNAL_START))
-        .try_for_each(Target::require_empty)?;
+    if let Some(journal) = &journal
+        && !flags.overwrite
+        && !journal.continues_like(0, JOURNAL_START)
+    {
+        journal.require_empty()?;
+    }
     Ok(Files { output, failed, journal })
 }

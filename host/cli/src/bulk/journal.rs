@@ -4,6 +4,7 @@
 
 use super::files::{Files, Target};
 use crate::input::{Body, Record};
+use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
@@ -89,8 +90,8 @@ impl Identity {
 pub(super) struct History {
     /// The last step whose lines are all there, with the modules of all steps.
     pub(super) last: Step,
-    /// The records that have an outcome: the start and end of each run of them.
-    pub(super) done: BTreeMap<u64, u64>,
+    /// The indices of the records that have an outcome.
+    pub(super) done: RangeSet<u64>,
     pub(super) output_hasher: blake3::Hasher,
     pub(super) journal_len: u64,
     /// The read-only grants whose contents are not what they were when the first run began.
@@ -153,7 +154,7 @@ impl History {
             if short(history.output_hasher.finalize()) != step.output_hash {
                 return Err("its lines have been changed".to_owned());
             }
-            step.records.iter().for_each(|&range| history.add(range));
+            history.done.extend(step.records.iter().filter(|(start, end)| start < end).map(|&(start, end)| start..end));
             history.last.modules.append(&mut step.modules);
             history.last = Step { modules: std::mem::take(&mut history.last.modules), ..step };
             history.journal_len += line.len() as u64;
@@ -163,20 +164,5 @@ impl History {
             true => Err("lines have been added to it".to_owned()),
             false => Ok(history),
         }
-    }
-
-    fn add(&mut self, (start, end): (u64, u64)) {
-        let end = self.done.remove(&end).unwrap_or(end);
-        let start = self
-            .done
-            .range(..start)
-            .next_back()
-            .filter(|(_, before)| **before == start)
-            .map_or(start, |(&first, _)| first);
-        self.done.insert(start, end);
-    }
-
-    pub(super) fn is_done(&self, index: u64) -> bool {
-        self.done.range(..=index).next_back().is_some_and(|(_, &end)| index < end)
     }
 }

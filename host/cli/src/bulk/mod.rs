@@ -1,32 +1,34 @@
 //! What `map` and `batch` share: one thread reads records and sends jobs, another writes their outcomes.
 
+mod executor;
 mod files;
 mod folders;
 mod journal;
-mod local;
+
 mod progress;
 mod results;
 
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
-use crate::input::{Body, Record, Records, Source, Wanted, too_long};
-use crate::limits::{self, Given};
-use crate::nats::{self, Access};
-use crate::runner::{Runner, Work};
-use crate::verdict::{Extras, Printed, Verdict};
-use crate::{json, signals, terminal};
+use crate::input::{Body, Record, Records, Source, Wanted};
+use crate::nats::NatsFlags;
+use crate::{limits, signals, terminal};
 use bytes::Bytes;
+use executor::{Executor, Outlet};
 use journal::Identity;
 use progress::Progress;
 use results::Results;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use wexec::{JobError, Pool};
+use wexec::{JobError, Limit};
+use wexec_core::registry::Registry;
+use wexec_core::spec::{JobSpec, LineOptions, input_too_large, json, limit_table};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -67,10 +69,10 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "N")]
     max_failures: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub(crate) access: Access,
+    pub(crate) nats: NatsFlags,
     /// Give up after the server, or anyone to serve the jobs, has been missing for this long
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = limits::duration)]
-    nats_wait: Given,
+    nats_wait: Limit<Duration>,
 }
 
 fn pointer(text: &str) -> Result<String, String> {
@@ -79,33 +81,18 @@ fn pointer(text: &str) -> Result<String, String> {
 
 /// What a record asks for.
 pub(crate) struct Request {
-    pub(crate) work: Result<Work, JobError>,
+    pub(crate) job: Result<JobSpec, JobError>,
     /// As JSON.
     pub(crate) id: Option<Box<str>>,
     /// The path and hash of a module that the last request did not use.
     pub(crate) module: Option<Arc<(PathBuf, blake3::Hash)>>,
 }
 
-/// What travels with a job, and comes back with its verdict.
+/// What travels with a job, and comes back with its outcome.
 pub(crate) struct Ticket {
     record: Record,
     id: Option<Box<str>>,
     module: Option<Arc<(PathBuf, blake3::Hash)>>,
-    /// What the `init` of its plugin printed before it failed.
-    printed: Printed,
-}
-
-/// The side of an executor that takes jobs.
-pub(crate) trait Intake: Send {
-    /// Returns whether it took the job. If not, it takes no more.
-    fn send(&mut self, ticket: Ticket, work: Result<Work, JobError>) -> bool;
-}
-
-/// The side of an executor that gives verdicts. Dropping it withdraws the jobs that are left.
-pub(crate) trait Outlet {
-    fn try_next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure>;
-    /// Blocks. It ends early after a signal.
-    fn next(&mut self) -> Result<Option<(Ticket, Verdict)>, Failure>;
 }
 
 /// All that differs between `map` and `batch`.
@@ -126,25 +113,15 @@ enum FeedEnd {
     Failed(io::Error),
 }
 
-pub(crate) fn run<R>(
-    plan: Plan<R>,
-    flags: &Flags,
-    sandbox: &Sandbox,
-    pool: &Pool,
-    runner: Runner,
-) -> Result<Exit, Failure>
+pub(crate) fn run<R>(plan: Plan<R>, flags: &Flags, sandbox: &Sandbox, registry: &Arc<Registry>) -> Result<Exit, Failure>
 where
     R: FnMut(&Bytes, u64, crate::input::Format) -> Request + Send + 'static,
 {
     let Plan { source, wanted, mut settings, module, mut read } = plan;
-    let (name, metadata, max_len) = (source.name.clone(), source.metadata.clone(), sandbox.limits.input_bytes());
+    let (name, metadata, max_len) =
+        (source.name.clone(), source.metadata.clone(), limit_table::input_bytes(sandbox.limits.0));
     let unreadable = |error: io::Error| Failure::usage(format_args!("cannot read {name}: {error}"));
-    let client = flags
-        .access
-        .nats
-        .as_ref()
-        .map(|_| nats::Client::connect(&flags.access, sandbox, flags.nats_wait.time()))
-        .transpose()?;
+    let executor = Executor::new(flags, sandbox, registry)?;
     let files = files::open(flags, &metadata, module.as_ref().map(|(path, _)| &**path))?;
     let mut records =
         signals::fatal_during(|| Records::open(source, wanted, max_len, flags.failed.is_some())).map_err(unreadable)?;
@@ -160,30 +137,27 @@ where
     settings.extend(switches.map(|(flag, is_set)| (flag, json!(is_set))));
     let folders = match files.journal {
         Some(_) => signals::fatal_during(|| folders::fingerprints(&grants.dir, &changing(&files, &metadata, sandbox))),
-        None => Default::default(),
+        None => BTreeMap::new(),
     };
     let identity = Identity::new(&settings, module.map(|(_, digest)| digest), folders);
     let (mut results, skipped) =
         signals::fatal_during(|| Results::start(files, flags, &identity, &mut records, &name))?;
     let mut progress = Progress::start(metadata.is_file().then_some(metadata.len()), records.reading(), &results);
 
-    let (mut intake, mut outlet) = match client {
-        Some(client) => client.start(flags.unordered, flags.max_failures.map(NonZeroUsize::get))?,
-        None => local::start(pool, runner, flags),
-    };
+    let (mut intake, mut outlet) = executor.start(flags)?;
     let (pointer, (ended, feed_end)) = (flags.id.clone(), mpsc::channel());
     let mut send = move |record: Record, format| {
-        let refuse = |error| Request { work: Err(error), id: None, module: None };
-        let Request { work, id, module } = match &record.body {
+        let refuse = |error| Request { job: Err(error), id: None, module: None };
+        let Request { job, id, module } = match &record.body {
             Body::Held(bytes) => {
                 let request = read(bytes, record.line, format);
                 let id = pointer.as_ref().and_then(|pointer| json::point(bytes, pointer)).map(|id| id.get().into());
                 Request { id: id.or(request.id), ..request }
             }
-            Body::TooLong { .. } => refuse(too_long(max_len)),
+            Body::TooLong { .. } => refuse(input_too_large(max_len)),
             Body::Unclosed => refuse(JobError::InvalidInput("the input ends before its array is closed".to_owned())),
         };
-        intake.send(Ticket { record, id, module, printed: Printed::default() }, work)
+        intake.send(Ticket { record, id, module }, job)
     };
     // Never joined: it may be blocked on stdin when the run ends.
     let feeder = std::thread::Builder::new().spawn(move || {
@@ -202,11 +176,11 @@ where
 
     feeder.map_err(Failure::no_thread)?;
 
-    let extras = Extras { usage: flags.usage, attempts: flags.retries > 0 };
-    let written = write_all(&mut *outlet, &mut results, &mut progress, extras);
+    let options = LineOptions { usage: flags.usage, attempts: flags.retries > 0 };
+    let written = write_all(&mut outlet, &mut results, &mut progress, options);
     drop(outlet);
     signals::stop_checking();
-    pool.shutdown()?;
+    registry.pool().shutdown()?;
     progress.finish(&results, matches!(written, Err(Failure::BrokenPipe)));
 
     let exit = match written.map(|()| feed_end.recv_timeout(Duration::from_millis(200))) {
@@ -239,23 +213,23 @@ fn changing(files: &files::Files, input: &Metadata, sandbox: &Sandbox) -> Vec<Me
 }
 
 fn write_all(
-    outlet: &mut dyn Outlet,
+    outlet: &mut Outlet,
     results: &mut Results,
     progress: &mut Progress,
-    extras: Extras,
+    options: LineOptions,
 ) -> Result<(), Failure> {
     while signals::received().is_none() {
-        let next = match outlet.try_next().or_else(|failure| results.flush().and(Err(failure)))? {
+        let next = match outlet.next(false).or_else(|failure| results.flush().and(Err(failure)))? {
             Some(next) => next,
             // Whoever feeds the input may be waiting for these lines.
-            None => match progress.around_output(|| results.flush()).and_then(|()| outlet.next())? {
+            None => match progress.around_output(|| results.flush()).and_then(|()| outlet.next(true))? {
                 Some(next) => next,
                 None => break,
             },
         };
-        let (ticket, verdict) = next;
-        progress.count(&verdict);
-        if results.push(ticket, &verdict, extras)? {
+        let (ticket, outcome) = next;
+        progress.count(&outcome);
+        if results.push(ticket, &outcome, options)? {
             progress.around_output(|| results.flush())?;
         }
     }

@@ -3,14 +3,14 @@
 use super::results::Results;
 use crate::input::Reading;
 use crate::terminal;
-use crate::verdict::Verdict;
+
 use hdrhistogram::Histogram;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use wexec::Status;
+use wexec::{Outcome, Status};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
@@ -51,10 +51,10 @@ impl Progress {
         Self { bar, began: Instant::now(), counts: BTreeMap::new(), latencies: Histogram::new(3).ok() }
     }
 
-    pub(super) fn count(&mut self, verdict: &Verdict) {
-        *self.counts.entry(verdict.status).or_default() += 1;
-        if let Some(latencies) = self.latencies.as_mut().filter(|_| verdict.attempts > 0) {
-            let _ = latencies.record(verdict.wall.as_micros() as u64);
+    pub(super) fn count<T>(&mut self, outcome: &Outcome<T>) {
+        *self.counts.entry(outcome.status()).or_default() += 1;
+        if let Some(latencies) = self.latencies.as_mut().filter(|_| outcome.attempts() > 0) {
+            let _ = latencies.record(outcome.usage().wall.as_micros() as u64);
         }
         let Some(Bar { bar, drawn, size, read, .. }) = &mut self.bar else { return };
         bar.inc(1);
@@ -69,7 +69,9 @@ impl Progress {
                 HumanCount(failed),
                 per_second(rate)
             ));
-            size.inspect(|&size| bar.set_length(read.estimate_records(size)));
+            if let Some(size) = size {
+                bar.set_length(read.estimate_records(*size));
+            }
         }
     }
 
@@ -82,7 +84,9 @@ impl Progress {
     }
 
     pub(super) fn finish(self, results: &Results, is_quiet: bool) {
-        self.bar.inspect(|bar| bar.bar.finish_and_clear());
+        if let Some(bar) = &self.bar {
+            bar.bar.finish_and_clear();
+        }
         if is_quiet {
             return;
         }

@@ -1,18 +1,18 @@
 //! Writes outcomes, failed records and the journal, in an order that a kill at any point cannot spoil.
 
-use super::files::{Files, Target};
+use super::files::Files;
 use super::journal::{self, History, Identity, Step};
 use super::{Flags, Ticket};
 use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::input::{Body, Format, Record, Records};
-use crate::module::{self, Contents};
-use crate::verdict::{Extras, Heading, Verdict};
-use crate::{json, signals, terminal};
-use std::collections::HashMap;
+use crate::{signals, terminal};
+use std::collections::{BTreeMap, HashMap};
 use std::io::{IsTerminal, Read, Seek, Write};
 use std::path::PathBuf;
-use wexec::Status;
+use wexec::{Outcome, Status};
+use wexec_core::registry::Module;
+use wexec_core::spec::{Heading, LineOptions, Value, escape_path, json, push_line, push_value};
 
 /// How much is gathered before it is written, if more outcomes are ready.
 const BATCH: usize = 256 << 10;
@@ -24,7 +24,7 @@ pub(super) struct Results {
     is_spread: bool,
     lines: Vec<u8>,
     failed: Vec<u8>,
-    complaints: Vec<u8>,
+    failure_lines: Vec<u8>,
     step: Step,
     output_hasher: blake3::Hasher,
     modules: HashMap<PathBuf, blake3::Hash>,
@@ -56,13 +56,16 @@ impl Results {
             terminal::note(format_args!(
                 "wexec: warning: the contents of `{}` have changed since this run began, so {} may mix old results with \
                  new ones; to run every record again, use `--overwrite`",
-                module::display(folder.as_ref()),
+                escape_path(folder.as_ref()),
                 files.output.name
             ));
         }
 
-        if history.journal_len == 0 && flags.resume {
-            files.failed.iter().try_for_each(Target::require_empty)?;
+        if let Some(failed) = &files.failed
+            && history.journal_len == 0
+            && flags.resume
+        {
+            failed.require_empty()?;
         }
         // A pipe may be fed from the very file that is to be overwritten. If it cannot be replaced, it is emptied.
         if flags.overwrite && !records.is_from_file {
@@ -75,22 +78,24 @@ impl Results {
         }
         // The output first: it must never be ahead of the journal.
         files.output.truncate(history.last.output_len)?;
-        files.failed.iter_mut().try_for_each(|failed| failed.truncate(history.last.failed_len))?;
+        if let Some(failed) = &mut files.failed {
+            failed.truncate(history.last.failed_len)?;
+        }
         if let Some(journal) = &mut files.journal {
             journal.truncate(history.journal_len)?;
             if history.journal_len == 0 {
                 journal.append(&line_of(identity))?;
             }
         }
-        let earlier = (history.done.iter().map(|(start, end)| end - start).sum(), history.last.failures);
+        let earlier = (history.done.iter().map(|range| range.end - range.start).sum(), history.last.failures);
         let results = Self {
             files,
             prints_values: flags.values,
             is_spread: matches!(records.format, Format::Sequence | Format::Array),
             lines: Vec::new(),
             failed: Vec::new(),
-            complaints: Vec::new(),
-            step: Step { records: Vec::new(), modules: Default::default(), ..history.last },
+            failure_lines: Vec::new(),
+            step: Step { records: Vec::new(), modules: BTreeMap::new(), ..history.last },
             output_hasher: history.output_hasher,
             modules: HashMap::new(),
             earlier,
@@ -114,18 +119,18 @@ impl Results {
     /// Returns whether it is time to flush.
     pub(super) fn push(
         &mut self,
-        Ticket { mut record, id, module, .. }: Ticket,
-        verdict: &Verdict,
-        extras: Extras,
+        Ticket { mut record, id, module }: Ticket,
+        outcome: &Outcome<Value>,
+        options: LineOptions,
     ) -> Result<bool, Failure> {
         let heading =
             Heading { index: Some(record.index), id: id.as_deref(), line: Some(record.line), worker_id: None };
-        match (self.prints_values, verdict.status) {
-            (true, Status::Ok) => verdict.push_value(&mut self.lines),
-            (true, _) => verdict.push_line(&mut self.complaints, heading, extras),
-            (false, _) => verdict.push_line(&mut self.lines, heading, extras),
+        match (self.prints_values, outcome.status()) {
+            (true, Status::Ok) => push_value(&mut self.lines, outcome),
+            (true, _) => push_line(&mut self.failure_lines, outcome, heading, options),
+            (false, _) => push_line(&mut self.lines, outcome, heading, options),
         }
-        if verdict.status != Status::Ok {
+        if outcome.status() != Status::Ok {
             self.step.failures += 1;
             self.keep_failed(&mut record.body)?;
         }
@@ -142,7 +147,7 @@ impl Results {
                 self.step.modules.insert(path.clone(), digest.to_string());
             }
         }
-        Ok(self.lines.len() + self.failed.len() + self.complaints.len() >= BATCH)
+        Ok(self.lines.len() + self.failed.len() + self.failure_lines.len() >= BATCH)
     }
 
     fn keep_failed(&mut self, body: &mut Body) -> Result<(), Failure> {
@@ -172,15 +177,17 @@ impl Results {
             self.step.records.clear();
             self.step.modules.clear();
         }
-        failed.iter_mut().try_for_each(|failed| failed.append(&self.failed))?;
-        if !self.complaints.is_empty() {
-            let _ = signals::bounded(|| Blocking(std::io::stderr()).write_all(&self.complaints));
+        if let Some(failed) = failed {
+            failed.append(&self.failed)?;
+        }
+        if !self.failure_lines.is_empty() {
+            let _ = signals::bounded(|| Blocking(std::io::stderr()).write_all(&self.failure_lines));
         }
         match output.is_own {
             true => output.append(&self.lines),
             false => signals::bounded(|| output.append(&self.lines)),
         }?;
-        [&mut self.lines, &mut self.failed, &mut self.complaints].into_iter().for_each(Vec::clear);
+        [&mut self.lines, &mut self.failed, &mut self.failure_lines].into_iter().for_each(Vec::clear);
         Ok(())
     }
 }
@@ -195,17 +202,17 @@ fn line_of(value: &impl serde::Serialize) -> Vec<u8> {
 /// Checks that what the earlier run consumed is as it was.
 fn verify(history: &History, records: &mut Records, input: &str) -> Result<Vec<Record>, String> {
     for (path, digest) in &history.last.modules {
-        if !Contents::read(path, u64::MAX).is_ok_and(|contents| contents.digest.to_string() == *digest) {
-            return Err(format!("the module `{}` has changed", module::display(path)));
+        if !Module::read(path, u64::MAX).is_ok_and(|contents| contents.digest.to_string() == *digest) {
+            return Err(format!("the module `{}` has changed", escape_path(path)));
         }
     }
     let (mut sum, mut skipped) = (0_u64, Vec::new());
-    for _ in 0..history.done.last_key_value().map_or(0, |(_, &end)| end) {
+    for _ in 0..history.done.last().map_or(0, |range| range.end) {
         let record = records.next().map_err(|error| format!("cannot read {input}: {error}"))?;
         match record
             .ok_or_else(|| format!("the input has changed: {input} is shorter than what was already consumed"))?
         {
-            record if history.is_done(record.index) => sum = sum.wrapping_add(journal::fingerprint(&record)),
+            record if history.done.contains(&record.index) => sum = sum.wrapping_add(journal::fingerprint(&record)),
             record => skipped.push(record),
         }
     }

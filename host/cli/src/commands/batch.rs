@@ -1,21 +1,22 @@
 //! `wexec batch`.
 
-mod line;
-mod modules;
-
-use crate::bulk::{self, Plan};
+use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::{Source, Wanted};
-use crate::runner::Runner;
+
 use bytes::Bytes;
 use std::path::PathBuf;
+use std::sync::Arc;
+use wexec::{JobError, Limits};
+use wexec_core::registry::ModuleFiles;
+use wexec_core::spec::{JobLine, JobSpec, Target, escape_path, json, limit_table};
 
 /// Run a stream of whole jobs, each with its own module and limits
 ///
 /// Each line is a JSON object with the keys id, module, function, input, input_base64, args, stdin, stdin_base64,
-/// env, config, files, collect and limits. Only module is required. A limit that is given here as a flag is the most
-/// that a line may ask for.
+/// env, config, files, collect and limits. Only module is required. A line may lower a limit that a flag sets, but
+/// not raise it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -36,9 +37,42 @@ impl Batch {
         let source = Source::open(self.jobs.as_deref())?;
         let pool = self.sandbox.host.pool(self.flags.workers)?;
         self.sandbox.check_grants(&pool)?;
-        let mut reader = line::Reader::new(self.sandbox.limits, self.flags.reuse, self.flags.retries);
+        let mut reader = Reader {
+            ceilings: self.sandbox.limits.0,
+            reuse: self.flags.reuse,
+            retries: self.flags.retries,
+            modules: ModuleFiles::default(),
+        };
         let read = move |record: &Bytes, line, _| reader.read(record, line);
         let plan = Plan { source, wanted: Wanted::Jobs, settings: Vec::new(), module: None, read };
-        bulk::run(plan, &self.flags, &self.sandbox, &pool, Runner::new(pool.clone(), self.sandbox.clone()))
+        bulk::run(plan, &self.flags, &self.sandbox, &self.sandbox.registry(pool))
+    }
+}
+
+/// Adds to each line its module, and what the command line says.
+struct Reader {
+    ceilings: Limits,
+    reuse: bool,
+    retries: u32,
+    modules: ModuleFiles,
+}
+
+impl Reader {
+    fn read(&mut self, record: &Bytes, line: u64) -> Request {
+        let id = json::point(record, "/id").map(|id| id.get().into());
+        match JobLine::parse(record, line).map_err(JobError::InvalidInput).and_then(|line| self.complete(line)) {
+            Ok((job, path)) => Request { id, module: Some(Arc::new((path, job.target.digest.into()))), job: Ok(job) },
+            Err(error) => Request { id, module: None, job: Err(error) },
+        }
+    }
+
+    fn complete(&mut self, JobLine { module: path, target, input }: JobLine) -> Result<(JobSpec, PathBuf), JobError> {
+        if let Some(flag) = limit_table::first_above(&target.limits, &self.ceilings) {
+            return Err(JobError::InvalidInput(format!("its limit is above the `{flag}` of the command line")));
+        }
+        let module = self.modules.get(&path, limit_table::module_bytes(target.limits.or(self.ceilings)))?;
+        let (name, digest) = (escape_path(&path), module.digest.into());
+        let target = Arc::new(Target { name, digest, reuse: self.reuse, retries: self.retries, ..target });
+        Ok((JobSpec { target, module: module.bytes, input }, path))
     }
 }

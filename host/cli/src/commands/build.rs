@@ -2,7 +2,7 @@
 
 use crate::exit::{Exit, Failure};
 use crate::terminal;
-use serde::Deserialize;
+use cargo_metadata::Message;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -23,13 +23,6 @@ pub(crate) struct Build {
     /// More arguments for `cargo build`
     #[arg(last = true)]
     args: Vec<String>,
-}
-
-/// What matters here of a line from cargo.
-#[derive(Deserialize)]
-struct Artifact {
-    package_id: String,
-    filenames: Vec<PathBuf>,
 }
 
 impl Build {
@@ -57,13 +50,14 @@ impl Build {
         if !output.status.success() {
             return Ok(Exit::FAILED);
         }
-        let artifacts = output.stdout.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Artifact>);
-        let local = artifacts
-            .filter(|artifact| artifact.package_id.starts_with("path+"))
-            .flat_map(|artifact| artifact.filenames);
-        let modules: Vec<_> = local.filter(|path| path.extension().is_some_and(|it| it == "wasm")).collect();
+        let local = Message::parse_stream(&output.stdout[..]).filter_map(|message| match message {
+            Ok(Message::CompilerArtifact(artifact)) if artifact.package_id.repr.starts_with("path+") => Some(artifact),
+            _ => None,
+        });
+        let modules: Vec<_> =
+            local.flat_map(|it| it.filenames).filter(|path| path.extension() == Some("wasm")).collect();
         match &modules[..] {
-            [module] => terminal::print([module.as_os_str().as_encoded_bytes(), b"\n"].concat()).map(|()| Exit::OK),
+            [module] => terminal::print(format!("{module}\n")).map(|()| Exit::OK),
             [] => Err(Failure::usage(
                 "cargo built no module; put `crate-type = [\"cdylib\"]` under `[lib]` in `Cargo.toml`",
             )),

@@ -3,10 +3,11 @@
 use crate::exit::{Exit, Failure};
 use crate::flags::Host;
 use crate::limits::LimitFlags;
-use crate::{json, module, terminal};
+use crate::{module, terminal};
 use console::style;
 use std::path::PathBuf;
 use wexec::ModuleInfo;
+use wexec_core::spec::json;
 
 /// Show what a module exports and needs, without running it
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let plugin = self.host.pool(None)?.plugin(&self.module).limits(self.limits.limits());
+        let plugin = self.host.pool(None)?.plugin(&self.module).limits(self.limits.0);
         let info = module::compiling(&self.module, || plugin.inspect())?;
         let mut out = Vec::new();
         if self.json {

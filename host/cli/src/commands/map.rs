@@ -4,13 +4,13 @@ use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::{Format, Source, Wanted};
-use crate::module::{self, Contents, Entry};
-use crate::runner::{Input, NotRun, Runner, Target, Work};
-use crate::{json, terminal};
+use crate::module;
 use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{InputKind, JobError, ModuleInfo, Pool};
+use wexec::{InputKind, JobError, ModuleInfo};
+use wexec_core::registry::{Module, Registry};
+use wexec_core::spec::{Entry, JobInput, JobSpec, Target, escape_path, json, limit_table};
 
 /// Run one module over a stream of records, and write an outcome line for each
 #[derive(clap::Args)]
@@ -52,19 +52,20 @@ enum InputFormat {
 
 impl Map {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let contents = Contents::read(&self.module, self.sandbox.limits.module_bytes())?;
+        let contents = Module::read(&self.module, limit_table::module_bytes(self.sandbox.limits.0))?;
         let source = Source::open(self.input.as_deref())?;
         let target = Arc::new(Target {
             function: self.function.clone(),
             args: self.args.clone(),
             reuse: self.flags.reuse,
             retries: self.flags.retries,
-            ..Target::of(module::display(&self.module), &contents)
+            name: escape_path(&self.module),
+            digest: contents.digest.into(),
+            ..Target::default()
         });
-        let pool = self.sandbox.host.pool(self.flags.workers)?;
-        let mut runner = Runner::new(pool.clone(), self.sandbox.clone());
-        let info = module::compiling(&self.module, || self.describe(&pool, &mut runner, &target, &contents.bytes))?;
-        let entry = Entry::from_flags(&self.module, &info, self.function.as_deref(), &self.args)?;
+        let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers)?);
+        let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
+        let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;
 
         let takes_bytes = matches!(entry, Entry::Command | Entry::Function(_, InputKind::Bytes));
         let wanted = match self.input_format {
@@ -82,34 +83,31 @@ impl Map {
         let module = Some((self.module.clone(), contents.digest));
         let read = move |record: &Bytes, line, format| {
             let input = match format {
-                Format::Text => Ok(Input::Line(record.clone())),
-                _ => json::check(record, line).map(|()| Input::Json(record.clone())).map_err(JobError::InvalidInput),
+                Format::Text => Ok(JobInput::Line(record.clone())),
+                _ => json::check(record, line).map(|()| JobInput::Json(record.clone())).map_err(JobError::InvalidInput),
             };
-            let work = input.map(|input| Work { target: target.clone(), module: contents.bytes.clone(), input });
-            Request { work, id: None, module: None }
+            let job = input.map(|input| JobSpec { target: target.clone(), module: contents.bytes.clone(), input });
+            Request { job, id: None, module: None }
         };
-        bulk::run(Plan { source, wanted, settings, module, read }, &self.flags, &self.sandbox, &pool, runner)
+        bulk::run(Plan { source, wanted, settings, module, read }, &self.flags, &self.sandbox, &registry)
     }
 
     /// Finds out at the start what would otherwise be wrong with every record.
-    fn describe(
-        &self,
-        pool: &Pool,
-        runner: &mut Runner,
-        target: &Target,
-        module: &Bytes,
-    ) -> Result<ModuleInfo, JobError> {
-        if self.flags.access.nats.is_some() {
+    fn describe(&self, registry: &Registry, target: &Target, module: &Bytes) -> Result<ModuleInfo, JobError> {
+        if self.flags.nats.access().is_some() {
             // Its `init` may need what only a serving machine grants, so it is only loaded here for the error.
             let info =
-                pool.plugin_bytes(module.clone()).name(&target.name).limits(self.sandbox.limits.limits()).inspect()?;
+                registry.pool().plugin_bytes(module.clone()).name(&target.name).limits(registry.limits()).inspect()?;
             if info.unmet_imports.is_empty() && info.host_functions.is_empty() {
                 return Ok(info);
             }
         }
-        runner.plugin(target, module).map(|plugin| plugin.info().clone()).map_err(|NotRun { error, printed }| {
-            terminal::write_to_stderr(printed.joined(), false);
-            error
-        })
+        match registry.plugin(target, module) {
+            Ok(plugin) => Ok(plugin.info().clone()),
+            Err(outcome) => {
+                module::show_printed(&outcome);
+                Err(outcome.into_result().err().unwrap_or(JobError::Cancelled))
+            }
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! `wexec new`.
 
 use crate::exit::{Exit, Failure};
-use crate::{module, terminal};
+use crate::terminal;
 use std::fs;
 use std::path::PathBuf;
+use wexec_core::spec::escape_path;
 
 macro_rules! files {
     ($from:literal => $to:literal: $($path:literal)*) => {
@@ -49,7 +50,7 @@ pub(crate) struct New {
 
 impl New {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let folder = module::display(&self.name);
+        let folder = escape_path(&self.name);
         let absolute = std::path::absolute(&self.name).map_err(Failure::usage)?;
         let name = absolute.file_name().unwrap_or_default().to_string_lossy();
         let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())

@@ -4,13 +4,12 @@ use crate::blocking::Blocking;
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
-use crate::module::{self, Entry};
-use crate::verdict::{Extras, Heading, Output, Printed, Verdict};
-use crate::{signals, terminal};
+use crate::{module, signals, terminal};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Status};
+use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Plugin};
+use wexec_core::spec::{Entry, Heading, LineOptions, Value, after_init, limit_table, push_line, push_value};
 
 /// Run one job: a function of a plugin, or a whole WASI program
 #[derive(clap::Args)]
@@ -39,54 +38,55 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let mut printed = Printed::default();
-        let outcome = match self.outcome(&mut printed) {
-            Err(Failure::Job(error)) => error.into(),
-            outcome => outcome?,
-        };
-        let refused_exit =
-            outcome.error_message().filter(|_| outcome.status() == Status::Exit && outcome.usage().memory_refused);
-        let (verdict, error) = Verdict::new(outcome);
-        let verdict = verdict.after(&printed);
+        let outcome = self.outcome()?.decode::<Value>();
         let mut out = Vec::new();
-        match &verdict.output {
-            _ if self.json => verdict.push_line(&mut out, Heading::default(), Extras { usage: true, attempts: false }),
-            Output::Json(_) => verdict.push_value(&mut out),
-            Output::Bytes(bytes) => out.clone_from(bytes),
-            Output::None => {}
+        match outcome.result() {
+            _ if self.json => {
+                push_line(&mut out, &outcome, Heading::default(), LineOptions { usage: true, attempts: false })
+            }
+            Ok(Value::Json(_)) => push_value(&mut out, &outcome),
+            Ok(Value::Bytes(bytes)) => out.clone_from(bytes),
+            Ok(Value::None) | Err(_) => {}
         }
-        if error.is_some() {
+        if outcome.result().is_err() {
             signals::stop_checking();
         }
         signals::fatal_during(|| terminal::print(out))?;
-        match error {
-            None => Ok(Exit::OK),
-            Some(error) if self.json => Ok(Exit::of(&error)),
+        match outcome.result() {
+            Ok(_) => Ok(Exit::OK),
+            Err(error) if self.json => Ok(Exit::of(error)),
             // A program says for itself why it exits, but it cannot know whose limit it met.
-            Some(error @ JobError::Exit { code: 1.. }) => {
-                if let Some(message) = refused_exit {
+            Err(error @ JobError::Exit { code: 1.. }) => {
+                if let Some(message) = outcome.error_message().filter(|_| outcome.usage().memory_refused) {
                     terminal::complain(error.status().as_str(), &message, None);
                 }
-                Ok(Exit::of(&error))
+                Ok(Exit::of(error))
             }
             // Nothing else cancels a job here but a stream that has been closed.
-            Some(JobError::Cancelled) => Err(Failure::BrokenPipe),
-            Some(error) => Err(error.into()),
+            Err(JobError::Cancelled) => Err(Failure::BrokenPipe),
+            Err(error) => Err(error.clone().into()),
         }
     }
 
     /// The pool has ended by the time this returns.
-    fn outcome(&self, init_printed: &mut Printed) -> Result<Outcome<Payload>, Failure> {
-        let pool = self.sandbox.host.pool(Some(NonZeroUsize::MIN))?;
-        let (plugin, printed) = module::load(pool.plugin(&self.module).prestart(true), &self.module, &self.sandbox);
-        if self.json {
-            *init_printed = printed
-        } else {
-            terminal::write_to_stderr(printed.joined(), false)
+    fn outcome(&self) -> Result<Outcome<Payload>, Failure> {
+        let as_outcome = |failure| if let Failure::Job(error) = failure { Ok(error.into()) } else { Err(failure) };
+        let pool = match self.sandbox.host.pool(Some(NonZeroUsize::MIN)) {
+            Ok(pool) => pool,
+            Err(failure) => return as_outcome(failure),
+        };
+        let loaded = module::load(pool.plugin(&self.module).prestart(true), &self.module, &self.sandbox);
+        if !self.json {
+            module::show_printed(&loaded);
         }
-        let plugin = plugin?;
-        let entry = Entry::from_flags(&self.module, plugin.info(), self.function.as_deref(), &self.args)?;
-        let read = || self.input.read(entry, self.sandbox.limits.input_bytes());
+        let plugin = loaded.result().map_err(|error| error.clone().into());
+        let outcome = plugin.and_then(|plugin| self.call(plugin)).or_else(as_outcome)?;
+        Ok(after_init(outcome, &loaded, usize::MAX))
+    }
+
+    fn call(&self, plugin: &Plugin) -> Result<Outcome<Payload>, Failure> {
+        let entry = module::choose_entry(&self.module, plugin.info(), self.function.as_deref(), &self.args)?;
+        let read = || self.input.read(entry, limit_table::input_bytes(self.sandbox.limits.0));
         Ok(match entry {
             Entry::Function(name, _) => {
                 self.stream(plugin.function::<Bytes, Payload>(name)?.job(&read()?), io::stderr())?.run()

@@ -2,11 +2,12 @@
 
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
-use crate::limits::{self, Given};
-use crate::nats::{self, Access};
-use crate::runner::Runner;
+use crate::nats::NatsFlags;
+use crate::{limits, signals, terminal};
 use std::num::NonZeroUsize;
 use std::time::Duration;
+use wexec::Limit;
+use wexec_cluster::Server;
 
 /// Run the jobs that `map --nats` and `batch --nats` send, on this machine
 ///
@@ -25,13 +26,13 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = ack_wait)]
     ack_wait: Duration,
     #[command(flatten)]
-    access: Access,
+    nats: NatsFlags,
     #[command(flatten)]
     sandbox: Sandbox,
 }
 
 fn ack_wait(text: &str) -> Result<Duration, &'static str> {
-    let wait = limits::duration(text).ok().and_then(Given::time);
+    let wait = limits::duration(text).ok().and_then(Limit::value);
     wait.filter(|wait| (1..=3600).contains(&wait.as_secs())).ok_or("write a time from `1s` to `1h`")
 }
 
@@ -39,7 +40,13 @@ impl Serve {
     pub(super) fn run(self) -> Result<Exit, Failure> {
         let pool = self.sandbox.host.pool(self.workers)?;
         self.sandbox.check_grants(&pool)?;
-        let runner = Runner::new(pool.clone(), self.sandbox.clone());
-        nats::serve(&self.access, self.ack_wait, pool, runner, self.sandbox.limits).map(|()| Exit::OK)
+        let access = self.nats.access().ok_or_else(|| Failure::usage("`--nats` is required"))?;
+        let server = signals::fatal_during(|| Server::connect(&access, self.sandbox.registry(pool)));
+        let server = server.map_err(Failure::of_cluster)?;
+        // A signal lets the jobs in hand finish.
+        signals::stop_checking();
+        let say = |line: &str| terminal::note(format_args!("wexec: {line}"));
+        server.serve(self.ack_wait, signals::has_received, say).map_err(Failure::of_cluster)?;
+        Ok(Exit::OK)
     }
 }

@@ -3,11 +3,10 @@
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
-use crate::module::{self, Entry};
-use crate::verdict::{Extras, Heading, Verdict};
-use crate::{signals, terminal};
+use crate::{module, signals, terminal};
 use std::path::PathBuf;
-use wexec::{Outcome, Payload, Status};
+use wexec::{Outcome, Status};
+use wexec_core::spec::{Entry, Heading, LineOptions, Value, limit_table, push_line};
 
 /// Call one function on a team of workers at once, and print an outcome line for each
 ///
@@ -42,10 +41,9 @@ impl Team {
     pub(super) fn run(self) -> Result<Exit, Failure> {
         let (mut out, mut errors) = (Vec::new(), Vec::new());
         for (worker_id, outcome) in (0..).zip(self.outcomes()?) {
-            let (verdict, error) = Verdict::new(outcome);
             let heading = Heading { worker_id: Some(worker_id), ..Heading::default() };
-            verdict.push_line(&mut out, heading, Extras { usage: self.usage, attempts: false });
-            errors.extend(error);
+            push_line(&mut out, &outcome, heading, LineOptions { usage: self.usage, attempts: false });
+            errors.extend(outcome.into_result().err());
         }
         signals::stop_checking();
         signals::fatal_during(|| terminal::print(out))?;
@@ -53,16 +51,15 @@ impl Team {
         Ok(errors.iter().min_by_key(|error| error.status() == Status::StateLost).map_or(Exit::OK, Exit::of))
     }
 
-    fn outcomes(&self) -> Result<Vec<Outcome<Payload>>, Failure> {
-        let (plugin, printed) =
-            module::load(self.sandbox.host.pool(None)?.plugin(&self.module), &self.module, &self.sandbox);
-        terminal::write_to_stderr(printed.joined(), false);
-        let plugin = plugin?;
-        let entry = Entry::from_flags(&self.module, plugin.info(), self.function.as_deref(), &[])?;
+    fn outcomes(&self) -> Result<Vec<Outcome<Value>>, Failure> {
+        let loaded = module::load(self.sandbox.host.pool(None)?.plugin(&self.module), &self.module, &self.sandbox);
+        module::show_printed(&loaded);
+        let plugin = loaded.into_result()?;
+        let entry = module::choose_entry(&self.module, plugin.info(), self.function.as_deref(), &[])?;
         let Entry::Function(name, _) = entry else {
             return Err(Failure::usage("a team calls a function of a plugin, but this module is a command"));
         };
         let team = plugin.team(self.workers).groups(self.groups).start()?;
-        Ok(team.submit(name, &self.input.read(entry, self.sandbox.limits.input_bytes())?).outcomes())
+        Ok(team.submit(name, &self.input.read(entry, limit_table::input_bytes(self.sandbox.limits.0))?).outcomes())
     }
 }

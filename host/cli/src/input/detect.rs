@@ -1,8 +1,9 @@
 //! Decides the format of an input once, from its start, so that a broken record never changes how the rest is read.
 
 use super::records::Format;
-use crate::json;
+
 use serde::de::IgnoredAny;
+use wexec_core::spec::json;
 
 /// How many lines have to be something else before an input is taken not to be JSON.
 const SAMPLE_LINES: usize = 5;

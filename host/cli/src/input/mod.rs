@@ -10,12 +10,13 @@ mod tests;
 
 pub(crate) use detect::Wanted;
 pub(crate) use records::{Body, Format, Reading, Record, Records};
-pub(crate) use single::{InputFlags, too_long};
+pub(crate) use single::InputFlags;
 
 use crate::exit::Failure;
-use crate::{module, terminal};
+use crate::terminal;
 use std::fs::{File, Metadata};
 use std::path::Path;
+use wexec_core::spec::escape_path;
 
 /// A file, or stdin.
 pub(crate) struct Source {
@@ -30,7 +31,7 @@ impl Source {
     /// No path, or `-`, is stdin.
     pub(crate) fn open(path: Option<&Path>) -> Result<Self, Failure> {
         let path = path.filter(|path| *path != Path::new("-"));
-        let name = path.map_or("stdin".to_owned(), |path| format!("`{}`", module::display(path)));
+        let name = path.map_or("stdin".to_owned(), |path| format!("`{}`", escape_path(path)));
         let refuse = |why: &dyn std::fmt::Display| Failure::usage(format_args!("cannot read {name}: {why}"));
         let file = match path {
             Some(path) => File::open(path).map_err(|error| refuse(&error))?,

@@ -4,12 +4,12 @@ use super::detect::{Decision, Extent, Sample, Wanted};
 use super::{Source, decode};
 use crate::blocking::Blocking;
 use crate::exit::Failure;
-use crate::module::Entry;
-use crate::runner::Input;
-use crate::{json, signals, terminal};
+
+use crate::{signals, terminal};
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 use wexec::{InputKind, JobError};
+use wexec_core::spec::{Entry, JobInput, input_too_large, json};
 
 #[derive(clap::Args)]
 pub(crate) struct InputFlags {
@@ -52,16 +52,16 @@ impl InputFlags {
             }
         };
         let input = if !takes_value {
-            Input::Raw(bytes.into())
+            JobInput::Raw(bytes.into())
         } else if self.text {
-            Input::Line(
+            JobInput::Line(
                 String::from_utf8(bytes)
                     .map_or_else(|error| error.into_bytes(), |text| text.replace("\r\n", "\n").into())
                     .into(),
             )
         } else {
             json::check(&bytes, 1).map_err(|why| JobError::InvalidInput(explain(&why, &bytes, &extension)))?;
-            Input::Json(bytes.into())
+            JobInput::Json(bytes.into())
         };
         Ok(input.encode(entry)?)
     }
@@ -79,13 +79,9 @@ fn slurp(source: Source, is_text: bool, max_len: u64) -> Result<Vec<u8>, JobErro
     };
     let read = reader.and_then(|reader| reader.take(max_len.saturating_add(1)).read_to_end(&mut bytes));
     match read.map_err(|error| JobError::InvalidInput(format!("cannot read {}: {error}", source.name)))? {
-        len if len as u64 > max_len => Err(too_long(max_len)),
+        len if len as u64 > max_len => Err(input_too_large(max_len)),
         _ => Ok(bytes),
     }
-}
-
-pub(crate) fn too_long(max_len: u64) -> JobError {
-    JobError::InvalidInput(format!("the input is larger than the max-input limit of {}", bytesize::ByteSize(max_len)))
 }
 
 fn explain(why: &str, bytes: &[u8], extension: &str) -> String {

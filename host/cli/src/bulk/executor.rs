@@ -1,0 +1,95 @@
+//! Where the jobs of `map` and `batch` run: in this process's pool, or on a cluster.
+
+use super::{Flags, Ticket};
+use crate::exit::Failure;
+use crate::flags::Sandbox;
+use crate::signals;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use wexec::{JobError, Jobs, Outcome, Outcomes};
+use wexec_cluster::{Client, Receiver, Run, Sender};
+use wexec_core::registry::{self, Registry, Resolver, not_run};
+use wexec_core::spec::{JobSpec, Value, check_record};
+
+pub(super) enum Executor {
+    Pool(Arc<Registry>),
+    Cluster(Box<Client>),
+}
+
+/// The side that takes jobs.
+pub(super) enum Intake {
+    Pool(Resolver, Jobs<Ticket>),
+    Cluster(Box<Sender<Ticket>>),
+}
+
+/// The side that gives outcomes. Dropping it withdraws the jobs that are left.
+pub(super) enum Outlet {
+    Pool(Outcomes<Ticket>),
+    Cluster(Receiver<Ticket>),
+}
+
+impl Executor {
+    pub(super) fn new(flags: &Flags, sandbox: &Sandbox, registry: &Arc<Registry>) -> Result<Self, Failure> {
+        let Some(access) = flags.nats.access() else { return Ok(Self::Pool(registry.clone())) };
+        let grants = &sandbox.grants;
+        if !(grants.dir.is_empty() && grants.dir_rw.is_empty() && grants.scratch.is_none()) {
+            return Err(Failure::usage(
+                "a client cannot grant folders; give `--dir`, `--dir-rw` or `--scratch` to `wexec serve`",
+            ));
+        }
+        let run = Run {
+            limits: sandbox.limits.0,
+            env: grants.env.clone(),
+            config: grants.config.clone(),
+            is_unordered: flags.unordered,
+            max_failures: flags.max_failures.map(NonZeroUsize::get),
+            patience: flags.nats_wait.value(),
+            is_stopped: signals::has_received,
+        };
+        let client = signals::fatal_during(|| Client::connect(&access, run)).map_err(Failure::of_cluster)?;
+        Ok(Self::Cluster(Box::new(client)))
+    }
+
+    pub(super) fn start(self, flags: &Flags) -> Result<(Intake, Outlet), Failure> {
+        match self {
+            Self::Pool(registry) => {
+                let (mut jobs, outcomes) = registry.pool().stream();
+                if let Some(failures) = flags.max_failures {
+                    jobs.close_after_failures(failures.get());
+                }
+                let outcomes = if flags.unordered { outcomes.unordered() } else { outcomes };
+                Ok((Intake::Pool(Resolver::new(registry), jobs), Outlet::Pool(outcomes)))
+            }
+            Self::Cluster(client) => {
+                let (sender, receiver) = client.start().map_err(Failure::no_thread)?;
+                Ok((Intake::Cluster(Box::new(sender)), Outlet::Cluster(receiver)))
+            }
+        }
+    }
+}
+
+impl Intake {
+    /// Returns whether it took the job. If not, it takes no more.
+    pub(super) fn send(&mut self, ticket: Ticket, job: Result<JobSpec, JobError>) -> bool {
+        match self {
+            Self::Pool(resolver, jobs) => {
+                registry::send(jobs, ticket, job.map_err(not_run).and_then(|job| resolver.job(job))).is_ok()
+            }
+            Self::Cluster(sender) => sender.send(ticket, job),
+        }
+    }
+}
+
+impl Outlet {
+    /// Returns the next outcome if that takes no waiting, or with `may_block` if there is one and no signal comes.
+    pub(super) fn next(&mut self, may_block: bool) -> Result<Option<(Ticket, Outcome<Value>)>, Failure> {
+        match self {
+            Self::Pool(outcomes) => {
+                let next = if may_block { outcomes.next().and_then(Result::ok) } else { outcomes.try_next() };
+                next.map(|(ticket, outcome)| Ok((ticket, check_record(outcome)?))).transpose()
+            }
+            Self::Cluster(receiver) if may_block => receiver.receive().map_err(Failure::of_cluster),
+            Self::Cluster(receiver) => Ok(receiver.try_receive()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The two ends through which a front end uses a cluster as it would a stream of a pool.
+
+use crate::dispatch::{Dispatch, Queued, Ready};
+use crate::store::Store;
+use crate::{Access, Error, runtime};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+use tokio::sync::mpsc;
+use wexec_core::spec::{JobSpec, Pair, Target, Value};
+use wexec_core::{JobError, Limits, Outcome};
+
+/// The settings of a client's run.
+#[derive(Clone)]
+pub struct Run {
+    /// What every job inherits.
+    pub limits: Limits,
+    /// The variables of every job.
+    pub env: Vec<Pair>,
+    /// The settings of every plugin.
+    pub config: Vec<Pair>,
+    /// Whether outcomes come as their jobs end.
+    pub is_unordered: bool,
+    /// No job is sent after this many have failed.
+    pub max_failures: Option<usize>,
+    /// How long the run waits for a server, or for a machine to serve it.
+    pub patience: Option<Duration>,
+    /// Once this is true, the run is withdrawn.
+    pub is_stopped: fn() -> bool,
+}
+
+/// A connection that has not been given work.
+pub struct Client {
+    runtime: tokio::runtime::Runtime,
+    dispatch: Dispatch,
+    run: Run,
+}
+
+impl Client {
+    /// Connects, and refuses limits that every job would be refused for.
+    pub fn connect(access: &Access, run: Run) -> Result<Self, Error> {
+        let runtime = runtime()?;
+        let dispatch = runtime.block_on(async { Dispatch::start(Store::open(access).await?, run.clone()).await })?;
+        Ok(Self { runtime, dispatch, run })
+    }
+
+    /// Starts the run on a thread of its own. Each job has a tag `T`, which comes back with its outcome.
+    pub fn start<T: Send + 'static>(self) -> std::io::Result<(Sender<T>, Receiver<T>)> {
+        let Self { runtime, dispatch, run } = self;
+        let ((queue, queued), (done, ready)) = (mpsc::channel(64), mpsc::channel(1));
+        let thread = std::thread::Builder::new().spawn(move || runtime.block_on(dispatch.run(queued, done)))?;
+        Ok((Sender { queue, run, last: None }, Receiver { ready, taken: Vec::new().into_iter(), thread: Some(thread) }))
+    }
+}
+
+/// The end of a run that takes jobs.
+pub struct Sender<T> {
+    queue: mpsc::Sender<Queued<T>>,
+    run: Run,
+    /// The last target, and what it became.
+    last: Option<(Arc<Target>, Arc<Target>)>,
+}
+
+impl<T> Sender<T> {
+    /// Sends a job, or takes a place for its failure. Returns `false` if the run takes no more.
+    pub fn send(&mut self, tag: T, job: Result<JobSpec, JobError>) -> bool {
+        let job = job.map(|job| JobSpec { target: self.complete(job.target), ..job });
+        self.queue.blocking_send((tag, job)).is_ok()
+    }
+
+    /// Adds what holds for the whole run, which a serving machine cannot know.
+    fn complete(&mut self, target: Arc<Target>) -> Arc<Target> {
+        let run = &self.run;
+        let last = self.last.take().filter(|(last, _)| Arc::ptr_eq(last, &target)).unwrap_or_else(|| {
+            let (env, config) = ([&run.env[..], &target.env].concat(), [&run.config[..], &target.config].concat());
+            (target.clone(), Arc::new(Target { env, config, plugin_limits: run.limits, ..Target::clone(&target) }))
+        });
+        self.last.insert(last).1.clone()
+    }
+}
+
+/// The end of a run that gives outcomes. Dropping it withdraws the jobs that are left.
+pub struct Receiver<T> {
+    ready: mpsc::Receiver<Ready<T>>,
+    taken: std::vec::IntoIter<(T, Outcome<Value>)>,
+    thread: Option<JoinHandle<Result<(), Error>>>,
+}
+
+impl<T> Receiver<T> {
+    /// Returns the next outcome if that takes no waiting.
+    pub fn try_receive(&mut self) -> Option<(T, Outcome<Value>)> {
+        if self.taken.len() == 0 {
+            self.taken = self.ready.try_recv().unwrap_or_default().into_iter();
+        }
+        self.taken.next()
+    }
+
+    /// Blocks for the next outcome. It is `None` when the run has ended or been stopped.
+    pub fn receive(&mut self) -> Result<Option<(T, Outcome<Value>)>, Error> {
+        while self.taken.len() == 0 {
+            match self.ready.blocking_recv() {
+                Some(ready) => self.taken = ready.into_iter(),
+                None => return self.finish().map(|()| None),
+            }
+        }
+        Ok(self.taken.next())
+    }
+
+    /// Waits until the run has been withdrawn from the server.
+    fn finish(&mut self) -> Result<(), Error> {
+        self.ready.close();
+        match self.thread.take() {
+            Some(thread) => thread.join().unwrap_or_else(|_| Err(Error::failed("the NATS client panicked"))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
+}

@@ -1,0 +1,261 @@
+//! The bodies of format 1, as postcard.
+//!
+//! The private types here are frozen: postcard has no names, so the order of their fields and variants is the format.
+//! No type of another crate of wexec is serialized, and so none can change it.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use std::time::Duration;
+use wexec_core::spec::{self, Captured, JobInput, Value, limit_table};
+use wexec_core::{JobError, Limit, Limits, Outcome, RawJson, Status, Usage};
+
+#[cfg(test)]
+mod tests;
+
+const LIMIT_NAMES: [&str; 11] = [
+    "timeout",
+    "cpu_time",
+    "fuel",
+    "memory",
+    "stack",
+    "max_output",
+    "max_disk",
+    "max_input",
+    "max_module",
+    "compile_timeout",
+    "compile_memory",
+];
+
+const STATUSES: [Status; 19] = [
+    Status::Ok,
+    Status::Error,
+    Status::InvalidInput,
+    Status::InvalidOutput,
+    Status::Exit,
+    Status::Panic,
+    Status::Trap,
+    Status::StackOverflow,
+    Status::Timeout,
+    Status::CpuLimit,
+    Status::FuelLimit,
+    Status::MemoryLimit,
+    Status::OutputLimit,
+    Status::DiskLimit,
+    Status::Crashed,
+    Status::StateLost,
+    Status::Cancelled,
+    Status::LoadError,
+    Status::InternalError,
+];
+
+/// In the order of [`LIMIT_NAMES`]: unset, lifted, or a number. Times are in nanoseconds.
+#[derive(Serialize, Deserialize)]
+struct LimitList([Option<Option<u64>>; 11]);
+
+#[derive(Serialize, Deserialize)]
+struct Target {
+    name: String,
+    digest: [u8; 32],
+    function: Option<String>,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    config: Vec<(String, String)>,
+    files: Vec<(String, Bytes)>,
+    collect: Vec<String>,
+    limits: LimitList,
+    plugin_limits: LimitList,
+    reuse: bool,
+    retries: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Input {
+    None,
+    Json(Bytes),
+    Field(Bytes),
+    Line(Bytes),
+    Raw(Bytes),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Verdict {
+    /// An index into [`STATUSES`].
+    status: u32,
+    output: Output,
+    wall: Duration,
+    cpu: Duration,
+    memory: u64,
+    memory_refused: bool,
+    fuel: Option<u64>,
+    attempts: u32,
+    details: Option<Details>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Output {
+    None,
+    Json(String),
+    Bytes(Bytes),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Details {
+    error: Option<String>,
+    exit_code: Option<u8>,
+    backtrace: Option<String>,
+    stdout: Bytes,
+    stderr: Bytes,
+    files: Vec<(String, Bytes)>,
+}
+
+/// Some of the jobs of a run.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Chunk {
+    pub(crate) targets: Vec<Arc<spec::Target>>,
+    /// Each job's number in its run, the index of its target, and its input.
+    pub(crate) jobs: Vec<(u64, usize, JobInput)>,
+}
+
+impl Chunk {
+    pub(crate) fn encode(&self) -> postcard::Result<Vec<u8>> {
+        let targets: Vec<_> = self.targets.iter().map(|target| Target::from(spec::Target::clone(target))).collect();
+        let jobs: Vec<_> =
+            self.jobs.iter().map(|(job, target, input)| (job, target, Input::from(input.clone()))).collect();
+        postcard::to_stdvec(&(targets, jobs))
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let (targets, jobs): (Vec<Target>, Vec<(u64, usize, Input)>) = postcard::from_bytes(bytes).ok()?;
+        jobs.iter().all(|&(_, target, _)| target < targets.len()).then(|| Self {
+            targets: targets.into_iter().map(|target| Arc::new(target.into())).collect(),
+            jobs: jobs.into_iter().map(|(job, target, input)| (job, target, input.into())).collect(),
+        })
+    }
+}
+
+/// The outcomes of some of a chunk's jobs, with the number of each.
+pub(crate) type Part = Vec<(u64, Outcome<Value>)>;
+
+pub(crate) fn encode_part(part: Part) -> postcard::Result<Vec<u8>> {
+    postcard::to_stdvec(&part.into_iter().map(|(job, outcome)| (job, Verdict::from(outcome))).collect::<Vec<_>>())
+}
+
+/// It refuses a result that is not one JSON value, with which a machine could forge a line of the client's output.
+pub(crate) fn decode_part(bytes: &[u8]) -> Option<Part> {
+    let verdicts: Vec<(u64, Verdict)> = postcard::from_bytes(bytes).ok()?;
+    verdicts.into_iter().map(|(job, verdict)| Some((job, verdict.into_outcome()?))).collect()
+}
+
+/// A serving machine's answer to a ping.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Offer {
+    pub(crate) workers: usize,
+    pub(crate) ceilings: Limits,
+}
+
+impl Offer {
+    pub(crate) fn encode(&self) -> postcard::Result<Vec<u8>> {
+        postcard::to_stdvec(&(self.workers, LimitList::from(self.ceilings)))
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> postcard::Result<Self> {
+        postcard::from_bytes::<(_, LimitList)>(bytes)
+            .map(|(workers, ceilings)| Self { workers, ceilings: ceilings.into() })
+    }
+}
+
+impl From<Limits> for LimitList {
+    fn from(limits: Limits) -> Self {
+        let get = |name| limit_table::named(name).map_or(Limit::Unset, |limit| (limit.get)(&limits));
+        Self(LIMIT_NAMES.map(get).map(|limit| (limit != Limit::Unset).then(|| limit.value())))
+    }
+}
+
+impl From<LimitList> for Limits {
+    fn from(list: LimitList) -> Self {
+        let mut limits = Self::default();
+        for (name, given) in LIMIT_NAMES.into_iter().zip(list.0) {
+            if let (Ok(limit), Some(number)) = (limit_table::named(name), given) {
+                (limit.set)(&mut limits, number.map_or(Limit::Unlimited, Limit::Value));
+            }
+        }
+        limits
+    }
+}
+
+/// Converts in both directions between a frozen type and its twin. Every field and variant is named, so that a change
+/// to the twin does not compile until it has been thought about here.
+macro_rules! twins {
+    ($one:ty, $other:ty: $($definition:tt)*) => {
+        twins!(@from $one => $other: $($definition)*);
+        twins!(@from $other => $one: $($definition)*);
+    };
+    (@from $from:ty => $to:ty: struct $($field:ident)*) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                Self { $($field: Into::into(value.$field)),* }
+            }
+        }
+    };
+    (@from $from:ty => $to:ty: enum $unit:ident $($variant:ident)*) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                type Source = $from;
+                match value {
+                    Source::$unit => Self::$unit,
+                    $(Source::$variant(bytes) => Self::$variant(bytes),)*
+                }
+            }
+        }
+    };
+}
+
+twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries);
+twins!(Input, JobInput: enum None Json Field Line Raw);
+
+impl From<Outcome<Value>> for Verdict {
+    fn from(outcome: Outcome<Value>) -> Self {
+        let details = spec::Details::of(&outcome).map(|details| Details {
+            error: details.error,
+            exit_code: details.exit_code,
+            backtrace: details.backtrace.map(str::to_owned),
+            stdout: Bytes::copy_from_slice(details.printed[0]),
+            stderr: Bytes::copy_from_slice(details.printed[1]),
+            files: details
+                .files
+                .iter()
+                .map(|&(path, bytes)| (path.to_owned(), Bytes::copy_from_slice(bytes)))
+                .collect(),
+        });
+        // A status that this format lacks goes as the last, which is `internal_error`.
+        let status =
+            STATUSES.iter().position(|&status| status == outcome.status()).unwrap_or(STATUSES.len() - 1) as u32;
+        let (Usage { wall, cpu, memory, memory_refused, fuel, .. }, attempts) = (outcome.usage(), outcome.attempts());
+        let output = match outcome.into_result() {
+            Ok(Value::Json(json)) => Output::Json(json.into()),
+            Ok(Value::Bytes(bytes)) => Output::Bytes(bytes.into()),
+            Ok(Value::None) | Err(_) => Output::None,
+        };
+        Self { status, output, wall, cpu, memory, memory_refused, fuel, attempts, details }
+    }
+}
+
+impl Verdict {
+    fn into_outcome(self) -> Option<Outcome<Value>> {
+        let has_details = self.details.is_some();
+        let Details { error, exit_code, backtrace, stdout, stderr, files } = self.details.unwrap_or_default();
+        let result = match (*STATUSES.get(self.status as usize)?, self.output) {
+            (Status::Ok, Output::None) => Ok(Value::None),
+            (Status::Ok, Output::Json(json)) => Ok(Value::Json(RawJson::new(json).ok()?)),
+            (Status::Ok, Output::Bytes(bytes)) => Ok(Value::Bytes(bytes.into())),
+            (status, _) => Err(JobError::Remote { status, message: error.unwrap_or_default(), exit_code, backtrace }),
+        };
+        let mut usage = Usage::default();
+        (usage.wall, usage.cpu, usage.fuel) = (self.wall, self.cpu, self.fuel);
+        (usage.memory, usage.memory_refused) = (self.memory, self.memory_refused);
+        let captured =
+            has_details.then(|| Box::new(Captured { printed: [stdout.into(), stderr.into()], files, refusal: None }));
+        Some(spec::assemble(result, usage, self.attempts, captured))
+    }
+}

@@ -1,0 +1,56 @@
+//! An instance that lasts.
+
+use super::{Function, Plugin};
+use crate::spec::{Input, JobError, LoadError, Output};
+
+/// One instance of a plugin, in a worker of its own, that keeps its state from call to call.
+///
+/// Its calls run one at a time, in order, under the plugin's limits. One that returns an error leaves the state as it
+/// is. After any other failure, or if the worker dies, each call ends with [`JobError::StateLost`]: an instance never
+/// starts again by itself. Dropping it, and its functions, ends the worker.
+///
+/// ```
+/// let module = r#"(module (global $count (mut i32) (i32.const 0))
+///     (func (export "next") (result i32)
+///         (global.set $count (i32.add (global.get $count) (i32.const 1)))
+///         (global.get $count)))"#;
+/// let mut counter = wexec::Pool::new()?.plugin_bytes(module).load()?.instance()?;
+/// assert_eq!(counter.call::<_, i32>("next", &())?, 1);
+/// assert_eq!(counter.call::<_, i32>("next", &())?, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Instance(Plugin);
+
+impl Instance {
+    pub(super) fn new(dedicated: Plugin) -> Self {
+        Self(dedicated)
+    }
+
+    /// Calls the function `name`, and waits for its result.
+    ///
+    /// # Errors
+    ///
+    /// As [`Plugin::call`].
+    pub fn call<I: Input + ?Sized, O: Output>(&mut self, name: &str, input: &I) -> Result<O, JobError> {
+        self.0.call(name, input)
+    }
+
+    /// Like [`Instance::call`], without blocking. Dropping the future of a call that has started loses the state.
+    pub fn call_async<I: Input + ?Sized, O: Output>(
+        &mut self,
+        name: &str,
+        input: &I,
+    ) -> impl Future<Output = Result<O, JobError>> + Send + use<I, O> {
+        self.0.call_async(name, input)
+    }
+
+    /// Looks up a function whose jobs run in this instance, for their whole outcomes or limits of their own.
+    ///
+    /// # Errors
+    ///
+    /// As [`Plugin::function`].
+    pub fn function<I: Input + ?Sized, O: Output>(&self, name: &str) -> Result<Function<I, O>, LoadError> {
+        self.0.function(name)
+    }
+}

@@ -1,0 +1,123 @@
+//! A loaded module, and what can be called in it.
+
+use super::{Command, Function, Instance, JobBuilder};
+use crate::load::Loaded;
+use crate::spec::{Bytes, Input, JobError, Limits, LoadError, Output, escape_line};
+use std::fmt;
+use std::sync::Arc;
+use wexec_wire::info::ModuleInfo;
+use wexec_wire::message::{Entry, Seat};
+
+/// A module that is compiled and ready to run, with its limits, grants and host functions.
+///
+/// Workers drop their copies when the last clone is dropped, so reloading is loading again and swapping.
+///
+/// ```
+/// let module = r#"(module (func (export "double") (param i32) (result i32) (i32.mul (local.get 0) (i32.const 2))))"#;
+/// let plugin = wexec::Pool::new()?.plugin_bytes(module).load()?;
+/// assert_eq!(plugin.info().functions[0].signature, "fn double(i32) -> i32");
+/// assert_eq!(plugin.call::<_, i32>("double", &21)?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Plugin(pub(crate) Arc<Loaded>);
+
+impl Plugin {
+    /// What the module is and exports.
+    pub fn info(&self) -> &ModuleInfo {
+        &self.0.info
+    }
+
+    /// The limits that its jobs inherit. None is unset.
+    pub fn limits(&self) -> Limits {
+        self.0.spec.limits.or(Limits::BUILT_IN)
+    }
+
+    /// Calls the function `name` in a fresh instance, and waits for its result.
+    ///
+    /// # Errors
+    ///
+    /// Says how the job ended, if not with a value that fits `O`.
+    pub fn call<I: Input + ?Sized, O: Output>(&self, name: &str, input: &I) -> Result<O, JobError> {
+        self.function(name)?.call(input)
+    }
+
+    /// Like [`Plugin::call`], without blocking. Dropping the future cancels the job.
+    pub fn call_async<I: Input + ?Sized, O: Output>(
+        &self,
+        name: &str,
+        input: &I,
+    ) -> impl Future<Output = Result<O, JobError>> + Send + use<I, O> {
+        let job = self.function::<I, O>(name).map(|function| function.submit(input));
+        async { job?.await.into_result() }
+    }
+
+    /// Looks up the function `name`, and fixes the types that it takes and returns.
+    ///
+    /// # Errors
+    ///
+    /// Lists the functions that there are, if `name` is not one.
+    pub fn function<I: Input + ?Sized, O: Output>(&self, name: &str) -> Result<Function<I, O>, LoadError> {
+        let names = &self.0.spec.setup.functions;
+        let index =
+            names.binary_search_by(|other| other.as_str().cmp(name)).map_err(|_| self.no_such_function(name))?;
+        Ok(Function::new(self.clone(), index as u32))
+    }
+
+    fn no_such_function(&self, name: &str) -> LoadError {
+        let (module, available) = (self.0.spec.name.clone(), self.0.spec.setup.functions.clone());
+        LoadError::NoSuchFunction { module, name: escape_line(name), available }
+    }
+
+    /// Starts to describe a run of the module as a whole program. That fails if it is not one.
+    ///
+    /// ```no_run
+    /// # let pool = wexec::Pool::new()?;
+    /// let python = pool.load("python.wasm")?;
+    /// let outcome = python.command().args(["main.py"]).file("main.py", "print(6 * 7)").run();
+    /// assert_eq!(outcome.stdout(), b"42\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn command(&self) -> Command {
+        let input = if self.info().kind.is_command() {
+            Ok(Bytes::default())
+        } else {
+            Err(self.no_such_function("_start").into())
+        };
+        JobBuilder::new(self, Entry::Command, input)
+    }
+
+    /// Starts a worker with one instance, which keeps its state from call to call.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the worker does not start, or if instantiating does not succeed.
+    pub fn instance(&self) -> Result<Instance, JobError> {
+        let plugin = Self(self.0.dedicated(Seat::ALONE));
+        plugin.instantiate().run().into_result().map(|_| Instance::new(plugin))
+    }
+
+    /// Like [`Plugin::instance`], without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As [`Plugin::instance`].
+    pub async fn instance_async(&self) -> Result<Instance, JobError> {
+        let plugin = Self(self.0.dedicated(Seat::ALONE));
+        plugin.instantiate().submit().await.into_result().map(|_| Instance::new(plugin))
+    }
+
+    /// A job that only makes an instance.
+    pub(super) fn instantiate(&self) -> Command {
+        JobBuilder::new(self, Entry::Instantiate, Ok(Bytes::default()))
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin")
+            .field("name", &self.0.spec.name)
+            .field("kind", &self.info().kind)
+            .finish_non_exhaustive()
+    }
+}

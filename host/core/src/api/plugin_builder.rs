@@ -1,0 +1,192 @@
+//! The settings of a plugin.
+
+use super::{Plugin, Pool};
+use crate::load::{PluginSettings, Recipe, Source, printed_text};
+use crate::services::{HostCall, HostError, HostFn};
+use crate::spec::{Input, JobError, Limits, LoadError, Outcome, Output, escape_line};
+use std::fmt;
+use std::path::Path;
+use wexec_wire::info::ModuleInfo;
+use wexec_wire::sys::confine::Access;
+
+/// Describes a [`Plugin`]. Without grants, a guest sees no file, variable or socket.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use wexec::{HostCall, Limits};
+///
+/// # let pool = wexec::Pool::new()?;
+/// let plugin = pool
+///     .plugin("rules.wasm")
+///     .limits(Limits::default().timeout(Duration::from_secs(2)).memory(64 << 20))
+///     .config("lang", "en")
+///     .tenant("acme")
+///     .host_fn("lookup", |_: &HostCall, key: String| Ok(std::env::var(format!("RULES_{key}"))?))
+///     .load()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct PluginBuilder(pub(crate) Recipe);
+
+impl PluginBuilder {
+    pub(super) fn new(pool: &Pool, source: Source) -> Self {
+        let settings = PluginSettings { name: source.name(), ..PluginSettings::default() };
+        Self(Recipe { pool: pool.0.clone(), source, settings })
+    }
+
+    /// What messages call the module. The default is its path. A command sees the last part as `argv[0]`.
+    pub fn name(mut self, name: &str) -> Self {
+        self.0.settings.name = escape_line(name);
+        self
+    }
+
+    /// The limits that its jobs inherit. What is unset is inherited from the pool.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.0.settings.limits = limits;
+        self
+    }
+
+    /// A setting that the guest reads with `wexec_guest::config`.
+    pub fn config(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.0.settings.config.insert(key.into(), value.into());
+        self
+    }
+
+    /// An environment variable.
+    pub fn env(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.0.settings.env.insert(key.into(), value.into());
+        self
+    }
+
+    /// Lets the guest read the folder `host`, under the path `guest`.
+    ///
+    /// The grant is to the folder that `host` names at load, whatever that path leads to later.
+    pub fn dir(self, host: impl AsRef<Path>, guest: impl Into<String>) -> Self {
+        self.mount(host.as_ref(), guest.into(), Access::Read)
+    }
+
+    /// Lets the guest read and change the folder `host`, under the path `guest`. No limit applies to what it writes.
+    pub fn dir_rw(self, host: impl AsRef<Path>, guest: impl Into<String>) -> Self {
+        self.mount(host.as_ref(), guest.into(), Access::ReadWrite)
+    }
+
+    fn mount(mut self, host: &Path, guest: String, access: Access) -> Self {
+        self.0.settings.mounts.push(((host.into(), access), guest));
+        self
+    }
+
+    /// Gives each job an empty folder under the path `guest`, which may be `/`.
+    ///
+    /// See [`JobBuilder::file`](crate::JobBuilder::file) and [`JobBuilder::collect`](crate::JobBuilder::collect).
+    pub fn scratch(mut self, guest: impl Into<String>) -> Self {
+        self.0.settings.scratch = Some(guest.into());
+        self
+    }
+
+    /// Whose plugin this is. Tenants never share a worker process.
+    pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
+        self.0.settings.tenant = Some(tenant.into().into());
+        self
+    }
+
+    /// Lets a worker keep one instance for all calls of this plugin, until one of them traps.
+    ///
+    /// That is faster, but a job then sees what earlier ones left in memory. To rely on that, use [`Plugin::instance`].
+    pub fn reuse_instances(mut self, reuse: bool) -> Self {
+        self.0.settings.reuse = reuse;
+        self
+    }
+
+    /// Starts a worker while the module loads, if the pool has a place free, so that the first job does not wait for it.
+    pub fn prestart(mut self, prestart: bool) -> Self {
+        self.0.settings.prestart = prestart;
+        self
+    }
+
+    /// Provides a function that the guest declares with `#[host_fn]`. Several arguments arrive as a tuple.
+    ///
+    /// It runs in this process, on a thread of its own, and may block: neither other jobs nor the deadline wait for it.
+    /// If it fails or panics, the guest gets an error.
+    pub fn host_fn<A: Output, R: Input>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(&HostCall, A) -> Result<R, HostError> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.settings.host_fns.insert(name.into(), HostFn::blocking(function));
+        self
+    }
+
+    /// Like [`PluginBuilder::host_fn`]. The future is dropped when its job ends.
+    ///
+    /// It runs on the tokio runtime that is current now, or on one of its own if none is. With a current-thread
+    /// runtime, await the jobs: blocking for one would keep this from running.
+    pub fn host_fn_async<A: Output, R: Input, F: Future<Output = Result<R, HostError>> + Send + 'static>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(HostCall, A) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.0.settings.host_fns.insert(name.into(), HostFn::asynchronous(function));
+        self.0.settings.runtime = tokio::runtime::Handle::try_current().ok();
+        self
+    }
+
+    /// Compiles the module, unless that has been done, and runs its `#[init]` function if it has one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the module cannot be read or compiled within the limits, if it needs what it is not given, if a
+    /// directory cannot be granted, or if `init` fails.
+    pub fn load(self) -> Result<Plugin, LoadError> {
+        self.0.pool.clone().supervisor.block_on(self.load_async())?
+    }
+
+    /// Like [`PluginBuilder::load`], without blocking. Dropping the future stops the compiler.
+    ///
+    /// # Errors
+    ///
+    /// As [`PluginBuilder::load`].
+    pub async fn load_async(self) -> Result<Plugin, LoadError> {
+        let mut init = None;
+        let loaded = self.0.load(&mut init).await.map(Plugin);
+        let Some(init) = init else { return loaded };
+        loaded.map_err(|mut error| {
+            if let LoadError::Init { error, .. } = &mut error
+                && let JobError::Error(text) | JobError::Trap { message: text, .. } = &mut **error
+                && let Some(printed) = printed_text(&init)
+            {
+                *text = format!("{text}; it printed: {printed}");
+            }
+            error
+        })
+    }
+
+    /// Like [`PluginBuilder::load`], but keeps what `init` printed and used, whether it succeeded or not.
+    ///
+    /// Any error is a [`JobError::Load`].
+    pub fn load_outcome(self) -> Outcome<Plugin> {
+        let mut init = None;
+        let loaded = self.0.pool.supervisor.block_on(self.0.load(&mut init));
+        let result = loaded.unwrap_or_else(|interrupted| Err(interrupted.into())).map(Plugin).map_err(JobError::Load);
+        let (usage, captured) = init.map(|init| (init.usage, init.captured)).unwrap_or_default();
+        Outcome { result, usage, attempts: 0, worker_pid: None, captured }
+    }
+
+    /// Describes the module without running any of it. Unlike loading, it accepts unmet imports.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the module cannot be read or compiled within the limits.
+    pub fn inspect(self) -> Result<ModuleInfo, LoadError> {
+        self.0.pool.supervisor.block_on(self.0.inspect())?
+    }
+}
+
+impl fmt::Debug for PluginBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PluginBuilder")
+            .field("name", &self.0.settings.name)
+            .field("limits", &self.0.settings.limits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,59 @@
+//! The host side of wexec. It has the API of the `wexec` crate, but builds without wasmtime: jobs run in the program
+//! that [`PoolBuilder::worker_program`] names, such as the `wexec` binary of the same version.
+//!
+//! ```no_run
+//! let pool = wexec_core::Pool::builder().worker_program("/usr/local/bin/wexec").build()?;
+//! let html: String = pool.load("markdown.wasm")?.call("render", "# Hello")?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The modules [`registry`], [`admission`] and [`spec`] are what wexec's own front ends share. Unlike the items at the
+//! top of this crate, they may change in any release.
+
+// Imports run down this list, which a test checks.
+pub mod registry;
+
+mod api;
+
+mod submit;
+
+mod load;
+
+mod services;
+
+mod supervisor;
+
+pub mod admission;
+
+pub mod spec;
+
+mod sync;
+
+pub use api::{
+    Canceller, Command, Function, Instance, Job, JobBuilder, Jobs, Kept, Map, Outcomes, Plugin, PluginBuilder, Pool,
+    PoolBuilder, Team, TeamBuilder, TeamInput, TeamJob,
+};
+pub use load::{Cache, CacheUsage};
+pub use services::{HostCall, HostError};
+pub use spec::{
+    Bytes, Exited, Input, Interrupted, JobError, Limit, Limits, LoadError, Outcome, Output, Payload, PoolError,
+    RawJson, Status, Usage,
+};
+pub use supervisor::Stats;
+pub use wexec_wire::info::{FunctionInfo, InputKind, ModuleInfo, ModuleKind};
+pub use wexec_wire::message::Confinement;
+
+const _: () = {
+    const fn shareable<T: Clone + Send + Sync>() {}
+    const fn sendable<T: Send>() {}
+    shareable::<(Pool, Plugin, Function<std::rc::Rc<()>, std::rc::Rc<()>>, Canceller)>();
+    shareable::<(JobError, LoadError, PoolError)>();
+    sendable::<(PluginBuilder, Command, Job<()>, Instance, Team, TeamJob<()>, Kept, Jobs<()>, Outcomes<()>)>();
+};
+
+/// Runs a property test on the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::prelude::ProptestConfig {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x77_6578_6563);
+    proptest::prelude::ProptestConfig { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

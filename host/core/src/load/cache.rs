@@ -1,0 +1,178 @@
+//! The disk cache of compiled modules.
+//!
+//! An entry is the artifact, its description in postcard, the description's length as a little-endian `u32`, and a
+//! BLAKE3 hash of all that, keyed with the entry's name. The hash catches damage and mix-ups. Against forgery, the
+//! folder is private to its user.
+
+use super::loader::Key;
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use wexec_wire::message::Description;
+
+/// An entry's time of last use is kept to within this.
+const USE_PRECISION: Duration = Duration::from_secs(60);
+/// Storing an entry takes a look at all the others.
+const MAX_ENTRIES: usize = 8192;
+
+/// A folder in which compiled modules are kept between runs. Losing it costs only time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cache {
+    path: PathBuf,
+    max_size: u64,
+}
+
+/// How much a [`Cache`] holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CacheUsage {
+    /// The number of compiled modules.
+    pub entries: usize,
+    /// Their size together.
+    pub bytes: u64,
+}
+
+impl Cache {
+    /// A cache of at most 2 GiB in the folder `path`, which is made when it is first needed.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        let path = path.as_ref();
+        Self { path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()), max_size: 2 << 30 }
+    }
+
+    /// The cache at `$WEXEC_CACHE_DIR`, `$XDG_CACHE_HOME/wexec` or `$HOME/.cache/wexec`, whichever is set first.
+    pub fn from_env() -> Option<Self> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let xdg = || {
+            variable("XDG_CACHE_HOME")
+                .filter(|path| path.is_absolute())
+                .or_else(|| Some(variable("HOME")?.join(".cache")))
+        };
+        variable("WEXEC_CACHE_DIR").or_else(|| Some(xdg()?.join("wexec"))).map(Self::new)
+    }
+
+    /// Beyond this many bytes, the entries that were used longest ago are removed. One that would take more than a
+    /// third of them is not kept.
+    #[must_use]
+    pub fn max_size(self, max_size: u64) -> Self {
+        Self { max_size, ..self }
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Measures it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its folder is there but cannot be read.
+    pub fn usage(&self) -> io::Result<CacheUsage> {
+        let entries = self.entries()?;
+        Ok(CacheUsage { entries: entries.len(), bytes: entries.iter().map(|(_, metadata)| metadata.len()).sum() })
+    }
+
+    /// Removes every entry, and nothing else. Running pools are not affected.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an entry cannot be removed.
+    pub fn clear(&self) -> io::Result<()> {
+        self.entries()?.into_iter().try_for_each(|(path, _)| fs::remove_file(path).or_else(unless_missing))
+    }
+
+    /// The user may have named a folder that holds other things, or that others can read.
+    fn folder(&self) -> PathBuf {
+        self.path.join("artifacts")
+    }
+
+    fn entries(&self) -> io::Result<Vec<(PathBuf, Metadata)>> {
+        let Some(listing) = fs::read_dir(self.folder()).map(Some).or_else(unless_missing)? else {
+            return Ok(Vec::new());
+        };
+        let is_ours = |name: &str| name.starts_with(".partial-") || Key::from_hex(name).is_ok();
+        let ours = listing.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
+        Ok(ours.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect())
+    }
+
+    /// Whether a guest that can write under `grant`, a canonical path, could change or replace an entry.
+    pub(crate) fn is_reachable_from(&self, grant: &Path) -> bool {
+        let folder = self.folder();
+        let mut on_the_way = folder.ancestors().filter_map(|ancestor| ancestor.canonicalize().ok());
+        on_the_way.any(|ancestor| ancestor.starts_with(grant))
+            || folder.canonicalize().is_ok_and(|it| grant.starts_with(it))
+    }
+
+    pub(super) fn fetch(&self, key: &Key) -> Option<(Description, Vec<u8>)> {
+        let path = self.folder().join(key.to_hex().as_str());
+        // Opening anything but a regular file could block.
+        fs::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
+        let mut file = File::open(path).ok()?;
+        let metadata =
+            file.metadata().ok().filter(|metadata| is_private(metadata) && metadata.len() <= self.max_size)?;
+        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+        file.read_to_end(&mut bytes).ok()?;
+
+        let (body, hash) = bytes.split_last_chunk()?;
+        (blake3::keyed_hash(key.as_bytes(), body) == *hash).then_some(())?;
+        let (body, description_len) = body.split_last_chunk()?;
+        let code_len = body.len().checked_sub(u32::from_le_bytes(*description_len) as usize)?;
+        let description = postcard::from_bytes(&body[code_len..]).ok()?;
+        bytes.truncate(code_len);
+        if age(&metadata) > USE_PRECISION {
+            let _ = file.set_modified(SystemTime::now());
+        }
+        Some((description, bytes))
+    }
+
+    pub(super) fn store(&self, key: &Key, description: &Description, code: &[u8]) -> io::Result<()> {
+        let mut trailer = postcard::to_stdvec(description).map_err(io::Error::other)?;
+        trailer.extend((trailer.len() as u32).to_le_bytes());
+        let hash = blake3::Hasher::new_keyed(key.as_bytes()).update(code).update(&trailer).finalize();
+        trailer.extend(hash.as_bytes());
+        let len = (code.len() + trailer.len()) as u64;
+        if len > self.max_size / 3 {
+            return Err(io::Error::other("the entry would take more than a third of it"));
+        }
+
+        let folder = self.folder();
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        if !is_private(&fs::metadata(&folder)?) {
+            return Err(io::Error::other("another user can write to it"));
+        }
+        self.shrink_to(self.max_size - len)?;
+        let mut file = tempfile::Builder::new().prefix(".partial-").tempfile_in(&folder)?;
+        file.write_all(code)?;
+        file.write_all(&trailer)?;
+        file.persist(folder.join(key.to_hex().as_str())).map(drop).map_err(|failure| failure.error)
+    }
+
+    fn shrink_to(&self, size: u64) -> io::Result<()> {
+        let mut entries = self.entries()?;
+        entries.sort_by_key(|(_, metadata)| metadata.modified().ok());
+        let mut total: u64 = entries.iter().map(|(_, metadata)| metadata.len()).sum();
+        for (count, (path, metadata)) in (1..=entries.len()).rev().zip(entries) {
+            if total <= size && count < MAX_ENTRIES {
+                break;
+            }
+            fs::remove_file(path).or_else(unless_missing)?;
+            total -= metadata.len();
+        }
+        Ok(())
+    }
+}
+
+fn is_private(metadata: &Metadata) -> bool {
+    metadata.uid() == wexec_wire::sys::user_id() && metadata.mode() & 0o022 == 0
+}
+
+fn age(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|modified| modified.elapsed().ok()).unwrap_or_default()
+}
+
+/// Other processes share the cache, so anything may be gone.
+fn unless_missing<T: Default>(error: io::Error) -> io::Result<T> {
+    if error.kind() == io::ErrorKind::NotFound { Ok(T::default()) } else { Err(error) }
+}

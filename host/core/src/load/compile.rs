@@ -1,0 +1,118 @@
+//! One conversation with a compiler process.
+
+use super::loader::{Abandoned, CANCEL_INTERVAL};
+use crate::spec::{Limits, LoadError, PoolError};
+use crate::supervisor::{Connection, Event, Events, Launcher, Rationed, START_TIMEOUT};
+use bytes::Bytes;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Instant;
+use wexec_wire::frame::{Bounds, FrameError};
+use wexec_wire::message::{Build, CompileOrder, Compiled, Confinement, Description, MAX_TEXT, Role, Seat};
+use wexec_wire::sys::poll::{self, Interest};
+use wexec_wire::text::escape_line;
+
+const MAX_DESCRIPTION: usize = 32 << 20;
+
+/// Sends what there is to send, and waits a little for the compiler to do its part.
+fn exchange(connection: &mut Connection) {
+    connection.flush();
+    let writing = if connection.outbox.is_empty() { Interest::Close } else { Interest::Write };
+    poll::wait(
+        [(connection.output.as_fd(), Interest::Read), (connection.input.as_fd(), writing)],
+        Some(CANCEL_INTERVAL),
+    );
+}
+
+/// Repeats `attempt` until a child that is starting has answered it.
+fn await_answer<T>(
+    connection: &mut Connection,
+    abandoned: &Abandoned,
+    attempt: impl Fn(&mut Connection) -> Result<Option<T>, String>,
+) -> Result<T, PoolError> {
+    let began = Instant::now();
+    loop {
+        if let Some(answer) = attempt(connection).map_err(PoolError::CannotStart)? {
+            return Ok(answer);
+        }
+        abandoned.check()?;
+        if began.elapsed() > START_TIMEOUT {
+            return Err(PoolError::CannotStart("it did not answer".to_owned()));
+        }
+        exchange(connection);
+    }
+}
+
+fn start(
+    launcher: &Launcher,
+    role: Role,
+    bulk: &Bytes,
+    abandoned: &Abandoned,
+) -> Result<(Connection, Confinement), PoolError> {
+    let mut connection = launcher.launch(Seat::ALONE, role, bulk, &[]).map_err(PoolError::CannotStart)?;
+    let confinement = await_answer(&mut connection, abandoned, Connection::handshake)?;
+    Ok((connection, confinement))
+}
+
+/// Asks the worker program how it is confined, and what build it is.
+pub(super) fn probe(launcher: &Launcher, abandoned: &Abandoned) -> Result<(Confinement, Build), PoolError> {
+    let (mut connection, confinement) = start(launcher, Role::Probe, &Bytes::new(), abandoned)?;
+    let build = await_answer(&mut connection, abandoned, |Connection { decoder, output, .. }| {
+        let answer = decoder.message(&mut Rationed::new(output, None), Bounds { message: MAX_TEXT, bulk: 0 });
+        answer.map_err(|error| format!("it did not name its build: {error}"))
+    })?;
+    Ok((confinement, build))
+}
+
+pub(super) fn compile(
+    launcher: &Launcher,
+    name: &str,
+    wasm: &Bytes,
+    order: CompileOrder,
+    limits: &Limits,
+    events: &Arc<Events>,
+    abandoned: &Abandoned,
+) -> Result<(Description, Vec<u8>), LoadError> {
+    let (module, memory) = (name.to_owned(), order.memory);
+    let bounds = Bounds { message: MAX_DESCRIPTION, bulk: order.max_artifact };
+    let (mut connection, confinement) = start(launcher, Role::Compiler(order), wasm, abandoned)?;
+    events.send(Event::if_unconfined(confinement));
+    let (began, mut answer) = (Instant::now(), None);
+    let reason = loop {
+        match receive(&mut connection, bounds, &mut answer) {
+            Ok(Some((Ok(mut description), code))) => {
+                description.sanitize();
+                return Ok((description, code));
+            }
+            Ok(Some((Err(reason), _))) => break escape_line(&reason),
+            Ok(None) => {}
+            Err(FrameError::Closed) => match (connection.child.reap(), memory) {
+                (exit, Some(limit)) if exit.may_be_out_of_memory() => {
+                    return Err(LoadError::CompileMemory { module, limit });
+                }
+                (exit, _) => break format!("the compiler {exit}"),
+            },
+            Err(error) => break format!("the compiler broke the protocol: {error}"),
+        }
+        abandoned.check()?;
+        if let Some(limit) = limits.compile_timeout.value().filter(|&limit| began.elapsed() > limit) {
+            return Err(LoadError::CompileTimeout { module, limit });
+        }
+        exchange(&mut connection);
+    };
+    Err(LoadError::Invalid { module, reason })
+}
+
+fn receive(
+    connection: &mut Connection,
+    bounds: Bounds,
+    answer: &mut Option<Compiled>,
+) -> Result<Option<(Compiled, Vec<u8>)>, FrameError> {
+    if answer.is_none() {
+        *answer = connection.decoder.message(&mut Rationed::new(&connection.output, None), bounds)?;
+        connection.expect_bulk();
+    }
+    let code =
+        if answer.is_some() { connection.decoder.bulk(&mut Rationed::new(&connection.output, None))? } else { None };
+    Ok(code.and_then(|code| Some((answer.take()?, code))))
+}

@@ -1,0 +1,271 @@
+//! From a module's bytes to an artifact: found in memory, found in the disk cache, or compiled.
+//!
+//! The host reads and hashes a module but never parses it. All of this runs on helper threads.
+
+use super::cache::Cache;
+use super::compile;
+use super::grants::Granted;
+use crate::spec::{Limits, LoadError, PoolError};
+use crate::supervisor::{Artifact, Event, Grant, Supervisor, Tenant, Work};
+use crate::sync::lock;
+use bytes::Bytes;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, TryLockError, Weak};
+use std::time::{Duration, Instant};
+use tokio::sync::oneshot;
+use wexec_wire::frame::MAX_BULK;
+use wexec_wire::message::{BoundsChecks, Build, CodeSettings, CompileOrder, Confinement, Description, Hello};
+use wexec_wire::sys::confine::Access;
+use wexec_wire::sys::memory::{address_space_limit, cpu_features};
+
+/// How often a thread that is loading looks whether anyone still waits for it.
+pub(super) const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
+/// Below this much address space, memories cannot each reserve 4 GiB.
+const ROOMY_ADDRESS_SPACE: u64 = 128 << 30;
+/// What a module may make the host hold grows with its size. These are bytes for each of its own: of zeros between its
+/// data, and of its whole artifact.
+const PADDING_PER_BYTE: u64 = 8;
+const ARTIFACT_PER_BYTE: u64 = 64;
+/// What any module gets on top of that. A snapshot's memory has been used, and is often sparse.
+const BASE_PADDING: u64 = 1 << 20;
+const BASE_PADDING_OF_SNAPSHOT: u64 = 64 << 20;
+const BASE_ARTIFACT: u64 = 1 << 20;
+
+/// Names an artifact by all that went into it.
+pub(crate) type Key = blake3::Hash;
+
+/// Whether an artifact may be written to the disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Secrecy {
+    Public,
+    Secret,
+}
+
+/// What a load asks of the compiler, apart from the module's bytes.
+pub(crate) struct Request {
+    pub(crate) name: String,
+    pub(crate) tenant: Tenant,
+    /// Nothing in them is unset.
+    pub(crate) limits: Limits,
+    pub(crate) secrecy: Secrecy,
+    /// As in [`CompileOrder`].
+    pub(crate) host_functions: Option<BTreeSet<String>>,
+}
+
+pub(crate) struct Loader {
+    supervisor: Arc<Supervisor>,
+    cache: Option<Cache>,
+    /// Each inner lock is held while its artifact is made, so that it is made once.
+    known: Mutex<HashMap<Key, Arc<Mutex<Weak<Artifact>>>>>,
+    granted: Granted,
+    /// The tenant of each running compiler.
+    compilers: Mutex<Vec<Tenant>>,
+    compiler_ended: Condvar,
+    compilations: AtomicU64,
+}
+
+/// Set when nobody waits for a load any more.
+#[derive(Default)]
+pub(crate) struct Abandoned(AtomicBool);
+
+impl Abandoned {
+    pub(super) fn check(&self) -> Result<(), PoolError> {
+        if self.0.load(Ordering::Relaxed) { Err(PoolError::Closed) } else { Ok(()) }
+    }
+}
+
+impl Loader {
+    pub(crate) fn new(supervisor: Arc<Supervisor>, cache: Option<Cache>) -> Self {
+        Self {
+            supervisor,
+            cache,
+            known: Mutex::default(),
+            granted: Granted::default(),
+            compilers: Mutex::default(),
+            compiler_ended: Condvar::new(),
+            compilations: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn compilations(&self) -> u64 {
+        self.compilations.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn grant(&self, wanted: &[(PathBuf, Access)]) -> Result<Vec<Grant>, LoadError> {
+        // No guest may write to this pool's cache, nor to the one that other runs use by default.
+        let caches: Vec<_> = self.cache.clone().into_iter().chain(Cache::from_env()).collect();
+        self.granted.grant(wanted, &caches)
+    }
+
+    /// Runs `work` on a helper thread. Dropping the future tells it to give up.
+    pub(crate) async fn on_helper_thread<T: Send + 'static, E: From<PoolError> + Send + 'static>(
+        self: &Arc<Self>,
+        tenant: &Tenant,
+        work: impl FnOnce(&Self, &Abandoned) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        struct AbandonOnDrop(Arc<Abandoned>);
+
+        impl Drop for AbandonOnDrop {
+            fn drop(&mut self) {
+                self.0.0.store(true, Ordering::Relaxed);
+            }
+        }
+
+        let ((sender, result), guard) = (oneshot::channel(), AbandonOnDrop(Arc::default()));
+        let (loader, abandoned, watched) = (self.clone(), guard.0.clone(), guard.0.clone());
+        let is_wanted = move || watched.check().is_ok();
+        let task = move || drop(sender.send(work(&loader, &abandoned)));
+        let started = self.supervisor.threads.run_if(Work::Load, tenant, is_wanted, task);
+        started.map_err(|error| PoolError::CannotStart(format!("there is no thread to load on: {error}")))?;
+        result.await.map_err(|_| PoolError::CannotStart("loading panicked".to_owned()))?
+    }
+
+    pub(crate) async fn probe(self: &Arc<Self>) -> Result<Confinement, PoolError> {
+        self.on_helper_thread(&None, |loader, abandoned| Ok(compile::probe(&loader.supervisor.launcher, abandoned)?.0))
+            .await
+    }
+
+    /// The build of the worker program. One that is not this executable is asked, once.
+    fn build(&self, abandoned: &Abandoned) -> Result<Build, PoolError> {
+        let launcher = &self.supervisor.launcher;
+        match launcher.build.get() {
+            Some(&build) => Ok(build),
+            None => compile::probe(launcher, abandoned).map(|(_, build)| *launcher.build.get_or_init(|| build)),
+        }
+    }
+
+    /// Finds or makes the artifact of `module`. If its imports cannot be met, that has only a description.
+    pub(crate) fn artifact(
+        &self,
+        request: Request,
+        module: &Bytes,
+        abandoned: &Abandoned,
+    ) -> Result<Arc<Artifact>, LoadError> {
+        let Request { limits, secrecy, .. } = request;
+        let is_cramped = address_space_limit().is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE);
+        let bounds = if is_cramped { BoundsChecks::Explicit } else { BoundsChecks::GuardPages };
+        let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds };
+        let key = key(module, settings, self.build(abandoned)?);
+        let entry = self.entry(key);
+        let began = Instant::now();
+        let mut known = loop {
+            match entry.try_lock() {
+                Ok(known) => break known,
+                Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+                // Another load is compiling it, under limits of its own.
+                Err(TryLockError::WouldBlock) => std::thread::sleep(CANCEL_INTERVAL / 10),
+            }
+            abandoned.check()?;
+            if let Some(limit) = limits.compile_timeout.value().filter(|&limit| began.elapsed() > limit) {
+                return Err(LoadError::CompileTimeout { module: request.name, limit });
+            }
+        };
+        if let Some(artifact) = known.upgrade() {
+            return Ok(artifact);
+        }
+        let cache = self.cache.as_ref().filter(|_| secrecy == Secrecy::Public);
+        let (description, code) = match cache.and_then(|cache| cache.fetch(&key)) {
+            Some(found) => found,
+            None => {
+                let (description, code) = self.compile(request, module, settings, abandoned)?;
+                if code.is_empty() {
+                    return Ok(Arc::new(Artifact::new(description, settings, code)));
+                }
+                // A cache that cannot be written is only slow.
+                if let Some(cache) = cache
+                    && let Err(error) = cache.store(&key, &description, &code)
+                {
+                    let why = format!("cannot write to the cache in `{}`: {error}", cache.path().display());
+                    self.supervisor.events.send([Event::CacheUnwritable { why }]);
+                }
+                (description, code)
+            }
+        };
+        let artifact = Arc::new(Artifact::new(description, settings, code));
+        *known = Arc::downgrade(&artifact);
+        Ok(artifact)
+    }
+
+    fn compile(
+        &self,
+        request: Request,
+        module: &Bytes,
+        settings: CodeSettings,
+        abandoned: &Abandoned,
+    ) -> Result<(Description, Vec<u8>), LoadError> {
+        let Request { name, tenant, limits, secrecy, host_functions } = request;
+        let len = module.len() as u64;
+        let base = if secrecy == Secrecy::Public { BASE_PADDING } else { BASE_PADDING_OF_SNAPSHOT };
+        let max_artifact =
+            limits.max_module.value().map_or(MAX_BULK, |_| base + BASE_ARTIFACT + ARTIFACT_PER_BYTE * len);
+        let order = CompileOrder {
+            settings,
+            memory: limits.compile_memory.value(),
+            threads: self.supervisor.cores,
+            max_padding: base + PADDING_PER_BYTE * len,
+            max_artifact: max_artifact.min(MAX_BULK),
+            host_functions,
+        };
+        let (_place, events) = (self.place_for_compiler(tenant, abandoned)?, &self.supervisor.events);
+        let (description, code) =
+            compile::compile(&self.supervisor.launcher, &name, module, order, &limits, events, abandoned)?;
+        if !code.is_empty() {
+            self.compilations.fetch_add(1, Ordering::Relaxed);
+            events.send([Event::Compiled { module: name, bytes: module.len() }]);
+        }
+        Ok((description, code))
+    }
+
+    fn entry(&self, key: Key) -> Arc<Mutex<Weak<Artifact>>> {
+        let mut known = lock(&self.known);
+        if known.len() == known.capacity() {
+            known.retain(|_, entry| Arc::strong_count(entry) > 1 || lock(entry).strong_count() > 0);
+        }
+        known.entry(key).or_default().clone()
+    }
+
+    /// A tenant that has no compiler running need not wait for those of others, unless there are very many.
+    fn place_for_compiler(&self, tenant: Tenant, abandoned: &Abandoned) -> Result<impl Drop, PoolError> {
+        struct Place<'a>(&'a Loader, Tenant);
+
+        impl Drop for Place<'_> {
+            fn drop(&mut self) {
+                let mut compilers = lock(&self.0.compilers);
+                if let Some(index) = compilers.iter().position(|tenant| *tenant == self.1) {
+                    compilers.swap_remove(index);
+                }
+                self.0.compiler_ended.notify_all();
+            }
+        }
+
+        let mut compilers = lock(&self.compilers);
+        loop {
+            abandoned.check()?;
+            let most = (2 * self.supervisor.cores).max(4) * if compilers.contains(&tenant) { 1 } else { 2 };
+            if compilers.len() < most {
+                compilers.push(tenant.clone());
+                return Ok(Place(self, tenant));
+            }
+            compilers =
+                self.compiler_ended.wait_timeout(compilers, CANCEL_INTERVAL).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    /// Gives abandoned compilers a moment to be killed and reaped.
+    pub(crate) fn await_compilers(&self) {
+        drop(
+            self.compiler_ended
+                .wait_timeout_while(lock(&self.compilers), Duration::from_millis(500), |all| !all.is_empty()),
+        );
+    }
+}
+
+fn key(module: &[u8], settings: CodeSettings, build: Build) -> Key {
+    let context = (Hello::ours(), build, std::env::consts::ARCH, cpu_features(), settings);
+    let mut hasher = blake3::Hasher::new_derive_key("wexec artifact 2");
+    // A hasher takes any write.
+    let _ = postcard::to_io(&context, &mut hasher);
+    hasher.update(module).finalize()
+}

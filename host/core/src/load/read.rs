@@ -1,0 +1,89 @@
+//! Reads a module, and recognises what people save under the name of one by mistake.
+
+use crate::spec::{LoadError, escape_path, framed};
+use bytes::Bytes;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    File(PathBuf),
+    Bytes(Bytes),
+}
+
+impl Source {
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::File(path) => escape_path(path),
+            Self::Bytes(_) => "module".to_owned(),
+        }
+    }
+
+    /// Returns binary wasm, or wasm text in UTF-8.
+    pub(super) fn read(&self, name: &str, limit: Option<u64>) -> Result<Bytes, LoadError> {
+        let (module, limit) = (name.to_owned(), framed(limit));
+        let bytes = match self {
+            Self::File(path) => read_file(path, name, limit)?,
+            Self::Bytes(bytes) if bytes.len() as u64 <= limit => bytes.clone(),
+            Self::Bytes(_) => return Err(LoadError::TooLarge { module, limit }),
+        };
+        normalize(bytes).map_err(|reason| LoadError::Invalid { module, reason: reason.to_owned() })
+    }
+}
+
+/// Returns the bytes of a module's file as they are. `name` is what messages call it.
+pub(crate) fn read_file(path: &Path, name: &str, limit: u64) -> Result<Bytes, LoadError> {
+    let module = name.to_owned();
+    match File::open(path).and_then(|file| read_at_most(file, limit)) {
+        Ok(Some(bytes)) => Ok(bytes),
+        Ok(None) => Err(LoadError::TooLarge { module, limit }),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(LoadError::NotFound { module }),
+        Err(error) if error.kind() == ErrorKind::IsADirectory => {
+            Err(LoadError::Invalid { module, reason: "it is a folder; name a `.wasm` or `.wat` file".to_owned() })
+        }
+        Err(error) => Err(LoadError::Invalid { module, reason: error.to_string() }),
+    }
+}
+
+fn read_at_most(file: File, limit: u64) -> io::Result<Option<Bytes>> {
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.len() > limit {
+        return Ok(None);
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64 <= limit).then(|| bytes.into()))
+}
+
+/// Returns binary wasm as it is, and wasm text as plain UTF-8. The error says what else it is.
+fn normalize(bytes: Bytes) -> Result<Bytes, &'static str> {
+    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = units.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units).into()
+    };
+    let text: Bytes = match *bytes {
+        [0, b'a', b's', b'm', ..] => return Ok(bytes),
+        [0] | [0, b'a'] | [0, b'a', b's'] => return Err("it ends too early; copy or build it again"),
+        [0xef, 0xbb, 0xbf, ..] => bytes.slice(3..),
+        [0xff, 0xfe, ref units @ ..] => utf16(units, u16::from_le_bytes),
+        [0xfe, 0xff, ref units @ ..] => utf16(units, u16::from_be_bytes),
+        _ => bytes,
+    };
+    match text.trim_ascii_start() {
+        [0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            Err("it is compressed; unpack it first")
+        }
+        [b'(' | b';', ..] if str::from_utf8(&text).is_err() => {
+            Err("it is wasm text that is not UTF-8; save it as UTF-8")
+        }
+        [b'(' | b';', ..] => Ok(text),
+        [] => Err("it is empty; build or download it again"),
+        [b'<', ..] => Err("it is an HTML or XML page, not wasm; download the raw file"),
+        [0x7f, b'E', b'L', b'F', ..] => Err("it is a native program, not wasm; build it for `wasm32-wasip1`"),
+        start if start.starts_with(b"version https://git-lfs") => {
+            Err("it is a Git LFS pointer, not wasm; run `git lfs pull`")
+        }
+        _ => Err("it is not wasm, binary or text; name a module built for `wasm32-wasip1`"),
+    }
+}

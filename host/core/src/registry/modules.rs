@@ -1,0 +1,78 @@
+//! The module files that jobs name: each is read once, and again whenever it may have been rewritten.
+
+use crate::load::read_file;
+use crate::spec::{LoadError, escape_path};
+use bytes::Bytes;
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// How many bytes of modules are kept.
+const BUDGET: usize = 256 << 20;
+/// The coarsest that a file system's clock is. Within this of a change, another could leave the same stamp.
+const SETTLING: Duration = Duration::from_secs(2);
+
+/// The file's device, inode, size, and time of last change.
+type Stamp = (u64, u64, u64, Duration);
+
+fn stamp(metadata: &Metadata) -> Stamp {
+    (
+        metadata.dev(),
+        metadata.ino(),
+        metadata.len(),
+        Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+    )
+}
+
+/// The bytes of a module's file, and their hash.
+#[derive(Clone)]
+pub struct Module {
+    /// As they are in the file.
+    pub bytes: Bytes,
+    /// Their BLAKE3 hash.
+    pub digest: blake3::Hash,
+}
+
+impl Module {
+    /// Reads a file of at most `limit` bytes.
+    pub fn read(path: &Path, limit: u64) -> Result<Self, LoadError> {
+        read_file(path, &escape_path(path), limit).map(|bytes| Self { digest: blake3::hash(&bytes), bytes })
+    }
+}
+
+/// Remembers the files that it has read.
+#[derive(Default)]
+pub struct ModuleFiles {
+    known: HashMap<PathBuf, (Stamp, Module)>,
+    bytes: usize,
+}
+
+impl ModuleFiles {
+    /// Like [`Module::read`], but only for a regular file.
+    pub fn get(&mut self, path: &Path, limit: u64) -> Result<Module, LoadError> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let Ok(metadata) = path.metadata() else { return Module::read(path, limit) };
+        // A job must not be able to block the host on a pipe, or take its stdin.
+        if !metadata.is_file() {
+            let reason = "it is not a regular file; name a `.wasm` or `.wat` file".to_owned();
+            return Err(LoadError::Invalid { module: escape_path(path), reason });
+        }
+        let stamp = stamp(&metadata);
+        if let Some((_, contents)) =
+            self.known.get(path).filter(|(known, _)| *known == stamp && metadata.len() <= limit)
+        {
+            return Ok(contents.clone());
+        }
+        let contents = Module::read(path, limit)?;
+        if stamp.3 + SETTLING < now {
+            if self.bytes > BUDGET {
+                *self = Self::default();
+            }
+            self.bytes += contents.bytes.len();
+            self.known.insert(path.to_owned(), (stamp, contents.clone()));
+        }
+        Ok(contents)
+    }
+}

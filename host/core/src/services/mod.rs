@@ -1,0 +1,120 @@
+//! Answers what a running job asks of the host: functions, log, stdin and teams. Nothing here blocks the thread that
+//! read the request.
+
+mod host_fn;
+mod hub;
+mod log;
+
+pub use host_fn::{HostCall, HostError};
+pub(crate) use host_fn::{HostFn, JobData};
+pub(crate) use hub::{Hub, Release};
+pub(crate) use log::log_level;
+
+use crate::supervisor::{Caller, Replier, Request, Services, Tenant, Threads, Work, retry_while};
+use crate::sync::{contain, lock};
+use bytes::Bytes;
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::sync::{Arc, Mutex};
+use wexec_wire::message::{Call, TeamCall};
+use wexec_wire::text::{clip, escape_controls, escape_line};
+
+pub(crate) type Stdin = Arc<Mutex<Box<dyn Read + Send>>>;
+
+/// The rest of a job's team.
+pub(crate) trait Peers: Send + Sync {
+    fn call(&self, call: TeamCall, argument: Bytes, replier: Replier);
+}
+
+/// What every job of a plugin can ask for.
+pub(crate) struct PluginServices {
+    /// What log records call the module.
+    pub(crate) name: String,
+    pub(crate) tenant: Tenant,
+    pub(crate) host_fns: HashMap<String, HostFn>,
+    /// Where async host functions run.
+    pub(crate) runtime: Option<tokio::runtime::Handle>,
+}
+
+/// What one job has on top of that.
+#[derive(Default)]
+pub(crate) struct JobServices {
+    pub(crate) data: Option<JobData>,
+    pub(crate) stdin: Option<Stdin>,
+    pub(crate) peers: Option<Arc<dyn Peers>>,
+}
+
+impl JobServices {
+    pub(crate) fn with(self, plugin: &Arc<PluginServices>) -> Arc<dyn Services> {
+        Arc::new(Provider { plugin: plugin.clone(), job: self })
+    }
+}
+
+struct Provider {
+    plugin: Arc<PluginServices>,
+    job: JobServices,
+}
+
+impl Services for Provider {
+    fn serve(&self, Request { call, argument, caller, replier }: Request, threads: &Arc<Threads>) {
+        let helpers = Helpers { threads, tenant: &self.plugin.tenant, caller: caller.clone() };
+        match call {
+            Call::HostFn(name) => match self.plugin.host_fns.get(&name) {
+                Some(function) => {
+                    let call = HostCall::new(caller, self.job.data.clone());
+                    function.clone().start(call, argument, helpers, self.plugin.runtime.as_ref(), replier);
+                }
+                None => replier.send(Err(format!("there is no host function `{}`", escape_line(&name)))),
+            },
+            Call::Log { level } => self.log(helpers, level, argument, replier),
+            Call::LogLimit => {
+                let notice = "the job's log records have reached its output limit, so the rest are dropped";
+                self.log(helpers, log::WARN, notice.into(), replier);
+            }
+            Call::ReadStdin => match self.job.stdin.clone() {
+                Some(stdin) => helpers.run(Work::Stdin, move || {
+                    let mut read = Err(io::Error::other("the reader panicked"));
+                    contain(|| read = read_some(&stdin, &caller));
+                    replier.send(read.map_err(|error| error.to_string()));
+                }),
+                None => replier.send(Ok(Bytes::new())),
+            },
+            Call::Team(call) => match &self.job.peers {
+                Some(peers) => peers.call(call, argument.into(), replier),
+                None => replier.send(Err("the job is in no team".to_owned())),
+            },
+        }
+    }
+}
+
+impl Provider {
+    fn log(&self, helpers: Helpers<'_>, level: u32, text: Vec<u8>, replier: Replier) {
+        let plugin = self.plugin.clone();
+        helpers.run(Work::Log, move || {
+            log::write(level, &plugin.name, &escape_controls(&clip(&text)));
+            replier.send(Ok(Bytes::new()));
+        });
+    }
+}
+
+/// The helper threads of a job's tenant.
+struct Helpers<'a> {
+    threads: &'a Arc<Threads>,
+    tenant: &'a Tenant,
+    caller: Arc<Caller>,
+}
+
+impl Helpers<'_> {
+    /// Drops `task` if its job ends first, or if there is no thread. Dropping its replier gives the guest an error.
+    fn run(self, work: Work, task: impl FnOnce() + Send + 'static) {
+        let Self { threads, tenant, caller } = self;
+        let _ = threads.run_if(work, tenant, move || !caller.has_ended(), task);
+    }
+}
+
+fn read_some(stdin: &Stdin, caller: &Caller) -> io::Result<Bytes> {
+    let mut buffer = vec![0; 64 << 10];
+    let count = retry_while(|| !caller.has_ended(), || lock(stdin).read(&mut buffer))?;
+    buffer.truncate(count);
+    Ok(buffer.into())
+}

@@ -1,0 +1,140 @@
+//! A job that arrives as data: from a record, or over the network.
+
+use super::error::{JobError, LoadError};
+use super::json;
+use super::limits::Limits;
+use bytes::Bytes;
+use std::sync::Arc;
+use wexec_wire::info::{InputKind, ModuleInfo};
+use wexec_wire::text::{escape_line, list};
+
+/// A key and its value.
+pub type Pair = (String, String);
+
+/// A whole job.
+pub struct JobSpec {
+    /// What to run. The jobs of a `map` share one.
+    pub target: Arc<Target>,
+    /// The bytes of its module.
+    pub module: Bytes,
+    /// What it gets.
+    pub input: JobInput,
+}
+
+impl JobSpec {
+    /// Roughly, the bytes of all but the module.
+    pub fn weight(&self) -> usize {
+        let input = match &self.input {
+            JobInput::None => 0,
+            JobInput::Json(bytes) | JobInput::Field(bytes) | JobInput::Line(bytes) | JobInput::Raw(bytes) => {
+                bytes.len()
+            }
+        };
+        input + self.target.files.iter().map(|(_, contents)| contents.len()).sum::<usize>()
+    }
+}
+
+/// All of a job but its module's bytes and its input.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    /// What messages call the module.
+    pub name: String,
+    /// The BLAKE3 hash of the module.
+    pub digest: [u8; 32],
+    /// As for [`Entry::choose`].
+    pub function: Option<String>,
+    /// The arguments of a command.
+    pub args: Vec<String>,
+    /// Its environment variables.
+    pub env: Vec<Pair>,
+    /// Its plugin's settings.
+    pub config: Vec<Pair>,
+    /// What to put in its scratch folder.
+    pub files: Vec<(String, Bytes)>,
+    /// What to take out of its scratch folder.
+    pub collect: Vec<String>,
+    /// Its own limits.
+    pub limits: Limits,
+    /// Those of a client's command line, which hold for the plugin's `init` too.
+    pub plugin_limits: Limits,
+    /// Whether its plugin reuses instances.
+    pub reuse: bool,
+    /// How often it runs again after a crash or timeout.
+    pub retries: u32,
+}
+
+/// An input, before it is known what the job's function takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum JobInput {
+    /// `null` for a function that takes a value, and otherwise no bytes.
+    None,
+    /// One value, which has been checked. A function that takes bytes gets its text.
+    Json(Bytes),
+    /// Like `Json`, but a string gives a function that takes bytes, or a command, what is in the string.
+    Field(Bytes),
+    /// A string for a function that takes a value, and a line for a command.
+    Line(Bytes),
+    /// As it is.
+    Raw(Bytes),
+}
+
+impl JobInput {
+    /// The bytes that `entry` is to get.
+    pub fn encode(self, entry: Entry<'_>) -> Result<super::Bytes, JobError> {
+        let takes_value = matches!(entry, Entry::Function(_, InputKind::Value));
+        Ok(match self {
+            Self::None if takes_value => "null".into(),
+            Self::None => super::Bytes::default(),
+            Self::Json(line) | Self::Line(line) if entry == Entry::Command => [&line[..], b"\n"].concat().into(),
+            Self::Line(text) if takes_value => {
+                let text = str::from_utf8(&text)
+                    .map_err(|error| JobError::InvalidInput(format!("the text is not UTF-8: {error}")))?;
+                let mut string = Vec::with_capacity(text.len() + 2);
+                json::push(&mut string, text);
+                string.into()
+            }
+            Self::Field(value) if !takes_value => {
+                serde_json::from_slice::<String>(&value).map_or(value, Bytes::from).into()
+            }
+            Self::Json(bytes) | Self::Field(bytes) | Self::Line(bytes) | Self::Raw(bytes) => bytes.into(),
+        })
+    }
+}
+
+/// What a job runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Entry<'a> {
+    /// The whole program.
+    Command,
+    /// The function of this name.
+    Function(&'a str, InputKind),
+}
+
+/// Why there is nothing to run.
+pub enum NoEntry {
+    /// The module has no such function.
+    Missing(LoadError),
+    /// No function was named. The text lists those to choose from.
+    Ambiguous(String),
+}
+
+impl<'a> Entry<'a> {
+    /// Without a name, it is the module's `_start` or its only function.
+    pub fn choose(module: &str, info: &'a ModuleInfo, name: Option<&str>) -> Result<Self, NoEntry> {
+        let names = || info.functions.iter().map(|function| function.name.clone());
+        let function = match (name, &info.functions[..]) {
+            (None | Some("_start"), _) if info.kind.is_command() => return Ok(Self::Command),
+            (None, [only]) => Some(only),
+            (None, [_, _, ..]) => {
+                let names = list(&names().collect::<Vec<_>>());
+                return Err(NoEntry::Ambiguous(format!("`{module}` has the functions {names}")));
+            }
+            (name, functions) => functions.iter().find(|function| Some(&*function.name) == name),
+        };
+        function.map(|function| Self::Function(&function.name, function.input)).ok_or_else(|| {
+            let available = info.kind.is_command().then(|| "_start".to_owned()).into_iter().chain(names()).collect();
+            let name = escape_line(name.unwrap_or("_start"));
+            NoEntry::Missing(LoadError::NoSuchFunction { module: module.to_owned(), name, available })
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! Limits, and how they are inherited.
+
+use super::limit_table::{Amount, LimitInfo, Unit};
+use std::time::Duration;
+use wexec_wire::frame::MAX_BULK;
+use wexec_wire::message::JobLimits;
+
+/// Each worker reserves address space for many stacks.
+pub(crate) const MAX_STACK: u64 = 1 << 30;
+
+/// One limit. A plain value converts into it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Limit<T> {
+    /// Inherited: a job's from its plugin, a plugin's from its pool, and a pool's from the default.
+    #[default]
+    Unset,
+    /// At most this.
+    Value(T),
+    /// Lifted, whatever would be inherited.
+    Unlimited,
+}
+
+impl<T> From<T> for Limit<T> {
+    fn from(value: T) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl<T> Limit<T> {
+    /// Returns `inherited` if this is unset.
+    pub fn or(self, inherited: Self) -> Self {
+        if matches!(self, Self::Unset) { inherited } else { self }
+    }
+
+    /// Returns the value, if there is one.
+    pub fn value(self) -> Option<T> {
+        if let Self::Value(value) = self { Some(value) } else { None }
+    }
+}
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr, $unit:ident, $help:literal;)*) => {
+        /// Limits for a pool, a plugin or a job. All start unset.
+        ///
+        /// ```
+        /// use std::time::Duration;
+        /// use wexec::{Limit, Limits};
+        ///
+        /// let limits = Limits::default().timeout(Duration::from_secs(2)).memory(64 << 20).max_output(Limit::Unlimited);
+        /// assert_eq!(limits.or(Limits::BUILT_IN).stack, Limit::Value(1 << 20));
+        /// ```
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub struct Limits {
+            $($(#[$doc])* pub $name: Limit<$type>,)*
+        }
+
+        impl Limits {
+            /// What holds where nothing is set.
+            pub const BUILT_IN: Self = Self { $($name: $default,)* };
+
+            $($(#[$doc])*
+            #[must_use]
+            pub fn $name(self, limit: impl Into<Limit<$type>>) -> Self {
+                Self { $name: limit.into(), ..self }
+            })*
+
+            /// Takes from `inherited` each limit that is unset.
+            #[must_use]
+            pub fn or(self, inherited: Self) -> Self {
+                Self { $($name: self.$name.or(inherited.$name),)* }
+            }
+        }
+
+        /// Every limit, for front ends that take them by name.
+        pub const LIMITS: &[LimitInfo] = &[$(LimitInfo {
+            name: stringify!($name),
+            unit: Unit::$unit,
+            help: $help,
+            get: |limits| Amount::to_numbers(limits.$name),
+            set: |limits, limit| limits.$name = Amount::from_numbers(limit),
+        }),*];
+    };
+}
+
+limits! {
+    /// Wall time, from when a worker starts the job. The default is 30 seconds.
+    timeout: Duration = Limit::Value(Duration::from_secs(30)), Time,
+        "Wall time of a job; a bare number is seconds [default: 30s]";
+    /// Time on a processor. The default is no limit.
+    cpu_time: Duration = Limit::Unlimited, Time,
+        "CPU time of a job";
+    /// Roughly, wasm instructions. Metering slows code down, so it is only on for a plugin that is loaded with a
+    /// value here; its jobs may then set their own.
+    fuel: u64 = Limit::Unlimited, Count,
+        "Instructions of a job, roughly; the count is the same on every run";
+    /// Bytes of linear memories, tables and GC heap together. The default is 512 MiB.
+    memory: u64 = Limit::Value(512 << 20), Size,
+        "Linear memories, tables and GC heap together [default: 512MiB]";
+    /// Bytes of native call stack, at most 1 GiB. Fixed at load; the default is 1 MiB.
+    stack: u64 = Limit::Value(1 << 20), Size,
+        "Native call stack [default: 1MiB]";
+    /// Bytes of result, stdout, stderr and collected files together, and of one argument to a host function. The
+    /// default is 64 MiB, or no limit for a job that streams both stdout and stderr.
+    max_output: u64 = Limit::Value(64 << 20), Size,
+        "Result plus captured output [default: 64MiB; none when `run` streams]";
+    /// Bytes in the scratch folder, where each entry counts for at least 4 KiB. The default is 256 MiB.
+    max_disk: u64 = Limit::Value(256 << 20), Size,
+        "Scratch folder [default: 256MiB]";
+    /// Bytes of input, with the job's files. The default is 256 MiB.
+    max_input: u64 = Limit::Value(256 << 20), Size,
+        "One input [default: 256MiB]";
+    /// Bytes of a module. Fixed at load; the default is 256 MiB.
+    max_module: u64 = Limit::Value(256 << 20), Size,
+        "One module [default: 256MiB]";
+    /// Wall time of the compiler. Fixed at load; the default is 5 minutes.
+    compile_timeout: Duration = Limit::Value(Duration::from_secs(300)), Time,
+        "Wall time of compiling a module [default: 5m]";
+    /// Bytes of memory for the compiler. Fixed at load; the default is 4 GiB.
+    compile_memory: u64 = Limit::Value(4 << 30), Size,
+        "Memory for compiling a module [default: 4GiB]";
+}
+
+impl Limits {
+    /// What a worker enforces.
+    pub(crate) fn for_worker(&self) -> JobLimits {
+        JobLimits {
+            timeout: self.timeout.value(),
+            cpu_time: self.cpu_time.value(),
+            fuel: self.fuel.value(),
+            memory: self.memory.value(),
+            output: self.max_output.value(),
+            disk: self.max_disk.value(),
+        }
+    }
+
+    pub(crate) fn stack_size(&self) -> u64 {
+        self.stack.value().unwrap_or(u64::MAX).clamp(1, MAX_STACK)
+    }
+}
+
+/// A limit on something that has to fit in a frame.
+pub(crate) fn framed(limit: Option<u64>) -> u64 {
+    limit.map_or(MAX_BULK, |limit| limit.min(MAX_BULK))
+}

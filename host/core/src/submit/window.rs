@@ -1,0 +1,285 @@
+//! Shares the [`Admission`] of a `map` or stream between its sender, its reader and the supervisor.
+
+use super::draft::Draft;
+use crate::admission::{Admission, Bounds};
+use crate::load::Loaded;
+use crate::spec::{Outcome, Payload, PoolError, weight};
+use crate::supervisor::{Attendance, Collector, JobId, Order, Recipient, Supervisor, Traffic};
+use crate::sync::{IdMap, lock, register, wake};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use wexec_wire::control::WINDOW;
+use wexec_wire::message::PluginId;
+
+/// How many bytes of inputs and outcomes a window should hold, beyond one job for each worker.
+const BUDGET: usize = 64 << 20;
+/// How many bytes the plugins of its unfinished jobs should hold. Only those of at least `LARGE_PLUGIN` are counted.
+const PLUGIN_BUDGET: usize = 1 << 30;
+const LARGE_PLUGIN: usize = 256 << 10;
+
+pub(crate) struct Window<T> {
+    supervisor: Arc<Supervisor>,
+    contents: Mutex<Contents<T>>,
+}
+
+struct Contents<T> {
+    jobs: Admission<Tagged<T>, Outcome<Payload>>,
+    workers: usize,
+    reader: Option<Waker>,
+    sender: Option<Waker>,
+    has_reader: bool,
+    has_sender: bool,
+    /// The sender has found room, and its job is about to be inserted.
+    is_sending: bool,
+    /// Jobs that were sent when outcomes were smaller than they turn out to be. They count as running.
+    withheld: BTreeSet<JobId>,
+    large_plugins: LargePlugins,
+}
+
+struct Tagged<T> {
+    tag: T,
+    /// Keeps the plugin loaded until the job has ended.
+    plugin: Option<Arc<Loaded>>,
+}
+
+/// How many unfinished jobs each large plugin has, and the size of those plugins together.
+#[derive(Default)]
+struct LargePlugins {
+    jobs: IdMap<PluginId, usize>,
+    bytes: usize,
+}
+
+fn admission<T, O>(workers: usize) -> Admission<T, O> {
+    Admission::new(Bounds { workers, first_jobs: 2 * workers, max_jobs: 2 * WINDOW * workers, max_bytes: BUDGET })
+}
+
+/// The sender's side.
+impl<T: Send + 'static> Window<T> {
+    pub(crate) fn new(supervisor: Arc<Supervisor>) -> Arc<Self> {
+        let contents = Contents {
+            jobs: admission(supervisor.workers),
+            workers: supervisor.workers,
+            reader: None,
+            sender: None,
+            has_reader: true,
+            has_sender: true,
+            is_sending: false,
+            withheld: BTreeSet::new(),
+            large_plugins: LargePlugins::default(),
+        };
+        Arc::new(Self { supervisor, contents: Mutex::new(contents) })
+    }
+
+    pub(crate) fn close_after_failures(&self, failures: usize) {
+        lock(&self.contents).jobs.close_after_failures(failures);
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        lock(&self.contents).has_room()
+    }
+
+    /// Whether a sender should send now: it can send many jobs, or workers would otherwise idle.
+    pub(crate) fn wants_jobs(&self) -> bool {
+        lock(&self.contents).wants_jobs()
+    }
+
+    /// When this is ready, the sender has to call [`Window::admit`] or [`Window::admit_ended`].
+    pub(crate) fn poll_room(&self, context: &Context<'_>) -> Poll<Result<(), PoolError>> {
+        let mut contents = lock(&self.contents);
+        if contents.is_closed() {
+            Poll::Ready(Err(PoolError::Closed))
+        } else if contents.has_room() {
+            contents.is_sending = true;
+            Poll::Ready(Ok(()))
+        } else {
+            register(&mut contents.sender, context);
+            Poll::Pending
+        }
+    }
+
+    /// Makes a place for `job`, and returns what is to be submitted unless it has failed already.
+    pub(crate) fn admit(self: &Arc<Self>, tag: T, mut job: Draft) -> Option<Box<Order>> {
+        let id = JobId(self.supervisor.next_id());
+        // A result that is not JSON has to count as a failure before more jobs are sent.
+        if lock(&self.contents).jobs.counts_failures() {
+            job.custom().options.extras.checks_json = true;
+        }
+        let (plugin, order) = job.into_order(id, Traffic::Bulk, Attendance::Caller, Recipient::Collector(self.clone()));
+        self.insert(id, Tagged { tag, plugin: Some(plugin) }, order.as_deref().map_or(0, Order::bulk_len));
+        order.map_err(|error| self.deliver(id, error.into())).ok()
+    }
+
+    /// Takes a place in the order for a job that never ran.
+    pub(crate) fn admit_ended(&self, tag: T, outcome: Outcome<Payload>) {
+        let id = JobId(self.supervisor.next_id());
+        self.insert(id, Tagged { tag, plugin: None }, 0);
+        self.deliver(id, outcome);
+    }
+
+    fn insert(&self, id: JobId, tagged: Tagged<T>, bytes: usize) {
+        let mut contents = lock(&self.contents);
+        if let Some(plugin) = &tagged.plugin {
+            contents.large_plugins.add_job(plugin);
+        }
+        contents.jobs.insert(id.0, tagged, bytes);
+        contents.is_sending = false;
+    }
+
+    /// No more jobs will come.
+    pub(crate) fn end_sending(&self) {
+        let mut contents = lock(&self.contents);
+        contents.has_sender = false;
+        let reader = contents.reader.take();
+        drop(contents);
+        wake(reader);
+    }
+}
+
+/// The reader's side.
+impl<T> Window<T> {
+    pub(crate) fn read_in_any_order(&self) {
+        lock(&self.contents).jobs.read_in_any_order();
+    }
+
+    pub(crate) fn has_reader(&self) -> bool {
+        lock(&self.contents).has_reader
+    }
+
+    /// Takes the next outcome, or gives `None` at the end.
+    pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Option<(T, Outcome<Payload>)>> {
+        let mut contents = lock(&self.contents);
+        let Some((tagged, outcome)) = contents.jobs.pop() else {
+            if contents.jobs.is_empty() && !contents.is_sending && (!contents.has_sender || contents.is_closed()) {
+                return Poll::Ready(None);
+            }
+            register(&mut contents.reader, context);
+            return Poll::Pending;
+        };
+        let (sender, is_withholding) = (contents.sender_to_wake(), !contents.withheld.is_empty());
+        drop(contents);
+        if is_withholding {
+            self.throttle();
+        }
+        wake(sender);
+        Poll::Ready(Some((tagged.tag, outcome)))
+    }
+
+    /// For a thread that both sends and reads: it is ready when there is either to do.
+    pub(crate) fn poll_turn(&self, context: &Context<'_>) -> Poll<()> {
+        let mut contents = lock(&self.contents);
+        if contents.jobs.has_next() || contents.has_sender && contents.wants_jobs() {
+            return Poll::Ready(());
+        }
+        register(&mut contents.reader, context);
+        if contents.has_sender {
+            register(&mut contents.sender, context);
+        }
+        Poll::Pending
+    }
+
+    /// Cancels all that is left, and accepts no more.
+    pub(crate) fn abandon(&self) {
+        let mut contents = lock(&self.contents);
+        contents.has_reader = false;
+        contents.withheld.clear();
+        let empty = admission(contents.workers);
+        let (jobs, sender) = (std::mem::replace(&mut contents.jobs, empty), contents.sender.take());
+        drop(contents);
+        wake(sender);
+        let mut unfinished: Vec<_> = jobs.unfinished().map(JobId).collect();
+        // Last first, so that a worker does not get to the next while one is being cancelled.
+        unfinished.sort_unstable_by(|a, b| b.cmp(a));
+        self.supervisor.cancel(&unfinished);
+    }
+
+    /// Holds jobs back while outcomes pile up, and lets them go one by one as those are read.
+    fn throttle(&self) {
+        // With both locks held, so that the supervisor and `withheld` agree.
+        self.supervisor.throttle(|mut gate| {
+            let contents = &mut *lock(&self.contents);
+            if contents.is_overfull() {
+                contents.withheld.extend(contents.jobs.unfinished().map(JobId).filter(|&id| gate.withhold(id)));
+            }
+            while let Some(&next) = contents.withheld.first() {
+                let active = contents.jobs.running() - contents.withheld.len();
+                let is_awaited = contents.jobs.next_to_read().map_or(active == 0, |head| head == next.0);
+                if !is_awaited && (contents.jobs.bytes() >= BUDGET || active >= 2 * contents.workers) {
+                    break;
+                }
+                contents.withheld.remove(&next);
+                gate.release(next);
+            }
+        });
+    }
+}
+
+impl<T: Send> Collector for Window<T> {
+    fn deliver(&self, id: JobId, outcome: Outcome<Payload>) {
+        let (bytes, has_failed) = (weight(&outcome, |payload| payload.bytes.len()), outcome.result.is_err());
+        let mut contents = lock(&self.contents);
+        let Some(tagged) = contents.jobs.end(id.0, outcome, bytes, has_failed) else { return };
+        let plugin = tagged.plugin.take();
+        if let Some(plugin) = &plugin {
+            contents.large_plugins.remove_job(plugin);
+        }
+        contents.withheld.remove(&id);
+        let reader = if contents.jobs.next_to_read() == Some(id.0) { contents.reader.take() } else { None };
+        let (sender, is_overfull) = (contents.sender_to_wake(), contents.is_overfull());
+        drop(contents);
+        drop(plugin);
+        if is_overfull {
+            self.throttle();
+        }
+        wake(reader);
+        wake(sender);
+    }
+}
+
+impl<T> Contents<T> {
+    fn is_closed(&self) -> bool {
+        !self.has_reader || self.jobs.is_closed()
+    }
+
+    fn is_overfull(&self) -> bool {
+        self.jobs.bytes() > 2 * BUDGET && self.jobs.running() > self.withheld.len() + self.workers
+    }
+
+    fn has_room(&self) -> bool {
+        self.withheld.is_empty() && self.jobs.has_room() && (self.large_plugins.fit() || self.jobs.is_below_one_each())
+    }
+
+    fn wants_jobs(&self) -> bool {
+        self.has_room() && (self.jobs.has_much_room() || self.jobs.running() < 2 * self.workers)
+    }
+
+    fn sender_to_wake(&mut self) -> Option<Waker> {
+        if self.sender.is_some() && (self.is_closed() || self.wants_jobs()) { self.sender.take() } else { None }
+    }
+}
+
+impl LargePlugins {
+    fn add_job(&mut self, plugin: &Loaded) {
+        if plugin.size() >= LARGE_PLUGIN {
+            let jobs = self.jobs.entry(plugin.spec.id).or_default();
+            *jobs += 1;
+            if *jobs == 1 {
+                self.bytes += plugin.size();
+            }
+        }
+    }
+
+    fn remove_job(&mut self, plugin: &Loaded) {
+        let Some(jobs) = self.jobs.get_mut(&plugin.spec.id) else { return };
+        *jobs -= 1;
+        if *jobs == 0 {
+            self.jobs.remove(&plugin.spec.id);
+            self.bytes -= plugin.size();
+        }
+    }
+
+    /// One always does, however large.
+    fn fit(&self) -> bool {
+        self.bytes < PLUGIN_BUDGET || self.jobs.len() == 1
+    }
+}

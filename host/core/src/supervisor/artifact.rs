@@ -1,0 +1,50 @@
+//! A compiled module, as the host keeps it for its workers.
+
+use std::fs::File;
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use wexec_wire::message::{CodeSettings, Description};
+use wexec_wire::sys::memory::sealed_file;
+
+/// How many small artifacts in a process hold a descriptor. Workers share the pages of those that do.
+const MAX_OPEN: usize = 32;
+/// From this size on, an artifact is too large to copy whenever a worker needs it.
+const LARGE: usize = 8 << 20;
+
+static OPEN: AtomicUsize = AtomicUsize::new(0);
+
+/// Workers only ever map a sealed copy, so what was checked is what runs, whatever happens to the disk cache.
+pub(crate) struct Artifact {
+    pub(crate) description: Description,
+    pub(crate) settings: CodeSettings,
+    /// The size of its code and memory images.
+    pub(crate) len: usize,
+    code: Code,
+}
+
+enum Code {
+    Open(File),
+    InMemory(Vec<u8>),
+}
+
+impl Artifact {
+    pub(crate) fn new(description: Description, settings: CodeSettings, code: Vec<u8>) -> Self {
+        let may_open = code.len() >= LARGE || !code.is_empty() && OPEN.load(Ordering::Relaxed) < MAX_OPEN;
+        let file = may_open.then(|| sealed_file(&code).ok()).flatten();
+        OPEN.fetch_add(usize::from(file.is_some()), Ordering::Relaxed);
+        Self { description, settings, len: code.len(), code: file.map_or(Code::InMemory(code), Code::Open) }
+    }
+
+    pub(crate) fn with_file<T>(&self, with: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+        match &self.code {
+            Code::Open(file) => with(file),
+            Code::InMemory(code) => with(&sealed_file(code)?),
+        }
+    }
+}
+
+impl Drop for Artifact {
+    fn drop(&mut self) {
+        OPEN.fetch_sub(usize::from(matches!(self.code, Code::Open(_))), Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,103 @@
+//! A running job's calls to the host. The supervisor only carries them: [`Services`] answer them.
+
+use super::Supervisor;
+use super::scheduler::{JobId, WorkerId};
+use super::threads::Threads;
+use crate::sync::{lock, register, wake};
+use bytes::Bytes;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
+use wexec_wire::message::Call;
+
+pub(crate) trait Services: Send + Sync {
+    /// Runs with no lock held, but on a thread that reads the pipes. Whatever may block goes to `threads`.
+    fn serve(&self, request: Request, threads: &Arc<Threads>);
+}
+
+pub(crate) struct Request {
+    pub(crate) call: Call,
+    pub(crate) argument: Vec<u8>,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) replier: Replier,
+}
+
+/// One attempt of a job, as its calls see it.
+pub(crate) struct Caller {
+    pub(crate) deadline: Option<Instant>,
+    has_ended: AtomicBool,
+    waker: Mutex<Option<Waker>>,
+}
+
+impl Caller {
+    pub(super) fn new(deadline: Option<Instant>) -> Arc<Self> {
+        Arc::new(Self { deadline, has_ended: AtomicBool::new(false), waker: Mutex::default() })
+    }
+
+    /// Whether it has ended or been cancelled, so that nobody waits for a reply.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn wake_on_end(&self, context: &Context<'_>) {
+        register(&mut lock(&self.waker), context);
+    }
+
+    pub(super) fn end(&self) {
+        self.has_ended.store(true, Ordering::SeqCst);
+        let waker = lock(&self.waker).take();
+        wake(waker);
+    }
+}
+
+/// The way back to a guest that waits. Dropping it gives the guest an error.
+pub(crate) struct Replier {
+    supervisor: Arc<Supervisor>,
+    address: Option<Address>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    pub(super) worker: WorkerId,
+    pub(super) job: JobId,
+    pub(super) call: u64,
+}
+
+impl Replier {
+    pub(crate) fn send(mut self, answer: Result<Bytes, String>) {
+        self.send_parts(answer.map(|bytes| vec![bytes]), Duration::ZERO);
+    }
+
+    /// Sends `answer` as one value, without first joining its parts. The job is charged `cpu` for it.
+    pub(crate) fn send_parts(&mut self, answer: Result<Vec<Bytes>, String>, cpu: Duration) {
+        if let Some(address) = self.address.take() {
+            self.supervisor.with(|state| state.reply(address, answer, cpu));
+        }
+    }
+}
+
+impl Drop for Replier {
+    fn drop(&mut self) {
+        if self.address.is_some() {
+            self.send_parts(Err("the host dropped the call".to_owned()), Duration::ZERO);
+        }
+    }
+}
+
+/// A call that waits for the supervisor to be unlocked.
+pub(super) struct DeferredCall {
+    pub(super) services: Arc<dyn Services>,
+    pub(super) address: Address,
+    pub(super) call: Call,
+    pub(super) argument: Vec<u8>,
+    pub(super) caller: Arc<Caller>,
+}
+
+impl DeferredCall {
+    pub(super) fn serve(self, supervisor: &Arc<Supervisor>) {
+        let Self { services, address, call, argument, caller } = self;
+        let replier = Replier { supervisor: supervisor.clone(), address: Some(address) };
+        services.serve(Request { call, argument, caller, replier }, &supervisor.threads);
+    }
+}

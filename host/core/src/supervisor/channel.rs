@@ -1,0 +1,362 @@
+//! The host's end of one worker: its process, pipes, sockets and control page.
+
+use super::child::{Connection, Launcher, Rationed};
+use super::delay::Delay;
+use super::grant::Grant;
+use super::order::{Blueprint, Order, Spec};
+use super::protocol::{self, Facts, Protocol, Violation};
+use super::scheduler::WorkerId;
+use super::scratch::ScratchRoot;
+use super::threads::Tenant;
+use crate::spec::Captured;
+use bytes::Bytes;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+use wexec_wire::control::{Control, Seq, Stdio};
+use wexec_wire::frame::{Bounds, FrameError, MAX_BULK, Outbox};
+use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
+use wexec_wire::message::{ToWorker, WorkerSetup};
+use wexec_wire::sys::fd::QuietSocket;
+use wexec_wire::sys::memory::Shared;
+use wexec_wire::sys::poll::{Interest, Poller};
+
+/// How much longer the worker of an instance may take to claim its next job.
+const DEDICATED_DELAY: Duration = Duration::from_secs(5);
+
+pub(super) type Message<'a> = ToWorker<&'a Extras>;
+
+pub(super) struct Channel {
+    pub(super) id: WorkerId,
+    pub(super) connection: Connection,
+    pub(super) control: Shared<Control>,
+    pub(super) spawned_at: Duration,
+    /// Since its last report, how long it has left jobs unclaimed.
+    claim_delay: Delay,
+    pub(super) tenant: Tenant,
+    pub(super) front: Front,
+    replies: Outbox,
+    /// Set if the worker holds the state of this plugin.
+    pub(super) dedicated_to: Option<PluginId>,
+    /// Whether a job of its has waited for the host, as more of them then will.
+    has_waited: bool,
+    reply_socket: QuietSocket,
+    descriptor_socket: QuietSocket,
+    /// A message whose bulk is still coming.
+    partial: Option<FromWorker>,
+    /// The length of the handshake, once it has been read. The worker's counter leaves it out.
+    handshake_len: Option<u64>,
+    is_killed: bool,
+    armed: [bool; 4],
+    /// After `connection`, so that the process is gone before this is removed.
+    pub(super) scratch: Option<ScratchRoot>,
+}
+
+/// What is known of the first job that a worker holds.
+#[derive(Default)]
+pub(super) struct Front {
+    pub(super) started: Option<Duration>,
+    pub(super) captured: Option<Box<Captured>>,
+    protocol: Protocol,
+    /// The worker has said that it will exit after this job.
+    pub(super) is_last: bool,
+    /// The CPU time of the whole worker when the host first saw the job running.
+    pub(super) process_cpu_at_start: Option<Duration>,
+    /// The worker waits for room in the ring, which has to wait for the job's sink.
+    pub(super) is_ring_full: bool,
+
+    /// How long its report has been arriving since it became overdue.
+    report_delay: Delay,
+}
+
+/// The descriptors of a channel that the background thread can sleep on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Port {
+    Exit,
+    Output,
+    Input,
+    Replies,
+}
+
+impl Port {
+    pub(super) fn of_token(token: u64) -> (WorkerId, Self) {
+        (WorkerId(token >> 2), [Self::Exit, Self::Output, Self::Input, Self::Replies][token as usize & 3])
+    }
+}
+
+/// Whether to believe the worker's count of what it has written, or ask the pipe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    Counted,
+    Forced,
+}
+
+impl Channel {
+    pub(super) fn spawn(
+        launcher: &Launcher,
+        id: WorkerId,
+        Blueprint { tenancy, dedication }: &Blueprint,
+        patience: Duration,
+        now: Duration,
+    ) -> Result<Self, String> {
+        let scratch = tenancy.scratch.then(ScratchRoot::create).transpose();
+        let scratch =
+            scratch.map_err(|error| format!("cannot make a scratch folder in the temporary directory: {error}"))?;
+        let mut folders = tenancy.grants.iter().map(Grant::open).collect::<Result<Vec<_>, _>>()?;
+        let mut connect = || -> io::Result<_> {
+            let ((replies, their_replies), (descriptors, their_descriptors)) =
+                (UnixStream::pair()?, UnixStream::pair()?);
+            let ((control, file), descriptors) = (Shared::create()?, QuietSocket(descriptors));
+            folders.extend(scratch.as_ref().map(ScratchRoot::open).transpose()?);
+            descriptors.send_descriptors(&[&file].into_iter().chain(&folders).map(AsFd::as_fd).collect::<Vec<_>>())?;
+            Ok((control, QuietSocket(replies), descriptors, [their_replies, their_descriptors]))
+        };
+        let (control, reply_socket, descriptor_socket, theirs) = connect().map_err(|error| error.to_string())?;
+        let role = Role::Worker(WorkerSetup {
+            grants: tenancy.grants.iter().map(|grant| grant.access).collect(),
+            has_scratch: tenancy.scratch,
+            is_dedicated: dedication.is_some(),
+            patience,
+        });
+        let seat = dedication.map_or(Seat::ALONE, |(_, seat)| seat);
+        let mut channel = Self {
+            id,
+            connection: launcher.launch(seat, role, &Bytes::new(), &theirs.each_ref().map(AsFd::as_fd))?,
+            control,
+            spawned_at: now,
+            claim_delay: Delay::default(),
+            tenant: tenancy.tenant.clone(),
+            front: Front::default(),
+            replies: Outbox::default(),
+            dedicated_to: dedication.map(|(plugin, _)| plugin),
+            has_waited: false,
+            reply_socket,
+            descriptor_socket,
+            partial: None,
+            handshake_len: None,
+            is_killed: false,
+            armed: [false; 4],
+            scratch,
+        };
+        channel.flush();
+        Ok(channel)
+    }
+
+    pub(super) fn pid(&self) -> u32 {
+        self.connection.child.pid()
+    }
+
+    /// Reads as much of the handshake as has come. The error says why the worker is of no use.
+    pub(super) fn handshake(&mut self) -> Result<Option<Confinement>, String> {
+        let confinement = self.connection.handshake()?;
+        self.handshake_len = confinement.map(|_| self.received());
+        Ok(confinement)
+    }
+
+    pub(super) fn kill(&mut self) {
+        self.connection.child.kill();
+        self.is_killed = true;
+    }
+
+    pub(super) fn is_killed(&self) -> bool {
+        self.is_killed
+    }
+
+    /// Whether frames can pass in both directions.
+    pub(super) fn is_open(&self) -> bool {
+        self.handshake_len.is_some() && !self.is_killed
+    }
+
+    /// How many bytes have been read from it.
+    pub(super) fn received(&self) -> u64 {
+        self.connection.decoder.received()
+    }
+
+    pub(super) fn send(&mut self, message: &Message<'_>) {
+        self.connection.outbox.push(message, []);
+    }
+
+    pub(super) fn load(&mut self, spec: &Spec) -> io::Result<()> {
+        spec.artifact.with_file(|file| self.descriptor_socket.send_descriptors(&[file.as_fd()]))?;
+        self.connection.outbox.push(&Message::Load(spec.id), [&spec.encoded_setup]);
+        self.claim_delay.allow_load(spec.artifact.len + spec.encoded_setup.len());
+        Ok(())
+    }
+
+    /// Returns where the job's frame starts in the stream to the worker.
+    pub(super) fn offer(&mut self, seq: Seq, order: &Order) -> u64 {
+        let position = self.connection.outbox.pushed();
+        self.control.offer(seq);
+        let extras = order.options.as_ref().map(|options| &options.extras);
+        let job = JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, extras };
+        self.connection.outbox.push(&Message::Job(job), order.bulk());
+        position
+    }
+
+    /// Answers a call of the first job, which is charged `cpu` for it.
+    pub(super) fn reply(&mut self, call: u64, answer: Result<Vec<Bytes>, String>, cpu: Duration) {
+        let fits = |parts: &Vec<Bytes>| parts.iter().map(Bytes::len).sum::<usize>() as u64 <= MAX_BULK;
+        let answer =
+            answer.and_then(|parts| if fits(&parts) { Ok(parts) } else { Err("the reply is too large".into()) });
+        self.replies
+            .push(&Reply { call, failed: answer.is_err(), cpu }, &answer.unwrap_or_else(|text| vec![text.into()]));
+        self.flush();
+        self.front.protocol.replied(self.replies.is_empty());
+    }
+
+    /// Checks a frame against the first job, which was offered as `seq` at `position`.
+    pub(super) fn check(
+        &mut self,
+        message: &FromWorker,
+        bulk_len: usize,
+        order: &Order,
+        seq: Seq,
+        position: u64,
+    ) -> Result<(), Violation> {
+        self.has_waited |= !matches!(message, FromWorker::Done(_));
+        let facts = Facts {
+            seq,
+            is_taken: self.control.is_claimed(seq) && self.connection.outbox.written() > position,
+            output_limit: order.output_limit(),
+            files_to_collect: order.files_to_collect().len(),
+            are_replies_sent: self.replies.is_empty(),
+        };
+        let checked = self.front.protocol.check(message, bulk_len, &facts);
+        if checked == Err(Violation::NotTaken) {
+            // It says that it ran the job, so that must not be taken back and run again.
+            self.control.cancel(seq);
+        }
+        checked
+    }
+
+    /// Moves what the first job has printed from the ring to where it goes, and lets a worker that waits for room go on.
+    pub(super) fn take_printed(&mut self, seq: Seq, order: &Order) -> Result<(), Violation> {
+        let (front, mut checked) = (&mut self.front, Ok(()));
+        let is_awaited = std::mem::take(&mut front.is_ring_full);
+        let keep = |stream: Stdio, bytes: &[u8]| {
+            checked = front.protocol.check_printed(bytes.len(), order.output_limit());
+            match order.sink().filter(|sink| sink.takes(stream)) {
+                _ if checked.is_err() => {}
+                Some(sink) => sink.push(stream, bytes),
+                None => front.captured.get_or_insert_default().printed[stream as usize].extend_from_slice(bytes),
+            }
+        };
+        if is_awaited {
+            self.control.make_room(seq, keep)
+        } else {
+            self.control.take_printed(seq, keep)
+        }
+        checked
+    }
+
+    /// Gets ready for the next job after a report that claims `memory`. Returns what was known of the job that has ended.
+    pub(super) fn finish_job(&mut self, order: &Order, memory: u64) -> Front {
+        self.claim_delay = Delay::default();
+        self.claim_delay.allow_reset(memory.min(order.limits.memory.unwrap_or(u64::MAX)));
+        if self.dedicated_to.is_some() {
+            // Its state is worth waiting longer for, and nobody else's job is behind it.
+            self.claim_delay.allow(order.limits.timeout.map_or(DEDICATED_DELAY, |it| it.min(DEDICATED_DELAY)));
+        }
+        // Replies that it has left unread would pile up from job to job.
+        self.front.is_last |= !self.replies.is_empty();
+        std::mem::take(&mut self.front)
+    }
+
+    /// Notes a tick, and returns whether the worker has left its first job unclaimed for too long.
+    pub(super) fn is_late_to_claim(&mut self) -> bool {
+        self.front.started.is_none() && self.claim_delay.tick(&self.connection.child, self.connection.outbox.written())
+    }
+
+    /// Notes a tick, and returns whether a report is arriving fast enough to be waited for.
+    pub(super) fn is_reporting_in_time(&mut self) -> bool {
+        let received = self.received();
+        matches!(self.partial, Some(FromWorker::Done(_)))
+            && !self.front.report_delay.tick(&self.connection.child, received)
+    }
+
+    /// Writes what fits, and returns whether anything did.
+    pub(super) fn flush(&mut self) -> bool {
+        let mut written = 0;
+        if !self.connection.outbox.is_empty() {
+            written = self.connection.flush();
+            self.control.sent_to_worker.add(written);
+        }
+        if !self.replies.is_empty() {
+            match self.replies.flush(&mut &self.reply_socket) {
+                Ok(count) => written += count,
+                // The worker has died, which its pipe will tell.
+                Err(_) => self.replies = Outbox::default(),
+            }
+        }
+        written > 0
+    }
+
+    /// How much the worker says it has written that has not been read.
+    pub(super) fn unread(&self) -> u64 {
+        self.control.sent_to_host.get().saturating_sub(self.received() - self.handshake_len.unwrap_or(0))
+    }
+
+    /// Whether there is anything to read or write.
+    pub(super) fn has_traffic(&self) -> bool {
+        self.is_open() && (self.unread() > 0 || !self.connection.outbox.is_empty() || !self.replies.is_empty())
+    }
+
+    /// Whether a long frame is on its way, in either direction.
+    pub(super) fn is_transferring(&self) -> bool {
+        self.partial.is_some() || self.has_traffic()
+    }
+
+    /// Returns the next whole frame. It has to be about `order`, whose limits bound it.
+    pub(super) fn receive(
+        &mut self,
+        order: Option<&Order>,
+        reading: &mut Reading,
+    ) -> Result<Option<(FromWorker, Vec<u8>)>, FrameError> {
+        let collected = order.map_or(0, |order| order.files_to_collect().len());
+        let bulk = order.map_or(0, Order::max_bulk_back);
+        let bounds = Bounds { message: 4 * MAX_TEXT + collected * 16, bulk };
+        let expected = (*reading == Reading::Counted).then(|| self.unread());
+        let connection = &mut self.connection;
+        let (mut source, before) = (Rationed::new(&connection.output, expected), connection.decoder.received());
+        if self.partial.is_none() {
+            self.partial = connection.decoder.message(&mut source, bounds)?;
+            if self.partial.as_ref().is_some_and(|message| connection.decoder.bulk_left() > protocol::max_bulk(message))
+            {
+                return Err(FrameError::TooLong(connection.decoder.bulk_left()));
+            }
+        }
+        let bulk = if self.partial.is_some() { connection.decoder.bulk(&mut source)? } else { None };
+        if connection.decoder.received() > before {
+            *reading = Reading::Counted;
+        }
+        connection.expect_bulk();
+        Ok(bulk.and_then(|bulk| Some((self.partial.take()?, bulk))))
+    }
+
+    /// Has the background thread woken for whatever this channel is waiting for.
+    ///
+    /// `is_unattended` says that the worker has jobs and that no thread is polling, and `is_awaited` that someone sleeps
+    /// until a job ends.
+    pub(super) fn arm(&mut self, poller: &Poller, is_unattended: bool, is_awaited: bool) {
+        // Outcomes can wait for their reader, but a job whose clock is running cannot.
+        let is_urgent = is_awaited || self.has_waited || self.partial.is_some() || !self.connection.outbox.is_empty();
+        let is_heard = !self.is_killed && (self.handshake_len.is_none() || is_unattended && is_urgent);
+        let connection = &self.connection;
+        for (port, is_wanted, fd, interest) in [
+            (Port::Exit, true, connection.child.as_fd(), Interest::Read),
+            (Port::Output, is_heard, connection.output.as_fd(), Interest::Read),
+            (Port::Input, is_heard && !connection.outbox.is_empty(), connection.input.as_fd(), Interest::Write),
+            (Port::Replies, is_heard && !self.replies.is_empty(), self.reply_socket.0.as_fd(), Interest::Write),
+        ] {
+            if is_wanted && !self.armed[port as usize] {
+                // If this fails, it is tried again at the next tick, which also reads and writes.
+                self.armed[port as usize] = poller.arm(fd, interest, self.id.0 << 2 | port as u64).is_ok();
+            }
+        }
+    }
+
+    pub(super) fn disarmed(&mut self, port: Port) {
+        self.armed[port as usize] = false;
+    }
+}

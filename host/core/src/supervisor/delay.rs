@@ -1,0 +1,121 @@
+//! How long a worker may keep the host waiting while no job's clock runs: before it claims a job, and while it sends the
+//! report of one that is past its deadline.
+//!
+//! It gets the same grace as for stopping a job, and more only for work that the host knows it has. Time in which the
+//! machine gave it no core does not count.
+
+use super::deadline::GRACE;
+use super::scheduler::LAG;
+use std::time::Duration;
+
+/// The least that a worker gets through in a second: bytes in a pipe, of a module that it links, and of memory that it
+/// gives back.
+const TRANSFER_RATE: f64 = (64 << 20) as f64;
+const LOAD_RATE: f64 = (8 << 20) as f64;
+const RESET_RATE: f64 = (1 << 30) as f64;
+/// No worker is excused for longer than this.
+const MAX_STARVED: Duration = Duration::from_secs(5);
+
+/// What the kernel says of a worker.
+pub(super) trait Process {
+    fn cpu_time(&self) -> Duration;
+    fn is_runnable(&self) -> bool;
+}
+
+impl Process for wexec_wire::sys::process::Child {
+    fn cpu_time(&self) -> Duration {
+        self.cpu_time()
+    }
+
+    fn is_runnable(&self) -> bool {
+        self.is_runnable()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Delay {
+    /// For the work that it has.
+    allowance: Duration,
+    /// At the first tick: the worker's CPU time, and the bytes moved.
+    start: Option<(Duration, u64)>,
+    /// Counted in ticks, so that a host which was suspended blames nobody for that.
+    waited: Duration,
+    starved: Duration,
+}
+
+impl Delay {
+    pub(super) fn allow(&mut self, time: Duration) {
+        self.allowance += time;
+    }
+
+    pub(super) fn allow_load(&mut self, bytes: usize) {
+        self.allow(Duration::from_secs_f64(bytes as f64 / LOAD_RATE));
+    }
+
+    pub(super) fn allow_reset(&mut self, bytes: u64) {
+        self.allow(Duration::from_secs_f64(bytes.min(16 << 30) as f64 / RESET_RATE));
+    }
+
+    /// Notes a tick, and returns whether the worker has had long enough. `moved` counts the bytes of the transfer that
+    /// the host is waiting for.
+    pub(super) fn tick(&mut self, worker: &impl Process, moved: u64) -> bool {
+        let Some((cpu_at_start, moved_at_start)) = self.start else {
+            self.start = Some((worker.cpu_time(), moved));
+            return false;
+        };
+        let allowed = GRACE + self.allowance + Duration::from_secs_f64((moved - moved_at_start) as f64 / TRANSFER_RATE);
+        if worker.is_runnable() && self.starved < MAX_STARVED + allowed {
+            self.starved += LAG;
+        } else {
+            self.waited += LAG;
+        }
+        self.waited >= allowed || worker.cpu_time().saturating_sub(cpu_at_start) > allowed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::Cell;
+
+    struct Fake {
+        cpu: Cell<Duration>,
+        is_runnable: bool,
+    }
+
+    impl Process for Fake {
+        fn cpu_time(&self) -> Duration {
+            self.cpu.get()
+        }
+
+        fn is_runnable(&self) -> bool {
+            self.is_runnable
+        }
+    }
+
+    /// How many milliseconds a worker lasts that gets `cpu` and moves `bytes` in each tick.
+    fn lasts(mut delay: Delay, is_runnable: bool, cpu: Duration, bytes: u64) -> Option<u128> {
+        let worker = Fake { cpu: Cell::default(), is_runnable };
+        let ticks = (0..2000).find(|&tick| {
+            worker.cpu.set(cpu * tick);
+            delay.tick(&worker, bytes * u64::from(tick))
+        });
+        ticks.map(|ticks| (LAG * ticks).as_millis())
+    }
+
+    #[test]
+    fn a_worker_that_sleeps_spins_or_trickles_gets_only_the_grace() {
+        assert_eq!(lasts(Delay::default(), false, Duration::ZERO, 0), Some(100));
+        assert_eq!(lasts(Delay::default(), true, LAG, 0), Some(110));
+        assert_eq!(lasts(Delay::default(), false, Duration::ZERO, 64 << 10), Some(120));
+    }
+
+    #[test]
+    fn a_worker_that_has_work_or_no_core_gets_longer() {
+        let mut loading = Delay::default();
+        loading.allow_load(8 << 20);
+        assert_eq!(lasts(loading, true, LAG, 0), Some(1110));
+        assert_eq!(lasts(Delay::default(), false, Duration::ZERO, 1 << 20), None);
+        assert_eq!(lasts(Delay::default(), true, Duration::ZERO, 0), Some(5200));
+    }
+}

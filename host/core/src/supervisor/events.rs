@@ -1,0 +1,131 @@
+//! What a pool tells `tracing`. A subscriber may block, so events reach it from a thread that nothing else waits for.
+
+use super::threads::{Threads, Work};
+use crate::spec::Status;
+use crate::sync::{contain, lock};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+use tracing::level_filters::LevelFilter;
+use wexec_wire::message::{Confinement, missing_layers};
+
+/// While this many wait for the subscriber, more are dropped.
+const MAX_BACKLOG: usize = 1 << 14;
+/// How long a pool that is ending waits for a subscriber that takes nothing.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+pub(crate) enum Event {
+    WorkerStarted { pid: u32 },
+    WorkerRetired { pid: u32 },
+    WorkerLost { pid: u32, why: String },
+    Unconfined { layers: &'static str },
+    JobEnded { module: String, status: Status, wall: Duration, queued: usize },
+    Compiled { module: String, bytes: usize },
+    CacheUnwritable { why: String },
+    InitPrinted { module: String, text: String },
+    NoSnapshot { module: String, obstacle: String },
+    Dropped { count: usize },
+}
+
+impl Event {
+    /// Whether a subscriber may want [`Event::JobEnded`]. Asking runs none of its code.
+    pub(crate) fn are_jobs_traced() -> bool {
+        LevelFilter::current() == LevelFilter::TRACE
+    }
+
+    /// The warning that children are less confined than they should be, once in a process.
+    pub(crate) fn if_unconfined(confinement: Confinement) -> Option<Self> {
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        missing_layers(confinement)
+            .filter(|_| !HAS_WARNED.swap(true, Ordering::Relaxed))
+            .map(|layers| Self::Unconfined { layers })
+    }
+
+    fn emit(self) {
+        match self {
+            Self::WorkerStarted { pid } => tracing::debug!(pid, "a worker started"),
+            Self::WorkerRetired { pid } => tracing::debug!(pid, "a worker retired"),
+            Self::WorkerLost { pid, why } => tracing::info!(pid, "a worker {why}"),
+            Self::Unconfined { layers } => {
+                tracing::warn!("this kernel lacks {layers}, so workers are less confined than they could be");
+            }
+            Self::JobEnded { module, status, wall, queued } => {
+                tracing::trace!(module, status = status.as_str(), ?wall, queued, "a job ended");
+            }
+            Self::Compiled { module, bytes } => tracing::debug!(module, bytes, "a module was compiled"),
+            Self::CacheUnwritable { why } => tracing::info!("{why}"),
+            Self::InitPrinted { module, text } => tracing::info!(module, "`init` printed: {text}"),
+            Self::NoSnapshot { module, obstacle } => {
+                tracing::warn!("`{module}` cannot be snapshotted, so its `init` runs in every instance: {obstacle}");
+            }
+            Self::Dropped { count } => tracing::warn!("{count} events were dropped, because the subscriber was slow"),
+        }
+    }
+}
+
+pub(crate) struct Events {
+    threads: Arc<Threads>,
+    backlog: Mutex<Backlog>,
+    emptied: Condvar,
+}
+
+#[derive(Default)]
+struct Backlog {
+    events: VecDeque<Event>,
+    dropped: usize,
+    taken: u64,
+    has_thread: bool,
+}
+
+impl Events {
+    pub(crate) fn new(threads: Arc<Threads>) -> Arc<Self> {
+        Arc::new(Self { threads, backlog: Mutex::default(), emptied: Condvar::new() })
+    }
+
+    /// Never blocks.
+    pub(crate) fn send(self: &Arc<Self>, events: impl IntoIterator<Item = Event>) {
+        for event in events {
+            let mut backlog = lock(&self.backlog);
+            if backlog.events.len() < MAX_BACKLOG {
+                backlog.events.push_back(event);
+            } else {
+                backlog.dropped += 1;
+            }
+            if !backlog.has_thread {
+                let events = self.clone();
+                backlog.has_thread = self.threads.run(Work::Events, &None, move || events.emit_all()).is_ok();
+            }
+        }
+    }
+
+    fn emit_all(&self) {
+        loop {
+            let mut backlog = lock(&self.backlog);
+            let event = match backlog.events.pop_front() {
+                Some(event) => event,
+                None if backlog.dropped > 0 => Event::Dropped { count: std::mem::take(&mut backlog.dropped) },
+                None => {
+                    backlog.has_thread = false;
+                    return self.emptied.notify_all();
+                }
+            };
+            backlog.taken += 1;
+            drop(backlog);
+            contain(|| event.emit());
+        }
+    }
+
+    /// Waits for the events that have been sent, for as long as the subscriber keeps taking them.
+    pub(crate) fn flush(&self) {
+        let mut backlog = lock(&self.backlog);
+        while backlog.has_thread {
+            let before = backlog.taken;
+            let waited = self.emptied.wait_timeout_while(backlog, PATIENCE, |backlog| backlog.has_thread);
+            backlog = waited.unwrap_or_else(PoisonError::into_inner).0;
+            if backlog.taken == before {
+                return;
+            }
+        }
+    }
+}

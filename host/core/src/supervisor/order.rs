@@ -1,0 +1,160 @@
+//! What the supervisor is given: plugins, and the jobs to run in them.
+
+use super::artifact::Artifact;
+use super::calls::Services;
+use super::grant::{Grant, GrantKey};
+use super::scheduler::{JobId, Lane, Traffic};
+use super::sink::Sink;
+use super::threads::Tenant;
+use crate::spec::{Limits, Outcome, Payload, framed};
+use bytes::Bytes;
+use std::sync::Arc;
+use tokio::sync::oneshot;
+use wexec_wire::message::{Entry, Extras, JobLimits, MAX_TEXT, PluginId, PluginSetup, Seat};
+
+/// All that is fixed about a loaded plugin.
+#[derive(Clone)]
+pub(crate) struct Spec {
+    pub(crate) id: PluginId,
+    /// The module's path or name, for messages.
+    pub(crate) name: String,
+    pub(crate) setup: PluginSetup,
+    /// Made once, so that a large one takes no time under the supervisor's lock.
+    pub(crate) encoded_setup: Bytes,
+    pub(crate) artifact: Arc<Artifact>,
+    /// The plugin's own and its pool's. What neither sets is still unset.
+    pub(crate) limits: Limits,
+    pub(crate) tenancy: Tenancy,
+    /// Set if it has a worker to itself.
+    pub(crate) seat: Option<Seat>,
+    pub(crate) services: Arc<dyn Services>,
+}
+
+/// What it takes to start a worker.
+pub(super) struct Blueprint {
+    pub(super) tenancy: Tenancy,
+    /// The plugin whose state it holds, and its place in that one's team.
+    pub(super) dedication: Option<(PluginId, Seat)>,
+}
+
+/// What plugins must have in common to share a worker.
+#[derive(Clone)]
+pub(crate) struct Tenancy {
+    pub(crate) tenant: Tenant,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) scratch: bool,
+}
+
+impl Tenancy {
+    fn key(&self) -> (&Tenant, Vec<GrantKey>, bool) {
+        (&self.tenant, self.grants.iter().map(Grant::key).collect(), self.scratch)
+    }
+}
+
+impl PartialEq for Tenancy {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Tenancy {}
+
+impl std::hash::Hash for Tenancy {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.key().hash(hasher);
+    }
+}
+
+/// Who gets a job's outcome: once, on any thread, and with no lock held.
+pub(crate) enum Recipient {
+    One(oneshot::Sender<Outcome<Payload>>),
+    Collector(Arc<dyn Collector>),
+}
+
+/// Takes the outcomes of many jobs.
+pub(crate) trait Collector: Send + Sync {
+    fn deliver(&self, job: JobId, outcome: Outcome<Payload>);
+}
+
+impl Recipient {
+    pub(crate) fn deliver(self, job: JobId, outcome: Outcome<Payload>) {
+        match self {
+            // Its handle may have been dropped.
+            Self::One(sender) => drop(sender.send(outcome)),
+            Self::Collector(collector) => collector.deliver(job, outcome),
+        }
+    }
+}
+
+/// Who sees to it that a job's frames are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attendance {
+    /// A thread that will block for it, and reads them itself.
+    Caller,
+    Background,
+}
+
+pub(crate) struct Order {
+    pub(crate) id: JobId,
+    pub(crate) spec: Arc<Spec>,
+    pub(crate) entry: Entry,
+    pub(crate) input: Bytes,
+    pub(crate) limits: JobLimits,
+    pub(crate) options: Option<Box<Options>>,
+    pub(crate) traffic: Traffic,
+    pub(crate) attendance: Attendance,
+    pub(crate) recipient: Recipient,
+}
+
+/// What most jobs do without.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) extras: Extras,
+    /// The contents of [`Extras::files`].
+    pub(crate) files: Vec<Bytes>,
+    pub(crate) retries: u32,
+    pub(crate) sink: Option<Arc<Sink>>,
+    /// In place of the plugin's.
+    pub(crate) services: Option<Arc<dyn Services>>,
+    /// Set if these hold values of the embedder's.
+    pub(crate) may_block_on_drop: bool,
+}
+
+impl Order {
+    pub(crate) fn lane(&self) -> Lane {
+        (self.spec.id, self.traffic)
+    }
+
+    /// What follows the job's message in its frame.
+    pub(crate) fn bulk(&self) -> impl Iterator<Item = &Bytes> + Clone {
+        self.options.iter().flat_map(|options| &options.files).chain([&self.input])
+    }
+
+    pub(crate) fn bulk_len(&self) -> usize {
+        self.bulk().map(Bytes::len).sum()
+    }
+
+    /// The most bulk that the worker may send about this job in one frame.
+    pub(super) fn max_bulk_back(&self) -> u64 {
+        // A snapshot holds the module, and its memory in pieces that each have a header.
+        let snapshot =
+            || self.limits.memory.map(|memory| memory.saturating_mul(2).saturating_add(self.input.len() as u64));
+        framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
+    }
+
+    pub(super) fn output_limit(&self) -> u64 {
+        self.limits.output.unwrap_or(u64::MAX)
+    }
+
+    pub(super) fn files_to_collect(&self) -> &[String] {
+        self.options.as_ref().map_or(&[], |options| &options.extras.collect)
+    }
+
+    pub(super) fn services(&self) -> &Arc<dyn Services> {
+        self.options.as_ref().and_then(|options| options.services.as_ref()).unwrap_or(&self.spec.services)
+    }
+
+    pub(super) fn sink(&self) -> Option<&Arc<Sink>> {
+        self.options.as_ref()?.sink.as_ref()
+    }
+}

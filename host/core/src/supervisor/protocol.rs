@@ -1,0 +1,119 @@
+//! What a worker may say, and when. This is pure, so that it can be tested against anything that a worker could send.
+
+use wexec_wire::control::Seq;
+use wexec_wire::message::{Call, FromWorker, LOG_RECORD_COST, MAX_TEXT, Report};
+
+#[cfg(test)]
+mod tests;
+
+/// More than a guest can have: it may wait for stdin while it makes one other call.
+const MAX_OPEN_CALLS: u8 = 4;
+
+/// What a worker did that it must not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Violation {
+    #[error("it sent a frame while it had no job")]
+    NoJob,
+    #[error("it reported on a job that was not its first")]
+    WrongJob,
+    #[error("it reported on a job that it had not taken")]
+    NotTaken,
+    #[error("it sent files that were not asked for")]
+    UnwantedFiles,
+    #[error("a collected file is longer than its frame")]
+    FilesTooLong,
+    #[error("it made calls without waiting for replies")]
+    TooManyCalls,
+    #[error("it logged more than the limit")]
+    LoggedTooMuch,
+    #[error("it printed more than the limit")]
+    PrintedTooMuch,
+}
+
+/// What the host knows of the first job that a worker holds, without asking the worker.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Facts {
+    pub(super) seq: Seq,
+    /// The job has been claimed, and its frame has begun to leave the host.
+    pub(super) is_taken: bool,
+    pub(super) output_limit: u64,
+    pub(super) files_to_collect: usize,
+    /// Every reply has left the host.
+    pub(super) are_replies_sent: bool,
+}
+
+/// What a worker has said during one job.
+#[derive(Default)]
+pub(super) struct Protocol {
+    printed: u64,
+    logged: u64,
+    has_reached_log_limit: bool,
+    open_calls: u8,
+    unsent_replies: u8,
+}
+
+/// The most bulk that may follow `message`, within what its job allows in any frame.
+pub(super) fn max_bulk(message: &FromWorker) -> usize {
+    match message {
+        FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(_) | Call::Team(_)) => usize::MAX,
+        FromWorker::Call(_, Call::Log { .. }) => MAX_TEXT,
+        FromWorker::Call(_, Call::ReadStdin | Call::LogLimit) | FromWorker::Printed | FromWorker::Retiring => 0,
+    }
+}
+
+impl Protocol {
+    /// Checks a whole frame, and counts it.
+    pub(super) fn check(&mut self, message: &FromWorker, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
+        match message {
+            FromWorker::Printed | FromWorker::Retiring => Ok(()),
+            FromWorker::Call(_, call) => self.check_call(call, bulk_len, facts),
+            FromWorker::Done(report) => check_report(report, bulk_len, facts),
+        }
+    }
+
+    fn check_call(&mut self, call: &Call, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
+        if facts.are_replies_sent {
+            self.unsent_replies = 0;
+        }
+        // A reply that is still here cannot have been read, so its call counts as open.
+        if self.open_calls + self.unsent_replies >= MAX_OPEN_CALLS {
+            return Err(Violation::TooManyCalls);
+        }
+        self.open_calls += 1;
+        match call {
+            Call::Log { .. } | Call::LogLimit if self.has_reached_log_limit => return Err(Violation::LoggedTooMuch),
+            Call::Log { .. } => self.logged = self.logged.saturating_add(bulk_len as u64 + LOG_RECORD_COST),
+            Call::LogLimit => self.has_reached_log_limit = true,
+            Call::HostFn(_) | Call::ReadStdin | Call::Team(_) => {}
+        }
+        if self.logged > facts.output_limit { Err(Violation::LoggedTooMuch) } else { Ok(()) }
+    }
+
+    /// Counts a reply to one of the calls. `are_replies_sent` is as in [`Facts`], with this one.
+    pub(super) fn replied(&mut self, are_replies_sent: bool) {
+        self.open_calls = self.open_calls.saturating_sub(1);
+        self.unsent_replies = if are_replies_sent { 0 } else { self.unsent_replies + 1 };
+    }
+
+    /// Counts a record from the ring.
+    pub(super) fn check_printed(&mut self, len: usize, output_limit: u64) -> Result<(), Violation> {
+        self.printed = self.printed.saturating_add(len as u64);
+        if self.printed > output_limit { Err(Violation::PrintedTooMuch) } else { Ok(()) }
+    }
+}
+
+fn check_report(report: &Report, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
+    let files_len = report.collected.iter().flatten().fold(0, |sum: u64, &len| sum.saturating_add(len));
+    if report.seq != facts.seq {
+        Err(Violation::WrongJob)
+    } else if !facts.is_taken {
+        // Otherwise a worker that never reads could be sent jobs without end.
+        Err(Violation::NotTaken)
+    } else if !report.collected.is_empty() && report.collected.len() != facts.files_to_collect {
+        Err(Violation::UnwantedFiles)
+    } else if files_len > bulk_len as u64 {
+        Err(Violation::FilesTooLong)
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+use super::*;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use wexec_wire::message::{Measures, ResultKind};
+
+const FACTS: Facts =
+    Facts { seq: Seq(5), is_taken: true, output_limit: 1000, files_to_collect: 2, are_replies_sent: true };
+
+fn done(seq: u64, collected: Vec<Option<u64>>) -> FromWorker {
+    FromWorker::Done(Report { seq: Seq(seq), verdict: Ok(ResultKind::Value), usage: Measures::default(), collected })
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Call,
+    Log(usize),
+    LogLimit,
+    Print(usize),
+    /// The host answers a call, and the reply stays in its outbox.
+    Reply,
+    /// The worker reads all replies.
+    Read,
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let step = prop_oneof![
+        2 => Just(Step::Call),
+        2 => (0..300_usize).prop_map(Step::Log),
+        1 => Just(Step::LogLimit),
+        1 => (1..300_usize).prop_map(Step::Print),
+        6 => Just(Step::Reply),
+        3 => Just(Step::Read),
+    ];
+    vec(step, 0..60)
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(2000))]
+
+    #[test]
+    fn a_worker_is_refused_exactly_when_it_would_make_the_host_hold_too_much(steps in steps()) {
+        let mut protocol = Protocol::default();
+        let (mut unanswered, mut unread, mut logged, mut notices, mut printed) = (0, 0, 0, 0, 0);
+        for step in steps {
+            let (call, len, is_late) = match step {
+                Step::Reply if unanswered > 0 => {
+                    (unanswered, unread) = (unanswered - 1, unread + 1);
+                    protocol.replied(false);
+                    continue;
+                }
+                Step::Reply => continue,
+                Step::Read => {
+                    unread = 0;
+                    // The host finds out at its next reply or the worker's next call.
+                    protocol.unsent_replies = 0;
+                    continue;
+                }
+                Step::Print(len) => {
+                    printed += len;
+                    prop_assert_eq!(protocol.check_printed(len, 1000).is_ok(), printed <= 1000);
+                    continue;
+                }
+                Step::Call => (Call::HostFn(String::new()), 0, false),
+                Step::Log(len) => {
+                    logged += len + 64;
+                    (Call::Log { level: 1 }, len, notices > 0)
+                }
+                Step::LogLimit => {
+                    notices += 1;
+                    (Call::LogLimit, 0, notices > 1)
+                }
+            };
+            unanswered += 1;
+            let facts = Facts { are_replies_sent: unread == 0, ..FACTS };
+            let is_accepted = protocol.check(&FromWorker::Call(0, call), len, &facts).is_ok();
+            prop_assert_eq!(is_accepted, unanswered + unread <= 4 && logged <= 1000 && !is_late);
+            if !is_accepted {
+                break;
+            }
+        }
+    }
+
+    #[test]
+    fn the_files_of_an_accepted_report_lie_within_its_frame(
+        collected in vec(prop::option::of(prop_oneof![0..60_u64, u64::MAX - 60..]), 0..4),
+        bulk_len in 0..100_usize,
+    ) {
+        let fits = collected.iter().flatten().map(|&len| u128::from(len)).sum::<u128>() <= bulk_len as u128;
+        let is_expected = matches!(collected.len(), 0 | 2);
+        prop_assert_eq!(Protocol::default().check(&done(5, collected), bulk_len, &FACTS).is_ok(), fits && is_expected);
+    }
+}
+
+#[test]
+fn a_report_must_be_of_the_first_job_and_that_must_have_been_taken() {
+    let check = |seq, facts| Protocol::default().check(&done(seq, vec![]), 0, &facts);
+    assert_eq!(check(5, FACTS), Ok(()));
+    assert_eq!(check(6, FACTS), Err(Violation::WrongJob));
+    assert_eq!(check(5, Facts { is_taken: false, ..FACTS }), Err(Violation::NotTaken));
+}
+
+#[test]
+fn replies_that_have_left_the_host_no_longer_count() {
+    let (mut protocol, call) = (Protocol::default(), FromWorker::Call(0, Call::ReadStdin));
+    for _ in 0..100 {
+        assert_eq!(protocol.check(&call, 0, &FACTS), Ok(()));
+        protocol.replied(false);
+    }
+}

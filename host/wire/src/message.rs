@@ -1,0 +1,406 @@
+//! The messages in frames. Both sides have the same version of this crate, which the handshake checks.
+
+use super::control::Seq;
+use super::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind};
+use super::text::{escape_controls, escape_line};
+use crate::sys::confine::Access;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
+pub const MAX_TEXT: usize = 16 << 10;
+/// What a log record counts for against the output limit, beyond its text. That is about the rest of its line.
+pub const LOG_RECORD_COST: u64 = 64;
+
+/// The first frame in each direction. Its shape never changes, so any two versions can tell that they differ.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello(pub String);
+
+impl Hello {
+    /// Names the version, and the sources of this crate, which change between two commits of one version.
+    pub fn ours() -> Self {
+        Self(concat!("wexec ", env!("CARGO_PKG_VERSION"), ", protocol ", env!("WEXEC_SOURCE_HASH")).to_owned())
+    }
+}
+
+/// A hash of all that decides what a worker program compiles: its own sources, and its version of wasmtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build(pub [u8; 32]);
+
+/// The host's second frame, which tells a child what to be.
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub role: Role,
+    pub require_confinement: bool,
+    /// What the host takes the program to be, once it knows. A child of another build refuses to start.
+    pub build: Option<Build>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Role {
+    Worker(WorkerSetup),
+    /// The bulk is the module. The child answers with one [`Compiled`], and exits.
+    Compiler(CompileOrder),
+    /// The child confines itself, answers with its [`Build`], and exits.
+    Probe,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WorkerSetup {
+    /// The folders come as descriptors, after the control page.
+    pub grants: Vec<Access>,
+    /// Whether one more follows them: an empty folder of this worker's own.
+    pub has_scratch: bool,
+    /// Whether it holds the state of one plugin, so that no other worker could take its place.
+    pub is_dedicated: bool,
+    /// How long to poll for the next frame before sleeping.
+    pub patience: Duration,
+}
+
+/// A child's second frame: how it is confined, or why it cannot start.
+pub type Started = Result<Confinement, String>;
+
+/// The layers that stand around a worker on this machine, as `Pool::confinement` tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Confinement {
+    /// The version of the Landlock ABI that keeps it from files outside its grants, if the kernel has Landlock.
+    pub landlock: Option<u32>,
+    /// Whether a seccomp filter limits its system calls.
+    pub seccomp: bool,
+    /// Whether it resets memory with `PAGEMAP_SCAN` (Linux 6.7). This only affects speed.
+    pub pagemap_scan: bool,
+}
+
+impl Confinement {
+    #[doc(hidden)]
+    pub fn new(landlock: Option<u32>, seccomp: bool, pagemap_scan: bool) -> Self {
+        Self { landlock, seccomp, pagemap_scan }
+    }
+}
+
+/// Names the layers of confinement that the kernel lacks, if it lacks any.
+pub fn missing_layers(confinement: Confinement) -> Option<&'static str> {
+    match (confinement.landlock, confinement.seccomp) {
+        (Some(_), true) => None,
+        (Some(_), false) => Some("seccomp"),
+        (None, true) => Some("Landlock"),
+        (None, false) => Some("Landlock and seccomp"),
+    }
+}
+
+/// The settings that generated code depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CodeSettings {
+    pub fuel: bool,
+    pub bounds: BoundsChecks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum BoundsChecks {
+    /// Free, but each memory reserves 4 GiB of address space.
+    GuardPages,
+    Explicit,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CompileOrder {
+    pub settings: CodeSettings,
+    pub memory: Option<u64>,
+    /// The host's count of its cores. A confined process cannot read its cgroup's quota.
+    pub threads: usize,
+    /// How many bytes of zeros the images of its memories may hold, so that they can be mapped rather than copied.
+    pub max_padding: u64,
+    pub max_artifact: u64,
+    /// The host functions that there are, or `None` to take it that all are.
+    pub host_functions: Option<BTreeSet<String>>,
+}
+
+/// The compiler's answer. The bulk is the artifact, or is empty if the module's imports cannot be met.
+pub type Compiled = Result<Description, String>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Description {
+    pub info: ModuleInfo,
+    /// Why the state that the plugin's `init` leaves cannot be snapshotted.
+    pub snapshot_obstacle: Option<String>,
+    /// Whether it has a 64-bit memory, which could outgrow a slot of the pooling allocator.
+    pub memory64: bool,
+}
+
+impl Description {
+    /// A module of this kind that has and needs nothing.
+    pub fn empty(kind: ModuleKind) -> Self {
+        let info = ModuleInfo {
+            kind,
+            abi_version: None,
+            functions: Vec::new(),
+            has_init: false,
+            host_functions: Vec::new(),
+            wasi: Vec::new(),
+            initial_memory: 0,
+            unmet_imports: Vec::new(),
+        };
+        Self { info, snapshot_obstacle: None, memory64: false }
+    }
+
+    pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) {
+        self.info.functions.push(FunctionInfo { name: name.to_owned(), input, signature, doc });
+    }
+
+    /// Whether all that it imports can be provided, with the host functions for which `is_provided` holds.
+    pub fn can_be_linked(&self, is_provided: impl Fn(&String) -> bool) -> bool {
+        self.info.abi_version.is_none_or(|version| version == ABI_VERSION)
+            && self.info.unmet_imports.is_empty()
+            && self.info.host_functions.iter().all(is_provided)
+    }
+
+    /// Makes what a compiler sent fit to be shown and searched.
+    pub fn sanitize(&mut self) {
+        let info = &mut self.info;
+        let functions = info.functions.iter_mut().flat_map(|f| [&mut f.name, &mut f.signature, &mut f.doc]);
+        for text in functions.chain(&mut info.host_functions).chain(&mut info.wasi).chain(&mut info.unmet_imports) {
+            *text = escape_controls(text);
+        }
+        info.functions.sort_by(|a, b| a.name.cmp(&b.name));
+        self.snapshot_obstacle = self.snapshot_obstacle.as_deref().map(escape_line);
+    }
+}
+
+/// Names a plugin within its pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PluginId(pub u64);
+
+/// Names a result that was left on a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KeptId(pub u64);
+
+#[derive(Serialize, Deserialize)]
+pub enum ToWorker<X = Box<Extras>> {
+    /// The bulk is its [`PluginSetup`], and the artifact comes as a descriptor.
+    Load(PluginId),
+    Unload(PluginId),
+    Forget(KeptId),
+    /// The bulk is the contents of its files, and then its input.
+    Job(JobOrder<X>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PluginSetup {
+    /// A command's `argv[0]`.
+    pub name: String,
+    pub kind: ModuleKind,
+    /// What [`Entry::Function`] counts in.
+    pub functions: Vec<String>,
+    pub settings: CodeSettings,
+    pub memory64: bool,
+    pub stack: u64,
+    pub config: BTreeMap<String, String>,
+    pub env: Vec<(String, String)>,
+    pub mounts: Vec<Mount>,
+    /// Where the guest sees the scratch folder.
+    pub scratch: Option<String>,
+    pub reuse: bool,
+    /// The most verbose level of log record that anyone listens to, from 0 for none to 5.
+    pub log_level: u8,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mount {
+    /// An index into [`WorkerSetup::grants`].
+    pub grant: usize,
+    pub guest: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JobOrder<X = Box<Extras>> {
+    pub seq: Seq,
+    pub plugin: PluginId,
+    pub entry: Entry,
+    pub limits: JobLimits,
+    pub extras: Option<X>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Entry {
+    Function(u32, Codec),
+    /// The input is its stdin.
+    Command,
+    /// The input is the plugin's wasm, and the result is that wasm with the state that `init` left.
+    Snapshot,
+    /// Only makes an instance, which runs `init`.
+    Instantiate,
+    /// Runs nothing: the result is [`Extras::kept_input`].
+    Fetch(Codec),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Codec {
+    Json = 0,
+    Postcard = 1,
+}
+
+/// The limits of one job. `None` is unlimited.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobLimits {
+    pub timeout: Option<Duration>,
+    pub cpu_time: Option<Duration>,
+    pub fuel: Option<u64>,
+    pub memory: Option<u64>,
+    pub output: Option<u64>,
+    pub disk: Option<u64>,
+}
+
+/// What most jobs do without.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Extras {
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    /// The path and length of each file to put in the scratch folder.
+    pub files: Vec<(String, u64)>,
+    pub collect: Vec<String>,
+    /// Whether stdin is asked for with [`Call::ReadStdin`].
+    pub streams_stdin: bool,
+    /// Whether the host wants to hear of output as it is printed.
+    pub streams_output: bool,
+    /// Whether a result that should be JSON is checked, so that its status is right as soon as the job ends.
+    pub checks_json: bool,
+    /// An earlier result that is this job's input.
+    pub kept_input: Option<KeptId>,
+    /// The name under which the result stays on the worker, instead of being sent.
+    pub keep_result: Option<KeptId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromWorker {
+    /// There is output in the control page's ring.
+    Printed,
+    /// The running job waits for a [`Reply`] with this number. The bulk is the argument.
+    Call(u64, Call),
+    /// The bulk is the result, and then the contents of the collected files.
+    Done(Report),
+    /// The worker will exit after its next `Done`, and leave it to the host to empty a large scratch folder.
+    Retiring,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Call {
+    HostFn(String),
+    Log {
+        level: u32,
+    },
+    /// An empty reply is the end.
+    ReadStdin,
+    Team(TeamCall),
+    /// The job's log records have reached its output limit, and no more will come.
+    LogLimit,
+}
+
+/// A step of a team's plugin that involves other workers, in the numbers that the guest gave. The host checks them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TeamCall {
+    pub operation: u32,
+    pub scope: u32,
+    pub detail: u32,
+}
+
+/// A worker's place in its team. Any other worker is a team of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seat {
+    pub worker_id: u32,
+    pub num_workers: u32,
+    pub num_groups: u32,
+}
+
+impl Seat {
+    pub const ALONE: Self = Self { worker_id: 0, num_workers: 1, num_groups: 1 };
+}
+
+/// The bulk is the value, or the text of the error.
+#[derive(Serialize, Deserialize)]
+pub struct Reply {
+    pub call: u64,
+    pub failed: bool,
+    /// The CPU time that the host spent for the job, which counts as the job's own.
+    pub cpu: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub seq: Seq,
+    pub verdict: Result<ResultKind, Failure>,
+    pub usage: Measures,
+    /// For each path in [`Extras::collect`], its length, if it was a regular file.
+    pub collected: Vec<Option<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ResultKind {
+    /// A command has no result.
+    Nothing,
+    Value,
+    Bytes,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Measures {
+    pub wall_nanos: u64,
+    pub cpu_nanos: u64,
+    pub memory: u64,
+    pub refusal: Option<Refusal>,
+    pub fuel: u64,
+}
+
+/// Why a guest's memory or table last failed to grow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refusal {
+    Limit,
+    /// The module gives its memory this maximum, in bytes.
+    MemoryMaximum(u64),
+    /// The table can have no more than this many elements.
+    TableMaximum(u64),
+    AddressSpace,
+    /// The kernel gave no more.
+    System,
+}
+
+/// How a job failed, as far as its worker can tell.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Failure {
+    Error(String),
+    InvalidInput(String),
+    InvalidOutput(String),
+    Exit(u8),
+    Panic {
+        message: String,
+        file: String,
+        line: u32,
+    },
+    Trap {
+        message: String,
+        backtrace: String,
+    },
+    StackOverflow {
+        in_linear_memory: bool,
+        backtrace: String,
+    },
+    Timeout,
+    CpuLimit,
+    FuelLimit,
+    MemoryLimit(Refusal),
+    OutputLimit,
+    DiskLimit,
+    Cancelled,
+    /// The artifact could not be mapped.
+    Load(String),
+    Init(String),
+    Internal(String),
+}
+
+impl Failure {
+    /// Whether the function returned by itself, so that its instance is fit for another call.
+    pub fn spares_instance(&self) -> bool {
+        matches!(self, Self::Error(_) | Self::InvalidInput(_) | Self::InvalidOutput(_))
+    }
+}

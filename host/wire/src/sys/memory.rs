@@ -1,0 +1,164 @@
+//! Memory that is shared with another process, waiting on it, and the memory of this one.
+
+use nix::fcntl::{FcntlArg, SealFlag, fcntl};
+use nix::libc;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::mman::{self, MapFlags, MmapAdvise, ProtFlags};
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+use nix::sys::time::TimeSpec;
+use std::fs::File;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::ops::Deref;
+use std::os::unix::fs::FileExt;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+const FIXED_SIZE: SealFlag = SealFlag::F_SEAL_GROW.union(SealFlag::F_SEAL_SHRINK).union(SealFlag::F_SEAL_SEAL);
+
+fn memory_file(name: &str) -> io::Result<File> {
+    Ok(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
+}
+
+/// Makes a file in memory that holds `bytes`, and that nobody can change.
+pub fn sealed_file(bytes: &[u8]) -> io::Result<File> {
+    let mut file = memory_file("wexec-artifact")?;
+    file.write_all(bytes)?;
+    fcntl(&file, FcntlArg::F_ADD_SEALS(FIXED_SIZE | SealFlag::F_SEAL_WRITE))?;
+    Ok(file)
+}
+
+/// A type that can live in memory which an untrusted process writes to.
+///
+/// # Safety
+///
+/// It must consist only of atomic integers, so that any bytes are a valid value and may change at any time.
+pub unsafe trait Shareable: Sync {}
+
+/// A `T` that is mapped into two processes.
+pub struct Shared<T>(NonNull<T>);
+
+// SAFETY: this owns its mapping and only hands out `&T`, which is `Sync`.
+unsafe impl<T: Shareable> Send for Shared<T> {}
+// SAFETY: as above.
+unsafe impl<T: Shareable> Sync for Shared<T> {}
+
+impl<T: Shareable> Shared<T> {
+    /// Makes a zeroed `T`, and the file from which another process can map it. The size of the file is sealed, or
+    /// that process could shrink it and have this one killed by `SIGBUS`.
+    pub fn create() -> io::Result<(Self, File)> {
+        let file = memory_file("wexec-control")?;
+        file.set_len(size_of::<T>() as u64)?;
+        fcntl(&file, FcntlArg::F_ADD_SEALS(FIXED_SIZE))?;
+        Ok((Self::map(&file)?, file))
+    }
+
+    /// Maps a file that [`Shared::create`] made.
+    pub fn map(file: &File) -> io::Result<Self> {
+        let file_size = file.metadata()?.len();
+        let size = NonZeroUsize::new(size_of::<T>()).filter(|size| size.get() as u64 == file_size);
+        let size = size.ok_or_else(|| io::Error::other("the shared memory has the wrong size"))?;
+        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        // SAFETY: the kernel picks the address, so no existing memory is affected.
+        Ok(Self(unsafe { mman::mmap(None, size, access, MapFlags::MAP_SHARED, file, 0) }?.cast()))
+    }
+}
+
+impl<T: Shareable> Deref for Shared<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the mapping is page-aligned, as large as `T` and lives as long as `self`; `T` is `Shareable`.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> Drop for Shared<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and no reference into it outlives `self`.
+        let _ = unsafe { mman::munmap(self.0.cast(), size_of::<T>()) };
+    }
+}
+
+/// Sleeps while `word` holds `expected`: until [`futex_wake`], a signal, or the end of `timeout`.
+pub fn futex_wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
+    let timeout = timeout.map(TimeSpec::from_duration);
+    let timeout = timeout.as_ref().map_or(std::ptr::null(), |timeout| timeout.as_ref() as *const libc::timespec);
+    // SAFETY: both pointers are valid for the call, which only reads them.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, timeout) };
+}
+
+/// Wakes all who sleep on `word`, in any process.
+pub fn futex_wake(word: &AtomicU32) {
+    // SAFETY: the pointer is valid, and only serves as a key.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+fn page_size() -> usize {
+    // SAFETY: `getauxval` has no preconditions.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
+
+/// Gives the pages that lie wholly within `memory` back to the kernel. They then read as when they were mapped.
+pub fn discard(memory: &mut [u8]) {
+    // The kernel would round the length up, and so reach past the slice.
+    let Some(aligned) = memory.get_mut(memory.as_ptr().align_offset(page_size())..) else { return };
+    let len = aligned.len() - aligned.len() % page_size();
+    // SAFETY: these whole pages are exclusively borrowed and stay mapped, and any bytes are valid in them.
+    let _ = unsafe { mman::madvise(NonNull::from(aligned).cast(), len, MmapAdvise::MADV_DONTNEED) };
+}
+
+/// The limit that `ulimit -v` sets, in bytes.
+pub fn address_space_limit() -> Option<u64> {
+    getrlimit(Resource::RLIMIT_AS).ok().map(|(soft, _)| soft).filter(|&soft| soft != RLIM_INFINITY)
+}
+
+/// Reads how much private memory this process has in use. Open it before confinement hides `/proc`.
+pub struct Footprint(File);
+
+impl Footprint {
+    pub fn open() -> io::Result<Self> {
+        File::open("/proc/self/statm").map(Self)
+    }
+
+    pub fn bytes(&self) -> Option<u64> {
+        let mut line = [0; 128];
+        let len = self.0.read_at(&mut line, 0).ok()?;
+        let mut pages = str::from_utf8(&line[..len]).ok()?.split(' ').skip(1).map(str::parse::<u64>);
+        let (resident, shared) = (pages.next()?.ok()?, pages.next()?.ok()?);
+        Some(resident.saturating_sub(shared) * page_size() as u64)
+    }
+}
+
+/// Names the instructions that this processor has, as far as generated code can depend on them.
+pub fn cpu_features() -> Vec<u8> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        macro_rules! detect {
+            ($($feature:tt)*) => { vec![$(u8::from(is_x86_feature_detected!($feature))),*] };
+        }
+        detect!("cmpxchg16b" "sse3" "ssse3" "sse4.1" "sse4.2" "popcnt" "avx" "avx2" "fma" "bmi1" "bmi2" "lzcnt"
+            "avx512f" "avx512dq" "avx512vl" "avx512vbmi" "avx512bitalg" "avx512vnni" "avxvnni")
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: `getauxval` has no preconditions.
+    [libc::AT_HWCAP, libc::AT_HWCAP2].iter().flat_map(|&key| unsafe { libc::getauxval(key) }.to_le_bytes()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn discarding_reaches_no_byte_outside_the_slice() {
+        let page = page_size();
+        for (skipped, len, discarded) in [(0, 1, 0..0), (0, page + 1, 0..page), (1, 2 * page, page..2 * page)] {
+            let mut memory = vec![1_u8; 5 * page];
+            let start = memory.as_ptr().align_offset(page);
+            let pages = &mut memory[start..start + 4 * page];
+            discard(&mut pages[skipped..skipped + len]);
+            assert!(pages.iter().enumerate().all(|(at, &byte)| (byte == 0) == discarded.contains(&at)), "{len}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Waiting for descriptors.
+
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::time::TimeSpec;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+/// What to wait for on a descriptor. Its other end closing always counts.
+#[derive(Clone, Copy)]
+pub enum Interest {
+    Read,
+    Write,
+    Close,
+}
+
+/// Waits for one of `fds`, a signal, or the end of `timeout`. Returns whether it was one of `fds`.
+pub fn wait<const N: usize>(fds: [(BorrowedFd<'_>, Interest); N], timeout: Option<Duration>) -> bool {
+    let mut fds = fds.map(|(fd, interest)| match interest {
+        Interest::Read => PollFd::new(fd, PollFlags::POLLIN),
+        Interest::Write => PollFd::new(fd, PollFlags::POLLOUT),
+        Interest::Close => PollFd::new(fd, PollFlags::empty()),
+    });
+    ppoll(&mut fds, timeout.map(TimeSpec::from_duration), None).is_ok_and(|ready| ready > 0)
+}
+
+/// A set of descriptors that one thread sleeps on while others change it.
+///
+/// Each is reported once and then ignored until it is armed again.
+pub struct Poller {
+    epoll: Epoll,
+    bell: EventFd,
+}
+
+const BELL: u64 = u64::MAX;
+
+impl Poller {
+    pub fn new() -> io::Result<Self> {
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?;
+        // Edge-triggered, so that the count never needs reading back.
+        epoll.add(&bell, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, BELL))?;
+        Ok(Self { epoll, bell })
+    }
+
+    /// Has [`Poller::wait`] report `token` when `fd` is ready.
+    pub fn arm(&self, fd: impl AsFd, interest: Interest, token: u64) -> io::Result<()> {
+        let flags = match interest {
+            Interest::Read => EpollFlags::EPOLLIN,
+            Interest::Write => EpollFlags::EPOLLOUT,
+            Interest::Close => EpollFlags::empty(),
+        };
+        let mut event = EpollEvent::new(flags | EpollFlags::EPOLLONESHOT, token);
+        match self.epoll.modify(&fd, &mut event) {
+            Err(nix::Error::ENOENT) => Ok(self.epoll.add(&fd, event)?),
+            result => Ok(result?),
+        }
+    }
+
+    /// Ends the current or the next [`Poller::wait`].
+    pub fn ring(&self) {
+        // This only fails when the count would overflow, after 2^64 rings.
+        let _ = self.bell.write(1);
+    }
+
+    /// Sleeps until something is ready, and appends the tokens of what is.
+    pub fn wait(&self, timeout: Option<Duration>, tokens: &mut Vec<u64>) {
+        let millis = |timeout: Duration| EpollTimeout::try_from(timeout.as_nanos().div_ceil(1_000_000));
+        let timeout = timeout.map_or(EpollTimeout::NONE, |timeout| millis(timeout).unwrap_or(EpollTimeout::MAX));
+        let mut events = [EpollEvent::empty(); 64];
+        let count = self.epoll.wait(&mut events, timeout).unwrap_or(0);
+        tokens.extend(events[..count].iter().map(EpollEvent::data).filter(|&token| token != BELL));
+    }
+}

@@ -1,0 +1,1 @@
+../wire/build.rs

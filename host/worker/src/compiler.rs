@@ -1,0 +1,87 @@
+//! The compiler process: wasm in, artifact out. It never runs guest code.
+
+use crate::engine::{self, Runtime};
+use crate::entry::Pipes;
+use crate::guests;
+use crate::outline::{Outline, is_out_of_memory};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use wasmparser::MemoryType;
+use wasmtime::{Result, bail, ensure, format_err};
+use wexec_wire::frame::FrameError;
+use wexec_wire::info::ModuleKind;
+use wexec_wire::message::{CompileOrder, Compiled, Description};
+use wexec_wire::sys::poll::{self, Interest};
+use wexec_wire::sys::{confine, process};
+use wexec_wire::text::{clip, size};
+
+/// Starts the threads, and then the limit on memory, so that a low one is reported as itself.
+pub(crate) fn start(input: &File, order: &CompileOrder) -> io::Result<()> {
+    let input = input.try_clone()?;
+    std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        while !poll::wait([(input.as_fd(), Interest::Close)], None) {}
+        process::exit_now(0)
+    })?;
+    rayon::ThreadPoolBuilder::new().num_threads(order.threads).build_global().map_err(io::Error::other)?;
+    order.memory.map_or(Ok(()), confine::limit_memory)
+}
+
+pub(crate) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameError> {
+    let source = match pipes.decoder.bulk(&mut &pipes.input) {
+        // There is no room for the module. End as any other failed allocation does.
+        Err(FrameError::TooLong(_)) => std::process::abort(),
+        result => result?.ok_or(FrameError::Closed)?,
+    };
+    let (answer, artifact): (Compiled, _) = match compile(&source, order) {
+        Ok((description, artifact)) => (Ok(description), artifact),
+        Err(error) if is_out_of_memory(&error) => std::process::abort(),
+        Err(error) => (Err(clip(format!("{error:#}").as_bytes())), Vec::new()),
+    };
+    Ok(pipes.send(&answer, &artifact)?)
+}
+
+fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
+    let wasm =
+        wat::parse_bytes(source).map_err(|error| format_err!("it is not valid wasm text: {}", one_line(&error)))?;
+    let outline = Outline::read(&wasm)?;
+    let mut config = engine::config(order.settings);
+    // Data that is sparser than this is copied into each instance, rather than mapped.
+    config.memory_guaranteed_dense_image_size(order.max_padding / outline.memories.len().max(1) as u64);
+    let runtime = Runtime::new(&config)?;
+    let kind = guests::detect(&outline)?;
+    let mut description = describe_memories(kind.name(), &outline)?;
+    kind.describe(&runtime, &outline, &mut description)?;
+    if !description.can_be_linked(|name| order.host_functions.as_ref().is_none_or(|all| all.contains(name))) {
+        return Ok((description, Vec::new()));
+    }
+    let artifact = kind.compile(&runtime, &outline, &mut description)?;
+    ensure!(
+        artifact.len() as u64 <= order.max_artifact,
+        "it compiles to {}, but a module of its size may only take {}; lift the max-module limit to allow that",
+        size(artifact.len() as u64),
+        size(order.max_artifact)
+    );
+    Ok((description, artifact))
+}
+
+/// Starts a description with what a module of any kind has.
+fn describe_memories(kind: ModuleKind, outline: &Outline<'_>) -> Result<Description> {
+    let memories = &outline.memories;
+    if memories.iter().any(|memory| memory.shared) {
+        bail!("it has a shared memory, on which it could wait past its deadline; build it without threads");
+    }
+    let size = |memory: &MemoryType| memory.initial.saturating_mul(1 << memory.page_size_log2.unwrap_or(16));
+    let mut description = Description::empty(kind);
+    description.info.initial_memory = memories.iter().map(size).fold(0, u64::saturating_add);
+    description.memory64 = memories.iter().any(|memory| memory.memory64);
+    Ok(description)
+}
+
+/// The text parser draws the line in question under its message.
+fn one_line(error: &wat::Error) -> String {
+    let text = error.to_string();
+    let message = text.lines().next().unwrap_or_default();
+    let place = text.split_once("<anon>:").and_then(|(_, rest)| rest.split_whitespace().next()?.split_once(':'));
+    place.map_or(message.to_owned(), |(line, column)| format!("{message} at line {line} column {column}"))
+}

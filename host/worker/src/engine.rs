@@ -1,0 +1,122 @@
+//! How wasmtime is configured.
+
+use crate::guest::Guest;
+use crate::{abi, listing, wasi};
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+use wasmtime::{Config, Enabled, Engine, Linker, ModuleVersionStrategy, PoolingAllocationConfig, Result, component};
+use wexec_wire::message::{BoundsChecks, Build, CodeSettings};
+
+/// Room on a fiber for host functions, below the deepest frame of the guest.
+const HOST_STACK: usize = 1 << 20;
+/// How many plugins in a worker keep an instance between jobs.
+pub(crate) const MAX_LASTING: usize = 16;
+const INSTANCES: u32 = MAX_LASTING as u32 + 2;
+
+/// Hashes this crate's sources and wasmtime's version.
+pub(crate) fn build() -> Build {
+    struct Adapter(blake3::Hasher);
+    impl Hasher for Adapter {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0.update(bytes);
+        }
+
+        fn finish(&self) -> u64 {
+            self.0.count()
+        }
+    }
+    // Hashing is the only way in which wasmtime gives its full version without an `Engine`, which a host never makes.
+    let mut hasher = Adapter(blake3::Hasher::new());
+    (env!("WEXEC_SOURCE_HASH"), ModuleVersionStrategy::WasmtimeVersion).hash(&mut hasher);
+    Build(hasher.0.finalize().into())
+}
+
+/// What the compiler and the workers must agree on.
+pub(crate) fn config(settings: CodeSettings) -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true).consume_fuel(settings.fuel);
+    config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true).wasm_wide_arithmetic(true);
+    config.concurrency_support(false);
+    // Backtraces use frame pointers, and registering unwind tables slows loading down.
+    config.native_unwind_info(false);
+
+    if settings.bounds == BoundsChecks::Explicit {
+        config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(64 << 20);
+        config.gc_heap_reservation(0).gc_heap_guard_size(64 << 10).gc_heap_reservation_for_growth(64 << 20);
+    }
+    config
+}
+
+fn pooling() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    // A GC heap takes the slot of a memory.
+    pool.total_memories(2 * INSTANCES).total_gc_heaps(INSTANCES).total_stacks(INSTANCES).total_tables(4 * INSTANCES);
+    pool.max_tables_per_module(3).table_elements(1 << 20).max_core_instance_size(16 << 20);
+    pool.max_unused_warm_slots(INSTANCES);
+    pool.max_memories_per_component(4).max_tables_per_component(16);
+    // Resetting costs only the dirty pages with the scan, but all the resident ones without it.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 64 << 20 } else { 64 << 10 };
+    pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(resident).table_keep_resident(64 << 10);
+    pool
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Allocator {
+    Pooling,
+    OnDemand,
+}
+
+/// An engine, and the imports that modules get in it.
+pub(crate) struct Runtime {
+    pub(crate) engine: Engine,
+    core: OnceCell<Linker<Guest>>,
+    component: OnceCell<component::Linker<Guest>>,
+}
+
+impl Runtime {
+    pub(crate) fn new(config: &Config) -> Result<Self> {
+        Ok(Self { engine: Engine::new(config)?, core: OnceCell::new(), component: OnceCell::new() })
+    }
+
+    pub(crate) fn core_linker(&self) -> Result<&Linker<Guest>> {
+        if let Some(linker) = self.core.get() {
+            return Ok(linker);
+        }
+        let mut linker = Linker::new(&self.engine);
+        wasi::add_to_linker(&mut linker)?;
+        abi::add_to_linker(&mut linker)?;
+        Ok(self.core.get_or_init(|| linker))
+    }
+
+    pub(crate) fn component_linker(&self) -> Result<&component::Linker<Guest>> {
+        if let Some(linker) = self.component.get() {
+            return Ok(linker);
+        }
+        let mut linker = component::Linker::new(&self.engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        listing::add_to_component_linker(&mut linker)?;
+        Ok(self.component.get_or_init(|| linker))
+    }
+}
+
+/// The runtimes of one worker. Plugins with the same settings share one.
+#[derive(Default)]
+pub(crate) struct Runtimes(HashMap<(CodeSettings, u64, Allocator), Rc<Runtime>>);
+
+impl Runtimes {
+    pub(crate) fn get(&mut self, settings: CodeSettings, stack: u64, allocator: Allocator) -> Result<Rc<Runtime>> {
+        let key = (settings, stack, allocator);
+        if let Some(runtime) = self.0.get(&key) {
+            return Ok(runtime.clone());
+        }
+        self.0.retain(|_, runtime| Rc::strong_count(runtime) > 1);
+        let mut config = config(settings);
+        config.enable_compiler(false).max_wasm_stack(stack as usize).async_stack_size(stack as usize + HOST_STACK);
+        if allocator == Allocator::Pooling {
+            config.allocation_strategy(pooling());
+        }
+        Ok(self.0.entry(key).insert_entry(Rc::new(Runtime::new(&config)?)).get().clone())
+    }
+}

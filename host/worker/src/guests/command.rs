@@ -1,0 +1,54 @@
+//! WASI 0.1 programs. They may export functions of numbers too.
+
+use super::core_module::{self, CoreModule, START};
+use super::numeric::Numeric;
+use super::{Call, Calling, Kind, Linked, Live, Returned};
+use crate::engine::Runtime;
+use crate::guest::Guest;
+use crate::outline::Outline;
+use std::fs::File;
+use wasmtime::{ModuleExport, Result, Store};
+use wexec_wire::info::ModuleKind;
+use wexec_wire::message::{Description, Entry, PluginSetup};
+
+pub(super) struct Command;
+
+impl Kind for Command {
+    fn name(&self) -> ModuleKind {
+        ModuleKind::Command
+    }
+
+    fn detect(&self, outline: &Outline<'_>) -> bool {
+        outline.exported_functions().contains_key(START)
+    }
+
+    fn describe(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<()> {
+        Numeric.describe(runtime, outline, description)
+    }
+
+    fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, _: &mut Description) -> Result<Vec<u8>> {
+        core_module::compile(runtime, outline, outline.wasm)
+    }
+
+    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>> {
+        let module = CoreModule::link(runtime, artifact, setup.functions.iter())?;
+        Ok(Box::new(LinkedCommand { start: module.export(START), module }))
+    }
+}
+
+struct LinkedCommand {
+    module: CoreModule,
+    start: Option<ModuleExport>,
+}
+
+impl Linked for LinkedCommand {
+    fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
+        Box::pin(async move {
+            if call.entry != Entry::Command {
+                return super::numeric::call_in(&self.module, store, live, call).await;
+            }
+            let live = live.insert(self.module.instantiate(store).await?);
+            live.call_without_arguments(store, self.start.as_ref()).await.map(|()| Ok(Returned::NOTHING))
+        })
+    }
+}

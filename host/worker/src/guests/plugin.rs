@@ -1,0 +1,166 @@
+//! Plugins: modules that are built against the guest ABI of `docs/abi.md`.
+
+use super::core_module::{self, CoreModule};
+use super::{Call, Called, Calling, Kind, Linked, Live, Returned};
+use crate::engine::Runtime;
+use crate::guest::{Guest, Pending};
+use crate::outline::Outline;
+use crate::{abi, snapshot};
+use bytes::Bytes;
+use std::collections::BTreeMap;
+use std::fs::File;
+use wasmparser::Payload;
+use wasmtime::{ModuleExport, Result, Store, bail};
+use wasmtime_wasi::I32Exit;
+use wexec_wire::info::{ABI_VERSION, InputKind, ModuleKind};
+use wexec_wire::message::{Codec, Description, Entry, Failure, PluginSetup, ResultKind};
+use wexec_wire::text::clip;
+
+pub(super) struct Plugin;
+
+impl Kind for Plugin {
+    fn name(&self) -> ModuleKind {
+        ModuleKind::Plugin
+    }
+
+    fn detect(&self, outline: &Outline<'_>) -> bool {
+        abi_version(outline).is_some()
+            || outline.exported_functions().keys().any(|name| name.starts_with(abi::FUNCTION_PREFIX))
+    }
+
+    fn describe(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<()> {
+        let Some(version) = abi_version(outline) else {
+            bail!("it has plugin functions but no ABI version; export a function `wexec_abi_{ABI_VERSION}`")
+        };
+        // Another version may give these names other types. The host refuses it by its number.
+        if version == ABI_VERSION {
+            core_module::check_entry_points(outline)?;
+        }
+        let (exports, mut notes) = (outline.exported_functions(), notes(outline));
+        description.info.abi_version = Some(version);
+        description.info.has_init = exports.contains_key(abi::INIT);
+        for name in exports.keys().filter_map(|name| name.strip_prefix(abi::FUNCTION_PREFIX)) {
+            let Note { signature, doc, input, .. } = notes.remove(name).unwrap_or_default();
+            description.add_function(name, input, signature, doc);
+        }
+        core_module::describe_imports(runtime, outline, description)
+    }
+
+    fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
+        if description.info.has_init {
+            match snapshot::instrument(outline.wasm) {
+                Ok(instrumented) => return core_module::compile(runtime, outline, &instrumented),
+                Err(error) => description.snapshot_obstacle = Some(format!("{error:#}")),
+            }
+        }
+        core_module::compile(runtime, outline, outline.wasm)
+    }
+
+    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>> {
+        let exports = setup.functions.iter().map(|name| format!("{}{name}", abi::FUNCTION_PREFIX));
+        let module = CoreModule::link(runtime, artifact, exports)?;
+        Ok(Box::new(LinkedPlugin { init: module.export(abi::INIT), module }))
+    }
+}
+
+fn abi_version(outline: &Outline<'_>) -> Option<u32> {
+    outline.exported_functions().keys().find_map(|name| name.strip_prefix(abi::VERSION_PREFIX)?.parse().ok())
+}
+
+/// A line of the `wexec` custom section.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct Note {
+    name: String,
+    signature: String,
+    doc: String,
+    input: InputKind,
+}
+
+fn notes(outline: &Outline<'_>) -> BTreeMap<String, Note> {
+    let sections = outline.payloads().filter_map(|payload| match payload {
+        Payload::CustomSection(section) if section.name() == "wexec" => Some(section.data()),
+        _ => None,
+    });
+    let notes = sections.flat_map(|data| data.split(|&byte| byte == b'\n')).flat_map(serde_json::from_slice::<Note>);
+    notes.map(|note| (note.name.clone(), note)).collect()
+}
+
+struct LinkedPlugin {
+    module: CoreModule,
+    init: Option<ModuleExport>,
+}
+
+impl Linked for LinkedPlugin {
+    fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
+        Box::pin(async move {
+            let live = match live {
+                Some(live) => live,
+                None => live.insert(self.instantiate(store).await?),
+            };
+            match call.entry {
+                Entry::Function(index, codec) => self.call_function(store, live, index, codec, call.kept).await,
+                Entry::Snapshot => {
+                    let source = call.take_input(store);
+                    let wasm = Box::pin(snapshot::take(store, live.instance, &source)).await?;
+                    Ok(Ok(Returned::Owned(ResultKind::Bytes, wasm.into())))
+                }
+                _ => Ok(Ok(Returned::NOTHING)),
+            }
+        })
+    }
+}
+
+impl LinkedPlugin {
+    async fn instantiate(&self, store: &mut Store<Guest>) -> Result<Live> {
+        let live = self.module.instantiate(store).await?;
+        if self.init.is_none() {
+            return Ok(live);
+        }
+        let why = match live.call_without_arguments(store, self.init.as_ref()).await {
+            Err(error) if error.is::<I32Exit>() => "it exited".to_owned(),
+            Err(error) => return Err(error),
+            Ok(()) => match take_result(store)? {
+                Err(Failure::Error(why) | Failure::InvalidInput(why) | Failure::InvalidOutput(why)) => why,
+                _ => return Ok(live),
+            },
+        };
+        Err(store.data().link.stop(Failure::Init(why)).into())
+    }
+
+    async fn call_function(
+        &self,
+        store: &mut Store<Guest>,
+        live: &mut Live,
+        index: u32,
+        codec: Codec,
+        kept: Option<Bytes>,
+    ) -> Called {
+        let len = kept.as_ref().map_or_else(|| store.data().link.bulk_left(), Bytes::len);
+        store.data_mut().input = kept.map_or(Pending::InPipe, Pending::Kept);
+        let function = match live.last_called.take() {
+            Some((last, function)) if last == index => function,
+            _ => self.module.function(store, live, index)?.typed(&*store)?,
+        };
+        function.call_async(&mut *store, (len as u32, codec as u32)).await?;
+        live.last_called = Some((index, function));
+        take_result(store)
+    }
+}
+
+/// Takes what the guest gave to `set_result`. If it gave nothing, that is the value `null`.
+fn take_result(store: &mut Store<Guest>) -> Called {
+    let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().result.take(), store.data().memory) else {
+        return Ok(Ok(Returned::NOTHING));
+    };
+    let memory = memory.data(&*store);
+    let range = abi::range(memory, pointer, len as usize)?;
+    Ok(match kind {
+        0 => Ok(Returned::InMemory(ResultKind::Value, range)),
+        1 => Ok(Returned::InMemory(ResultKind::Bytes, range)),
+        2 => Err(Failure::Error(clip(&memory[range]))),
+        3 => Err(Failure::InvalidInput(clip(&memory[range]))),
+        4 => Err(Failure::InvalidOutput(clip(&memory[range]))),
+        _ => bail!("`set_result` has no kind {kind}"),
+    })
+}

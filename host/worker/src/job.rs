@@ -1,0 +1,230 @@
+//! Runs one job, from setting up its store to sending its report.
+
+use crate::guest::{Guest, Pending};
+use crate::guests::{Call, Live, Returned};
+use crate::link::{Ending, Link};
+use crate::plugin::Plugin;
+use crate::scratch::Scratch;
+use crate::stdio::Input;
+use crate::ticker::{TICK, Ticker};
+use crate::wasi::Invocation;
+use crate::{linear_stack, verdict};
+use wexec_wire::frame::MAX_BULK;
+use wexec_wire::sys::confine::Access;
+use wexec_wire::sys::memory::Footprint;
+use wexec_wire::sys::process::exit_now;
+use wexec_wire::text::clip;
+
+use bytes::Bytes;
+use std::collections::HashMap;
+use std::fs::File;
+use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker};
+use wasmtime::{Result, Store, UpdateDeadline};
+use wexec_wire::message::{
+    Codec, Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
+};
+
+/// What a worker has for all of its jobs.
+pub(crate) struct Resources {
+    pub(crate) link: &'static Link,
+    pub(crate) ticker: Ticker,
+    pub(crate) executor: tokio::runtime::Runtime,
+    pub(crate) grants: Vec<(File, Access)>,
+    pub(crate) scratch: Option<Scratch>,
+    pub(crate) is_dedicated: bool,
+    pub(crate) footprint: Option<&'static Footprint>,
+    pub(crate) kept: HashMap<KeptId, (ResultKind, Bytes)>,
+}
+
+type Verdict = Result<Returned, Failure>;
+
+/// Runs a job that has been claimed, and reports its outcome.
+pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrder, extras: &Extras) {
+    let may_last = plugin.setup.reuse && order.entry != Entry::Command;
+    let (mut store, mut live) = match plugin.lasting.take().filter(|_| may_last) {
+        Some((store, live)) => (store, Some(live)),
+        None => (new_store(resources, plugin), None),
+    };
+    resources.ticker.job_starts(&plugin.runtime.engine, order.limits.timeout);
+    let result = prepare(resources, &mut store, live.is_none(), order, extras).and_then(|()| {
+        let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
+        let kept = extras.kept_input.map(|id| resources.kept.get(&id).cloned().ok_or_else(gone)).transpose()?;
+        if let Entry::Fetch(_) = order.entry {
+            return Ok(Ok(Ok(kept.map_or(Returned::NOTHING, |(kind, bytes)| Returned::Owned(kind, bytes)))));
+        }
+        let call = Call { entry: order.entry, kept: kept.map(|(_, bytes)| bytes) };
+        let result = drive(resources, plugin.code.call(&mut store, &mut live, call));
+        let checks_json = extras.checks_json && matches!(order.entry, Entry::Function(_, Codec::Json));
+        Ok(result.map(|verdict| if checks_json { verdict.and_then(|it| check_json(it, &store)) } else { verdict }))
+    });
+    let mut ending = resources.link.finish();
+    resources.ticker.job_ends();
+    let verdict = match (ending.stop.take(), result) {
+        (Some(failure), _) | (None, Err(failure)) => Err(verdict::reconsider(failure, store.data())),
+        (None, Ok(Ok(verdict))) => verdict,
+        (None, Ok(Err(error))) => {
+            let pointer = stack_pointer(&mut store, live.as_ref());
+            verdict::of_error(&error, store.data(), order.entry, pointer).map(|()| Returned::NOTHING)
+        }
+    };
+    // Before the store is dropped, so that the host works on the outcome while the memory is reset.
+    let is_intact = report(resources, &mut store, verdict, &ending, order, extras);
+
+    let Some(live) = live.filter(|_| may_last && is_intact) else { return plugin.reset.drop_store(store, ending.wall) };
+    let guest = store.data_mut();
+    (guest.input, guest.reply) = (Pending::Nothing, Vec::new());
+    guest.earlier_cpu += ending.cpu;
+    if guest.scratch.as_ref().is_some_and(|scratch| scratch.clear().is_err()) {
+        // The next job must find neither files nor, silently, a new instance.
+        exit_now(1);
+    }
+    plugin.lasting = Some((store, live));
+}
+
+fn check_json(returned: Returned, store: &Store<Guest>) -> Verdict {
+    if let (ResultKind::Value, json) = returned.view(store) {
+        let checked = serde_json::from_slice::<&serde_json::value::RawValue>(json);
+        checked.map_err(|error| Failure::InvalidOutput(format!("it is not JSON: {error}")))?;
+    }
+    Ok(returned)
+}
+
+fn stack_pointer(store: &mut Store<Guest>, live: Option<&Live>) -> Option<u32> {
+    live?.instance.get_global(&mut *store, linear_stack::EXPORT)?.get(store).i32().map(i32::cast_unsigned)
+}
+
+/// Applies the limits that can only be checked at the end, and sends the report. Returns whether the instance is fit
+/// for another job.
+fn report(
+    resources: &mut Resources,
+    store: &mut Store<Guest>,
+    mut verdict: Verdict,
+    ending: &Ending,
+    order: &JobOrder,
+    extras: &Extras,
+) -> bool {
+    let allowed = if order.entry == Entry::Snapshot { MAX_BULK } else { resources.link.output_left() };
+    let room = allowed.checked_sub(verdict.as_ref().map_or(0, |returned| returned.view(store).1.len() as u64));
+    if room.is_none() {
+        verdict = Err(Failure::OutputLimit);
+    }
+    let scratch = store.data_mut().scratch.as_mut();
+    let (collected, files) = match scratch.map(|scratch| scratch.collect(&extras.collect, room.unwrap_or(allowed))) {
+        None => Default::default(),
+        Some(Ok(collected)) => collected,
+        Some(Err(failure)) => {
+            // Files that do not fit must not hide why a job was stopped. A full disk may well be why.
+            let was_stopped =
+                verdict.as_ref().is_err_and(|it| !it.spares_instance() && !matches!(it, Failure::Exit(_)));
+            if !was_stopped || failure == Failure::DiskLimit {
+                verdict = Err(failure);
+            }
+            Default::default()
+        }
+    };
+    let guest = store.data();
+    let usage = Measures {
+        wall_nanos: ending.wall.as_nanos() as u64,
+        cpu_nanos: ending.cpu.as_nanos() as u64,
+        memory: guest.account.used,
+        refusal: guest.account.refusal,
+        fuel: if guest.setup.settings.fuel { guest.fuel_at_start - store.get_fuel().unwrap_or(0) } else { 0 },
+    };
+    let is_intact = verdict.as_ref().map_or_else(Failure::spares_instance, |_| true);
+    let (verdict, mut result) = match verdict.as_ref().map(|returned| returned.view(store)) {
+        Ok((kind, bytes)) => (Ok(kind), bytes),
+        Err(failure) => (Err(failure.clone()), &[][..]),
+    };
+    if let (Some(id), Ok(kind)) = (extras.keep_result, &verdict) {
+        resources.kept.insert(id, (*kind, Bytes::copy_from_slice(std::mem::take(&mut result))));
+    }
+    // The next job must not wait while this one's files are removed.
+    let large = guest.scratch.as_ref().filter(|scratch| scratch.is_large());
+    let retires = match large {
+        // No other worker could take its place, so this job waits for that itself.
+        Some(scratch) if resources.is_dedicated && guest.setup.reuse && is_intact => scratch.clear().is_err(),
+        large => large.is_some(),
+    };
+    if retires {
+        resources.link.send(&FromWorker::Retiring, [&[]; 2]);
+    }
+    resources.link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, collected }), [result, &files]);
+    if retires {
+        exit_now(0);
+    }
+    is_intact
+}
+
+fn new_store(resources: &Resources, plugin: &Plugin) -> Store<Guest> {
+    let mut store =
+        Store::new(&plugin.runtime.engine, Guest::new(resources.link, plugin.setup.clone(), resources.footprint));
+    store.limiter(|guest| &mut guest.account);
+    store.epoch_deadline_callback(|mut store| {
+        if store.data().setup.settings.fuel {
+            let used = store.data().fuel_at_start - store.get_fuel()?;
+            store.data().link.control.progress.fuel.store(used, Relaxed);
+        }
+        store.data().link.check()?;
+        store.data_mut().audit()?;
+        Ok(UpdateDeadline::Continue(1))
+    });
+    store
+}
+
+/// Applies the job's limits and gives it its files and streams. No guest code runs here.
+fn prepare(
+    resources: &Resources,
+    store: &mut Store<Guest>,
+    is_new: bool,
+    order: &JobOrder,
+    extras: &Extras,
+) -> Result<(), Failure> {
+    let internal = |error: &dyn std::fmt::Display| Failure::Internal(clip(format!("{error:#}").as_bytes()));
+    store.set_epoch_deadline(1);
+    store.set_hostcall_fuel(order.limits.memory.map_or(usize::MAX, |limit| limit as usize));
+    if store.data().setup.settings.fuel {
+        store.data_mut().fuel_at_start = order.limits.fuel.unwrap_or(u64::MAX);
+        store.set_fuel(store.data().fuel_at_start).map_err(|error| internal(&error))?;
+    }
+    let guest = store.data_mut();
+    if let Some(scratch) = resources.scratch.as_ref().filter(|_| is_new) {
+        let folder = scratch.folder(order.plugin);
+        guest.scratch = Some(folder.map_err(|error| internal(&format_args!("cannot make a scratch folder: {error}")))?);
+    }
+    guest.begin_job(&order.limits);
+    if guest.account.used > guest.account.limit {
+        return Err(Failure::MemoryLimit(Refusal::Limit));
+    }
+    if let Some(scratch) = &mut guest.scratch {
+        scratch.fill(resources.link, &extras.files)?;
+    }
+    let invocation = match order.entry {
+        Entry::Command => {
+            let link = resources.link;
+            let stdin = if extras.streams_stdin { Input::streamed(link) } else { Input::fixed(link, link.take_bulk()) };
+            Invocation { args: &extras.args, env: &extras.env, stdin: Some(stdin) }
+        }
+        _ if is_new && (guest.scratch.is_some() || !guest.setup.mounts.is_empty()) => Invocation::NONE,
+        _ => return Ok(()),
+    };
+    guest.prepare_wasi(invocation, &resources.grants).map_err(|error| internal(&error))
+}
+
+/// Runs `future` to its end, or drops it when a limit is reached while it waits.
+fn drive<T>(resources: &Resources, future: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut future = pin!(future);
+    // Most jobs never wait, and entering the executor costs as much as they do.
+    if let Poll::Ready(result) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return result;
+    }
+    resources.executor.block_on(async {
+        loop {
+            match tokio::time::timeout(TICK, future.as_mut()).await {
+                Ok(result) => return result,
+                Err(_) => resources.link.check()?,
+            }
+        }
+    })
+}

@@ -1,0 +1,28 @@
+//! All that runs in a child process of wexec. This is the only crate that names wasmtime.
+//!
+//! It has no interface: linking it makes a program its own worker. `entry` takes the process over before `main` and
+//! confines it. It is then a compiler (`compiler`), or a worker that takes frames (`serve`), maps artifacts (`plugin`)
+//! and runs one job at a time (`job`). All that differs between kinds of module is in `guests`. A job reaches the world
+//! through `abi` and `wasi`, and both of those through the `link` to the host.
+
+mod abi;
+mod compiler;
+mod engine;
+mod entry;
+mod guest;
+mod guests;
+mod imports;
+mod job;
+mod linear_stack;
+mod link;
+mod listing;
+mod outline;
+mod plugin;
+mod reset;
+mod scratch;
+mod serve;
+mod snapshot;
+mod stdio;
+mod ticker;
+mod verdict;
+mod wasi;

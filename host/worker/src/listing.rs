@@ -1,0 +1,177 @@
+//! Listing a folder.
+//!
+//! wasmtime's `fd_readdir` reads the whole folder for each bufferful, and fails if any name is not UTF-8. This one goes
+//! on where the last call ended, and leaves such names out: no WASI call could open them.
+
+use crate::abi;
+use crate::guest::Guest;
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use wasmtime::component::{self, Resource};
+use wasmtime::{Caller, Result, StoreContextMut};
+use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p1::types::{Errno, Error, Filetype};
+use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    DirectoryEntry, DirectoryEntryStream, ErrorCode, HostDescriptor, HostDirectoryEntryStream, PathFlags,
+};
+use wexec_wire::sys::folder::{self, FileType};
+
+/// The interface as wasmtime defines it. Components that import an earlier version get this one too.
+const FILESYSTEM_TYPES: &str = "wasi:filesystem/types@0.2.12";
+/// `.` and `..` come first.
+const DOTS: [&str; 2] = [".", ".."];
+/// The size of a `dirent`, which its name follows.
+const HEADER: usize = 24;
+
+/// How far each of a guest's descriptors has been listed.
+#[derive(Default)]
+pub(crate) struct Listings(HashMap<u32, Listing>);
+
+struct Listing {
+    /// The folder's inode, as WASI numbers them, and the index of its resource.
+    inode: u64,
+    resource: u32,
+    /// The kernel's position before each entry that has been reached. A cookie counts in these, after the dots.
+    positions: Vec<u64>,
+}
+
+pub(crate) async fn fd_readdir(mut caller: Caller<'_, Guest>, arguments: (u32, u32, u32, u64, u32)) -> Result<i32> {
+    let (fd, buffer, len, cookie, used) = arguments;
+    let (memory, guest) = abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
+    let (buffer, used) = (abi::range(memory, buffer, len as usize)?, abi::range(memory, used, size_of::<u32>())?);
+    let mut listings = std::mem::take(&mut guest.listings);
+    let listed = listings.read(guest.wasi(), fd, cookie, buffer.len()).await;
+    guest.listings = listings;
+    match listed {
+        Ok(entries) => {
+            memory[buffer][..entries.len()].copy_from_slice(&entries);
+            memory[used].copy_from_slice(&(entries.len() as u32).to_le_bytes());
+            Ok(Errno::Success as i32)
+        }
+        Err(error) => Ok(error.downcast()? as i32),
+    }
+}
+
+impl Listings {
+    /// Returns the `dirent`s from `cookie` on, cut at `room` bytes.
+    async fn read(&mut self, wasi: &mut WasiP1Ctx, fd: u32, cookie: u64, room: usize) -> Result<Vec<u8>, Error> {
+        let stat = wasi.fd_filestat_get(&mut wiggle::GuestMemory::Unshared(&mut []), fd.into()).await?;
+        if stat.filetype != Filetype::Directory {
+            return Err(Errno::Badf.into());
+        }
+        let listing = self.0.entry(fd).or_insert_with(|| Listing { inode: 0, resource: 0, positions: Vec::new() });
+        if cookie == 0 || listing.inode != stat.ino {
+            (listing.inode, listing.positions) = (stat.ino, vec![0]);
+        }
+        listing.find_resource(wasi).await?;
+
+        let mut out = Vec::new();
+        for (next, name) in (1..).zip(DOTS).skip(cookie as usize) {
+            push_entry(&mut out, next, stat.ino, Filetype::Directory, name);
+        }
+        let mut index = (cookie as usize).saturating_sub(DOTS.len());
+        while out.len() < room {
+            let entries = listing.entries(wasi, index, room - out.len())?;
+            if entries.is_empty() {
+                break;
+            }
+            for (name, kind) in entries {
+                index += 1;
+                let (folder, flags) = (|| Resource::new_borrow(listing.resource), PathFlags::empty());
+                let inode = match wasi.filesystem().metadata_hash_at(folder(), flags, name.clone()).await {
+                    Ok(hash) => hash.lower,
+                    Err(error) if error.downcast_ref() == Some(&ErrorCode::NoEntry) => continue,
+                    Err(error) => return Err(error.into()),
+                };
+                let kind = match kind {
+                    FileType::RegularFile => Filetype::RegularFile,
+                    FileType::Directory => Filetype::Directory,
+                    FileType::Symlink => Filetype::SymbolicLink,
+                    _ => {
+                        let stat = wasi.filesystem().stat_at(folder(), flags, name.clone()).await?;
+                        stat.type_.try_into().unwrap_or(Filetype::Unknown)
+                    }
+                };
+                push_entry(&mut out, (DOTS.len() + index) as u64, inode, kind, &name);
+            }
+        }
+        out.truncate(room);
+        Ok(out)
+    }
+}
+
+impl Listing {
+    /// wasmtime keeps to itself which resource a descriptor stands for, so this looks for one with the same inode.
+    async fn find_resource(&mut self, wasi: &mut WasiP1Ctx) -> Result<(), Error> {
+        let capacity = wasi.filesystem().table.max_capacity() as u32;
+        for index in [self.resource].into_iter().chain(0..capacity) {
+            let resource = Resource::new_borrow(index);
+            if matches!(wasi.filesystem().table.get(&resource), Ok(Descriptor::Dir(_)))
+                && wasi.filesystem().metadata_hash(resource).await?.lower == self.inode
+            {
+                self.resource = index;
+                return Ok(());
+            }
+        }
+        Err(Errno::Badf.into())
+    }
+
+    /// Returns the entries from the one numbered `first` on, until they fill `room` bytes.
+    fn entries(&mut self, wasi: &mut WasiP1Ctx, first: usize, room: usize) -> Result<Vec<(String, FileType)>, Error> {
+        let Ok(Descriptor::Dir(folder)) = wasi.filesystem().table.get(&Resource::new_borrow(self.resource)) else {
+            return Err(Errno::Badf.into());
+        };
+        let (mut index, mut entries, mut bytes) = (first.min(self.positions.len() - 1), Vec::new(), 0);
+        let listed = folder::list(&folder.dir, self.positions[index], |entry| {
+            if let Ok(name) = str::from_utf8(entry.name) {
+                if index >= first {
+                    bytes += HEADER + name.len();
+                    entries.push((name.to_owned(), entry.kind));
+                }
+                index += 1;
+                match self.positions.get_mut(index) {
+                    Some(position) => *position = entry.next_position,
+                    None => self.positions.push(entry.next_position),
+                }
+            }
+            if bytes < room { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        listed.map_err(ErrorCode::from)?;
+        Ok(entries)
+    }
+}
+
+fn push_entry(out: &mut Vec<u8>, next_cookie: u64, inode: u64, kind: Filetype, name: &str) {
+    out.extend(next_cookie.to_le_bytes());
+    out.extend(inode.to_le_bytes());
+    out.extend((name.len() as u32).to_le_bytes());
+    out.extend([kind as u8, 0, 0, 0]);
+    out.extend(name.as_bytes());
+}
+
+/// WASI 0.2 reads a folder once, but its libraries give up at a name that is not UTF-8. This leaves those out.
+pub(crate) fn add_to_component_linker(linker: &mut component::Linker<Guest>) -> Result<()> {
+    linker
+        .allow_shadowing(true)
+        .instance(FILESYSTEM_TYPES)?
+        .func_wrap_async("[method]directory-entry-stream.read-directory-entry", |store, (stream,)| {
+            Box::new(read_directory_entry(store, stream))
+        })
+}
+
+async fn read_directory_entry(
+    mut store: StoreContextMut<'_, Guest>,
+    stream: Resource<DirectoryEntryStream>,
+) -> Result<(Result<Option<DirectoryEntry>, ErrorCode>,)> {
+    loop {
+        match store.data_mut().filesystem().read_directory_entry(Resource::new_borrow(stream.rep())).await {
+            Ok(entry) => return Ok((Ok(entry),)),
+            Err(error) => match error.downcast()? {
+                ErrorCode::IllegalByteSequence => {}
+                code => return Ok((Err(code),)),
+            },
+        }
+    }
+}

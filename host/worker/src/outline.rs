@@ -1,0 +1,93 @@
+//! What can be known of a module without compiling it: all but the bodies of its functions.
+
+use std::collections::BTreeMap;
+use wasmparser::types::{EntityType, Types};
+use wasmparser::{CompositeInnerType, FuncType, MemoryType, Parser, Payload, ValidPayload, Validator, WasmFeatures};
+use wasmtime::{Error, Result, format_err};
+
+pub(crate) struct Outline<'a> {
+    pub(crate) wasm: &'a [u8],
+    /// Those that it defines, in all the modules of a component.
+    pub(crate) memories: Vec<MemoryType>,
+    types: Types,
+}
+
+/// An import of a core module.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Import<'a> {
+    pub(crate) module: &'a str,
+    pub(crate) name: &'a str,
+    /// `None` if it is not a function.
+    pub(crate) ty: Option<&'a FuncType>,
+}
+
+impl<'a> Outline<'a> {
+    pub(crate) fn read(wasm: &'a [u8]) -> Result<Self> {
+        Self::validate(wasm).map_err(|error| explain(error, wasm))
+    }
+
+    /// Says why wasmtime refused the module, in terms of what to do about it.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        explain(error, self.wasm)
+    }
+
+    fn validate(wasm: &'a [u8]) -> Result<Self> {
+        let (mut validator, mut memories) = (Validator::new_with_features(WasmFeatures::all()), Vec::new());
+        let mut outermost = None;
+        for payload in Parser::new(0).parse_all(wasm) {
+            let payload = payload?;
+            if let ValidPayload::End(types) = validator.payload(&payload)? {
+                outermost = Some(types);
+            }
+            if let Payload::MemorySection(section) = payload {
+                memories.extend(section.into_iter().map_while(Result::ok));
+            }
+        }
+        Ok(Self { wasm, memories, types: outermost.ok_or_else(|| format_err!("it has no end"))? })
+    }
+
+    pub(crate) fn payloads(&self) -> impl Iterator<Item = Payload<'a>> {
+        Parser::new(0).parse_all(self.wasm).map_while(Result::ok)
+    }
+
+    pub(crate) fn imports(&self) -> impl Iterator<Item = Import<'_>> {
+        let imports: Vec<_> = self.types.as_ref().core_imports().into_iter().flatten().collect();
+        imports.into_iter().map(|(module, name, ty)| Import { module, name, ty: self.function(ty) })
+    }
+
+    pub(crate) fn exported_functions(&self) -> BTreeMap<&str, &FuncType> {
+        let exports = self.types.as_ref().core_exports().into_iter().flatten();
+        exports.filter_map(|(name, ty)| Some((name, self.function(ty)?))).collect()
+    }
+
+    fn function(&self, ty: EntityType) -> Option<&FuncType> {
+        let (EntityType::Func(id) | EntityType::FuncExact(id)) = ty else { return None };
+        match &self.types[id].composite_type.inner {
+            CompositeInnerType::Func(ty) => Some(ty),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn is_out_of_memory(error: &Error) -> bool {
+    error.is::<wasmtime::OutOfMemory>() || error.root_cause().to_string().starts_with("Cannot allocate memory")
+}
+
+fn explain(error: Error, wasm: &[u8]) -> Error {
+    let validate = |features| Validator::new_with_features(features).validate_all(wasm).map(drop);
+    match validate(WasmFeatures::all()) {
+        Err(invalid)
+            if invalid.message().contains("unexpected end")
+                || invalid.message().contains("out of bounds") && invalid.offset() < 16 =>
+        {
+            format_err!("it ends too early, after {} bytes; copy or build it again", wasm.len())
+        }
+        Err(invalid) => format_err!("it is not valid wasm: {invalid}; build it again"),
+        Ok(()) if validate(WasmFeatures::all() - WasmFeatures::LEGACY_EXCEPTIONS).is_err() => format_err!(
+            "it uses legacy exceptions (`try` and `catch`); build it with `try_table`, or convert it with \
+             `wasm-opt --translate-to-exnref`"
+        ),
+        Ok(()) if is_out_of_memory(&error) => error,
+        Ok(()) => format_err!("it uses what wexec does not run: {}", error.root_cause()),
+    }
+}

@@ -1,0 +1,117 @@
+//! A worker's main loop.
+
+use crate::engine::{MAX_LASTING, Runtimes};
+use crate::entry::Pipes;
+use crate::job::{self, Resources};
+use crate::link::Link;
+use crate::plugin::Plugin;
+use crate::scratch::Scratch;
+use crate::ticker::Ticker;
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use wexec_wire::REPLIES_FD;
+use wexec_wire::frame::{Decoder, FrameError};
+use wexec_wire::message::{Extras, Failure, FromWorker, Measures, PluginId, Report, Seat, ToWorker, WorkerSetup};
+use wexec_wire::sys::fd;
+use wexec_wire::sys::memory::{Footprint, Shared};
+use wexec_wire::text::clip;
+
+type Plugins = BTreeMap<PluginId, Result<Plugin, Failure>>;
+
+pub(crate) struct Worker {
+    descriptors: File,
+    resources: Resources,
+}
+
+impl Worker {
+    /// Makes all that needs a thread or a system call which the filter will refuse.
+    ///
+    /// `received` is the control page, and then the folders of `setup`.
+    pub(crate) fn start(
+        pipes: &Pipes,
+        setup: &WorkerSetup,
+        seat: Seat,
+        footprint: Option<Footprint>,
+        descriptors: File,
+        received: &[File],
+    ) -> io::Result<Self> {
+        let replies = fd::inherited(REPLIES_FD)?;
+        fd::set_nonblocking(&replies)?;
+        let control = Shared::map(&received[0])?;
+        let mut folders = received[1..].iter().map(File::try_clone);
+        let grants = setup.grants.iter().zip(&mut folders).map(|(&access, folder)| Ok((folder?, access)));
+        let grants = grants.collect::<io::Result<_>>()?;
+        let files = [pipes.input.try_clone()?, pipes.output.try_clone()?, replies];
+        let link = &*Box::leak(Box::new(Link::new(control, files, seat, setup.patience)));
+        // Without I/O, so that it opens no socket whichever features of tokio the embedder has.
+        let executor = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(16).build()?;
+        let resources = Resources {
+            link,
+            ticker: Ticker::start(link, pipes.input.try_clone()?)?,
+            executor,
+            grants,
+            scratch: folders.next().transpose()?.map(Scratch::new),
+            is_dedicated: setup.is_dedicated,
+            footprint: footprint.map(|footprint| &*Box::leak(Box::new(footprint))),
+            kept: Default::default(),
+        };
+        Ok(Self { descriptors, resources })
+    }
+
+    /// Serves until the host closes the pipe.
+    pub(crate) fn serve(mut self, decoder: Decoder) -> Result<(), FrameError> {
+        let link = self.resources.link;
+        link.resume(decoder);
+        let executor = self.resources.executor.handle().clone();
+        let _context = executor.enter();
+        let mut runtimes = Runtimes::default();
+        let mut plugins: Plugins = BTreeMap::new();
+        // The plugins that reuse instances, with the one that ran last at the back.
+        let mut reusing = VecDeque::new();
+        let no_extras = Extras::default();
+        loop {
+            match link.receive()? {
+                ToWorker::Load(id) => {
+                    let setup = postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
+                    let artifact = fd::receive_descriptors(self.descriptors.as_fd(), 1)?.remove(0);
+                    let plugin = Plugin::load(&mut runtimes, setup, &artifact);
+                    plugins.insert(id, plugin.map_err(|error| Failure::Load(clip(format!("{error:#}").as_bytes()))));
+                }
+                ToWorker::Unload(id) => drop(plugins.remove(&id)),
+                ToWorker::Forget(id) => drop(self.resources.kept.remove(&id)),
+                ToWorker::Job(order) => {
+                    let extras = order.extras.as_deref().unwrap_or(&no_extras);
+                    if !link.claim(order.seq, order.limits, extras) {
+                        continue;
+                    }
+                    if reusing.back() != Some(&order.plugin) {
+                        limit_lasting_instances(&mut plugins, &mut reusing, order.plugin);
+                    }
+                    match plugins.get_mut(&order.plugin).ok_or(FrameError::Malformed)? {
+                        Ok(plugin) => job::run(&mut self.resources, plugin, &order, extras),
+                        Err(failure) => {
+                            let (verdict, usage) = (Err(failure.clone()), Measures::default());
+                            let report = Report { seq: order.seq, verdict, usage, collected: Vec::new() };
+                            link.send(&FromWorker::Done(report), [&[]; 2]);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Keeps the instances of too many plugins from filling the allocator's pool before a job of `next`.
+fn limit_lasting_instances(plugins: &mut Plugins, reusing: &mut VecDeque<PluginId>, next: PluginId) {
+    if matches!(plugins.get(&next), Some(Ok(plugin)) if plugin.setup.reuse) {
+        reusing.retain(|&other| other != next);
+        reusing.push_back(next);
+    }
+    if reusing.len() > MAX_LASTING
+        && let Some(Ok(oldest)) = reusing.pop_front().and_then(|oldest| plugins.get_mut(&oldest))
+    {
+        oldest.lasting = None;
+    }
+}

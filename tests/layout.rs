@@ -1,0 +1,32 @@
+//! Imports run one way.
+
+use crate::fixture::*;
+use std::process::Command;
+
+#[test]
+fn no_part_of_the_core_imports_one_above_it() {
+    let source = root().join("host/core/src");
+    let lib = std::fs::read_to_string(source.join("lib.rs")).unwrap();
+    let parts: Vec<_> = lib.lines().filter_map(|line| line.split_once("mod ")?.1.strip_suffix(';')).collect();
+    assert!(parts.len() > 5, "{parts:?}");
+    // Comments link to items by the names that users see.
+    let found = succeed(Command::new("grep").args(["-rP", r"^\s*+(?!//).*\bcrate::"]).current_dir(&source));
+    for (path, line) in found.lines().filter_map(|line| line.split_once(':')) {
+        let own = path.split(['/', '.']).next().unwrap();
+        let rank = parts.iter().position(|part| *part == own).unwrap();
+        for import in line.split("crate::").skip(1).filter(|import| !import.starts_with("seeded")) {
+            let is_below = parts[rank..].iter().any(|part| import.starts_with(&format!("{part}::")));
+            assert!(is_below, "{path}: {line}");
+        }
+    }
+}
+
+#[test]
+fn the_core_and_the_cluster_build_without_wasmtime() {
+    let tree = |package| {
+        let mut cargo = Command::new(env!("CARGO"));
+        succeed(cargo.args(["tree", "--locked", "--edges=no-dev", "--package", package]).current_dir(root()))
+    };
+    assert!(tree("wexec").contains("wasmtime"));
+    assert!(!tree("wexec-core").contains("wasm") && !tree("wexec-cluster").contains("wasm"));
+}
