@@ -74,7 +74,6 @@ impl PoolError {
 /// Why a module could not be loaded, or has nothing of the kind to call.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
-
 pub enum LoadError {
     /// There is no such file.
     #[error("`{module}` does not exist; check the path, or build the module first")]
@@ -198,7 +197,6 @@ impl LoadError {
 /// Why a job gave no result. Each [`Status`] but `Ok` has a variant.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
-
 pub enum JobError {
     /// The function returned an error, with this text.
     #[error("{0}")]

@@ -86,11 +86,14 @@ pub(super) struct CoreModule {
     functions: Vec<Option<ModuleExport>>,
 }
 
+/// It takes the length of its input, and the codec.
+type PluginFunction = TypedFunc<(u32, u32), ()>;
+
 /// An instance of a core module.
 pub(crate) struct Live {
     pub(crate) instance: Instance,
     /// The function of a plugin that was called last, and its index. Looking one up costs as much as calling it.
-    pub(super) last_called: Option<(u32, TypedFunc<(u32, u32), ()>)>,
+    pub(super) last_called: Option<(u32, PluginFunction)>,
 }
 
 impl CoreModule {
