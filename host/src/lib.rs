@@ -19,6 +19,7 @@
 //! | start a job and wait, await or cancel it later | [`Function::submit`], [`Function::job`] |
 //! | run very many | [`Function::map`], [`Pool::stream`] |
 //! | run a whole WASI program | [`Plugin::command`] |
+//! | run Python or JavaScript | [`Pool::plugin`], [`Pool::script`], [`Pool::interpreter`] |
 //! | keep state between calls | [`Plugin::instance`] |
 //! | split one computation over workers | [`Plugin::team`] |
 //!
@@ -29,7 +30,7 @@ use wexec_worker as _;
 
 pub use wexec_core::{
     Bytes, Cache, CacheUsage, Canceller, Command, Confinement, Exited, Function, FunctionInfo, HostCall, HostError,
-    Input, InputKind, Instance, Interrupted, Job, JobBuilder, JobError, Jobs, Kept, Limit, Limits, LoadError, Map,
-    ModuleInfo, ModuleKind, Outcome, Outcomes, Output, Payload, Plugin, PluginBuilder, Pool, PoolBuilder, PoolError,
-    RawJson, Stats, Status, Team, TeamBuilder, TeamInput, TeamJob, Usage,
+    Input, InputKind, Instance, Interrupted, Job, JobBuilder, JobError, Jobs, Kept, Language, Limit, Limits, LoadError,
+    Map, ModuleInfo, ModuleKind, Outcome, Outcomes, Output, Payload, Plugin, PluginBuilder, Pool, PoolBuilder,
+    PoolError, RawJson, Snippet, Stats, Status, Team, TeamBuilder, TeamInput, TeamJob, Usage,
 };

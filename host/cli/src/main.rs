@@ -3,6 +3,8 @@
 mod blocking;
 mod bulk;
 mod commands;
+mod embedded;
+mod engines;
 mod exit;
 mod flags;
 mod input;
@@ -13,6 +15,7 @@ mod nats;
 
 mod signals;
 mod terminal;
+mod toolchain;
 
 use clap::Parser;
 use commands::Command;

@@ -74,8 +74,10 @@ pub(crate) fn write_to_stderr(bytes: Vec<u8>, is_patient: bool) {
 pub(crate) fn complain(label: &str, message: &str, backtrace: Option<&str>) {
     let mut text = format!("wexec: {}: {message}", style(label).for_stderr().red().bold());
     let frames: Vec<_> = backtrace.unwrap_or_default().lines().collect();
-    frames.iter().take(FRAMES).for_each(|frame| text += &format!("\n  {frame}"));
-    if frames.len() > FRAMES {
+    // Python puts the innermost frame last, and shortens a recursion by itself.
+    let shown = if frames.first().is_some_and(|line| !line.starts_with(' ')) { frames.len() } else { FRAMES };
+    frames.iter().take(shown).for_each(|frame| text += &format!("\n  {frame}"));
+    if frames.len() > shown {
         text += "\n    ...";
     }
     write_to_stderr(format!("{text}\n").into_bytes(), false);

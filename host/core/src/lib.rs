@@ -7,11 +7,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The modules [`registry`], [`admission`] and [`spec`] are what wexec's own front ends share. Unlike the items at the
+//! The modules [`registry`], [`engines`], [`admission`] and [`spec`] are what wexec's own front ends share. Unlike the items at the
 //! top of this crate, they may change in any release.
 
 // Imports run down this list, which a test checks.
 pub mod registry;
+
+pub mod engines;
 
 mod api;
 
@@ -36,8 +38,8 @@ pub use api::{
 pub use load::{Cache, CacheUsage};
 pub use services::{HostCall, HostError};
 pub use spec::{
-    Bytes, Exited, Input, Interrupted, JobError, Limit, Limits, LoadError, Outcome, Output, Payload, PoolError,
-    RawJson, Status, Usage,
+    Bytes, Exited, Input, Interrupted, JobError, Language, Limit, Limits, LoadError, Outcome, Output, Payload,
+    PoolError, RawJson, Snippet, Status, Usage,
 };
 pub use supervisor::Stats;
 pub use wexec_wire::info::{FunctionInfo, InputKind, ModuleInfo, ModuleKind};

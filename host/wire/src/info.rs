@@ -43,12 +43,14 @@ pub enum ModuleKind {
     Reactor,
     /// A WASI 0.2 program: a component that exports `wasi:cli/run`.
     Component,
+    /// Python or JavaScript. It runs as a program, and its functions can be called.
+    Script,
 }
 
 impl ModuleKind {
     /// Whether it is a whole program, which `Plugin::command` runs.
     pub fn is_command(self) -> bool {
-        matches!(self, Self::Command | Self::Component)
+        matches!(self, Self::Command | Self::Component | Self::Script)
     }
 }
 
@@ -59,6 +61,7 @@ impl fmt::Display for ModuleKind {
             Self::Command => "WASI 0.1 command",
             Self::Reactor => "WASI 0.1 reactor",
             Self::Component => "WASI 0.2 command component",
+            Self::Script => "script",
         })
     }
 }
@@ -70,10 +73,13 @@ pub struct FunctionInfo {
     /// The name to call it by.
     pub name: String,
     /// What it takes.
+    #[serde(default)]
     pub input: InputKind,
     /// Its signature in the source, or nothing if the module does not say.
+    #[serde(default)]
     pub signature: String,
     /// Its doc comment, or nothing.
+    #[serde(default)]
     pub doc: String,
 }
 

@@ -6,6 +6,7 @@ use super::text::{escape_controls, escape_line};
 use crate::sys::confine::Access;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
@@ -106,6 +107,8 @@ pub enum BoundsChecks {
 
 #[derive(Serialize, Deserialize)]
 pub struct CompileOrder {
+    /// Whether the bulk is what [`Entry::Snapshot`] gave, rather than a module.
+    pub is_image: bool,
     pub settings: CodeSettings,
     pub memory: Option<u64>,
     /// The host's count of its cores. A confined process cannot read its cgroup's quota.
@@ -123,7 +126,7 @@ pub type Compiled = Result<Description, String>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
     pub info: ModuleInfo,
-    /// Why the state that the plugin's `init` leaves cannot be snapshotted.
+    /// Why the state of an instance cannot be copied, for a snapshot or to roll back.
     pub snapshot_obstacle: Option<String>,
     /// Whether it has a 64-bit memory, which could outgrow a slot of the pooling allocator.
     pub memory64: bool,
@@ -178,7 +181,7 @@ pub struct KeptId(pub u64);
 
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker<X = Box<Extras>> {
-    /// The bulk is its [`PluginSetup`], and the artifact comes as a descriptor.
+    /// The bulk is its [`PluginSetup`], and its artifacts come as descriptors: the code, and then any image.
     Load(PluginId),
     Unload(PluginId),
     Forget(KeptId),
@@ -204,6 +207,23 @@ pub struct PluginSetup {
     pub reuse: bool,
     /// The most verbose level of log record that anyone listens to, from 0 for none to 5.
     pub log_level: u8,
+    /// Whether its instances start from an image: the memories and globals of a snapshot.
+    pub has_image: bool,
+    /// Whether each new instance runs `init`, which no snapshot has done for it.
+    pub runs_init: bool,
+    /// Set if its module is an engine.
+    pub script: Option<Script>,
+}
+
+/// What an engine runs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Script {
+    pub path: String,
+    /// `None` has it evaluate snippets.
+    pub source: Option<Arc<str>>,
+    /// As JSON: the names of the host functions, and what [`Entry::Describe`] gave, in the order of the plugin's functions.
+    pub host_functions: String,
+    pub functions: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -227,12 +247,14 @@ pub enum Entry {
     Function(u32, Codec),
     /// The input is its stdin.
     Command,
-    /// The input is the plugin's wasm, and the result is that wasm with the state that `init` left.
+    /// The result is the state that `init` left, as bytes and numbers for a compiler to make an image of.
     Snapshot,
     /// Only makes an instance, which runs `init`.
     Instantiate,
     /// Runs nothing: the result is [`Extras::kept_input`].
     Fetch(Codec),
+    /// The result lists the functions of a script, none of which is run.
+    Describe,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -270,6 +292,8 @@ pub struct Extras {
     pub kept_input: Option<KeptId>,
     /// The name under which the result stays on the worker, instead of being sent.
     pub keep_result: Option<KeptId>,
+    /// Whether a failure that would lose the instance puts it back as it was instead.
+    pub rollback: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -286,7 +310,7 @@ pub enum FromWorker {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Call {
-    HostFn(String),
+    HostFn(String, ArgumentShape),
     Log {
         level: u32,
     },
@@ -295,6 +319,15 @@ pub enum Call {
     Team(TeamCall),
     /// The job's log records have reached its output limit, and no more will come.
     LogLimit,
+}
+
+/// How a script passed the arguments of a host function, which its one JSON value does not tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArgumentShape {
+    /// The value is an array of the arguments, or `null` for none.
+    pub is_spread: bool,
+    /// The last or only argument is an object of keyword arguments.
+    pub has_keywords: bool,
 }
 
 /// A step of a team's plugin that involves other workers, in the numbers that the guest gave. The host checks them.
@@ -396,11 +429,16 @@ pub enum Failure {
     Load(String),
     Init(String),
     Internal(String),
+    /// One that a script did not catch.
+    Exception {
+        message: String,
+        backtrace: String,
+    },
 }
 
 impl Failure {
     /// Whether the function returned by itself, so that its instance is fit for another call.
     pub fn spares_instance(&self) -> bool {
-        matches!(self, Self::Error(_) | Self::InvalidInput(_) | Self::InvalidOutput(_))
+        matches!(self, Self::Error(_) | Self::Exception { .. } | Self::InvalidInput(_) | Self::InvalidOutput(_))
     }
 }

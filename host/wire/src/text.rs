@@ -12,6 +12,15 @@ pub fn clip(bytes: &[u8]) -> String {
     text
 }
 
+/// Like [`clip`], for a traceback, of which both ends matter.
+pub fn clip_middle(bytes: &[u8]) -> String {
+    let (text, half) = (String::from_utf8_lossy(bytes), MAX_TEXT / 2 - 4);
+    if text.len() <= MAX_TEXT {
+        return text.into_owned();
+    }
+    format!("{}\n…\n{}", &text[..text.floor_char_boundary(half)], &text[text.ceil_char_boundary(text.len() - half)..])
+}
+
 /// Decodes the last few lines' worth of `bytes`.
 pub fn clip_start(bytes: &[u8]) -> String {
     const KEPT: usize = 2 << 10;

@@ -3,7 +3,7 @@
 use crate::guest::{Guest, Pending};
 use std::ops::Range;
 use wasmtime::{Caller, Extern, Linker, Memory, Result, format_err};
-use wexec_wire::message::{Call, Failure, Seat, TeamCall};
+use wexec_wire::message::{ArgumentShape, Call, Failure, Seat, TeamCall};
 use wexec_wire::text::clip;
 
 pub(crate) const MODULE: &str = "wexec";
@@ -34,27 +34,33 @@ pub(crate) fn range(memory: &[u8], pointer: u32, len: usize) -> Result<Range<usi
     Ok(range)
 }
 
-fn bytes<'a>(caller: &'a mut Context<'_>, pointer: u32, len: usize) -> Result<(&'a mut [u8], &'a mut Guest)> {
+pub(crate) fn bytes<'a>(
+    caller: &'a mut Context<'_>,
+    pointer: u32,
+    len: usize,
+) -> Result<(&'a mut [u8], &'a mut Guest)> {
     let (memory, guest) = memory(caller)?.data_and_store_mut(caller);
     let range = range(memory, pointer, len)?;
     Ok((&mut memory[range], guest))
 }
 
 /// Keeps a reply for `read_reply`, and returns its length: inverted if it is an error.
-fn answer(guest: &mut Guest, reply: Result<Vec<u8>, Vec<u8>>) -> i64 {
+pub(crate) fn answer(guest: &mut Guest, reply: Result<Vec<u8>, Vec<u8>>) -> i64 {
     let failed = reply.is_err();
     guest.reply = reply.unwrap_or_else(|text| text);
     if failed { !(guest.reply.len() as i64) } else { guest.reply.len() as i64 }
 }
 
-fn call(mut caller: Context<'_>, call: Call, pointer: u32, len: u32) -> Result<i64> {
+pub(crate) fn call(mut caller: Context<'_>, call: Call, pointer: u32, len: u32) -> Result<i64> {
     let (argument, guest) = bytes(&mut caller, pointer, len as usize)?;
     Ok(answer(guest, guest.link.call(call, argument)?))
 }
 
 pub(crate) fn add_host_function(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
     let owned = name.to_owned();
-    let function = move |caller: Context<'_>, pointer, len| call(caller, Call::HostFn(owned.clone()), pointer, len);
+    let function = move |caller: Context<'_>, pointer, len| {
+        call(caller, Call::HostFn(owned.clone(), ArgumentShape::default()), pointer, len)
+    };
     linker.func_wrap(HOST_MODULE, name, function).map(drop)
 }
 

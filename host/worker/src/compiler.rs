@@ -2,8 +2,8 @@
 
 use crate::engine::{self, Runtime};
 use crate::entry::Pipes;
-use crate::guests;
 use crate::outline::{Outline, is_out_of_memory};
+use crate::{guests, image};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
@@ -33,11 +33,12 @@ pub(crate) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameErr
         Err(FrameError::TooLong(_)) => std::process::abort(),
         result => result?.ok_or(FrameError::Closed)?,
     };
-    let (answer, artifact): (Compiled, _) = match compile(&source, order) {
-        Ok((description, artifact)) => (Ok(description), artifact),
-        Err(error) if is_out_of_memory(&error) => std::process::abort(),
-        Err(error) => (Err(clip(format!("{error:#}").as_bytes())), Vec::new()),
-    };
+    let (answer, artifact): (Compiled, _) =
+        match if order.is_image { compile_image(&source, order) } else { compile(&source, order) } {
+            Ok((description, artifact)) => (Ok(description), artifact),
+            Err(error) if is_out_of_memory(&error) => std::process::abort(),
+            Err(error) => (Err(clip(format!("{error:#}").as_bytes())), Vec::new()),
+        };
     Ok(pipes.send(&answer, &artifact)?)
 }
 
@@ -45,10 +46,7 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
     let wasm =
         wat::parse_bytes(source).map_err(|error| format_err!("it is not valid wasm text: {}", one_line(&error)))?;
     let outline = Outline::read(&wasm)?;
-    let mut config = engine::config(order.settings);
-    // Data that is sparser than this is copied into each instance, rather than mapped.
-    config.memory_guaranteed_dense_image_size(order.max_padding / outline.memories.len().max(1) as u64);
-    let runtime = Runtime::new(&config)?;
+    let runtime = runtime(order, &outline)?;
     let kind = guests::detect(&outline)?;
     let mut description = describe_memories(kind.name(), &outline)?;
     kind.describe(&runtime, &outline, &mut description)?;
@@ -63,6 +61,20 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
         size(order.max_artifact)
     );
     Ok((description, artifact))
+}
+
+fn compile_image(state: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
+    let wasm = image::to_module(state)?;
+    let outline = Outline::read(&wasm)?;
+    let artifact = runtime(order, &outline)?.engine.precompile_module(&wasm)?;
+    Ok((describe_memories(ModuleKind::Reactor, &outline)?, artifact))
+}
+
+fn runtime(order: &CompileOrder, outline: &Outline<'_>) -> Result<Runtime> {
+    let mut config = engine::config(order.settings);
+    // Data that is sparser than this is copied into each instance, rather than mapped.
+    config.memory_guaranteed_dense_image_size(order.max_padding / outline.memories.len().max(1) as u64);
+    Runtime::new(&config)
 }
 
 /// Starts a description with what a module of any kind has.

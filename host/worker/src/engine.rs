@@ -1,12 +1,16 @@
 //! How wasmtime is configured.
 
 use crate::guest::Guest;
-use crate::{abi, listing, wasi};
-use std::cell::OnceCell;
+use crate::{abi, guests, listing, wasi};
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::fs::File;
 use std::hash::{Hash, Hasher};
-use std::rc::Rc;
-use wasmtime::{Config, Enabled, Engine, Linker, ModuleVersionStrategy, PoolingAllocationConfig, Result, component};
+use std::os::unix::fs::MetadataExt;
+use std::rc::{Rc, Weak};
+use wasmtime::{
+    Config, Enabled, Engine, Linker, Module, ModuleVersionStrategy, PoolingAllocationConfig, Result, component,
+};
 use wexec_wire::message::{BoundsChecks, Build, CodeSettings};
 
 /// Room on a fiber for host functions, below the deepest frame of the guest.
@@ -73,11 +77,31 @@ pub(crate) struct Runtime {
     pub(crate) engine: Engine,
     core: OnceCell<Linker<Guest>>,
     component: OnceCell<component::Linker<Guest>>,
+    /// By the inode of the artifact, which a module keeps open.
+    modules: RefCell<HashMap<u64, Weak<Module>>>,
 }
 
 impl Runtime {
     pub(crate) fn new(config: &Config) -> Result<Self> {
-        Ok(Self { engine: Engine::new(config)?, core: OnceCell::new(), component: OnceCell::new() })
+        Ok(Self {
+            engine: Engine::new(config)?,
+            core: OnceCell::new(),
+            component: OnceCell::new(),
+            modules: RefCell::default(),
+        })
+    }
+
+    /// Maps an artifact, unless that has been done: all the scripts of a language have the same code.
+    pub(crate) fn module(&self, artifact: &File) -> Result<Rc<Module>> {
+        let (mut modules, inode) = (self.modules.borrow_mut(), artifact.metadata()?.ino());
+        if let Some(module) = modules.get(&inode).and_then(Weak::upgrade) {
+            return Ok(module);
+        }
+        modules.retain(|_, module| module.strong_count() > 0);
+        // SAFETY: the host only sends what a compiler process of this build made, in a file that is sealed.
+        let module = Rc::new(unsafe { Module::deserialize_open_file(&self.engine, artifact.try_clone()?) }?);
+        modules.insert(inode, Rc::downgrade(&module));
+        Ok(module)
     }
 
     pub(crate) fn core_linker(&self) -> Result<&Linker<Guest>> {
@@ -87,6 +111,7 @@ impl Runtime {
         let mut linker = Linker::new(&self.engine);
         wasi::add_to_linker(&mut linker)?;
         abi::add_to_linker(&mut linker)?;
+        guests::add_to_linker(&mut linker)?;
         Ok(self.core.get_or_init(|| linker))
     }
 

@@ -38,6 +38,10 @@ pub(crate) struct Guest {
     pub(crate) reply: Vec<u8>,
     /// The arguments of the last `set_result`.
     pub(crate) result: Option<(u32, u32, u32)>,
+    /// What an engine last passed to `finish`.
+    pub(crate) ending: Option<Result<Bytes, Failure>>,
+    /// Its wasm frames and its stack are then of no use to whoever wrote the script.
+    pub(crate) is_interpreter: bool,
     pub(crate) fuel_at_start: u64,
     /// The CPU time of this instance's earlier jobs, and the last reading of the clock that counts it.
     pub(crate) earlier_cpu: Duration,
@@ -45,6 +49,8 @@ pub(crate) struct Guest {
     pub(crate) listings: Listings,
     /// Made on first use: that costs more than all else in a small job.
     wasi: Option<Box<WasiP1Ctx>>,
+    /// Set when it has been replaced by an empty one, at a limit.
+    pub(crate) has_lost_wasi: bool,
     footprint: Option<&'static Footprint>,
     /// When the footprint was last measured, and what it was the first time in this job.
     audit: (Duration, Option<u64>),
@@ -71,11 +77,14 @@ impl Guest {
             input: Pending::Nothing,
             reply: Vec::new(),
             result: None,
+            ending: None,
+            is_interpreter: false,
             fuel_at_start: 0,
             earlier_cpu: Duration::ZERO,
             cpu_reading: Duration::ZERO,
             listings: Listings::default(),
             wasi: None,
+            has_lost_wasi: false,
             footprint,
             audit: (Duration::ZERO, None),
         }
@@ -84,17 +93,23 @@ impl Guest {
     pub(crate) fn begin_job(&mut self, limits: &JobLimits) {
         (self.account.limit, self.account.refusal) = (limits.memory.unwrap_or(u64::MAX), None);
         self.link.control.progress.memory.store(self.account.used, Relaxed);
-        (self.result, self.audit) = (None, (Duration::ZERO, None));
+        (self.result, self.ending, self.audit) = (None, None, (Duration::ZERO, None));
         if let Some(scratch) = &mut self.scratch {
             scratch.begin_job(limits.disk);
         }
+    }
+
+    /// Gets ready to be the data of a new store, whose instance takes over its files.
+    pub(crate) fn forget_instance(&mut self) {
+        self.account = Account { link: self.link, used: 0, limit: u64::MAX, refusal: None };
+        self.memory = None;
     }
 
     /// Makes the WASI context now, as it must be if there are directories to open or arguments to pass.
     pub(crate) fn prepare_wasi(&mut self, invocation: Invocation<'_>, grants: &[(File, Access)]) -> Result<()> {
         let mut builder = wasi::builder(self.link, &self.setup, invocation);
         wasi::grant(&mut builder, &self.setup, grants, self.scratch.as_ref().map(AsFd::as_fd))?;
-        self.wasi = Some(wasi::build(&mut builder));
+        (self.wasi, self.has_lost_wasi) = (Some(wasi::build(&mut builder)), false);
         Ok(())
     }
 
@@ -103,6 +118,7 @@ impl Guest {
     pub(crate) fn wasi(&mut self) -> &mut WasiP1Ctx {
         if self.audit().is_err() {
             self.wasi = Some(wasi::build(&mut WasiCtxBuilder::new()));
+            self.has_lost_wasi = true;
         }
         self.wasi.get_or_insert_with(|| wasi::build(&mut wasi::builder(self.link, &self.setup, Invocation::NONE)))
     }

@@ -5,7 +5,7 @@
 
 use crate::engine::Runtime;
 use crate::outline::{Import, Outline};
-use crate::{abi, wasi};
+use crate::{abi, guests, wasi};
 use std::collections::HashSet;
 use wasmparser::Payload;
 use wasmparser::ValType::{I32, I64};
@@ -23,7 +23,8 @@ pub(crate) fn unmet_in_module(runtime: &Runtime, outline: &Outline<'_>) -> Resul
         let probe = probe.ok().and_then(|wasm| Module::from_binary(&runtime.engine, &wasm).ok());
         probe.is_some_and(|probe| linker.instantiate_pre(&probe).is_ok())
     };
-    let is_built_in = |import: &Import<'_>| [wasi::MODULE, abi::MODULE].contains(&import.module);
+    let is_built_in =
+        |import: &Import<'_>| [wasi::MODULE, abi::MODULE].contains(&import.module) || guests::provides(import.module);
     let mut seen = HashSet::new();
     let imports: Vec<_> = outline.imports().filter(|&import| seen.insert(import)).collect();
     let built_in: Vec<_> = imports.iter().copied().filter(is_built_in).collect();

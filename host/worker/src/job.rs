@@ -1,5 +1,6 @@
 //! Runs one job, from setting up its store to sending its report.
 
+use crate::checkpoint::Checkpoint;
 use crate::guest::{Guest, Pending};
 use crate::guests::{Call, Live, Returned};
 use crate::link::{Ending, Link};
@@ -21,6 +22,7 @@ use std::fs::File;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
+use wasmtime::error::Context as _;
 use wasmtime::{Result, Store, UpdateDeadline};
 use wexec_wire::message::{
     Codec, Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
@@ -42,11 +44,18 @@ type Verdict = Result<Returned, Failure>;
 
 /// Runs a job that has been claimed, and reports its outcome.
 pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrder, extras: &Extras) {
-    let may_last = plugin.setup.reuse && order.entry != Entry::Command;
+    let may_last = plugin.setup.reuse && !matches!(order.entry, Entry::Command | Entry::Describe);
     let (mut store, mut live) = match plugin.lasting.take().filter(|_| may_last) {
         Some((store, live)) => (store, Some(live)),
-        None => (new_store(resources, plugin), None),
+        None => (new_store(plugin, Guest::new(resources.link, plugin.setup.clone(), resources.footprint)), None),
     };
+    let checkpoint = live.as_ref().filter(|_| extras.rollback).map(|live| {
+        plugin.checkpoint.take().unwrap_or_else(|| {
+            let mut checkpoint = Checkpoint::default();
+            checkpoint.update(&mut store, live.instance);
+            checkpoint
+        })
+    });
     resources.ticker.job_starts(&plugin.runtime.engine, order.limits.timeout);
     let result = prepare(resources, &mut store, live.is_none(), order, extras).and_then(|()| {
         let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
@@ -72,7 +81,23 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
     // Before the store is dropped, so that the host works on the outcome while the memory is reset.
     let is_intact = report(resources, &mut store, verdict, &ending, order, extras);
 
-    let Some(live) = live.filter(|_| may_last && is_intact) else { return plugin.reset.drop_store(store, ending.wall) };
+    let (mut store, live) = match (live.filter(|_| may_last && is_intact), checkpoint) {
+        (Some(live), mut checkpoint) => {
+            if let Some(checkpoint) = &mut checkpoint {
+                checkpoint.update(&mut store, live.instance);
+            }
+            plugin.checkpoint = checkpoint;
+            (store, live)
+        }
+        (None, Some(checkpoint)) => {
+            // If this fails, the next job must learn that the state is lost.
+            let restored = roll_back(resources, plugin, store, &checkpoint).unwrap_or_else(|_| exit_now(1));
+            plugin.checkpoint = Some(checkpoint);
+            restored
+        }
+        (None, None) => return plugin.reset.drop_store(store, ending.wall),
+    };
+
     let guest = store.data_mut();
     (guest.input, guest.reply) = (Pending::Nothing, Vec::new());
     guest.earlier_cpu += ending.cpu;
@@ -81,6 +106,30 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
         exit_now(1);
     }
     plugin.lasting = Some((store, live));
+}
+
+/// Replaces the instance in `store` by one that is as `checkpoint` has it.
+fn roll_back(
+    resources: &Resources,
+    plugin: &Plugin,
+    store: Store<Guest>,
+    checkpoint: &Checkpoint,
+) -> Result<(Store<Guest>, Live)> {
+    let mut guest = store.into_data();
+    guest.forget_instance();
+    if guest.has_lost_wasi {
+        guest.prepare_wasi(Invocation::NONE, &resources.grants)?;
+    }
+    let mut store = new_store(plugin, guest);
+    // No job is running, so no limit applies.
+    store.set_epoch_deadline(u64::from(u32::MAX));
+    if plugin.setup.settings.fuel {
+        store.set_fuel(u64::MAX)?;
+    }
+    let module = plugin.code.core().context("only a core module can be rolled back")?;
+    let live = drive(resources, module.allocate(&mut store))?;
+    checkpoint.restore(&mut store, live.instance)?;
+    Ok((store, live))
 }
 
 fn check_json(returned: Returned, store: &Store<Guest>) -> Verdict {
@@ -144,7 +193,9 @@ fn report(
     let large = guest.scratch.as_ref().filter(|scratch| scratch.is_large());
     let retires = match large {
         // No other worker could take its place, so this job waits for that itself.
-        Some(scratch) if resources.is_dedicated && guest.setup.reuse && is_intact => scratch.clear().is_err(),
+        Some(scratch) if resources.is_dedicated && guest.setup.reuse && (is_intact || extras.rollback) => {
+            scratch.clear().is_err()
+        }
         large => large.is_some(),
     };
     if retires {
@@ -157,9 +208,8 @@ fn report(
     is_intact
 }
 
-fn new_store(resources: &Resources, plugin: &Plugin) -> Store<Guest> {
-    let mut store =
-        Store::new(&plugin.runtime.engine, Guest::new(resources.link, plugin.setup.clone(), resources.footprint));
+fn new_store(plugin: &Plugin, guest: Guest) -> Store<Guest> {
+    let mut store = Store::new(&plugin.runtime.engine, guest);
     store.limiter(|guest| &mut guest.account);
     store.epoch_deadline_callback(|mut store| {
         if store.data().setup.settings.fuel {

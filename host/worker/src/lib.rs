@@ -6,12 +6,15 @@
 //! through `abi` and `wasi`, and both of those through the `link` to the host.
 
 mod abi;
+mod checkpoint;
 mod compiler;
 mod engine;
 mod entry;
 mod guest;
 mod guests;
+mod image;
 mod imports;
+mod instrument;
 mod job;
 mod linear_stack;
 mod link;
@@ -21,7 +24,7 @@ mod plugin;
 mod reset;
 mod scratch;
 mod serve;
-mod snapshot;
+
 mod stdio;
 mod ticker;
 mod verdict;

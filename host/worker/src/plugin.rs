@@ -1,10 +1,11 @@
 //! A plugin as a worker holds it: mapped, linked, and ready to instantiate.
 
+use crate::checkpoint::Checkpoint;
 use crate::engine::{Allocator, Runtime, Runtimes};
 use crate::guest::Guest;
-use crate::guests::{self, Linked, Live};
+use crate::guests::{self, Artifacts, Linked, Live};
 use crate::reset::Reset;
-use std::fs::File;
+
 use std::rc::Rc;
 use std::sync::Arc;
 use wasmtime::{Result, Store};
@@ -16,19 +17,21 @@ pub(crate) struct Plugin {
     pub(crate) code: Box<dyn Linked>,
     /// The instance that the last job left, if the plugin reuses them.
     pub(crate) lasting: Option<(Store<Guest>, Live)>,
+    /// That instance as it was after the last job, if that asked for rolling back.
+    pub(crate) checkpoint: Option<Checkpoint>,
     pub(crate) reset: Reset,
 }
 
 impl Plugin {
-    pub(crate) fn load(runtimes: &mut Runtimes, setup: PluginSetup, artifact: &File) -> Result<Self> {
+    pub(crate) fn load(runtimes: &mut Runtimes, setup: PluginSetup, artifacts: &Artifacts) -> Result<Self> {
         let mut load = |allocator| -> Result<_> {
             let runtime = runtimes.get(setup.settings, setup.stack, allocator)?;
-            Ok((guests::named(setup.kind)?.link(&runtime, &setup, artifact)?, runtime))
+            Ok((guests::named(setup.kind)?.link(&runtime, &setup, artifacts)?, runtime))
         };
         let may_pool = setup.settings.bounds == BoundsChecks::GuardPages && !setup.memory64;
         // The pool may get no address space, or find the module too large for its slots.
         let pooled = may_pool.then(|| load(Allocator::Pooling).ok()).flatten();
         let (code, runtime) = pooled.map_or_else(|| load(Allocator::OnDemand), Ok)?;
-        Ok(Self { runtime, setup: Arc::new(setup), code, lasting: None, reset: Reset::default() })
+        Ok(Self { runtime, setup: Arc::new(setup), code, lasting: None, checkpoint: None, reset: Reset::default() })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::engine::{MAX_LASTING, Runtimes};
 use crate::entry::Pipes;
+use crate::guests::Artifacts;
 use crate::job::{self, Resources};
 use crate::link::Link;
 use crate::plugin::Plugin;
@@ -13,7 +14,9 @@ use std::io;
 use std::os::fd::AsFd;
 use wexec_wire::REPLIES_FD;
 use wexec_wire::frame::{Decoder, FrameError};
-use wexec_wire::message::{Extras, Failure, FromWorker, Measures, PluginId, Report, Seat, ToWorker, WorkerSetup};
+use wexec_wire::message::{
+    Extras, Failure, FromWorker, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup,
+};
 use wexec_wire::sys::fd;
 use wexec_wire::sys::memory::{Footprint, Shared};
 use wexec_wire::text::clip;
@@ -74,9 +77,12 @@ impl Worker {
         loop {
             match link.receive()? {
                 ToWorker::Load(id) => {
-                    let setup = postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
-                    let artifact = fd::receive_descriptors(self.descriptors.as_fd(), 1)?.remove(0);
-                    let plugin = Plugin::load(&mut runtimes, setup, &artifact);
+                    let setup: PluginSetup =
+                        postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
+                    let mut files =
+                        fd::receive_descriptors(self.descriptors.as_fd(), 1 + usize::from(setup.has_image))?;
+                    let artifacts = Artifacts { code: files.remove(0), image: files.pop() };
+                    let plugin = Plugin::load(&mut runtimes, setup, &artifacts);
                     plugins.insert(id, plugin.map_err(|error| Failure::Load(clip(format!("{error:#}").as_bytes()))));
                 }
                 ToWorker::Unload(id) => drop(plugins.remove(&id)),

@@ -17,7 +17,7 @@ pub(crate) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer
             _ => Err(Failure::Exit(u8::try_from(code).unwrap_or(u8::MAX))),
         };
     }
-    let backtrace = backtrace(error);
+    let backtrace = if guest.is_interpreter { String::new() } else { backtrace(error) };
     let trap = || Failure::Trap { message: message(error), backtrace: backtrace.clone() };
     let failure = match error.downcast_ref() {
         Some(Trap::OutOfFuel) => Failure::FuelLimit,
@@ -25,7 +25,7 @@ pub(crate) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer
         Some(Trap::MemoryOutOfBounds)
             if !guest.setup.memory64 && linear_stack::has_overflowed(error, stack_pointer) =>
         {
-            Failure::StackOverflow { in_linear_memory: true, backtrace }
+            Failure::StackOverflow { in_linear_memory: !guest.is_interpreter, backtrace }
         }
         Some(Trap::UnreachableCodeReached) => rust_panic(&guest.link.stderr_tail()).unwrap_or_else(trap),
         _ => trap(),

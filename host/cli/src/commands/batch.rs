@@ -9,13 +9,14 @@ use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec::{JobError, Limits};
-use wexec_core::registry::ModuleFiles;
-use wexec_core::spec::{JobLine, JobSpec, Target, escape_path, json, limit_table};
+use wexec_core::registry::{Module, ModuleFiles};
+use wexec_core::spec::{JobLine, JobSpec, LineModule, Target, escape_path, json, limit_table};
 
 /// Run a stream of whole jobs, each with its own module and limits
 ///
 /// Each line is a JSON object with the keys id, module, function, input, input_base64, args, stdin, stdin_base64,
-/// env, config, files, collect and limits. Only module is required. A line may lower a limit that a flag sets, but
+/// env, config, files, collect and limits. Only module is required, or in its place source and
+/// language. A line may lower a limit that a flag sets, but
 /// not raise it.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -61,17 +62,26 @@ impl Reader {
     fn read(&mut self, record: &Bytes, line: u64) -> Request {
         let id = json::point(record, "/id").map(|id| id.get().into());
         match JobLine::parse(record, line).map_err(JobError::InvalidInput).and_then(|line| self.complete(line)) {
-            Ok((job, path)) => Request { id, module: Some(Arc::new((path, job.target.digest.into()))), job: Ok(job) },
+            Ok((job, path)) => {
+                Request { id, module: path.map(|path| Arc::new((path, job.target.digest.into()))), job: Ok(job) }
+            }
             Err(error) => Request { id, module: None, job: Err(error) },
         }
     }
 
-    fn complete(&mut self, JobLine { module: path, target, input }: JobLine) -> Result<(JobSpec, PathBuf), JobError> {
+    /// Also returns the path of the module, if that is a file.
+    fn complete(&mut self, JobLine { module, target, input }: JobLine) -> Result<(JobSpec, Option<PathBuf>), JobError> {
         if let Some(flag) = limit_table::first_above(&target.limits, &self.ceilings) {
             return Err(JobError::InvalidInput(format!("its limit is above the `{flag}` of the command line")));
         }
-        let module = self.modules.get(&path, limit_table::module_bytes(target.limits.or(self.ceilings)))?;
-        let (name, digest) = (escape_path(&path), module.digest.into());
+        let (name, module, path) = match module {
+            LineModule::File(path) => {
+                let module = self.modules.get(&path, limit_table::module_bytes(target.limits.or(self.ceilings)))?;
+                (escape_path(&path), module, Some(path))
+            }
+            LineModule::Script(name, bytes) => (name.to_owned(), Module { digest: blake3::hash(&bytes), bytes }, None),
+        };
+        let digest = module.digest.into();
         let target = Arc::new(Target { name, digest, reuse: self.reuse, retries: self.retries, ..target });
         Ok((JobSpec { target, module: module.bytes, input }, path))
     }

@@ -2,11 +2,9 @@
 
 use crate::exit::{Exit, Failure};
 use crate::terminal;
+use crate::toolchain::{self, TARGET};
 use cargo_metadata::Message;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-
-const TARGET: &str = "wasm32-wasip1";
+use std::path::PathBuf;
 
 /// Compile the plugin in this folder with cargo, and print the path of its module
 ///
@@ -33,24 +31,13 @@ impl Build {
                 self.path.display()
             )));
         }
-        let mut cargo = Command::new("cargo");
+        toolchain::require_target(&self.path)?;
+        let mut cargo = toolchain::cargo(&self.path);
         cargo
             .args(["build", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"])
             .args(&self.args);
-        if !self.has_target() {
-            return Err(Failure::Other(
-                Exit::FAILED,
-                format!("the `{TARGET}` target is missing; add it with `rustup target add {TARGET}`"),
-            ));
-        }
-        let output = cargo.current_dir(&self.path).stderr(Stdio::inherit()).output();
-        let output = output.map_err(|error| {
-            Failure::Other(Exit::NOT_FOUND, format!("cannot run `cargo`: {error}; install Rust with rustup"))
-        })?;
-        if !output.status.success() {
-            return Ok(Exit::FAILED);
-        }
-        let local = Message::parse_stream(&output.stdout[..]).filter_map(|message| match message {
+        let Some(messages) = toolchain::output(&mut cargo)? else { return Ok(Exit::FAILED) };
+        let local = Message::parse_stream(&messages[..]).filter_map(|message| match message {
             Ok(Message::CompilerArtifact(artifact)) if artifact.package_id.repr.starts_with("path+") => Some(artifact),
             _ => None,
         });
@@ -66,16 +53,5 @@ impl Build {
                 modules.len()
             ))),
         }
-    }
-
-    /// If rustc cannot be asked, cargo will say what is wrong.
-    fn has_target(&self) -> bool {
-        let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
-        let answer = rustc.args(["--print", "target-libdir", "--target", TARGET]).current_dir(&self.path).output();
-        let folder = answer
-            .ok()
-            .filter(|answer| answer.status.success())
-            .and_then(|answer| String::from_utf8(answer.stdout).ok());
-        folder.is_none_or(|folder| Path::new(folder.trim_end()).is_dir())
     }
 }

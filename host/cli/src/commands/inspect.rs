@@ -6,7 +6,7 @@ use crate::limits::LimitFlags;
 use crate::{module, terminal};
 use console::style;
 use std::path::PathBuf;
-use wexec::ModuleInfo;
+use wexec::{ModuleInfo, ModuleKind};
 use wexec_core::spec::json;
 
 /// Show what a module exports and needs, without running it
@@ -16,7 +16,7 @@ Examples:
   wexec inspect plugin.wasm
   wexec inspect plugin.wasm --json | jq -r '.functions[].name'")]
 pub(crate) struct Inspect {
-    /// A .wasm or .wat file
+    /// A module (.wasm or .wat), or a script (.py, .js or .mjs)
     module: PathBuf,
     /// Print one line of JSON
     #[arg(long)]
@@ -58,6 +58,10 @@ fn describe(info: &ModuleInfo) -> Vec<String> {
                 .to_string(),
         ),
     ];
+    // A script has no imports until it runs.
+    if info.kind == ModuleKind::Script {
+        lines.truncate(2);
+    }
     for function in &info.functions {
         let signature =
             if function.signature.is_empty() { format!("fn {}", function.name) } else { function.signature.clone() };

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec::{InputKind, JobError, ModuleInfo};
-use wexec_core::registry::{Module, Registry};
+use wexec_core::registry::{Module, Registry, from_bytes};
 use wexec_core::spec::{Entry, JobInput, JobSpec, Target, escape_path, json, limit_table};
 
 /// Run one module over a stream of records, and write an outcome line for each
@@ -20,7 +20,7 @@ Examples:
   wexec map wordcount.wasm docs.json -o results.jsonl --id /url --failed again.jsonl
   wexec map wordcount.wasm docs.json -o results.jsonl --id /url --failed again.jsonl --resume")]
 pub(crate) struct Map {
-    /// A .wasm or .wat file
+    /// A module (.wasm or .wat), or a script (.py, .js or .mjs)
     module: PathBuf,
     /// JSON Lines, JSON values or one array [default: stdin]
     input: Option<PathBuf>,
@@ -96,8 +96,7 @@ impl Map {
     fn describe(&self, registry: &Registry, target: &Target, module: &Bytes) -> Result<ModuleInfo, JobError> {
         if self.flags.nats.access().is_some() {
             // Its `init` may need what only a serving machine grants, so it is only loaded here for the error.
-            let info =
-                registry.pool().plugin_bytes(module.clone()).name(&target.name).limits(registry.limits()).inspect()?;
+            let info = from_bytes(registry.pool(), &target.name, module.clone()).limits(registry.limits()).inspect()?;
             if info.unmet_imports.is_empty() && info.host_functions.is_empty() {
                 return Ok(info);
             }

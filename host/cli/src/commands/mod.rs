@@ -5,6 +5,7 @@ mod build;
 mod cache;
 mod completions;
 mod doctor;
+mod engine;
 mod inspect;
 mod map;
 mod new;
@@ -23,6 +24,7 @@ pub(crate) enum Command {
     Serve(serve::Serve),
     New(new::New),
     Build(build::Build),
+    Engine(engine::Engine),
     Inspect(inspect::Inspect),
     Cache(cache::CacheCommand),
     Doctor(doctor::Doctor),
@@ -39,6 +41,7 @@ impl Command {
             Self::Serve(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(),
+            Self::Engine(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Cache(command) => command.run(),
             Self::Doctor(command) => command.run(),

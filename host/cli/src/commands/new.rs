@@ -1,19 +1,14 @@
 //! `wexec new`.
 
+use crate::embedded::{self, files};
 use crate::exit::{Exit, Failure};
 use crate::terminal;
 use std::fs;
 use std::path::PathBuf;
 use wexec_core::spec::escape_path;
 
-macro_rules! files {
-    ($from:literal => $to:literal: $($path:literal)*) => {
-        &[$((concat!($to, $path), include_str!(concat!("../../", $from, $path)))),*]
-    };
-}
-
 /// The SDK goes into the new crate, which therefore needs neither a registry release of it nor this checkout.
-const FILES: &[&[(&str, &str)]] = &[
+const FILES: &[&[embedded::File]] = &[
     files!("templates/" => "": "Cargo.toml.in" ".gitignore.in" "sample.json" "src/lib.rs" "sdk/Cargo.toml.in" "sdk/macros/Cargo.toml.in"),
     files!("sdk/guest/" => "sdk/src/": "lib.rs" "abi/native.rs" "abi/wasm.rs" "entry.rs" "finite.rs" "host.rs" "shape.rs" "team.rs" "testing.rs" "value.rs"),
     files!("sdk/macros/" => "sdk/macros/src/": "lib.rs" "entry.rs" "host_fn.rs" "signature.rs"),
@@ -66,17 +61,9 @@ impl New {
                 "`{folder}` exists and is not an empty folder; choose another name"
             )));
         }
-        for (path, contents) in FILES.concat() {
-            let (path, contents) = match path.strip_suffix(".in") {
-                Some(path) => (
-                    self.name.join(path),
-                    contents.replace("@NAME@", &name).replace("@VERSION@", env!("CARGO_PKG_VERSION")),
-                ),
-                None => (self.name.join(path), contents.to_owned()),
-            };
-            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, contents));
-            written.map_err(|error| Failure::writing(format_args!("`{}`", path.display()), &error))?;
-        }
+        let fill_in =
+            |template: &str| template.replace("@NAME@", &name).replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+        embedded::write(&self.name, &FILES.concat(), fill_in)?;
         terminal::note(format_args!(
             "Made the plugin `{name}`. Its code is in `src/lib.rs`. Next:\n\n  cd {folder}\n  cargo test\n  \
              wexec run \"$(wexec build)\" --input-file sample.json"

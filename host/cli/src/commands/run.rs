@@ -9,17 +9,19 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Plugin};
+use wexec_core::registry::expecting;
 use wexec_core::spec::{Entry, Heading, LineOptions, Value, after_init, limit_table, push_line, push_value};
 
-/// Run one job: a function of a plugin, or a whole WASI program
+/// Run one job: a function of a plugin or script, or a whole program
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   wexec run wordcount.wasm -i '{\"text\": \"one two two\"}'
   wexec run markdown.wasm --text < README.md
+  wexec run solve.py --timeout 2s < case.txt
   wexec run tool.wasm --dir data::/in --timeout 2s --memory 64MiB --json -- /in/file")]
 pub(crate) struct Run {
-    /// A .wasm or .wat file: a plugin, a WASI 0.1 command or a WASI 0.2 command component
+    /// A plugin, WASI command or component (.wasm or .wat), or a script (.py, .js or .mjs)
     module: PathBuf,
     /// The function to call, unless there is only one or the module is a command
     #[arg(short, long)]
@@ -75,7 +77,11 @@ impl Run {
             Ok(pool) => pool,
             Err(failure) => return as_outcome(failure),
         };
-        let loaded = module::load(pool.plugin(&self.module).prestart(true), &self.module, &self.sandbox);
+        let loaded = module::load(
+            expecting(pool.plugin(&self.module).prestart(true), self.function.as_deref()),
+            &self.module,
+            &self.sandbox,
+        );
         if !self.json {
             module::show_printed(&loaded);
         }

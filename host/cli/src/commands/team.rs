@@ -6,6 +6,7 @@ use crate::input::InputFlags;
 use crate::{module, signals, terminal};
 use std::path::PathBuf;
 use wexec::{Outcome, Status};
+use wexec_core::registry::expecting;
 use wexec_core::spec::{Entry, Heading, LineOptions, Value, limit_table, push_line};
 
 /// Call one function on a team of workers at once, and print an outcome line for each
@@ -52,7 +53,11 @@ impl Team {
     }
 
     fn outcomes(&self) -> Result<Vec<Outcome<Value>>, Failure> {
-        let loaded = module::load(self.sandbox.host.pool(None)?.plugin(&self.module), &self.module, &self.sandbox);
+        let loaded = module::load(
+            expecting(self.sandbox.host.pool(None)?.plugin(&self.module), self.function.as_deref()),
+            &self.module,
+            &self.sandbox,
+        );
         module::show_printed(&loaded);
         let plugin = loaded.into_result()?;
         let entry = module::choose_entry(&self.module, plugin.info(), self.function.as_deref(), &[])?;

@@ -2,6 +2,8 @@
 //!
 //! The private types here are frozen: postcard has no names, so the order of their fields and variants is the format.
 //! No type of another crate of wexec is serialized, and so none can change it.
+//!
+//! Limits that came later follow a body by name, if any is set. A release that does not know of them reads no further.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -52,6 +54,33 @@ const STATUSES: [Status; 19] = [
 /// In the order of [`LIMIT_NAMES`]: unset, lifted, or a number. Times are in nanoseconds.
 #[derive(Serialize, Deserialize)]
 struct LimitList([Option<Option<u64>>; 11]);
+
+/// For each [`LimitList`] of a body in turn, the other limits that are set.
+type LaterLimits = Vec<Vec<(String, Option<u64>)>>;
+
+fn encode_with_later<'a>(body: &impl Serialize, all: impl Iterator<Item = &'a Limits>) -> postcard::Result<Vec<u8>> {
+    let later = |limits| {
+        let later =
+            limit_table::LIMITS.iter().filter(|it| !LIMIT_NAMES.contains(&it.name) && (it.get)(limits) != Limit::Unset);
+        later.map(|it| (it.name.to_owned(), (it.get)(limits).value())).collect()
+    };
+    let later: LaterLimits = all.map(later).collect();
+    if later.iter().all(Vec::is_empty) { postcard::to_stdvec(body) } else { postcard::to_stdvec(&(body, later)) }
+}
+
+fn add_later<'a>(rest: &[u8], all: impl Iterator<Item = &'a mut Limits>) -> postcard::Result<()> {
+    let later: LaterLimits = if rest.is_empty() { Vec::new() } else { postcard::from_bytes(rest)? };
+    for (limits, later) in all.zip(later) {
+        later.into_iter().for_each(|(name, number)| set(limits, &name, number));
+    }
+    Ok(())
+}
+
+fn set(limits: &mut Limits, name: &str, number: Option<u64>) {
+    if let Ok(limit) = limit_table::named(name) {
+        (limit.set)(limits, number.map_or(Limit::Unlimited, Limit::Value));
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct Target {
@@ -122,13 +151,16 @@ impl Chunk {
         let targets: Vec<_> = self.targets.iter().map(|target| Target::from(spec::Target::clone(target))).collect();
         let jobs: Vec<_> =
             self.jobs.iter().map(|(job, target, input)| (job, target, Input::from(input.clone()))).collect();
-        postcard::to_stdvec(&(targets, jobs))
+        encode_with_later(&(targets, jobs), self.targets.iter().flat_map(|it| [&it.limits, &it.plugin_limits]))
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        let (targets, jobs): (Vec<Target>, Vec<(u64, usize, Input)>) = postcard::from_bytes(bytes).ok()?;
+        let ((targets, jobs), rest) =
+            postcard::take_from_bytes::<(Vec<Target>, Vec<(u64, usize, Input)>)>(bytes).ok()?;
+        let mut targets: Vec<spec::Target> = targets.into_iter().map(Into::into).collect();
+        add_later(rest, targets.iter_mut().flat_map(|it| [&mut it.limits, &mut it.plugin_limits])).ok()?;
         jobs.iter().all(|&(_, target, _)| target < targets.len()).then(|| Self {
-            targets: targets.into_iter().map(|target| Arc::new(target.into())).collect(),
+            targets: targets.into_iter().map(Arc::new).collect(),
             jobs: jobs.into_iter().map(|(job, target, input)| (job, target, input.into())).collect(),
         })
     }
@@ -156,12 +188,13 @@ pub(crate) struct Offer {
 
 impl Offer {
     pub(crate) fn encode(&self) -> postcard::Result<Vec<u8>> {
-        postcard::to_stdvec(&(self.workers, LimitList::from(self.ceilings)))
+        encode_with_later(&(self.workers, LimitList::from(self.ceilings)), [&self.ceilings].into_iter())
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> postcard::Result<Self> {
-        postcard::from_bytes::<(_, LimitList)>(bytes)
-            .map(|(workers, ceilings)| Self { workers, ceilings: ceilings.into() })
+        let ((workers, ceilings), rest) = postcard::take_from_bytes::<(_, LimitList)>(bytes)?;
+        let mut ceilings = ceilings.into();
+        add_later(rest, [&mut ceilings].into_iter()).map(|()| Self { workers, ceilings })
     }
 }
 
@@ -176,8 +209,8 @@ impl From<LimitList> for Limits {
     fn from(list: LimitList) -> Self {
         let mut limits = Self::default();
         for (name, given) in LIMIT_NAMES.into_iter().zip(list.0) {
-            if let (Ok(limit), Some(number)) = (limit_table::named(name), given) {
-                (limit.set)(&mut limits, number.map_or(Limit::Unlimited, Limit::Value));
+            if let Some(number) = given {
+                set(&mut limits, name, number);
             }
         }
         limits

@@ -2,12 +2,14 @@
 
 use super::{Function, Plugin};
 use crate::spec::{Input, JobError, LoadError, Output};
+use std::sync::atomic::Ordering;
 
 /// One instance of a plugin, in a worker of its own, that keeps its state from call to call.
 ///
 /// Its calls run one at a time, in order, under the plugin's limits. One that returns an error leaves the state as it
 /// is. After any other failure, or if the worker dies, each call ends with [`JobError::StateLost`]: an instance never
-/// starts again by itself. Dropping it, and its functions, ends the worker.
+/// starts again by itself, but it can [roll back](Instance::rollback).
+/// Dropping it, and its functions, ends the worker.
 ///
 /// ```
 /// let module = r#"(module (global $count (mut i32) (i32.const 0))
@@ -27,6 +29,18 @@ impl Instance {
         Self(dedicated)
     }
 
+    /// With `true`, a call that would lose the state leaves it as it was before that call: one that traps, exits, reaches
+    /// a limit or is cancelled. Only the death of the worker still loses it.
+    ///
+    /// The worker keeps a copy of the guest's memory, and compares the two after each call. What a call has written to
+    /// files, or had host functions do, is not undone. The calls of a module that changes its tables or keeps
+    /// garbage-collected objects are refused, as [`JobError::InvalidInput`].
+    #[must_use]
+    pub fn rollback(self, rollback: bool) -> Self {
+        self.0.0.rolls_back.store(rollback, Ordering::Relaxed);
+        self
+    }
+
     /// Calls the function `name`, and waits for its result.
     ///
     /// # Errors
@@ -36,7 +50,7 @@ impl Instance {
         self.0.call(name, input)
     }
 
-    /// Like [`Instance::call`], without blocking. Dropping the future of a call that has started loses the state.
+    /// Like [`Instance::call`], without blocking. Dropping the future cancels the call.
     pub fn call_async<I: Input + ?Sized, O: Output>(
         &mut self,
         name: &str,

@@ -6,7 +6,7 @@ use crate::spec::{Bytes, Input, JobError, Limits, LoadError, Output, escape_line
 use std::fmt;
 use std::sync::Arc;
 use wexec_wire::info::ModuleInfo;
-use wexec_wire::message::{Entry, Seat};
+use wexec_wire::message::{Codec, Entry, Seat};
 
 /// A module that is compiled and ready to run, with its limits, grants and host functions.
 ///
@@ -30,7 +30,8 @@ impl Plugin {
 
     /// The limits that its jobs inherit. None is unset.
     pub fn limits(&self) -> Limits {
-        self.0.spec.limits.or(Limits::BUILT_IN)
+        let limits = self.0.spec.limits.or(Limits::BUILT_IN);
+        limits.init_timeout(limits.init_timeout.or(limits.timeout))
     }
 
     /// Calls the function `name` in a fresh instance, and waits for its result.
@@ -48,20 +49,39 @@ impl Plugin {
         name: &str,
         input: &I,
     ) -> impl Future<Output = Result<O, JobError>> + Send + use<I, O> {
-        let job = self.function::<I, O>(name).map(|function| function.submit(input));
-        async { job?.await.into_result() }
+        let input = input.encode(Codec::Json).map_err(JobError::InvalidInput);
+        let entry = self.index_of(name).map(|index| Entry::Function(index, Codec::Json));
+        let submit = move |callable| Ok::<_, LoadError>(JobBuilder::<O>::new(&Self(callable), entry?, input).submit());
+        // The job is queued now, unless the top level of a script has yet to run.
+        let job = self.0.try_callable().map(|callable| callable.and_then(submit.clone())).ok_or_else(|| self.0.clone());
+        async move {
+            let job = match job {
+                Ok(job) => job,
+                Err(script) => script.await_callable().await.and_then(submit),
+            };
+            job?.await.into_result()
+        }
     }
 
     /// Looks up the function `name`, and fixes the types that it takes and returns.
     ///
+    /// For a script, the first lookup blocks while its top level runs.
+    ///
     /// # Errors
     ///
-    /// Lists the functions that there are, if `name` is not one.
+    /// Lists the functions that there are, if `name` is not one. Fails if the top level of a script does.
     pub fn function<I: Input + ?Sized, O: Output>(&self, name: &str) -> Result<Function<I, O>, LoadError> {
-        let names = &self.0.spec.setup.functions;
-        let index =
-            names.binary_search_by(|other| other.as_str().cmp(name)).map_err(|_| self.no_such_function(name))?;
-        Ok(Function::new(self.clone(), index as u32))
+        let index = self.index_of(name)?;
+        Ok(Function::new(Self(self.callable()?), index))
+    }
+
+    fn index_of(&self, name: &str) -> Result<u32, LoadError> {
+        let found = self.0.spec.setup.functions.binary_search_by(|other| other.as_str().cmp(name));
+        found.map(|index| index as u32).map_err(|_| self.no_such_function(name))
+    }
+
+    fn callable(&self) -> Result<Arc<Loaded>, LoadError> {
+        self.0.try_callable().unwrap_or_else(|| self.0.supervisor().block_on(self.0.clone().await_callable())?)
     }
 
     fn no_such_function(&self, name: &str) -> LoadError {
@@ -73,13 +93,13 @@ impl Plugin {
     ///
     /// ```no_run
     /// # let pool = wexec::Pool::new()?;
-    /// let python = pool.load("python.wasm")?;
-    /// let outcome = python.command().args(["main.py"]).file("main.py", "print(6 * 7)").run();
+    /// let outcome = pool.load("double.py")?.command().stdin("21").run();
     /// assert_eq!(outcome.stdout(), b"42\n");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn command(&self) -> Command {
-        let input = if self.info().kind.is_command() {
+        let is_interpreter = self.0.spec.setup.script.as_ref().is_some_and(|script| script.source.is_none());
+        let input = if self.info().kind.is_command() && !is_interpreter {
             Ok(Bytes::default())
         } else {
             Err(self.no_such_function("_start").into())
@@ -93,7 +113,7 @@ impl Plugin {
     ///
     /// Fails if the worker does not start, or if instantiating does not succeed.
     pub fn instance(&self) -> Result<Instance, JobError> {
-        let plugin = Self(self.0.dedicated(Seat::ALONE));
+        let plugin = Self(self.callable()?.dedicated(Seat::ALONE));
         plugin.instantiate().run().into_result().map(|_| Instance::new(plugin))
     }
 
@@ -103,7 +123,7 @@ impl Plugin {
     ///
     /// As [`Plugin::instance`].
     pub async fn instance_async(&self) -> Result<Instance, JobError> {
-        let plugin = Self(self.0.dedicated(Seat::ALONE));
+        let plugin = Self(self.0.clone().await_callable().await?.dedicated(Seat::ALONE));
         plugin.instantiate().submit().await.into_result().map(|_| Instance::new(plugin))
     }
 

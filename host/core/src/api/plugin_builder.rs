@@ -1,9 +1,9 @@
 //! The settings of a plugin.
 
 use super::{Plugin, Pool};
-use crate::load::{PluginSettings, Recipe, Source, printed_text};
+use crate::load::{PluginSettings, Recipe, Source, with_printed};
 use crate::services::{HostCall, HostError, HostFn};
-use crate::spec::{Input, JobError, Limits, LoadError, Outcome, Output, escape_line};
+use crate::spec::{Input, JobError, Language, Limits, LoadError, Outcome, Output, escape_line};
 use std::fmt;
 use std::path::Path;
 use wexec_wire::info::ModuleInfo;
@@ -30,8 +30,8 @@ use wexec_wire::sys::confine::Access;
 pub struct PluginBuilder(pub(crate) Recipe);
 
 impl PluginBuilder {
-    pub(super) fn new(pool: &Pool, source: Source) -> Self {
-        let settings = PluginSettings { name: source.name(), ..PluginSettings::default() };
+    pub(super) fn new(pool: &Pool, source: Source, language: Option<Language>) -> Self {
+        let settings = PluginSettings { name: source.name(), language, ..PluginSettings::default() };
         Self(Recipe { pool: pool.0.clone(), source, settings })
     }
 
@@ -131,7 +131,8 @@ impl PluginBuilder {
         self
     }
 
-    /// Compiles the module, unless that has been done, and runs its `#[init]` function if it has one.
+    /// Compiles the module, unless that has been done, and runs its `#[init]` function if it has one. Of a script, it
+    /// only checks the syntax.
     ///
     /// # Errors
     ///
@@ -149,16 +150,7 @@ impl PluginBuilder {
     pub async fn load_async(self) -> Result<Plugin, LoadError> {
         let mut init = None;
         let loaded = self.0.load(&mut init).await.map(Plugin);
-        let Some(init) = init else { return loaded };
-        loaded.map_err(|mut error| {
-            if let LoadError::Init { error, .. } = &mut error
-                && let JobError::Error(text) | JobError::Trap { message: text, .. } = &mut **error
-                && let Some(printed) = printed_text(&init)
-            {
-                *text = format!("{text}; it printed: {printed}");
-            }
-            error
-        })
+        loaded.map_err(|error| with_printed(error, init.as_ref()))
     }
 
     /// Like [`PluginBuilder::load`], but keeps what `init` printed and used, whether it succeeded or not.

@@ -2,7 +2,7 @@
 
 use super::{Jobs, Outcomes, Plugin, PluginBuilder, PoolBuilder};
 use crate::load::{Owner, Source};
-use crate::spec::{Bytes, LoadError, PoolError};
+use crate::spec::{Bytes, Language, LoadError, PoolError};
 use crate::supervisor::{Stage, Stats};
 use std::fmt;
 use std::path::Path;
@@ -40,7 +40,7 @@ impl Pool {
         PoolBuilder::new()
     }
 
-    /// Loads the `.wasm` or `.wat` file at `path` with no grants, under the pool's limits.
+    /// Loads the module or script at `path` with no grants, under the pool's limits.
     ///
     /// # Errors
     ///
@@ -49,14 +49,46 @@ impl Pool {
         self.plugin(path).load()
     }
 
-    /// Starts to describe a plugin whose module is the file at `path`.
+    /// Starts to describe a plugin whose module is the file at `path`. One named `.py`, `.js` or `.mjs` is a
+    /// script.
     pub fn plugin(&self, path: impl AsRef<Path>) -> PluginBuilder {
-        PluginBuilder::new(self, Source::File(path.as_ref().to_owned()))
+        PluginBuilder::new(self, Source::File(path.as_ref().to_owned()), Language::of_path(path))
     }
 
     /// Starts to describe a plugin whose module, binary or text, is in memory.
     pub fn plugin_bytes(&self, module: impl Into<Bytes>) -> PluginBuilder {
-        PluginBuilder::new(self, Source::Bytes(module.into().0))
+        PluginBuilder::new(self, Source::Bytes(module.into().0), None)
+    }
+
+    /// Starts to describe a plugin that is a script in memory.
+    ///
+    /// ```no_run
+    /// use wexec::{Language, Pool};
+    ///
+    /// let script = Pool::new()?.script(Language::Python, "def shout(text): return text.upper()").load()?;
+    /// assert_eq!(script.call::<_, String>("shout", "tea")?, "TEA");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn script(&self, language: Language, source: impl Into<Bytes>) -> PluginBuilder {
+        PluginBuilder::new(self, Source::Bytes(source.into().0), Some(language)).name(language.script_name())
+    }
+
+    /// Starts to describe a plugin with one function, `eval`, which takes a [`Snippet`](crate::Snippet) and returns the
+    /// value of its last expression. In a snippet, host functions are global names.
+    ///
+    /// ```no_run
+    /// use wexec::{Language, Pool, Snippet};
+    ///
+    /// let python = Pool::new()?.interpreter(Language::Python).load()?;
+    /// let sum: i64 = python.call("eval", &Snippet::new("x + 1").input("x", &41))?;
+    ///
+    /// let mut repl = python.instance()?.rollback(true); // keeps its variables
+    /// repl.call::<_, ()>("eval", &Snippet::new("x = 41"))?;
+    /// assert_eq!(repl.call::<_, i64>("eval", &Snippet::new("x + 1"))?, sum);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn interpreter(&self, language: Language) -> PluginBuilder {
+        PluginBuilder::new(self, Source::Snippets(language), Some(language))
     }
 
     /// Describes the module at `path` without running any of it. Unlike loading, it accepts unmet imports.

@@ -1,11 +1,11 @@
 //! The settings of a pool.
 
 use super::Pool;
-use crate::load::{Cache, Owner};
+use crate::load::{Cache, Engines, Owner};
 use crate::spec::{BoxError, Limits, PoolError};
 use crate::supervisor::{Launcher, Settings, SignalCheck, Supervisor};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 use wexec_wire::BUILT_IN_WORKER;
@@ -27,6 +27,8 @@ pub struct PoolBuilder {
     queue_capacity: usize,
     limits: Limits,
     cache: Option<Cache>,
+    engines: Option<Engines>,
+
     program: Option<PathBuf>,
     require_confinement: bool,
     signal_check: Option<SignalCheck>,
@@ -41,6 +43,7 @@ impl PoolBuilder {
             queue_capacity: 1024,
             limits: Limits::default(),
             cache: Cache::from_env(),
+            engines: Engines::from_env(),
             program: None,
             require_confinement: false,
             signal_check: None,
@@ -78,6 +81,12 @@ impl PoolBuilder {
     /// Where compiled modules are kept, or `None` for nowhere. The default is [`Cache::from_env`].
     pub fn cache(self, cache: impl Into<Option<Cache>>) -> Self {
         Self { cache: cache.into(), ..self }
+    }
+
+    /// The folder in which `wexec engine add` has put the engines. The default is `$WEXEC_ENGINE_DIR`, or else
+    /// `wexec/engines` in the XDG data folder.
+    pub fn engine_dir(self, folder: impl AsRef<Path>) -> Self {
+        Self { engines: Some(Engines::new(folder)), ..self }
     }
 
     /// The executable that workers run: any that links this version of wexec, such as the `wexec` binary.
@@ -129,7 +138,8 @@ impl PoolBuilder {
             Settings { workers, jobs_per_worker: self.jobs_per_worker, max_loaded, idle_timeout: self.idle_timeout };
         let started = Supervisor::start(settings, cores, launcher, self.signal_check);
         let (supervisor, background) = started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
-        let pool = Pool(Owner::new(supervisor, background, self.cache, self.limits, self.queue_capacity));
+        let pool =
+            Pool(Owner::new(supervisor, background, (self.cache, self.engines), self.limits, self.queue_capacity));
         if self.require_confinement {
             pool.confinement()?;
         }

@@ -70,7 +70,8 @@ impl TeamBuilder {
             .into());
         }
         let seat = |worker_id| Seat { worker_id, num_workers: workers as u32, num_groups: groups as u32 };
-        let members: Vec<_> = (0..workers as u32).map(|id| plugin.0.dedicated(seat(id))).collect();
+        let callable = plugin.0.await_callable().await?;
+        let members: Vec<_> = (0..workers as u32).map(|id| callable.dedicated(seat(id))).collect();
         let team = Team { ledger: Ledger::new(&members, groups), members: members.into_iter().map(Plugin).collect() };
         let jobs = team.members.iter().map(|member| member.instantiate().draft).collect();
         team.queue::<Payload>(Ok(jobs), Vec::new()).await.map(|_| team)

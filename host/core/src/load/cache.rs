@@ -43,13 +43,7 @@ impl Cache {
 
     /// The cache at `$WEXEC_CACHE_DIR`, `$XDG_CACHE_HOME/wexec` or `$HOME/.cache/wexec`, whichever is set first.
     pub fn from_env() -> Option<Self> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let xdg = || {
-            variable("XDG_CACHE_HOME")
-                .filter(|path| path.is_absolute())
-                .or_else(|| Some(variable("HOME")?.join(".cache")))
-        };
-        variable("WEXEC_CACHE_DIR").or_else(|| Some(xdg()?.join("wexec"))).map(Self::new)
+        user_folder("WEXEC_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "wexec").map(Self::new)
     }
 
     /// Beyond this many bytes, the entries that were used longest ago are removed. One that would take more than a
@@ -99,10 +93,7 @@ impl Cache {
 
     /// Whether a guest that can write under `grant`, a canonical path, could change or replace an entry.
     pub(crate) fn is_reachable_from(&self, grant: &Path) -> bool {
-        let folder = self.folder();
-        let mut on_the_way = folder.ancestors().filter_map(|ancestor| ancestor.canonicalize().ok());
-        on_the_way.any(|ancestor| ancestor.starts_with(grant))
-            || folder.canonicalize().is_ok_and(|it| grant.starts_with(it))
+        is_reachable(&self.folder(), grant)
     }
 
     pub(super) fn fetch(&self, key: &Key) -> Option<(Description, Vec<u8>)> {
@@ -162,6 +153,20 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+/// The folder that the variable `own` names, or else `name` in an XDG folder, whose default is `in_home`.
+pub(super) fn user_folder(own: &str, xdg: &str, in_home: &str, name: &str) -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let xdg = || variable(xdg).filter(|path| path.is_absolute()).or_else(|| Some(variable("HOME")?.join(in_home)));
+    variable(own).or_else(|| Some(xdg()?.join(name)))
+}
+
+/// Whether a guest that can write under `grant`, a canonical path, could change or replace what is in `folder`.
+pub(super) fn is_reachable(folder: &Path, grant: &Path) -> bool {
+    let mut on_the_way = folder.ancestors().filter_map(|ancestor| ancestor.canonicalize().ok());
+    on_the_way.any(|ancestor| ancestor.starts_with(grant))
+        || folder.canonicalize().is_ok_and(|it| grant.starts_with(it))
 }
 
 fn is_private(metadata: &Metadata) -> bool {

@@ -3,7 +3,8 @@
 //! A guest that can write above a granted folder can put a symlink in its place. So a path is resolved once, at load,
 //! and workers get the open folder. A later load finds the symlink, and refuses it if it leads out of the writable grant.
 
-use super::cache::Cache;
+use super::cache::{Cache, is_reachable};
+use super::engines::Engines;
 use crate::spec::LoadError;
 use crate::supervisor::{Grant, OpenFolders};
 use crate::sync::lock;
@@ -28,8 +29,13 @@ pub(crate) struct Granted {
 }
 
 impl Granted {
-    /// Returns a grant for each of `wanted`. No guest may write to `caches`.
-    pub(crate) fn grant(&self, wanted: &[(PathBuf, Access)], caches: &[Cache]) -> Result<Vec<Grant>, LoadError> {
+    /// Returns a grant for each of `wanted`. No guest may write to `caches` or `engines`.
+    pub(crate) fn grant(
+        &self,
+        wanted: &[(PathBuf, Access)],
+        caches: &[Cache],
+        engines: &[Engines],
+    ) -> Result<Vec<Grant>, LoadError> {
         let refuse = |path: &Path, reason: String| LoadError::Grant { path: path.to_owned(), reason };
         if let Some((path, _)) = wanted.get(MAX_GRANTS) {
             return Err(refuse(path, format!("a plugin can have at most {MAX_GRANTS} grants")));
@@ -39,7 +45,7 @@ impl Granted {
         for (path, access) in wanted {
             let route = Route::follow(path).map_err(|error| refuse(path, error.to_string()))?;
             if *access == Access::ReadWrite {
-                route.check_writable(caches).map_err(|reason| refuse(path, reason))?;
+                route.check_writable(caches, engines).map_err(|reason| refuse(path, reason))?;
                 writable.extend([route.end.clone(), route.as_written.clone()]);
             }
             routes.push(route);
@@ -103,12 +109,21 @@ impl Route {
         Ok(())
     }
 
-    fn check_writable(&self, caches: &[Cache]) -> Result<(), String> {
+    fn check_writable(&self, caches: &[Cache], engines: &[Engines]) -> Result<(), String> {
         if let Some(cache) = caches.iter().find(|cache| cache.is_reachable_from(&self.end)) {
             return Err(format!(
                 "a guest could plant native code in the compile cache, `{}`; grant a narrower folder, or move the \
                  cache with `WEXEC_CACHE_DIR`",
                 cache.path().display()
+            ));
+        }
+        if let Some(path) =
+            engines.iter().map(Engines::path).find(|path| path.exists() && is_reachable(path, &self.end))
+        {
+            return Err(format!(
+                "a guest could change the engines in `{}`, which run all scripts; grant a narrower folder, or move them \
+                 with `WEXEC_ENGINE_DIR`",
+                path.display()
             ));
         }
         match self.symlinks.iter().find(|symlink| symlink.starts_with(&self.end)) {

@@ -1,7 +1,7 @@
 //! Runs a plugin's `init` in a worker of its own, and makes the snapshot that jobs start from.
 
-use super::loader::Secrecy;
-use super::{Loaded, Recipe, Source};
+use super::Loaded;
+use super::loader::{Input, Request};
 use crate::spec::{JobError, Limits, LoadError, Outcome, Payload};
 use crate::supervisor::{Artifact, Attendance, Event, JobId, Order, Recipient, Traffic};
 use bytes::Bytes;
@@ -10,77 +10,96 @@ use tokio::sync::oneshot;
 use wexec_wire::message::{Entry, Seat};
 use wexec_wire::text::{clip_start, escape_controls};
 
-impl Recipe {
-    /// Returns the plugin that jobs start from.
-    pub(super) async fn initialize(
-        &self,
-        plugin: Arc<Loaded>,
-        module: Bytes,
-        init: &mut Option<Outcome<()>>,
-    ) -> Result<Arc<Loaded>, LoadError> {
-        let (name, events) = (&self.settings.name, &self.pool.supervisor.events);
-        let obstacle = plugin.spec.artifact.description.snapshot_obstacle.clone();
-        let (entry, input) =
-            if obstacle.is_some() { (Entry::Instantiate, Bytes::new()) } else { (Entry::Snapshot, module) };
-        let Outcome { result, usage, attempts, worker_pid, captured } = run_alone(&plugin, entry, input).await;
+impl Loaded {
+    /// Returns the plugin that jobs start from. What `init` printed and used is left in `init`.
+    pub(super) async fn initialize(self: Arc<Self>, init: &mut Option<Outcome<()>>) -> Result<Arc<Self>, LoadError> {
+        let state = self.run_init(init).await?;
+        let obstacle = match self.spec.artifact.description.snapshot_obstacle.clone() {
+            Some(obstacle) => obstacle,
+            None => match self.compile_image(state).await {
+                Ok(image) => {
+                    return Ok(self.variant(|spec| {
+                        (spec.image, spec.setup.has_image, spec.setup.runs_init) = (Some(image), true, false);
+                    }));
+                }
+                Err(error @ (LoadError::Pool(_) | LoadError::Interrupted(_))) => return Err(error),
+                Err(error) => error.to_string(),
+            },
+        };
+        self.supervisor().events.send([Event::NoSnapshot { module: self.spec.name.clone(), obstacle }]);
+        Ok(self)
+    }
+
+    /// Returns the state that `init` left, if that can be snapshotted.
+    pub(super) async fn run_init(&self, init: &mut Option<Outcome<()>>) -> Result<Bytes, LoadError> {
+        let (name, limits) = (&self.spec.name, self.spec.limits.or(Limits::BUILT_IN));
+        let entry = if self.spec.artifact.description.snapshot_obstacle.is_some() {
+            Entry::Instantiate
+        } else {
+            Entry::Snapshot
+        };
+        // Its worker ends when this is dropped, even in the middle of the job.
+        let alone = self.variant(|spec| spec.seat = Some(Seat::ALONE));
+        let Outcome { result, usage, attempts, worker_pid, captured } =
+            alone.run(entry, limits.timeout(limits.init_timeout.or(limits.timeout))).await;
         let init = init.insert(Outcome { result: Ok(()), usage, attempts, worker_pid, captured });
-        events.send(printed_text(init).map(|text| Event::InitPrinted { module: name.clone(), text }));
-        let snapshot = result.map_err(|error| match error {
+        self.supervisor().events.send(printed_text(init).map(|text| Event::InitPrinted { module: name.clone(), text }));
+        result.map(|state| state.bytes.into()).map_err(|error| match error {
             JobError::Load(error) => error,
             JobError::Pool(error) => error.into(),
             error => LoadError::Init { module: name.clone(), error: Box::new(error) },
-        })?;
-        let artifact = match obstacle {
-            Some(obstacle) => Err(obstacle),
-            None => self.compile_snapshot(&plugin, snapshot.bytes.into()).await?,
-        };
-        match artifact {
-            Ok(artifact) => Ok(plugin.variant(|spec| spec.artifact = artifact)),
-            Err(obstacle) => {
-                events.send([Event::NoSnapshot { module: name.clone(), obstacle }]);
-                Ok(plugin)
-            }
-        }
+        })
     }
 
-    /// The inner error says why the plugin has to do without a snapshot.
-    async fn compile_snapshot(
-        &self,
-        plugin: &Loaded,
-        snapshot: Bytes,
-    ) -> Result<Result<Arc<Artifact>, String>, LoadError> {
-        match self.compile(Source::Bytes(snapshot), Secrecy::Secret, None).await {
-            // The worker that made it is not trusted to have left the rest of the module alone.
-            Ok((_, artifact)) if artifact.description.info.kind == plugin.info.kind && artifact.len > 0 => {
-                Ok(Ok(artifact))
+    async fn compile_image(&self, state: Bytes) -> Result<Arc<Artifact>, LoadError> {
+        let (name, tenant) = (self.spec.name.clone(), &self.spec.tenancy.tenant);
+        let limits = self.spec.limits.or(Limits::BUILT_IN);
+        let request = Request { name, tenant: tenant.clone(), limits, is_image: true, host_functions: None };
+        self.pool
+            .loader
+            .on_helper_thread(tenant, |loader, abandoned| loader.artifact(request, &Input::Bytes(state), abandoned))
+            .await
+    }
+
+    /// Runs a job that takes no input. A limit that is unset does not apply. Dropping the future cancels the job.
+    pub(super) async fn run(&self, entry: Entry, limits: Limits) -> Outcome<Payload> {
+        struct CancelOnDrop<'a>(&'a Loaded, JobId);
+        impl Drop for CancelOnDrop<'_> {
+            fn drop(&mut self) {
+                self.0.supervisor().cancel(&[self.1]);
             }
-            Ok(_) => Ok(Err("its snapshot is not a plugin".to_owned())),
-            Err(error @ (LoadError::Pool(_) | LoadError::Interrupted(_))) => Err(error),
-            Err(error) => Ok(Err(error.to_string())),
         }
+
+        let (job, (sender, outcome)) = (CancelOnDrop(self, JobId(self.supervisor().next_id())), oneshot::channel());
+        self.supervisor().submit([Box::new(Order {
+            id: job.1,
+            spec: self.spec.clone(),
+            entry,
+            input: Bytes::new(),
+            limits: limits.for_worker(),
+            options: None,
+            traffic: Traffic::Single,
+            attendance: Attendance::Background,
+            recipient: Recipient::One(sender),
+        })]);
+        outcome.await.unwrap_or_else(|_| JobError::Cancelled.into())
     }
 }
 
-/// Runs one job in a worker that ends with it, or when the future is dropped.
-async fn run_alone(plugin: &Loaded, entry: Entry, input: Bytes) -> Outcome<Payload> {
-    let (alone, supervisor) = (plugin.variant(|spec| spec.seat = Some(Seat::ALONE)), plugin.supervisor());
-    let (sender, outcome) = oneshot::channel();
-    supervisor.submit([Box::new(Order {
-        id: JobId(supervisor.next_id()),
-        spec: alone.spec.clone(),
-        entry,
-        input,
-        limits: alone.spec.limits.or(Limits::BUILT_IN).for_worker(),
-        options: None,
-        traffic: Traffic::Single,
-        attendance: Attendance::Background,
-        recipient: Recipient::One(sender),
-    })]);
-    outcome.await.unwrap_or_else(|_| JobError::Cancelled.into())
+/// Adds to the error of an `init` what that printed, for a caller who gets no outcome.
+pub(crate) fn with_printed(mut error: LoadError, init: Option<&Outcome<()>>) -> LoadError {
+    if let LoadError::Init { error, .. } = &mut error
+        && let JobError::Error(text) | JobError::Exception { message: text, .. } | JobError::Trap { message: text, .. } =
+            &mut **error
+        && let Some(printed) = init.and_then(printed_text)
+    {
+        *text = format!("{text}; it printed: {printed}");
+    }
+    error
 }
 
 /// The end of what `init` printed, fit for a message.
-pub(crate) fn printed_text(init: &Outcome<()>) -> Option<String> {
+fn printed_text(init: &Outcome<()>) -> Option<String> {
     let streams = [init.stdout(), init.stderr()].map(|bytes| escape_controls(clip_start(bytes).trim_end()));
     Some(streams.join("\n").trim().to_owned()).filter(|text| !text.is_empty())
 }

@@ -1,12 +1,16 @@
 //! What the handles of a pool and of a plugin keep alive.
 
 use super::cache::Cache;
+use super::engines::Engines;
+use super::init::with_printed;
 use super::loader::Loader;
 use crate::services::PluginServices;
-use crate::spec::Limits;
+use crate::spec::{Limits, LoadError, Outcome};
 use crate::supervisor::{Spec, Stage, Supervisor};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
+use tokio::sync::OnceCell;
 use wexec_wire::info::ModuleInfo;
 use wexec_wire::message::{PluginId, Seat};
 
@@ -23,11 +27,11 @@ impl Owner {
     pub(crate) fn new(
         supervisor: Arc<Supervisor>,
         background: JoinHandle<()>,
-        cache: Option<Cache>,
+        (cache, engines): (Option<Cache>, Option<Engines>),
         limits: Limits,
         queue_capacity: usize,
     ) -> Arc<Self> {
-        let loader = Arc::new(Loader::new(supervisor.clone(), cache));
+        let loader = Arc::new(Loader::new(supervisor.clone(), cache, engines));
         Arc::new(Self { supervisor, loader, limits, queue_capacity, background: Some(background) })
     }
 }
@@ -47,24 +51,70 @@ impl Drop for Owner {
 pub(crate) struct Loaded {
     pub(crate) pool: Arc<Owner>,
     pub(crate) spec: Arc<Spec>,
-    /// That of the module as it was given. The artifact may be of its snapshot.
+
     pub(crate) info: Arc<ModuleInfo>,
     pub(crate) services: Arc<PluginServices>,
+    /// Whether the jobs of a lasting instance undo themselves rather than lose its state.
+    pub(crate) rolls_back: AtomicBool,
     with_scratch: OnceLock<Arc<Loaded>>,
+    /// Only a script has this: the plugin in which its top level has run, once a function has been asked for.
+    callable: Option<OnceCell<Result<Arc<Loaded>, LoadError>>>,
 }
 
 impl Loaded {
-    /// Gives `spec` a new id, and makes it known to the supervisor.
     pub(super) fn open(
         pool: Arc<Owner>,
         spec: Spec,
         info: Arc<ModuleInfo>,
         services: Arc<PluginServices>,
     ) -> Arc<Self> {
+        Arc::new(Self::register(pool, spec, info, services))
+    }
+
+    /// Opens a script, whose jobs run it as a program.
+    pub(super) fn open_script(engine: &Self, spec: Spec, info: Arc<ModuleInfo>) -> Arc<Self> {
+        let mut script = Self::register(engine.pool.clone(), spec, info, engine.services.clone());
+        script.callable = Some(OnceCell::new());
+        Arc::new(script)
+    }
+
+    /// Gives `spec` a new id, and makes it known to the supervisor.
+    fn register(pool: Arc<Owner>, spec: Spec, info: Arc<ModuleInfo>, services: Arc<PluginServices>) -> Self {
         let encoded_setup = postcard::to_stdvec(&spec.setup).unwrap_or_default().into();
         let spec = Arc::new(Spec { id: PluginId(pool.supervisor.next_id()), encoded_setup, ..spec });
         pool.supervisor.open(spec.clone());
-        Arc::new(Self { pool, spec, info, services, with_scratch: OnceLock::new() })
+        Self {
+            pool,
+            spec,
+            info,
+            services,
+            rolls_back: AtomicBool::new(false),
+            with_scratch: OnceLock::new(),
+            callable: None,
+        }
+    }
+
+    /// Returns the plugin whose functions can be called, if that takes no waiting.
+    pub(crate) fn try_callable(self: &Arc<Self>) -> Option<Result<Arc<Self>, LoadError>> {
+        self.callable.as_ref().map_or_else(|| Some(Ok(self.clone())), |callable| callable.get().cloned())
+    }
+
+    /// Returns the plugin whose functions can be called. For a script, the first caller runs its top level, and gets
+    /// in `init` what that printed and used.
+    pub(super) async fn callable(self: &Arc<Self>, init: &mut Option<Outcome<()>>) -> Result<Arc<Self>, LoadError> {
+        let Some(callable) = &self.callable else { return Ok(self.clone()) };
+        let run_top_level = async || match self.variant(|spec| spec.setup.runs_init = true).initialize(init).await {
+            // The script is not to blame, so the next caller tries again.
+            Err(error @ LoadError::Pool(_)) => Err(error),
+            result => Ok(result),
+        };
+        callable.get_or_try_init(run_top_level).await?.clone()
+    }
+
+    /// Like [`Loaded::callable`], with what the top level printed in the error.
+    pub(crate) async fn await_callable(self: Arc<Self>) -> Result<Arc<Self>, LoadError> {
+        let mut init = None;
+        self.callable(&mut init).await.map_err(|error| with_printed(error, init.as_ref()))
     }
 
     /// Another plugin that is like this one, but for `change`.
@@ -94,7 +144,14 @@ impl Loaded {
 
     /// Roughly, the memory that the host holds for it.
     pub(crate) fn size(&self) -> usize {
-        self.spec.artifact.len + 3 * self.spec.encoded_setup.len()
+        let (spec, image) = (&self.spec, self.spec.image.as_ref().map_or(0, |image| image.len));
+        let artifacts = match (&self.callable, &spec.setup.script) {
+            // The pool holds an engine whether or not a script uses it.
+            (Some(callable), _) => callable.get().and_then(|it| it.as_ref().ok()).map_or(0, |it| it.size()),
+            (None, Some(_)) => image,
+            (None, None) => image + spec.artifact.len,
+        };
+        artifacts + 3 * spec.encoded_setup.len()
     }
 }
 

@@ -4,8 +4,9 @@
 
 use super::cache::Cache;
 use super::compile;
+use super::engines::Engines;
 use super::grants::Granted;
-use crate::spec::{Limits, LoadError, PoolError};
+use crate::spec::{Language, Limits, LoadError, PoolError};
 use crate::supervisor::{Artifact, Event, Grant, Supervisor, Tenant, Work};
 use crate::sync::lock;
 use bytes::Bytes;
@@ -36,27 +37,59 @@ const BASE_ARTIFACT: u64 = 1 << 20;
 /// Names an artifact by all that went into it.
 pub(crate) type Key = blake3::Hash;
 
-/// Whether an artifact may be written to the disk.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Secrecy {
-    Public,
-    Secret,
+/// What an artifact is made from.
+pub(crate) enum Input {
+    Bytes(Bytes),
+    /// A part of an engine. It is only read if it has to be compiled.
+    Engine {
+        path: PathBuf,
+        digest: blake3::Hash,
+    },
+}
+
+impl Input {
+    fn digest(&self) -> blake3::Hash {
+        match self {
+            Self::Bytes(bytes) => blake3::hash(bytes),
+            Self::Engine { digest, .. } => *digest,
+        }
+    }
+
+    fn read(&self, name: &str) -> Result<Bytes, LoadError> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes.clone()),
+            Self::Engine { path, digest } => match std::fs::read(path) {
+                Ok(bytes) if blake3::hash(&bytes) == *digest => Ok(bytes.into()),
+                _ => Err(LoadError::Invalid {
+                    module: name.to_owned(),
+                    reason: format!(
+                        "`{}` is damaged; build the engine again with `wexec engine add --force`",
+                        path.display()
+                    ),
+                }),
+            },
+        }
+    }
 }
 
 /// What a load asks of the compiler, apart from the module's bytes.
+#[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) name: String,
     pub(crate) tenant: Tenant,
     /// Nothing in them is unset.
     pub(crate) limits: Limits,
-    pub(crate) secrecy: Secrecy,
-    /// As in [`CompileOrder`].
+    /// This and the next are as in [`CompileOrder`].
+    pub(crate) is_image: bool,
     pub(crate) host_functions: Option<BTreeSet<String>>,
 }
 
 pub(crate) struct Loader {
     supervisor: Arc<Supervisor>,
     cache: Option<Cache>,
+    engines: Option<Engines>,
+    /// The artifacts of the engines that have been used. They are large, and each new script needs them.
+    kept: Mutex<Vec<Arc<Artifact>>>,
     /// Each inner lock is held while its artifact is made, so that it is made once.
     known: Mutex<HashMap<Key, Arc<Mutex<Weak<Artifact>>>>>,
     granted: Granted,
@@ -77,10 +110,12 @@ impl Abandoned {
 }
 
 impl Loader {
-    pub(crate) fn new(supervisor: Arc<Supervisor>, cache: Option<Cache>) -> Self {
+    pub(crate) fn new(supervisor: Arc<Supervisor>, cache: Option<Cache>, engines: Option<Engines>) -> Self {
         Self {
             supervisor,
             cache,
+            engines,
+            kept: Mutex::default(),
             known: Mutex::default(),
             granted: Granted::default(),
             compilers: Mutex::default(),
@@ -96,7 +131,8 @@ impl Loader {
     pub(crate) fn grant(&self, wanted: &[(PathBuf, Access)]) -> Result<Vec<Grant>, LoadError> {
         // No guest may write to this pool's cache, nor to the one that other runs use by default.
         let caches: Vec<_> = self.cache.clone().into_iter().chain(Cache::from_env()).collect();
-        self.granted.grant(wanted, &caches)
+        let engines: Vec<_> = self.engines.clone().into_iter().chain(Engines::from_env()).collect();
+        self.granted.grant(wanted, &caches, &engines)
     }
 
     /// Runs `work` on a helper thread. Dropping the future tells it to give up.
@@ -136,18 +172,40 @@ impl Loader {
         }
     }
 
-    /// Finds or makes the artifact of `module`. If its imports cannot be met, that has only a description.
+    /// Returns the code and the image of an engine.
+    pub(crate) fn engine(
+        &self,
+        request: Request,
+        language: Language,
+        abandoned: &Abandoned,
+    ) -> Result<[Arc<Artifact>; 2], LoadError> {
+        let found = self.engines.as_ref().and_then(|engines| engines.find(language));
+        let [code, image] = found.ok_or_else(|| LoadError::NoEngine { module: request.name.clone(), language })?;
+        // The limits on loading are meant for the script.
+        let request = Request { limits: Limits::BUILT_IN.fuel(request.limits.fuel), ..request };
+        let code = self.artifact(request.clone(), &code, abandoned)?;
+        let artifacts = [code, self.artifact(Request { is_image: true, ..request }, &image, abandoned)?];
+        let mut kept = lock(&self.kept);
+        for artifact in &artifacts {
+            if !kept.iter().any(|other| Arc::ptr_eq(other, artifact)) {
+                kept.push(artifact.clone());
+            }
+        }
+        Ok(artifacts)
+    }
+
+    /// Finds or makes the artifact of `input`. If its imports cannot be met, that has only a description.
     pub(crate) fn artifact(
         &self,
         request: Request,
-        module: &Bytes,
+        input: &Input,
         abandoned: &Abandoned,
     ) -> Result<Arc<Artifact>, LoadError> {
-        let Request { limits, secrecy, .. } = request;
+        let Request { limits, is_image, .. } = request;
         let is_cramped = address_space_limit().is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE);
         let bounds = if is_cramped { BoundsChecks::Explicit } else { BoundsChecks::GuardPages };
         let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds };
-        let key = key(module, settings, self.build(abandoned)?);
+        let key = key(input.digest(), is_image, settings, self.build(abandoned)?);
         let entry = self.entry(key);
         let began = Instant::now();
         let mut known = loop {
@@ -165,11 +223,13 @@ impl Loader {
         if let Some(artifact) = known.upgrade() {
             return Ok(artifact);
         }
-        let cache = self.cache.as_ref().filter(|_| secrecy == Secrecy::Public);
+        // What a plugin's `init` leaves may hold secrets, so it never reaches the disk.
+        let cache = self.cache.as_ref().filter(|_| !is_image || matches!(input, Input::Engine { .. }));
         let (description, code) = match cache.and_then(|cache| cache.fetch(&key)) {
             Some(found) => found,
             None => {
-                let (description, code) = self.compile(request, module, settings, abandoned)?;
+                let module = input.read(&request.name)?;
+                let (description, code) = self.compile(request, &module, settings, abandoned)?;
                 if code.is_empty() {
                     return Ok(Arc::new(Artifact::new(description, settings, code)));
                 }
@@ -195,12 +255,13 @@ impl Loader {
         settings: CodeSettings,
         abandoned: &Abandoned,
     ) -> Result<(Description, Vec<u8>), LoadError> {
-        let Request { name, tenant, limits, secrecy, host_functions } = request;
+        let Request { name, tenant, limits, is_image, host_functions } = request;
         let len = module.len() as u64;
-        let base = if secrecy == Secrecy::Public { BASE_PADDING } else { BASE_PADDING_OF_SNAPSHOT };
+        let base = if is_image { BASE_PADDING_OF_SNAPSHOT } else { BASE_PADDING };
         let max_artifact =
             limits.max_module.value().map_or(MAX_BULK, |_| base + BASE_ARTIFACT + ARTIFACT_PER_BYTE * len);
         let order = CompileOrder {
+            is_image,
             settings,
             memory: limits.compile_memory.value(),
             threads: self.supervisor.cores,
@@ -211,7 +272,7 @@ impl Loader {
         let (_place, events) = (self.place_for_compiler(tenant, abandoned)?, &self.supervisor.events);
         let (description, code) =
             compile::compile(&self.supervisor.launcher, &name, module, order, &limits, events, abandoned)?;
-        if !code.is_empty() {
+        if !code.is_empty() && !is_image {
             self.compilations.fetch_add(1, Ordering::Relaxed);
             events.send([Event::Compiled { module: name, bytes: module.len() }]);
         }
@@ -262,10 +323,10 @@ impl Loader {
     }
 }
 
-fn key(module: &[u8], settings: CodeSettings, build: Build) -> Key {
-    let context = (Hello::ours(), build, std::env::consts::ARCH, cpu_features(), settings);
+fn key(digest: blake3::Hash, is_image: bool, settings: CodeSettings, build: Build) -> Key {
+    let context = (Hello::ours(), build, std::env::consts::ARCH, cpu_features(), settings, is_image);
     let mut hasher = blake3::Hasher::new_derive_key("wexec artifact 2");
     // A hasher takes any write.
     let _ = postcard::to_io(&context, &mut hasher);
-    hasher.update(module).finalize()
+    hasher.update(digest.as_bytes()).finalize()
 }

@@ -1,35 +1,43 @@
 //! From a plugin's settings to a loaded plugin, in stages: [`grants`], [`read`], [`cache`] or [`compile`], [`init`] and
-//! its snapshot. [`Recipe::load`] runs them in that order.
+//! its snapshot. A [`script`] takes its engine in place of compiling. [`Recipe::load`] runs them in that order.
 
 mod cache;
 mod compile;
+mod engines;
 mod grants;
 mod init;
 mod loaded;
 mod loader;
 mod read;
+mod script;
 
 pub use cache::{Cache, CacheUsage};
-pub(crate) use init::printed_text;
+pub use engines::Engines;
+pub(crate) use init::with_printed;
 pub(crate) use loaded::{Loaded, Owner};
 pub(crate) use read::{Source, read_file};
 
 use crate::services::{HostFn, JobServices, PluginServices, log_level};
-use crate::spec::{Limits, LoadError, MAX_STACK, Outcome};
+use crate::spec::{Language, Limits, LoadError, MAX_STACK, Outcome};
 use crate::supervisor::{Artifact, Grant, Spec, Tenancy, Tenant};
 use bytes::Bytes;
-use loader::{Request, Secrecy};
+use loader::{Input, Request};
+use read::Code;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec_wire::info::{ABI_VERSION, ModuleInfo};
-use wexec_wire::message::{Mount, PluginId, PluginSetup};
+use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
 use wexec_wire::sys::confine::Access;
 
 /// The settings of a plugin.
 #[derive(Clone, Default)]
 pub(crate) struct PluginSettings {
     pub(crate) name: String,
+    /// Set if the module is a script.
+    pub(crate) language: Option<Language>,
+    /// The functions of the script will be called, so its top level runs at load and not when one is first looked up.
+    pub(crate) expects_calls: bool,
     pub(crate) limits: Limits,
     pub(crate) config: BTreeMap<String, String>,
     pub(crate) env: BTreeMap<String, String>,
@@ -53,9 +61,36 @@ pub(crate) struct Recipe {
     pub(crate) settings: PluginSettings,
 }
 
+struct Compiled {
+    artifact: Arc<Artifact>,
+    /// These two are set if the artifact is an engine.
+    image: Option<Arc<Artifact>>,
+    script: Option<Script>,
+}
+
 impl Recipe {
     /// If the plugin's `init` runs, what it printed and used is left in `init`, whether loading succeeds or not.
     pub(crate) async fn load(&self, init: &mut Option<Outcome<()>>) -> Result<Arc<Loaded>, LoadError> {
+        let plugin = self.open().await?;
+        if plugin.spec.setup.script.is_none() {
+            return if plugin.info.has_init { plugin.initialize(init).await } else { Ok(plugin) };
+        }
+        let script = script::describe(&plugin).await?;
+        if self.settings.expects_calls || matches!(self.source, Source::Snippets(_)) {
+            script.callable(init).await?;
+        }
+        Ok(script)
+    }
+
+    /// Returns the state that starting an engine leaves.
+    pub(crate) async fn start_engine(&self) -> Result<Bytes, LoadError> {
+        let mut init = None;
+        let state = self.open().await?.run_init(&mut init).await;
+        state.map_err(|error| with_printed(error, init.as_ref()))
+    }
+
+    /// Does all of loading that runs no code of the guest's.
+    async fn open(&self) -> Result<Arc<Loaded>, LoadError> {
         let settings = &self.settings;
         let (mounts, grants) = self.grant().await?;
         let tenancy = Tenancy { tenant: settings.tenant.clone(), grants, scratch: settings.scratch.is_some() };
@@ -63,7 +98,7 @@ impl Recipe {
             self.pool.supervisor.prestart(tenancy.clone());
         }
         let host_functions = Some(settings.host_fns.keys().cloned().collect());
-        let (module, artifact) = self.compile(self.source.clone(), Secrecy::Public, host_functions).await?;
+        let Compiled { artifact, image, script } = self.compile(host_functions).await?;
         let info = Arc::new(artifact.description.info.clone());
         self.check(&info)?;
 
@@ -76,9 +111,10 @@ impl Recipe {
         let mut spec = Spec {
             id: PluginId(0),
             name: settings.name.clone(),
-            setup: self.setup(&artifact, mounts),
+            setup: self.setup(&artifact, mounts, script),
             encoded_setup: Bytes::new(),
             artifact,
+            image,
             limits: self.limits(),
             tenancy,
             seat: None,
@@ -87,13 +123,16 @@ impl Recipe {
         if settings.expects_files {
             loaded::ensure_scratch(&mut spec);
         }
-        let plugin = Loaded::open(self.pool.clone(), spec, info, services);
-        if plugin.info.has_init { self.initialize(plugin, module, init).await } else { Ok(plugin) }
+        Ok(Loaded::open(self.pool.clone(), spec, info, services))
     }
 
     pub(crate) async fn inspect(&self) -> Result<ModuleInfo, LoadError> {
-        let (_, artifact) = self.compile(self.source.clone(), Secrecy::Public, None).await?;
-        Ok(artifact.description.info.clone())
+        if self.settings.language.is_some() {
+            let plugin = self.open().await?;
+            let plugin = if plugin.spec.setup.script.is_some() { script::describe(&plugin).await? } else { plugin };
+            return Ok(ModuleInfo::clone(&plugin.info));
+        }
+        Ok(self.compile(None).await?.artifact.description.info.clone())
     }
 
     /// The plugin's own and its pool's.
@@ -101,7 +140,7 @@ impl Recipe {
         self.settings.limits.or(self.pool.limits)
     }
 
-    fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>) -> PluginSetup {
+    fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>, script: Option<Script>) -> PluginSetup {
         let (settings, description) = (&self.settings, &artifact.description);
         PluginSetup {
             name: settings.name.rsplit('/').next().unwrap_or_default().to_owned(),
@@ -116,6 +155,9 @@ impl Recipe {
             scratch: settings.scratch.clone(),
             reuse: settings.reuse,
             log_level: log_level(),
+            has_image: script.is_some(),
+            runs_init: description.info.has_init && script.is_none(),
+            script,
         }
     }
 
@@ -137,25 +179,29 @@ impl Recipe {
         Ok((granted.iter().zip(&self.settings.mounts).map(mount).collect(), grants))
     }
 
-    async fn compile(
-        &self,
-        source: Source,
-        secrecy: Secrecy,
-        host_functions: Option<BTreeSet<String>>,
-    ) -> Result<(Bytes, Arc<Artifact>), LoadError> {
-        let limits = self.limits().or(Limits::BUILT_IN);
+    async fn compile(&self, host_functions: Option<BTreeSet<String>>) -> Result<Compiled, LoadError> {
+        let (settings, limits) = (&self.settings, self.limits().or(Limits::BUILT_IN));
+        let (source, language) = (self.source.clone(), settings.language);
         let request = Request {
-            name: self.settings.name.clone(),
-            tenant: self.settings.tenant.clone(),
+            name: settings.name.clone(),
+            tenant: settings.tenant.clone(),
             limits,
-            secrecy,
+            is_image: false,
             host_functions,
         };
-        let compile = self.pool.loader.on_helper_thread(&self.settings.tenant, move |loader, abandoned| {
-            // A snapshot is bounded by the memory limit that it was made under.
-            let module =
-                source.read(&request.name, limits.max_module.value().filter(|_| secrecy == Secrecy::Public))?;
-            loader.artifact(request, &module, abandoned).map(|artifact| (module, artifact))
+        let compile = self.pool.loader.on_helper_thread(&settings.tenant, move |loader, abandoned| {
+            match source.read(&request.name, language, limits.max_module.value())? {
+                Code::Wasm(module) => Ok(Compiled {
+                    artifact: loader.artifact(request, &Input::Bytes(module), abandoned)?,
+                    image: None,
+                    script: None,
+                }),
+                Code::Script(language, source) => {
+                    let script = script::for_engine(&request, source);
+                    let [artifact, image] = loader.engine(request, language, abandoned)?;
+                    Ok(Compiled { artifact, image: Some(image), script: Some(script) })
+                }
+            }
         });
         compile.await
     }

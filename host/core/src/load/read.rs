@@ -1,15 +1,25 @@
-//! Reads a module, and recognises what people save under the name of one by mistake.
+//! Reads a module or a script, and recognises what people save under the name of one by mistake.
 
-use crate::spec::{LoadError, escape_path, framed};
+use crate::spec::{Language, LoadError, escape_path, framed};
 use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) enum Source {
     File(PathBuf),
     Bytes(Bytes),
+    /// An interpreter has none.
+    Snippets(Language),
+}
+
+pub(super) enum Code {
+    /// Binary wasm, or wasm text in UTF-8.
+    Wasm(Bytes),
+    Script(Language, Option<Arc<str>>),
 }
 
 impl Source {
@@ -17,18 +27,26 @@ impl Source {
         match self {
             Self::File(path) => escape_path(path),
             Self::Bytes(_) => "module".to_owned(),
+            Self::Snippets(_) => "interpreter".to_owned(),
         }
     }
 
-    /// Returns binary wasm, or wasm text in UTF-8.
-    pub(super) fn read(&self, name: &str, limit: Option<u64>) -> Result<Bytes, LoadError> {
+    /// It is a script if there is a `language`.
+    pub(super) fn read(&self, name: &str, language: Option<Language>, limit: Option<u64>) -> Result<Code, LoadError> {
         let (module, limit) = (name.to_owned(), framed(limit));
         let bytes = match self {
             Self::File(path) => read_file(path, name, limit)?,
             Self::Bytes(bytes) if bytes.len() as u64 <= limit => bytes.clone(),
             Self::Bytes(_) => return Err(LoadError::TooLarge { module, limit }),
+            &Self::Snippets(language) => return Ok(Code::Script(language, None)),
         };
-        normalize(bytes).map_err(|reason| LoadError::Invalid { module, reason: reason.to_owned() })
+        let code = match language {
+            Some(language) if !bytes.starts_with(b"\0asm") => {
+                script_text(&bytes).map(|text| Code::Script(language, Some(text)))
+            }
+            _ => normalize(bytes).map(Code::Wasm),
+        };
+        code.map_err(|reason| LoadError::Invalid { module, reason: reason.to_owned() })
     }
 }
 
@@ -39,9 +57,10 @@ pub(crate) fn read_file(path: &Path, name: &str, limit: u64) -> Result<Bytes, Lo
         Ok(Some(bytes)) => Ok(bytes),
         Ok(None) => Err(LoadError::TooLarge { module, limit }),
         Err(error) if error.kind() == ErrorKind::NotFound => Err(LoadError::NotFound { module }),
-        Err(error) if error.kind() == ErrorKind::IsADirectory => {
-            Err(LoadError::Invalid { module, reason: "it is a folder; name a `.wasm` or `.wat` file".to_owned() })
-        }
+        Err(error) if error.kind() == ErrorKind::IsADirectory => Err(LoadError::Invalid {
+            module,
+            reason: "it is a folder; name a `.wasm` or `.wat` file, or a script".to_owned(),
+        }),
         Err(error) => Err(LoadError::Invalid { module, reason: error.to_string() }),
     }
 }
@@ -56,18 +75,19 @@ fn read_at_most(file: File, limit: u64) -> io::Result<Option<Bytes>> {
     Ok((bytes.len() as u64 <= limit).then(|| bytes.into()))
 }
 
+fn script_text(bytes: &[u8]) -> Result<Arc<str>, &'static str> {
+    match UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n").into()),
+        _ => Err("it is not UTF-8 text; unpack it if it is compressed, or save it as UTF-8"),
+    }
+}
+
 /// Returns binary wasm as it is, and wasm text as plain UTF-8. The error says what else it is.
 fn normalize(bytes: Bytes) -> Result<Bytes, &'static str> {
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = units.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units).into()
-    };
     let text: Bytes = match *bytes {
         [0, b'a', b's', b'm', ..] => return Ok(bytes),
         [0] | [0, b'a'] | [0, b'a', b's'] => return Err("it ends too early; copy or build it again"),
-        [0xef, 0xbb, 0xbf, ..] => bytes.slice(3..),
-        [0xff, 0xfe, ref units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, ref units @ ..] => utf16(units, u16::from_be_bytes),
+        _ if Encoding::for_bom(&bytes).is_some() => UTF_8.decode(&bytes).0.into_owned().into(),
         _ => bytes,
     };
     match text.trim_ascii_start() {
@@ -84,6 +104,6 @@ fn normalize(bytes: Bytes) -> Result<Bytes, &'static str> {
         start if start.starts_with(b"version https://git-lfs") => {
             Err("it is a Git LFS pointer, not wasm; run `git lfs pull`")
         }
-        _ => Err("it is not wasm, binary or text; name a module built for `wasm32-wasip1`"),
+        _ => Err("it is not wasm, binary or text; name a module built for `wasm32-wasip1`, or a `.py` or `.js` file"),
     }
 }

@@ -6,7 +6,9 @@ mod plugins;
 pub use modules::{Module, ModuleFiles};
 
 use crate::api::{Function, JobBuilder, Jobs, Plugin, PluginBuilder, Pool};
-use crate::spec::{self, Entry, JobError, JobInput, JobSpec, Limit, Limits, LoadError, NoEntry, Outcome, Pair};
+use crate::spec::{
+    self, Entry, JobError, JobInput, JobSpec, Language, Limit, Limits, LoadError, NoEntry, Outcome, Pair,
+};
 use crate::spec::{Payload, PoolError, Target};
 use bytes::Bytes;
 use plugins::Plugins;
@@ -41,6 +43,8 @@ struct Key {
     config: Vec<Pair>,
     limits: Limits,
     has_files: bool,
+    /// Whether it is a script whose functions are called.
+    calls_script: bool,
     reuse: bool,
 }
 
@@ -66,10 +70,13 @@ impl Registry {
 
     /// Returns the plugin that runs the jobs of `target`.
     pub fn plugin(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
+        if names_function(target.function.as_deref()) {
+            return self.load(target, module, &target.env);
+        }
         // A command takes its variables with each job, so they need no plugin of their own.
         let plain = self.load(target, module, &[]);
         let needs_env = match &plain {
-            Ok(plugin) => !plugin.info().kind.is_command() || target.function.as_ref().is_some_and(|it| it != "_start"),
+            Ok(plugin) => !plugin.info().kind.is_command(),
             Err(outcome) => matches!(outcome.result(), Err(JobError::Load(LoadError::Init { .. }))),
         };
         if needs_env && !target.env.is_empty() { self.load(target, module, &target.env) } else { plain }
@@ -83,6 +90,7 @@ impl Registry {
             config: target.config.clone(),
             limits: limits_at_load(target.limits, target.plugin_limits.or(self.limits)),
             has_files: !(target.files.is_empty() && target.collect.is_empty()),
+            calls_script: Language::of_path(&target.name).is_some() && names_function(target.function.as_deref()),
             reuse: target.reuse,
         };
         self.plugins.get_or_load(key, |key| {
@@ -101,11 +109,11 @@ impl Registry {
     }
 
     fn builder(&self, key: &Key, module: &Bytes) -> PluginBuilder {
-        let mut builder = (self.grant)(self.pool.plugin_bytes(module.clone()).name(&key.name));
+        let mut builder = (self.grant)(from_bytes(&self.pool, &key.name, module.clone()));
         let settings = &mut builder.0.settings;
         settings.env.extend(key.env.iter().cloned());
         settings.config.extend(key.config.iter().cloned());
-        settings.expects_files = key.has_files;
+        (settings.expects_files, settings.expects_calls) = (key.has_files, key.calls_script);
         builder.limits(key.limits).reuse_instances(key.reuse)
     }
 
@@ -124,12 +132,29 @@ impl Registry {
     }
 }
 
+/// Starts to describe a plugin whose file has been read. Its name says whether it is a script.
+pub fn from_bytes(pool: &Pool, name: &str, module: Bytes) -> PluginBuilder {
+    let mut builder = pool.plugin_bytes(module).name(name);
+    builder.0.settings.language = Language::of_path(name);
+    builder
+}
+
+/// If `function` is one, has the top level of a script run at load, so that the outcome of loading has what it printed.
+pub fn expecting(mut builder: PluginBuilder, function: Option<&str>) -> PluginBuilder {
+    builder.0.settings.expects_calls = names_function(function);
+    builder
+}
+
+fn names_function(function: Option<&str>) -> bool {
+    function.is_some_and(|name| name != "_start")
+}
+
 /// A job's own limits only shape its plugin where they are fixed at load. Of fuel, that is whether it is metered.
 fn limits_at_load(own: Limits, inherited: Limits) -> Limits {
-    let Limits { stack, max_module, compile_timeout, compile_memory, .. } = own;
+    let Limits { stack, max_module, init_timeout, compile_timeout, compile_memory, .. } = own;
     let is_newly_metered = own.fuel.value().is_some() && inherited.fuel.value().is_none();
     let fuel = if is_newly_metered { Limit::Value(u64::MAX) } else { Limit::Unset };
-    Limits { fuel, stack, max_module, compile_timeout, compile_memory, ..Limits::default() }.or(inherited)
+    Limits { fuel, stack, max_module, init_timeout, compile_timeout, compile_memory, ..Limits::default() }.or(inherited)
 }
 
 enum Resolved {

@@ -59,7 +59,7 @@ impl Services for Provider {
     fn serve(&self, Request { call, argument, caller, replier }: Request, threads: &Arc<Threads>) {
         let helpers = Helpers { threads, tenant: &self.plugin.tenant, caller: caller.clone() };
         match call {
-            Call::HostFn(name) => match self.plugin.host_fns.get(&name) {
+            Call::HostFn(name, _) => match self.plugin.host_fns.get(&name) {
                 Some(function) => {
                     let call = HostCall::new(caller, self.job.data.clone());
                     function.clone().start(call, argument, helpers, self.plugin.runtime.as_ref(), replier);

@@ -2,6 +2,7 @@
 
 use super::limits::framed;
 use super::outcome::Status;
+use super::script::Language;
 use humantime::format_duration;
 use std::error::Error;
 use std::path::PathBuf;
@@ -151,6 +152,14 @@ pub enum LoadError {
         /// The functions that it has.
         available: Vec<String>,
     },
+    /// It is a script, and the engine of its language has not been built.
+    #[error("`{module}` needs the {language} engine; build it with `wexec engine add {}`", language.id())]
+    NoEngine {
+        /// Its path or name.
+        module: String,
+        /// The engine that is missing.
+        language: Language,
+    },
     /// A directory cannot be granted.
     #[error("cannot grant `{}`: {reason}", path.display())]
     Grant {
@@ -159,8 +168,8 @@ pub enum LoadError {
         /// Why, and what to do about it.
         reason: String,
     },
-    /// Its `#[init]` function did not succeed.
-    #[error("the `init` of `{module}` failed: {error}")]
+    /// Its `#[init]` function, or the top level of a script, did not succeed.
+    #[error("the {} of `{module}` failed: {error}", init_name(module))]
     Init {
         /// Its path or name.
         module: String,
@@ -173,6 +182,10 @@ pub enum LoadError {
     /// The module is not to blame.
     #[error(transparent)]
     Pool(#[from] PoolError),
+}
+
+fn init_name(module: &str) -> &'static str {
+    if Language::of_path(module).is_some() { "top level" } else { "`init`" }
 }
 
 fn import_hint(imports: &[String]) -> &'static str {
@@ -201,6 +214,14 @@ pub enum JobError {
     /// The function returned an error, with this text.
     #[error("{0}")]
     Error(String),
+    /// A script did not catch an exception. The status is [`Status::Error`].
+    #[error("{message}")]
+    Exception {
+        /// Its type and text.
+        message: String,
+        /// As [`JobError::backtrace`].
+        backtrace: String,
+    },
     /// The input, or something else in the job's description, is wrong.
     #[error("{0}")]
     InvalidInput(String),
@@ -322,7 +343,7 @@ impl JobError {
     /// The status of the job.
     pub fn status(&self) -> Status {
         match self {
-            Self::Error(_) => Status::Error,
+            Self::Error(_) | Self::Exception { .. } => Status::Error,
             Self::InvalidInput(_) => Status::InvalidInput,
             Self::InvalidOutput(_) => Status::InvalidOutput,
             Self::Exit { .. } => Status::Exit,
@@ -346,10 +367,13 @@ impl JobError {
         }
     }
 
-    /// The guest's frames at a trap or stack overflow, one to a line and innermost first.
+    /// The guest's frames at a trap or stack overflow, one to a line and innermost first. For a script,
+    /// it is the traceback as its language writes it.
     pub fn backtrace(&self) -> Option<&str> {
         match self {
-            Self::Trap { backtrace, .. } | Self::StackOverflow { backtrace, .. } => Some(backtrace),
+            Self::Exception { backtrace, .. }
+            | Self::Trap { backtrace, .. }
+            | Self::StackOverflow { backtrace, .. } => Some(backtrace),
             Self::Team { error, .. } | Self::Load(LoadError::Init { error, .. }) => error.backtrace(),
             Self::Remote { backtrace, .. } => backtrace.as_deref(),
             _ => None,
@@ -368,6 +392,9 @@ impl JobError {
     pub(crate) fn new(failure: Failure, limits: &JobLimits, module: &str) -> Self {
         match failure {
             Failure::Error(text) => Self::Error(escape_controls(&text)),
+            Failure::Exception { message, backtrace } => {
+                Self::Exception { message: escape_controls(&message), backtrace: escape_controls(&backtrace) }
+            }
             Failure::InvalidInput(text) => Self::InvalidInput(escape_controls(&text)),
             Failure::InvalidOutput(text) => Self::InvalidOutput(escape_controls(&text)),
             Failure::Exit(code) => Self::Exit { code },

@@ -1,6 +1,7 @@
 //! A job as one line of JSON. `docs/cli.md` gives the keys.
 
 use super::job::{JobInput, Target};
+use super::script::Language;
 use super::{json, limit_table};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -15,7 +16,9 @@ struct Line<'a> {
     /// It is read apart, so that it is echoed even if the rest is wrong.
     #[serde(default, rename = "id")]
     _id: serde::de::IgnoredAny,
-    module: PathBuf,
+    module: Option<PathBuf>,
+    source: Option<String>,
+    language: Option<Language>,
     function: Option<String>,
     #[serde(default, borrow, deserialize_with = "even_null")]
     input: Option<&'a RawValue>,
@@ -47,10 +50,18 @@ fn base64(key: &str, text: &str) -> Result<Bytes, String> {
     BASE64_STANDARD.decode(text).map(Bytes::from).map_err(|error| format!("`{key}` is not base64: {error}"))
 }
 
+/// The module of a [`JobLine`].
+pub enum LineModule {
+    /// The path of its file.
+    File(PathBuf),
+    /// A script that is in the line itself, and a name that says its language.
+    Script(&'static str, Bytes),
+}
+
 /// A job whose module has not been read.
 pub struct JobLine {
-    /// The path of its module.
-    pub module: PathBuf,
+    /// What it runs.
+    pub module: LineModule,
     /// It has no name and no digest yet.
     pub target: Target,
     /// What the job gets.
@@ -66,6 +77,12 @@ impl JobLine {
         }
         let job: Line<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(record))
             .map_err(|error| json::without_position(&error))?;
+        let module = match (job.module, job.source, job.language) {
+            (Some(path), None, None) => LineModule::File(path),
+            (None, Some(source), Some(language)) => LineModule::Script(language.script_name(), source.into()),
+            (None, None, None) => return Err("missing field `module`".to_owned()),
+            _ => return Err("give either `module`, or both `source` and `language`".to_owned()),
+        };
         let limits = limit_table::from_json(&job.limits.unwrap_or_default())?;
         let input = match (job.input, job.input_base64, job.stdin, job.stdin_base64) {
             (None, None, None, None) => JobInput::None,
@@ -90,6 +107,6 @@ impl JobLine {
 
             ..Target::default()
         };
-        Ok(Self { module: job.module, target, input })
+        Ok(Self { module, target, input })
     }
 }

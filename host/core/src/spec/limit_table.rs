@@ -126,6 +126,8 @@ pub fn from_json(object: &Map<String, Value>) -> Result<Limits, String> {
 
 /// Names a limit that is higher in `limits` than in `ceilings`, by its flag.
 pub fn first_above(limits: &Limits, ceilings: &Limits) -> Option<String> {
+    // An `init` that has no limit of its own has that of a job.
+    let ceilings = &ceilings.init_timeout(ceilings.init_timeout.or(ceilings.timeout));
     let is_above = |limit: &&LimitInfo| match ((limit.get)(limits), (limit.get)(ceilings)) {
         (Limit::Value(own), Limit::Value(most)) => own > most,
         (Limit::Unlimited, Limit::Value(_)) => true,

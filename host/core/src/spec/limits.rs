@@ -113,6 +113,10 @@ limits! {
     /// Bytes of a module. Fixed at load; the default is 256 MiB.
     max_module: u64 = Limit::Value(256 << 20), Size,
         "One module [default: 256MiB]";
+    /// Wall time of a plugin's `init`, or of the top level of a script. Fixed at load; where it is unset, that is the
+    /// plugin's `timeout`.
+    init_timeout: Duration = Limit::Unset, Time,
+        "Wall time of a plugin's `init` or a script's top level [default: that of a job]";
     /// Wall time of the compiler. Fixed at load; the default is 5 minutes.
     compile_timeout: Duration = Limit::Value(Duration::from_secs(300)), Time,
         "Wall time of compiling a module [default: 5m]";

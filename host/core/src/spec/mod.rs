@@ -8,14 +8,16 @@ pub mod limit_table;
 mod limits;
 mod outcome;
 mod outcome_line;
+mod script;
 mod value;
 
 pub use error::{Interrupted, JobError, LoadError, PoolError};
 pub use job::{Entry, JobInput, JobSpec, NoEntry, Pair, Target};
-pub use job_line::JobLine;
+pub use job_line::{JobLine, LineModule};
 pub use limits::{Limit, Limits};
 pub use outcome::{Captured, Outcome, STATUSES, Status, Usage, assemble, weight};
 pub use outcome_line::{Details, Heading, LineOptions, Value, after_init, check_record, push_line, push_value};
+pub use script::{Language, Snippet};
 pub use value::{Bytes, Exited, Input, Output, Payload, RawJson};
 pub use wexec_wire::text::{escape_line, escape_path};
 

@@ -7,6 +7,7 @@ use crate::supervisor::{Attendance, JobId, Options, Order, Recipient, Sink, Traf
 use bytes::Bytes;
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use wexec_wire::message::Entry;
 use wexec_wire::text::{escape_line, size};
 
@@ -48,12 +49,15 @@ impl Draft {
 
     /// Checks the job and works out its limits. The plugin must be kept for as long as the job is wanted.
     pub(crate) fn into_order(
-        self,
+        mut self,
         id: JobId,
         traffic: Traffic,
         attendance: Attendance,
         recipient: Recipient,
     ) -> (Arc<Loaded>, Result<Box<Order>, JobError>) {
+        if self.plugin.rolls_back.load(Ordering::Relaxed) {
+            self.custom().options.extras.rollback = true;
+        }
         let Self { plugin, entry, input, custom } = self;
         let order = settle(&plugin, custom).and_then(|(limits, options)| {
             let (spec, input) = (plugin.spec.clone(), input.map_err(|error| *error)?);
@@ -84,6 +88,9 @@ fn settle(plugin: &Loaded, custom: Option<Box<Custom>>) -> Result<(Limits, Optio
     }
     keep_last_of_each_key(&mut options.extras.env);
     check_strings(&options, spec.tenancy.scratch).map_err(JobError::InvalidInput)?;
+    if let Some(obstacle) = spec.artifact.description.snapshot_obstacle.as_ref().filter(|_| options.extras.rollback) {
+        return Err(JobError::InvalidInput(format!("`{}` cannot be rolled back: {obstacle}", spec.name)));
+    }
     if limits.fuel.value().is_some() && !spec.setup.settings.fuel {
         return Err(JobError::InvalidInput(
             "fuel is only metered in a plugin that was loaded with a fuel limit".into(),

@@ -43,10 +43,10 @@ struct Tagged<T> {
     plugin: Option<Arc<Loaded>>,
 }
 
-/// How many unfinished jobs each large plugin has, and the size of those plugins together.
+/// How many unfinished jobs each large plugin has and its size, and the size of those plugins together.
 #[derive(Default)]
 struct LargePlugins {
-    jobs: IdMap<PluginId, usize>,
+    jobs: IdMap<PluginId, (usize, usize)>,
     bytes: usize,
 }
 
@@ -261,20 +261,20 @@ impl<T> Contents<T> {
 impl LargePlugins {
     fn add_job(&mut self, plugin: &Loaded) {
         if plugin.size() >= LARGE_PLUGIN {
-            let jobs = self.jobs.entry(plugin.spec.id).or_default();
+            let (jobs, size) = self.jobs.entry(plugin.spec.id).or_insert((0, plugin.size()));
             *jobs += 1;
             if *jobs == 1 {
-                self.bytes += plugin.size();
+                self.bytes += *size;
             }
         }
     }
 
     fn remove_job(&mut self, plugin: &Loaded) {
-        let Some(jobs) = self.jobs.get_mut(&plugin.spec.id) else { return };
+        let Some((jobs, size)) = self.jobs.get_mut(&plugin.spec.id) else { return };
         *jobs -= 1;
         if *jobs == 0 {
+            self.bytes -= *size;
             self.jobs.remove(&plugin.spec.id);
-            self.bytes -= plugin.size();
         }
     }
 

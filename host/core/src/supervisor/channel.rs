@@ -178,9 +178,12 @@ impl Channel {
     }
 
     pub(super) fn load(&mut self, spec: &Spec) -> io::Result<()> {
-        spec.artifact.with_file(|file| self.descriptor_socket.send_descriptors(&[file.as_fd()]))?;
+        for artifact in [&spec.artifact].into_iter().chain(&spec.image) {
+            artifact.with_file(|file| self.descriptor_socket.send_descriptors(&[file.as_fd()]))?;
+            self.claim_delay.allow_load(artifact.len);
+        }
         self.connection.outbox.push(&Message::Load(spec.id), [&spec.encoded_setup]);
-        self.claim_delay.allow_load(spec.artifact.len + spec.encoded_setup.len());
+        self.claim_delay.allow_load(spec.encoded_setup.len());
         Ok(())
     }
 

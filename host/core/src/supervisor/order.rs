@@ -22,6 +22,8 @@ pub(crate) struct Spec {
     /// Made once, so that a large one takes no time under the supervisor's lock.
     pub(crate) encoded_setup: Bytes,
     pub(crate) artifact: Arc<Artifact>,
+    /// The snapshot that its instances start from.
+    pub(crate) image: Option<Arc<Artifact>>,
     /// The plugin's own and its pool's. What neither sets is still unset.
     pub(crate) limits: Limits,
     pub(crate) tenancy: Tenancy,
@@ -136,10 +138,13 @@ impl Order {
 
     /// The most bulk that the worker may send about this job in one frame.
     pub(super) fn max_bulk_back(&self) -> u64 {
-        // A snapshot holds the module, and its memory in pieces that each have a header.
-        let snapshot =
-            || self.limits.memory.map(|memory| memory.saturating_mul(2).saturating_add(self.input.len() as u64));
+        // A snapshot is the memory and the globals, with a few bytes for each piece.
+        let snapshot = || self.limits.memory.map(|memory| memory.saturating_add(memory / 1024 + (1 << 20)));
         framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
+    }
+
+    pub(super) fn rolls_back(&self) -> bool {
+        self.options.as_ref().is_some_and(|options| options.extras.rollback)
     }
 
     pub(super) fn output_limit(&self) -> u64 {

@@ -55,7 +55,7 @@ pub(super) struct Protocol {
 /// The most bulk that may follow `message`, within what its job allows in any frame.
 pub(super) fn max_bulk(message: &FromWorker) -> usize {
     match message {
-        FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(_) | Call::Team(_)) => usize::MAX,
+        FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(..) | Call::Team(_)) => usize::MAX,
         FromWorker::Call(_, Call::Log { .. }) => MAX_TEXT,
         FromWorker::Call(_, Call::ReadStdin | Call::LogLimit) | FromWorker::Printed | FromWorker::Retiring => 0,
     }
@@ -84,7 +84,7 @@ impl Protocol {
             Call::Log { .. } | Call::LogLimit if self.has_reached_log_limit => return Err(Violation::LoggedTooMuch),
             Call::Log { .. } => self.logged = self.logged.saturating_add(bulk_len as u64 + LOG_RECORD_COST),
             Call::LogLimit => self.has_reached_log_limit = true,
-            Call::HostFn(_) | Call::ReadStdin | Call::Team(_) => {}
+            Call::HostFn(..) | Call::ReadStdin | Call::Team(_) => {}
         }
         if self.logged > facts.output_limit { Err(Violation::LoggedTooMuch) } else { Ok(()) }
     }

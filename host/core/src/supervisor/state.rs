@@ -412,7 +412,9 @@ impl State {
         let (channel, order) = (&mut self.channels[index], &self.jobs.get(job).ok_or(Violation::NoJob)?.order);
         let Front { captured, is_last, .. } = channel.finish_job(order, report.usage.memory);
         let (worker, dedicated_to) = (channel.id, channel.dedicated_to);
-        let has_lost_state = dedicated_to.is_some() && report.verdict.as_ref().is_err_and(|it| !it.spares_instance());
+        let has_lost_state = dedicated_to.is_some()
+            && !order.rolls_back()
+            && report.verdict.as_ref().is_err_and(|it| !it.spares_instance());
         let outcome = report::outcome(order, report, bulk, captured, channel.pid());
         self.tell(Event::Finished { worker, took: outcome.usage.wall });
         if has_lost_state || is_last {

@@ -2,11 +2,11 @@
 
 use super::core_module::{self, CoreModule, START};
 use super::numeric::Numeric;
-use super::{Call, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Calling, Kind, Linked, Live, Returned};
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::outline::Outline;
-use std::fs::File;
+
 use wasmtime::{ModuleExport, Result, Store};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, PluginSetup};
@@ -26,12 +26,12 @@ impl Kind for Command {
         Numeric.describe(runtime, outline, description)
     }
 
-    fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, _: &mut Description) -> Result<Vec<u8>> {
-        core_module::compile(runtime, outline, outline.wasm)
+    fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
+        core_module::compile(runtime, outline, description)
     }
 
-    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>> {
-        let module = CoreModule::link(runtime, artifact, setup.functions.iter())?;
+    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
+        let module = CoreModule::link(runtime, artifacts, setup.functions.iter())?;
         Ok(Box::new(LinkedCommand { start: module.export(START), module }))
     }
 }
@@ -42,6 +42,10 @@ struct LinkedCommand {
 }
 
 impl Linked for LinkedCommand {
+    fn core(&self) -> Option<&CoreModule> {
+        Some(&self.module)
+    }
+
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
         Box::pin(async move {
             if call.entry != Entry::Command {

@@ -1,12 +1,12 @@
 //! WASI 0.2 programs: components that export `wasi:cli/run`.
 
 use super::core_module::sorted;
-use super::{Call, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Calling, Kind, Linked, Live, Returned};
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::imports;
 use crate::outline::Outline;
-use std::fs::File;
+
 use std::os::unix::fs::FileExt;
 use wasmtime::{Result, Store, component, format_err};
 use wasmtime_wasi::I32Exit;
@@ -44,9 +44,9 @@ impl Kind for Component {
         component.serialize()
     }
 
-    fn link(&self, runtime: &Runtime, _: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>> {
-        let mut bytes = vec![0; artifact.metadata()?.len() as usize];
-        artifact.read_exact_at(&mut bytes, 0)?;
+    fn link(&self, runtime: &Runtime, _: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
+        let mut bytes = vec![0; artifacts.code.metadata()?.len() as usize];
+        artifacts.code.read_exact_at(&mut bytes, 0)?;
         // SAFETY: the host only sends what a compiler process of this build made, in a file that is sealed.
         let component = unsafe { component::Component::deserialize(&runtime.engine, bytes) }?;
         Ok(Box::new(as_command(runtime, &component)?))

@@ -1,13 +1,20 @@
 //! What the kinds that are core modules have in common.
 
+use super::Artifacts;
 use crate::engine::Runtime;
-use crate::guest::Guest;
+use crate::guest::{Guest, Pending};
+use crate::instrument::{self, IMAGE_MODULE, global_name, memory_name};
 use crate::outline::Outline;
-use crate::{abi, imports, linear_stack, wasi};
+use crate::{abi, imports, wasi};
+use bytes::Bytes;
+use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::rc::Rc;
 use wasmparser::ValType;
-use wasmtime::{Extern, Func, Instance, InstancePre, Module, ModuleExport, Result, Store, TypedFunc};
+use wasmtime::{
+    Extern, ExternType, Func, Instance, InstancePre, Linker, Memory, MemoryType, Module, ModuleExport, Result, Store,
+    TypedFunc,
+};
 use wasmtime::{bail, format_err};
 use wexec_wire::message::Description;
 
@@ -56,71 +63,158 @@ pub(super) fn check_entry_points(outline: &Outline<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `code` is the module of `outline`, or that module after instrumenting.
-pub(super) fn compile(runtime: &Runtime, outline: &Outline<'_>, code: &[u8]) -> Result<Vec<u8>> {
-    let exposed = linear_stack::export_pointer(code);
-    let module = Module::from_binary(&runtime.engine, exposed.as_deref().unwrap_or(code))
-        .map_err(|error| outline.explain(error))?;
+/// A module with an `init` is split, unless it cannot be snapshotted.
+pub(super) fn compile(runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
+    let mut compile = || {
+        description.snapshot_obstacle = instrument::find_obstacle(outline.wasm)?;
+        let is_split = description.info.has_init && description.snapshot_obstacle.is_none();
+        Module::from_binary(&runtime.engine, &instrument::instrument(outline.wasm, is_split)?)
+    };
+    let module = compile().map_err(|error| outline.explain(error))?;
     // A probe does not repeat every detail of a type, such as its recursion group.
-    resolve_imports(runtime, &module)?;
+    Imports::resolve(runtime, &module)?;
     module.serialize()
 }
 
-/// Resolves the imports of `module`. The host has checked that it has each host function.
-fn resolve_imports(runtime: &Runtime, module: &Module) -> Result<InstancePre<Guest>> {
-    let mut host_functions = module.imports().filter(|import| import.module() == abi::HOST_MODULE).peekable();
-    if host_functions.peek().is_none() {
-        return runtime.core_linker()?.instantiate_pre(module);
-    }
-    let mut linker = runtime.core_linker()?.clone();
-    host_functions.try_for_each(|import| abi::add_host_function(&mut linker, import.name()))?;
-    linker.instantiate_pre(module)
-}
-
 /// A core module in a worker, with its exports looked up once.
-pub(super) struct CoreModule {
-    pre: InstancePre<Guest>,
+pub(crate) struct CoreModule {
+    module: Rc<Module>,
+    imports: Imports,
+    image: Option<Image>,
     memory: Option<ModuleExport>,
-    initialize: Option<ModuleExport>,
+    /// What a new instance runs, unless it has an image: the module's start function, and `_initialize`.
+    constructors: Vec<ModuleExport>,
     /// In the order in which the host numbers them.
     functions: Vec<Option<ModuleExport>>,
 }
 
-/// It takes the length of its input, and the codec.
+enum Imports {
+    /// They are the same for every instance.
+    Resolved(InstancePre<Guest>),
+    /// The functions, by module and name, are followed by memories that each instance has its own of.
+    Split { linker: Linker<Guest>, functions: Vec<(String, String)>, memories: Vec<MemoryType> },
+}
+
+struct Image {
+    pre: InstancePre<Guest>,
+    /// Keeps the artifact known to the runtime, since the programs of a language share their image.
+    _module: Rc<Module>,
+    memories: Vec<ModuleExport>,
+    /// Each global of the image, and that of the code which it is copied to.
+    globals: Vec<(ModuleExport, ModuleExport)>,
+}
+
+impl Imports {
+    /// The host has checked that it has each host function.
+    fn resolve(runtime: &Runtime, module: &Module) -> Result<Self> {
+        let mut linker = Cow::Borrowed(runtime.core_linker()?);
+        let (mut functions, mut memories) = (Vec::new(), Vec::new());
+        for import in module.imports() {
+            if import.module() == abi::HOST_MODULE {
+                abi::add_host_function(linker.to_mut(), import.name())?;
+            }
+            match import.ty() {
+                ExternType::Memory(ty) if import.module() == IMAGE_MODULE => memories.push(ty),
+                _ => functions.push((import.module().to_owned(), import.name().to_owned())),
+            }
+        }
+        if memories.is_empty() {
+            return Ok(Self::Resolved(linker.instantiate_pre(module)?));
+        }
+        Ok(Self::Split { linker: linker.into_owned(), functions, memories })
+    }
+}
+
+impl Image {
+    fn link(runtime: &Runtime, module: Rc<Module>, code: &Module) -> Result<Self> {
+        let global = |name: String| module.get_export_index(&name).zip(code.get_export_index(&name));
+        Ok(Self {
+            pre: Linker::new(&runtime.engine).instantiate_pre(&module)?,
+            memories: (0..).map_while(|index| module.get_export_index(&memory_name(index))).collect(),
+            globals: (0..).map(global_name).map_while(global).collect(),
+            _module: module,
+        })
+    }
+}
+
 type PluginFunction = TypedFunc<(u32, u32), ()>;
 
 /// An instance of a core module.
 pub(crate) struct Live {
     pub(crate) instance: Instance,
     /// The function of a plugin that was called last, and its index. Looking one up costs as much as calling it.
-    pub(super) last_called: Option<(u32, PluginFunction)>,
+    last_called: Option<(u32, PluginFunction)>,
 }
 
 impl CoreModule {
     /// `functions` names the export of each function that the host can call.
-    pub(super) fn link(runtime: &Runtime, artifact: &File, functions: impl Iterator<Item: AsRef<str>>) -> Result<Self> {
-        // SAFETY: the host only sends what a compiler process of this build made, in a file that is sealed.
-        let module = unsafe { Module::deserialize_open_file(&runtime.engine, artifact.try_clone()?) }?;
+    pub(super) fn link(
+        runtime: &Runtime,
+        artifacts: &Artifacts,
+        functions: impl Iterator<Item: AsRef<str>>,
+    ) -> Result<Self> {
+        let module = runtime.module(&artifacts.code)?;
+        let image =
+            artifacts.image.as_ref().map(|image| Image::link(runtime, runtime.module(image)?, &module)).transpose()?;
+        let constructors = if image.is_some() { &[][..] } else { &[instrument::START, INITIALIZE] };
         Ok(Self {
-            pre: resolve_imports(runtime, &module)?,
+            imports: Imports::resolve(runtime, &module)?,
+            image,
             memory: module.get_export_index("memory"),
-            initialize: module.get_export_index(INITIALIZE),
+            constructors: constructors.iter().filter_map(|name| module.get_export_index(name)).collect(),
             functions: functions.map(|name| module.get_export_index(name.as_ref())).collect(),
+            module,
         })
     }
 
     pub(super) fn export(&self, name: &str) -> Option<ModuleExport> {
-        self.pre.module().get_export_index(name)
+        self.module.get_export_index(name)
     }
 
     pub(super) async fn instantiate(&self, store: &mut Store<Guest>) -> Result<Live> {
-        let live = Live { instance: self.pre.instantiate_async(&mut *store).await?, last_called: None };
-        let memory = self.memory.as_ref().and_then(|export| live.instance.get_module_export(&mut *store, export));
-        store.data_mut().memory = memory.and_then(Extern::into_memory);
-        if self.initialize.is_some() {
-            live.call_without_arguments(store, self.initialize.as_ref()).await?;
+        let live = self.allocate(store).await?;
+        for constructor in &self.constructors {
+            live.call_without_arguments(store, Some(constructor)).await?;
         }
         Ok(live)
+    }
+
+    /// Makes an instance without running any of its code.
+    pub(crate) async fn allocate(&self, store: &mut Store<Guest>) -> Result<Live> {
+        let image = match &self.image {
+            Some(image) => Some((image, image.pre.instantiate_async(&mut *store).await?)),
+            None => None,
+        };
+        let instance = match &self.imports {
+            Imports::Resolved(pre) => pre.instantiate_async(&mut *store).await?,
+            Imports::Split { linker, functions, memories } => {
+                let mut imports = Vec::with_capacity(functions.len() + memories.len());
+                for (module, name) in functions {
+                    imports.push(linker.get(&mut *store, module, name)?);
+                }
+                if let Some((image, source)) = image {
+                    imports.extend(image.memories.iter().filter_map(|it| source.get_module_export(&mut *store, it)));
+                } else {
+                    for ty in memories {
+                        imports.push(Memory::new_async(&mut *store, ty.clone()).await?.into());
+                    }
+                }
+                Instance::new_async(&mut *store, &self.module, &imports).await?
+            }
+        };
+        if let Some((image, source)) = image {
+            for (from, to) in &image.globals {
+                let mut global =
+                    |instance: Instance, export| instance.get_module_export(&mut *store, export)?.into_global();
+                if let Some((from, to)) = global(source, from).zip(global(instance, to)) {
+                    let value = from.get(&mut *store);
+                    to.set(&mut *store, value)?;
+                }
+            }
+        }
+        let memory = self.memory.as_ref().and_then(|export| instance.get_module_export(&mut *store, export));
+        store.data_mut().memory = memory.and_then(Extern::into_memory);
+        Ok(Live { instance, last_called: None })
     }
 
     pub(super) fn function(&self, store: &mut Store<Guest>, live: &Live, index: u32) -> Result<Func> {
@@ -132,6 +226,25 @@ impl Live {
     fn function(&self, store: &mut Store<Guest>, export: Option<&ModuleExport>) -> Result<Func> {
         let found = export.and_then(|export| self.instance.get_module_export(store, export));
         found.and_then(Extern::into_func).ok_or_else(|| format_err!("the module does not export the function"))
+    }
+
+    /// Calls a function that takes the length of its input and one more number, with the job's input ready for it.
+    pub(super) async fn call_with_input(
+        &mut self,
+        store: &mut Store<Guest>,
+        (module, index): (&CoreModule, u32),
+        argument: u32,
+        kept: Option<Bytes>,
+    ) -> Result<()> {
+        let len = kept.as_ref().map_or_else(|| store.data().link.bulk_left(), Bytes::len);
+        store.data_mut().input = kept.map_or(Pending::InPipe, Pending::Kept);
+        let function = match self.last_called.take() {
+            Some((last, function)) if last == index => function,
+            _ => module.function(store, self, index)?.typed(&*store)?,
+        };
+        function.call_async(&mut *store, (len as u32, argument)).await?;
+        self.last_called = Some((index, function));
+        Ok(())
     }
 
     pub(super) async fn call_without_arguments(

@@ -5,8 +5,9 @@ mod component;
 mod core_module;
 mod numeric;
 mod plugin;
+mod script;
 
-pub(crate) use core_module::Live;
+pub(crate) use core_module::{CoreModule, Live};
 
 use crate::engine::Runtime;
 use crate::guest::Guest;
@@ -15,12 +16,13 @@ use bytes::Bytes;
 use std::fs::File;
 use std::ops::Range;
 use std::pin::Pin;
-use wasmtime::{Result, Store, format_err};
+use wasmtime::{Linker, Result, Store, format_err};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 
 /// A module is of the first of these that detects it.
-const KINDS: &[&dyn Kind] = &[&component::Component, &plugin::Plugin, &command::Command, &numeric::Numeric];
+const KINDS: &[&dyn Kind] =
+    &[&component::Component, &script::Script, &plugin::Plugin, &command::Command, &numeric::Numeric];
 
 pub(crate) trait Kind {
     fn name(&self) -> ModuleKind;
@@ -34,7 +36,17 @@ pub(crate) trait Kind {
     fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>>;
 
     /// Maps that artifact in a worker, and resolves its imports.
-    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>>;
+    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>>;
+
+    /// The module of the imports that only this kind has, if there are any.
+    fn import_module(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Defines those imports.
+    fn add_to_linker(&self, _: &mut Linker<Guest>) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) fn detect(outline: &Outline<'_>) -> Result<&'static dyn Kind> {
@@ -45,10 +57,29 @@ pub(crate) fn named(name: ModuleKind) -> Result<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| format_err!("no {name} can be run"))
 }
 
+pub(crate) fn provides(import_module: &str) -> bool {
+    KINDS.iter().any(|kind| kind.import_module() == Some(import_module))
+}
+
+pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
+    KINDS.iter().try_for_each(|kind| kind.add_to_linker(linker))
+}
+
+/// The sealed files of a plugin.
+pub(crate) struct Artifacts {
+    pub(crate) code: File,
+    pub(crate) image: Option<File>,
+}
+
 /// A module that is ready to be instantiated.
 pub(crate) trait Linked {
     /// Runs a job in the instance `live`, or in a new one. One that can take further jobs is left in `live`.
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a>;
+
+    /// Only the instances of a core module can be rolled back.
+    fn core(&self) -> Option<&CoreModule> {
+        None
+    }
 }
 
 /// The outer error is a trap. The inner one is a failure after which the instance is still whole.

@@ -1,12 +1,12 @@
 //! Any other core module. Its exports that take and return plain numbers are called with JSON on the outside.
 
 use super::core_module::{self, CoreModule, INITIALIZE, START};
-use super::{Call, Called, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned};
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::outline::Outline;
 use serde_json::Value;
-use std::fs::File;
+
 use wasmtime::{Func, FuncType, Result, Store, Val, ValType};
 use wexec_wire::info::{InputKind, ModuleKind};
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
@@ -33,18 +33,22 @@ impl Kind for Numeric {
         core_module::describe_imports(runtime, outline, description)
     }
 
-    fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, _: &mut Description) -> Result<Vec<u8>> {
-        core_module::compile(runtime, outline, outline.wasm)
+    fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
+        core_module::compile(runtime, outline, description)
     }
 
-    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>> {
-        Ok(Box::new(LinkedNumeric(CoreModule::link(runtime, artifact, setup.functions.iter())?)))
+    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
+        Ok(Box::new(LinkedNumeric(CoreModule::link(runtime, artifacts, setup.functions.iter())?)))
     }
 }
 
 struct LinkedNumeric(CoreModule);
 
 impl Linked for LinkedNumeric {
+    fn core(&self) -> Option<&CoreModule> {
+        Some(&self.0)
+    }
+
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
         Box::pin(call_in(&self.0, store, live, call))
     }

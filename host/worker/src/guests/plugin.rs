@@ -1,19 +1,19 @@
 //! Plugins: modules that are built against the guest ABI of `docs/abi.md`.
 
 use super::core_module::{self, CoreModule};
-use super::{Call, Called, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned};
 use crate::engine::Runtime;
-use crate::guest::{Guest, Pending};
+use crate::guest::Guest;
 use crate::outline::Outline;
-use crate::{abi, snapshot};
-use bytes::Bytes;
+use crate::{abi, image};
+
 use std::collections::BTreeMap;
-use std::fs::File;
+
 use wasmparser::Payload;
 use wasmtime::{ModuleExport, Result, Store, bail};
 use wasmtime_wasi::I32Exit;
 use wexec_wire::info::{ABI_VERSION, InputKind, ModuleKind};
-use wexec_wire::message::{Codec, Description, Entry, Failure, PluginSetup, ResultKind};
+use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 use wexec_wire::text::clip;
 
 pub(super) struct Plugin;
@@ -47,19 +47,13 @@ impl Kind for Plugin {
     }
 
     fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
-        if description.info.has_init {
-            match snapshot::instrument(outline.wasm) {
-                Ok(instrumented) => return core_module::compile(runtime, outline, &instrumented),
-                Err(error) => description.snapshot_obstacle = Some(format!("{error:#}")),
-            }
-        }
-        core_module::compile(runtime, outline, outline.wasm)
+        core_module::compile(runtime, outline, description)
     }
 
-    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifact: &File) -> Result<Box<dyn Linked>> {
+    fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
         let exports = setup.functions.iter().map(|name| format!("{}{name}", abi::FUNCTION_PREFIX));
-        let module = CoreModule::link(runtime, artifact, exports)?;
-        Ok(Box::new(LinkedPlugin { init: module.export(abi::INIT), module }))
+        let module = CoreModule::link(runtime, artifacts, exports)?;
+        Ok(Box::new(LinkedPlugin { init: module.export(abi::INIT).filter(|_| setup.runs_init), module }))
     }
 }
 
@@ -92,6 +86,10 @@ struct LinkedPlugin {
 }
 
 impl Linked for LinkedPlugin {
+    fn core(&self) -> Option<&CoreModule> {
+        Some(&self.module)
+    }
+
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
         Box::pin(async move {
             let live = match live {
@@ -99,11 +97,12 @@ impl Linked for LinkedPlugin {
                 None => live.insert(self.instantiate(store).await?),
             };
             match call.entry {
-                Entry::Function(index, codec) => self.call_function(store, live, index, codec, call.kept).await,
+                Entry::Function(index, codec) => {
+                    live.call_with_input(store, (&self.module, index), codec as u32, call.kept).await?;
+                    take_result(store)
+                }
                 Entry::Snapshot => {
-                    let source = call.take_input(store);
-                    let wasm = Box::pin(snapshot::take(store, live.instance, &source)).await?;
-                    Ok(Ok(Returned::Owned(ResultKind::Bytes, wasm.into())))
+                    Ok(Ok(Returned::Owned(ResultKind::Bytes, image::capture(store, live.instance)?.into())))
                 }
                 _ => Ok(Ok(Returned::NOTHING)),
             }
@@ -126,25 +125,6 @@ impl LinkedPlugin {
             },
         };
         Err(store.data().link.stop(Failure::Init(why)).into())
-    }
-
-    async fn call_function(
-        &self,
-        store: &mut Store<Guest>,
-        live: &mut Live,
-        index: u32,
-        codec: Codec,
-        kept: Option<Bytes>,
-    ) -> Called {
-        let len = kept.as_ref().map_or_else(|| store.data().link.bulk_left(), Bytes::len);
-        store.data_mut().input = kept.map_or(Pending::InPipe, Pending::Kept);
-        let function = match live.last_called.take() {
-            Some((last, function)) if last == index => function,
-            _ => self.module.function(store, live, index)?.typed(&*store)?,
-        };
-        function.call_async(&mut *store, (len as u32, codec as u32)).await?;
-        live.last_called = Some((index, function));
-        take_result(store)
     }
 }
 

@@ -73,7 +73,18 @@ fn outcomes_have_the_released_bytes() {
 }
 
 #[test]
-fn every_status_and_limit_has_a_place() {
+fn every_status_has_a_place() {
     assert!(spec::STATUSES.iter().all(|status| STATUSES.contains(status)));
-    assert!(limit_table::LIMITS.iter().all(|limit| LIMIT_NAMES.contains(&limit.name)));
+}
+
+#[test]
+fn a_later_limit_follows_the_released_bytes() {
+    let mut chunk = Chunk::decode(CHUNK).unwrap();
+    Arc::make_mut(&mut chunk.targets[0]).plugin_limits.init_timeout = Duration::from_secs(9).into();
+    assert!(chunk.encode().unwrap().starts_with(CHUNK));
+    assert_eq!(Chunk::decode(&chunk.encode().unwrap()), Some(chunk));
+
+    let offer = Offer { workers: 200, ceilings: limits().timeout(Limit::Unlimited).init_timeout(Limit::Unlimited) };
+    assert!(offer.encode().unwrap().starts_with(OFFER));
+    assert_eq!(Offer::decode(&offer.encode().unwrap()), Ok(offer));
 }

@@ -60,7 +60,7 @@ proptest! {
                     prop_assert_eq!(protocol.check_printed(len, 1000).is_ok(), printed <= 1000);
                     continue;
                 }
-                Step::Call => (Call::HostFn(String::new()), 0, false),
+                Step::Call => (Call::ReadStdin, 0, false),
                 Step::Log(len) => {
                     logged += len + 64;
                     (Call::Log { level: 1 }, len, notices > 0)

@@ -1,0 +1,34 @@
+"""Lists the functions of a script without running it."""
+
+import ast
+from collections.abc import Iterator
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def definitions(node: ast.AST) -> Iterator[Function]:
+    """Those under an `if` or a `try` are at the top level too."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield child
+        elif isinstance(child, ast.If | ast.Try | ast.With | ast.ExceptHandler):
+            yield from definitions(child)
+
+
+def describe(function: Function) -> dict[str, str]:
+    arguments = function.args
+    keyword = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
+    result = f" -> {ast.unparse(function.returns)}" if function.returns else ""
+    return {
+        "name": function.name,
+        "signature": f"{keyword} {function.name}({ast.unparse(arguments)}){result}",
+        "doc": ast.get_docstring(function) or "",
+        "input": "value" if arguments.posonlyargs or arguments.args or arguments.vararg else "none",
+    }
+
+
+def functions(source: str, path: str) -> list[dict[str, str]]:
+    tree = ast.parse(source, path)
+    # Some errors, such as a `return` outside a function, only show now.
+    compile(tree, path, "exec", dont_inherit=True)
+    return list({function.name: describe(function) for function in definitions(tree)}.values())

@@ -1,0 +1,48 @@
+"""JSON in and out, by the shortest way through the C parts of the `json` module."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+
+def refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"`{name}` is not JSON")
+
+
+def refuse_object(value: object) -> NoReturn:
+    raise TypeError(f"JSON cannot hold a value of type `{type(value).__name__}`")
+
+
+def encoder(escape: Callable[[str], str]) -> Callable[[Any, int], list[str]]:
+    make = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+    # With no set of markers, a cycle ends in `RecursionError`.
+    made: Callable[[Any, int], list[str]] = make(None, refuse_object, escape, None, ":", ",", False, False, False)
+    return made
+
+
+decoder = json.JSONDecoder(parse_constant=refuse_constant)
+scan = decoder.scan_once  # type: ignore[attr-defined]
+as_text = encoder(json.encoder.encode_basestring)
+as_ascii = encoder(json.encoder.encode_basestring_ascii)
+
+
+def decode(data: bytes) -> Any:
+    text = data.decode()
+    try:
+        value, end = scan(text, 0)
+        if end == len(text):
+            return value
+    except StopIteration:
+        pass
+    # This allows white space around the value, and says what else is wrong.
+    return decoder.decode(text)
+
+
+def encode(value: object) -> bytes:
+    try:
+        return "".join(as_text(value, 0)).encode()
+    except UnicodeEncodeError:
+        # Half of a surrogate pair can only be written as an escape.
+        return "".join(as_ascii(value, 0)).encode()
+    except RecursionError:
+        raise ValueError("it contains itself, or is nested too deeply") from None

@@ -1,0 +1,61 @@
+//! The part of CPython's C API that the driver uses.
+
+use std::ffi::{c_char, c_int, c_void};
+
+pub type Object = c_void;
+pub type Config = c_void;
+
+/// `PyMethodDef`.
+#[repr(C)]
+pub struct Method {
+    pub name: *const c_char,
+    pub function: Option<unsafe extern "C" fn(*mut Object, *mut Object) -> *mut Object>,
+    pub flags: c_int,
+    pub doc: *const c_char,
+}
+
+pub const METH_VARARGS: c_int = 1;
+
+/// `PyModuleDef`.
+#[repr(C)]
+pub struct ModuleDefinition {
+    /// `PyModuleDef_Base`, which is zero but for its count of references.
+    pub base: [usize; 5],
+    pub name: *const c_char,
+    pub doc: *const c_char,
+    pub size: isize,
+    pub methods: *const Method,
+    /// The slots, and three functions for the garbage collector.
+    pub unused: [usize; 4],
+}
+
+#[link(wasm_import_module = "python")]
+unsafe extern "C" {
+    /// `python-linker` makes these two.
+    pub fn start_library();
+    pub fn read_bytecode(into: *mut u8, offset: usize, len: usize);
+
+    pub fn PyInitConfig_Create() -> *mut Config;
+    pub fn PyInitConfig_SetInt(config: *mut Config, name: *const c_char, value: i64) -> c_int;
+    pub fn PyInitConfig_SetStr(config: *mut Config, name: *const c_char, value: *const c_char) -> c_int;
+    pub fn PyInitConfig_SetStrList(
+        config: *mut Config,
+        name: *const c_char,
+        len: usize,
+        items: *const *const c_char,
+    ) -> c_int;
+    pub fn PyInitConfig_AddModule(
+        config: *mut Config,
+        name: *const c_char,
+        make: extern "C" fn() -> *mut Object,
+    ) -> c_int;
+    pub fn Py_InitializeFromInitConfig(config: *mut Config) -> c_int;
+    pub fn PyModuleDef_Init(definition: *mut ModuleDefinition) -> *mut Object;
+    pub fn PyImport_ImportModule(name: *const c_char) -> *mut Object;
+    pub fn PyObject_CallFunction(callable: *mut Object, format: *const c_char, ...) -> *mut Object;
+    pub fn PyObject_CallMethod(object: *mut Object, name: *const c_char, format: *const c_char, ...) -> *mut Object;
+    pub fn PyArg_ParseTuple(arguments: *mut Object, format: *const c_char, ...) -> c_int;
+    pub fn Py_BuildValue(format: *const c_char, ...) -> *mut Object;
+    pub fn Py_DecRef(object: *mut Object);
+    pub fn PyErr_Print();
+}

@@ -1,0 +1,95 @@
+//! The module `_wexec`, through which `_wexec_engine.py` reaches the worker. `_wexec.pyi` has the signatures.
+
+use crate::cpython::*;
+use std::ffi::{CStr, c_int};
+use std::ptr::{null, null_mut};
+
+/// An argument in the format `y#`.
+#[derive(Default)]
+struct Bytes {
+    start: *const u8,
+    len: usize,
+}
+
+impl Bytes {
+    /// # Safety
+    ///
+    /// `PyArg_ParseTuple` must have filled it, from arguments that are still alive.
+    unsafe fn get(&self) -> &[u8] {
+        // SAFETY: as the caller promises.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+}
+
+/// Makes `bytes` or `None`.
+fn to_object(bytes: Option<Vec<u8>>) -> *mut Object {
+    let (start, len) = bytes.as_ref().map_or((null(), 0), |bytes| (bytes.as_ptr(), bytes.len()));
+    // SAFETY: the arguments are as the format says, and it copies the bytes.
+    unsafe { Py_BuildValue(c"y#".as_ptr(), start, len) }
+}
+
+/// Defines a method. `$format` must match `$places`, and `$body` runs if the arguments fit.
+macro_rules! method {
+    ($name:ident($($argument:ident: $type:ty),*), $format:literal, [$($place:expr),*], $body:expr) => {
+        unsafe extern "C" fn $name(_: *mut Object, arguments: *mut Object) -> *mut Object {
+            $(let mut $argument = <$type>::default();)*
+            // SAFETY: CPython passes a tuple that outlives the call, and each place has the type that the format says.
+            unsafe {
+                if PyArg_ParseTuple(arguments, $format.as_ptr(), $(&raw mut $place),*) == 0 {
+                    return null_mut();
+                }
+                $body
+            }
+        }
+    };
+}
+
+method!(fact(which: u32), c"I", [which], to_object(engine_abi::fact_by_number(which)));
+
+method!(config(key: Bytes), c"y#", [key.start, key.len], to_object(engine_abi::config(key.get())));
+
+method!(finish(ending: u32, text: Bytes, trace: Bytes), c"Iy#y#", [ending, text.start, text.len, trace.start, trace.len], {
+    engine_abi::finish_by_number(ending, text.get(), trace.get());
+    to_object(None)
+});
+
+method!(call_host(name: Bytes, json: Bytes, shape: u32), c"y#y#I", [name.start, name.len, json.start, json.len, shape], {
+    let reply = engine_abi::call_host(name.get(), json.get(), shape);
+    Py_BuildValue(c"iN".as_ptr(), c_int::from(reply.is_ok()), to_object(Some(reply.unwrap_or_else(|text| text))))
+});
+
+method!(bytecode(offset: u32, len: u32), c"II", [offset, len], {
+    let mut bytes = vec![0; len as usize];
+    read_bytecode(bytes.as_mut_ptr(), offset as usize, bytes.len());
+    to_object(Some(bytes))
+});
+
+method!(invocation(), c"", [], {
+    let join =
+        |all: Vec<std::ffi::OsString>| all.iter().flat_map(|it| [it.as_encoded_bytes(), b"\0"].concat()).collect();
+    let variables = std::env::vars_os().flat_map(|(key, value)| [key, value]).collect();
+    let [arguments, variables] = [std::env::args_os().collect(), variables].map(|all| to_object(Some(join(all))));
+    Py_BuildValue(c"NN".as_ptr(), arguments, variables)
+});
+
+pub extern "C" fn module() -> *mut Object {
+    let method = |name: &'static CStr, function| Method {
+        name: name.as_ptr(),
+        function: Some(function),
+        flags: METH_VARARGS,
+        doc: null(),
+    };
+    let methods = Box::leak(Box::new([
+        method(c"fact", fact as _),
+        method(c"config", config as _),
+        method(c"finish", finish as _),
+        method(c"call_host", call_host as _),
+        method(c"bytecode", bytecode as _),
+        method(c"invocation", invocation as _),
+        Method { name: null(), function: None, flags: 0, doc: null() },
+    ]));
+    let (name, methods) = (c"_wexec".as_ptr(), methods.as_ptr());
+    let definition = ModuleDefinition { base: [1, 0, 0, 0, 0], name, doc: null(), size: 0, methods, unused: [0; 4] };
+    // SAFETY: the definition is complete, its methods end with an empty one, and neither is ever freed.
+    unsafe { PyModuleDef_Init(Box::leak(Box::new(definition))) }
+}
