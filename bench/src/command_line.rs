@@ -12,7 +12,7 @@ use std::time::Duration;
 const MILLION: u64 = 1_000_000;
 
 /// About 200 bytes as JSON.
-fn record(id: u64) -> Record {
+pub(crate) fn record(id: u64) -> Record {
     Record { id, text: "the quick brown fox jumps over a lazy dog and".repeat(4) }
 }
 
@@ -41,18 +41,21 @@ fn map_command(bench: &Bench) -> Command {
     command
 }
 
+/// Runs a process that must print `expected`.
+pub(crate) fn time_process(command: &mut Command, expected: &[u8]) -> Result<Duration> {
+    per_unit(1, || {
+        let output = command.output()?;
+        ensure!(output.status.success() && output.stdout == expected, "{output:?}");
+        Ok(())
+    })
+}
+
 pub(crate) fn run_and_map(bench: &Bench) -> Result<()> {
-    let time = |command: &mut Command, expected: &[u8]| {
-        per_unit(1, || {
-            let output = command.output()?;
-            ensure!(output.status.success() && output.stdout == expected, "{output:?}");
-            Ok(())
-        })
-    };
     let (mut run, mut nothing) = (bench.wexec("run"), Command::new("/bin/true"));
     run.arg(bench.guest("bench_ours")).args(["-f", "echo", "-i", "hello"]);
     nothing.env_remove("LD_LIBRARY_PATH");
-    let [run, nothing] = race(300, [&mut || time(&mut run, b"hello"), &mut || time(&mut nothing, b"")])?;
+    let [run, nothing] =
+        race(300, [&mut || time_process(&mut run, b"hello"), &mut || time_process(&mut nothing, b"")])?;
     compare("`wexec run`, cached", &run, "`/bin/true`", &nothing, Target::Time(10.0));
 
     let (input, output) = (bench.path("records.jsonl"), bench.path("outcomes.jsonl"));
@@ -70,7 +73,7 @@ pub(crate) fn run_and_map(bench: &Bench) -> Result<()> {
         Ok(())
     };
     let mut file_to_file = || {
-        let took = time(map_command(bench).arg(&input).arg("--overwrite").arg("-o").arg(&output), b"")?;
+        let took = time_process(map_command(bench).arg(&input).arg("--overwrite").arg("-o").arg(&output), b"")?;
         check_outcomes(File::open(&output)?, MILLION).map(|()| took)
     };
     let [files, library] = race(3, [&mut file_to_file, &mut || per_unit(1, in_memory)])?;

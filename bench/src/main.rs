@@ -9,7 +9,9 @@ mod extism;
 mod floor;
 mod logic;
 mod measure;
+mod peers;
 mod scaling;
+mod scripts;
 mod supervision;
 mod workloads;
 
@@ -40,6 +42,7 @@ impl Bench {
             .workers(workers)
             .require_confinement(true)
             .cache(wexec::Cache::new(self.path("cache")))
+            .engine_dir(self.target.join("tmp/engines"))
             .build()?)
     }
 
@@ -47,6 +50,7 @@ impl Bench {
         let mut command = Command::new(self.target.join("release/wexec"));
         // Cargo sets the library path, which would slow down the start of every process.
         command.arg(subcommand).env("WEXEC_CACHE_DIR", self.path("cache")).env_remove("LD_LIBRARY_PATH");
+        command.env("WEXEC_ENGINE_DIR", self.target.join("tmp/engines"));
         command
     }
 }
@@ -59,6 +63,8 @@ const SECTIONS: &[(&str, Section)] = &[
     ("payload", calls::payload),
     ("compute", workloads::compute),
     ("init", workloads::init),
+    ("load", workloads::load),
+    ("scripts", scripts::all),
     ("team", workloads::team),
     ("cli", command_line::run_and_map),
     ("supervision", supervision::all),

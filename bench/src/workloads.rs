@@ -1,6 +1,6 @@
 //! Jobs that do something: compute, look things up in a snapshot, or work as a team.
 
-use crate::calls::{bytes, echo_many, echoes};
+use crate::calls::{bytes, echo_many, echo_once, echoes};
 use crate::floor::{Epochs, Floor};
 use crate::measure::{Target, compare, on_threads, per_unit, race, state};
 use crate::{Bench, logic};
@@ -74,6 +74,28 @@ pub(crate) fn init(bench: &Bench) -> Result<()> {
     let [empty, same, random] = race(9, [&mut || echo_many(&empty, &input, JOBS as usize), &mut same, &mut random])?;
     compare("50 MB snapshot, the same 4 pages", &same, "an empty fresh job", &empty, Target::Time(3.0));
     compare("50 MB snapshot, 4 random lookups", &random, "an empty fresh job", &empty, Target::Time(10.0));
+    Ok(())
+}
+
+/// From a new pool to a first result, for a plugin of a realistic size that is in the cache.
+pub(crate) fn load(bench: &Bench) -> Result<()> {
+    let time = |name: &str| {
+        per_unit(1, || {
+            let plugin = wexec::Pool::builder()
+                .cache(wexec::Cache::new(bench.path("cache")))
+                .build()?
+                .load(bench.guest(name))?;
+            echo_once(&plugin.function("echo")?, &bytes(64))
+        })
+    };
+    let [with, without] = race(100, [&mut || time("bench_init"), &mut || time("bench_ours")])?;
+    compare(
+        "loading a cached plugin with a trivial `init`, and one call",
+        &with,
+        "the same without",
+        &without,
+        Target::Time(4.0),
+    );
     Ok(())
 }
 

@@ -30,6 +30,9 @@ use wexec_wire::info::{ABI_VERSION, ModuleInfo};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
 use wexec_wire::sys::confine::Access;
 
+/// The default stack of a script. An interpreter's frames are large, and it should reach its own limit first.
+const SCRIPT_STACK: u64 = 16 << 20;
+
 /// The settings of a plugin.
 #[derive(Clone, Default)]
 pub(crate) struct PluginSettings {
@@ -137,7 +140,8 @@ impl Recipe {
 
     /// The plugin's own and its pool's.
     fn limits(&self) -> Limits {
-        self.settings.limits.or(self.pool.limits)
+        let limits = self.settings.limits.or(self.pool.limits);
+        if self.settings.language.is_some() { limits.stack(limits.stack.or(SCRIPT_STACK.into())) } else { limits }
     }
 
     fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>, script: Option<Script>) -> PluginSetup {

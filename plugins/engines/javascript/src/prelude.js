@@ -124,9 +124,9 @@
       value = exports[name];
     } catch {
       // Only a declared function has a value before the script runs.
-      return { name };
+      return { name, signature: `const ${name}` };
     }
-    if (typeof value !== "function") return { name };
+    if (typeof value !== "function") return { name, signature: `const ${name}` };
     const [, keyword, parameters] = /^(async )?[^(]*\(([^)]*)\)/.exec(String(value)) ?? [];
     const signature = `${keyword ?? ""}function ${name}(${parameters?.replace(/\s+/g, " ").trim() ?? ""})`;
     return { name, signature, input: parameters?.trim() === "" ? "none" : "value" };

@@ -1,0 +1,52 @@
+"""Times other sandboxes for the benchmark. For each line `PEER COUNT` on stdin, it prints the seconds of one job."""
+
+import sys
+import time
+from collections.abc import Callable
+
+import eryx
+from py_mini_racer import MiniRacer
+from pydantic_monty import Monty
+from quickjs_rs import Runtime
+
+FIB = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+
+
+def monty_sum(pool: Monty) -> bool:
+    with pool.checkout() as session:
+        return bool(session.feed_run("1+2") == 3)
+
+
+def eryx_prints(code: str, expected: str) -> bool:
+    return bool(eryx.Sandbox().execute(code).stdout.strip() in (expected, expected.encode()))
+
+
+def quickjs_sum() -> bool:
+    with Runtime() as runtime, runtime.new_context() as context:
+        return bool(context.eval("1+2") == 3)
+
+
+def racer_sum() -> bool:
+    with MiniRacer() as racer:
+        return bool(racer.eval("1+2") == 3)
+
+
+def main() -> None:
+    with Monty() as pool:
+        peers: dict[str, Callable[[], bool]] = {
+            "monty": lambda: monty_sum(pool),
+            "eryx": lambda: eryx_prints("print(1+2)", "3"),
+            "eryx-fib": lambda: eryx_prints(f"{FIB}print(fib(25))", "75025"),
+            "native-fib": lambda: exec(f"{FIB}assert fib(25) == 75025", {}) is None,
+            "quickjs": quickjs_sum,
+            "racer": racer_sum,
+        }
+        for line in sys.stdin:
+            name, count = line.split()
+            start = time.perf_counter()
+            if not all(peers[name]() for _ in range(int(count))):
+                sys.exit(f"a result of {name} is wrong")
+            print((time.perf_counter() - start) / int(count), flush=True)
+
+
+main()

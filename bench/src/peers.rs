@@ -1,0 +1,56 @@
+//! Other sandboxes for Python and JavaScript, which `peers.py` runs and times.
+
+use crate::Bench;
+use anyhow::{Context, Result, ensure};
+use std::cell::RefCell;
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+const PACKAGES: [&str; 4] = ["pydantic-monty==1.7.0", "pyeryx==0.11.0", "quickjs-rs==0.2.6", "mini-racer==0.14.1"];
+
+pub(crate) struct Peers {
+    /// The interpreter that they run on.
+    pub(crate) python: PathBuf,
+    process: RefCell<(Child, BufReader<ChildStdout>)>,
+}
+
+impl Peers {
+    pub(crate) fn start(bench: &Bench) -> Result<Self> {
+        let folder = bench.target.join("peers");
+        let python = folder.join("bin/python");
+        let succeeds = |command: &mut Command| command.status().is_ok_and(|status| status.success());
+        let base = std::env::var_os("WEXEC_BENCH_PYTHON").unwrap_or_else(|| "python3".into());
+        ensure!(
+            python.exists()
+                || succeeds(Command::new(&base).args(["-c", "import sys; sys.exit(sys.version_info < (3, 12))"]))
+                    && succeeds(Command::new(&base).args(["-m", "venv"]).arg(&folder)),
+            "the peers need Python 3.12 or later; name one with `WEXEC_BENCH_PYTHON`"
+        );
+        ensure!(
+            succeeds(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(PACKAGES)),
+            "cannot install {PACKAGES:?}"
+        );
+        let mut command = Command::new(&python);
+        let mut child =
+            command.args(["-c", include_str!("../peers.py")]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let answers = BufReader::new(child.stdout.take().context("there is no pipe")?);
+        Ok(Self { python: python.canonicalize()?, process: RefCell::new((child, answers)) })
+    }
+
+    /// Returns the time of one of `count` jobs.
+    pub(crate) fn time(&self, peer: &str, count: usize) -> Result<Duration> {
+        let ((child, answers), mut line) = (&mut *self.process.borrow_mut(), String::new());
+        writeln!(child.stdin.as_ref().context("there is no pipe")?, "{peer} {count}")?;
+        answers.read_line(&mut line)?;
+        Ok(Duration::from_secs_f64(line.trim().parse().with_context(|| format!("{peer} has failed"))?))
+    }
+}
+
+impl Drop for Peers {
+    fn drop(&mut self) {
+        // This closes its stdin first.
+        let _ = self.process.get_mut().0.wait();
+    }
+}

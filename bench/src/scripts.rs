@@ -1,0 +1,127 @@
+//! Python and JavaScript, with a fresh sandbox for each job.
+
+use crate::Bench;
+use crate::command_line::{record, time_process};
+use crate::logic::{self, Record, Summary};
+use crate::measure::{Target, compare, mebibytes, per_unit, proc_field, race, repeated, state};
+use crate::peers::Peers;
+use anyhow::{Result, ensure};
+use std::process::Command;
+use std::time::Duration;
+use wexec::{Language, Plugin, Snippet};
+
+const FIB: &str = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(25)";
+const SUMMARIZE: [(Language, &str); 2] = [
+    (Language::Python, "def summarize(it): return {'id': it['id'], 'words': len(it['text'].split(' '))}"),
+    (Language::JavaScript, "export const summarize = (it) => ({ id: it.id, words: it.text.split(' ').length })"),
+];
+
+pub(crate) fn all(bench: &Bench) -> Result<()> {
+    let mut add = bench.wexec("engine");
+    add.args(["add", "python", "javascript", "--build-dir"]).arg(bench.target.join("tmp/engine-build"));
+    ensure!(add.output()?.status.success(), "cannot build the engines with {add:?}");
+    let peers = Peers::start(bench)?;
+    snippets(bench, &peers)?;
+    transforms(bench)?;
+    processes(bench, &peers)?;
+    memory(bench)
+}
+
+fn snippets(bench: &Bench, peers: &Peers) -> Result<()> {
+    let pool = bench.pool(bench.cores)?;
+    let [python, javascript] =
+        [Language::Python, Language::JavaScript].map(|language| pool.interpreter(language).load());
+    let (python, javascript) = (python?, javascript?);
+    let evaluate = |interpreter: &Plugin, code: &str, expected: u64, count| {
+        repeated(count, || {
+            ensure!(interpreter.call::<_, u64>("eval", &Snippet::new(code))? == expected, "`{code}` is wrong");
+            Ok(())
+        })
+    };
+    let [ours, monty, eryx] = race(
+        15,
+        [&mut || evaluate(&python, "1+2", 3, 1000), &mut || peers.time("monty", 500), &mut || peers.time("eryx", 100)],
+    )?;
+    compare("Python `1+2`, one call", &ours, "Monty, checkout and run", &monty, Target::Time(1.0));
+    compare("Python `1+2`, one call", &ours, "pyeryx", &eryx, Target::Rate(8.0));
+
+    let [ours, quickjs, racer] = race(
+        15,
+        [&mut || evaluate(&javascript, "1+2", 3, 3000), &mut || peers.time("quickjs", 60), &mut || {
+            peers.time("racer", 30)
+        }],
+    )?;
+    compare("JavaScript `1+2`, one call", &ours, "quickjs-rs", &quickjs, Target::Rate(50.0));
+    compare("JavaScript `1+2`, one call", &ours, "mini-racer", &racer, Target::Rate(50.0));
+
+    let [ours, eryx, native] = race(
+        15,
+        [&mut || evaluate(&python, FIB, 75025, 3), &mut || peers.time("eryx-fib", 3), &mut || {
+            peers.time("native-fib", 3)
+        }],
+    )?;
+    compare("Python `fib(25)`", &ours, "pyeryx", &eryx, Target::Time(1.0));
+    compare("Python `fib(25)`", &ours, "native CPython", &native, Target::None);
+    Ok(())
+}
+
+fn summarize_all(plugin: &Plugin, records: &[Record]) -> Result<Duration> {
+    let summarize = plugin.function::<Record, Summary>("summarize")?;
+    let words = logic::summarize(&records[0]).words;
+    per_unit(records.len(), || {
+        summarize.map(records).zip(records).try_for_each(|(outcome, record)| {
+            ensure!(outcome.into_result()? == Summary { id: record.id, words }, "a summary is wrong");
+            Ok(())
+        })
+    })
+}
+
+fn transforms(bench: &Bench) -> Result<()> {
+    let (pool, records) = (bench.pool(bench.cores)?, &(0..10_000).map(record).collect::<Vec<_>>());
+    let [python, javascript] = SUMMARIZE.map(|(language, source)| pool.script(language, source).load());
+    let (rust, python, javascript) = (pool.load(bench.guest("bench_ours"))?, python?, javascript?);
+    let [rust, python, javascript] = race(
+        15,
+        [&mut || summarize_all(&rust, records), &mut || summarize_all(&python, records), &mut || {
+            summarize_all(&javascript, records)
+        }],
+    )?;
+    compare("a JSON transform in `map`, Python", &python, "Rust", &rust, Target::Time(12.0));
+    compare("a JSON transform in `map`, JavaScript", &javascript, "Rust", &rust, Target::Time(3.0));
+    Ok(())
+}
+
+fn processes(bench: &Bench, peers: &Peers) -> Result<()> {
+    let (mut python, mut node) = (Command::new(&peers.python), Command::new("node"));
+    for (file, source, peer, name, most) in [
+        ("hello.py", "print('hello')", python.args(["-I", "-c", "pass"]), "`python3 -I -c pass`", 4.0),
+        ("hello.js", "console.log('hello')", node.args(["-e", "0"]), "`node -e 0`", 1.0),
+    ] {
+        std::fs::write(bench.path(file), source)?;
+        let mut run = bench.wexec("run");
+        run.arg(bench.path(file));
+        peer.env_remove("LD_LIBRARY_PATH");
+        let [ours, theirs] = race(50, [&mut || time_process(&mut run, b"hello\n"), &mut || time_process(peer, b"")])?;
+        compare(&format!("`wexec run {file}`, cached"), &ours, name, &theirs, Target::Time(most));
+    }
+    Ok(())
+}
+
+fn memory(bench: &Bench) -> Result<()> {
+    for (language, source) in SUMMARIZE {
+        let (pool, mut scripts, mut figures) = (bench.pool(1)?, Vec::new(), Vec::new());
+        for count in 1..=100 {
+            // The name reaches the snapshot, so no two scripts share one.
+            let script = pool.script(language, source).name(&format!("script{count}")).load()?;
+            summarize_all(&script, &[record(0)])?;
+            scripts.push(script);
+            if [1, 100].contains(&count) {
+                let workers = pool.stats().workers;
+                ensure!(workers.len() == 1, "the scripts do not share one worker");
+                figures.push(mebibytes(proc_field(workers[0], "status", "RssAnon")?));
+            }
+        }
+        state(&format!("a worker's private memory with 1 and 100 {language} scripts"), figures.join(", and "), None);
+    }
+    Ok(())
+}
