@@ -31,13 +31,19 @@ def racer_sum() -> bool:
         return bool(racer.eval("1+2") == 3)
 
 
+def native_fib() -> bool:
+    names: dict[str, object] = {}
+    exec(f"{FIB}result = fib(25)", names)
+    return names["result"] == 75025
+
+
 def main() -> None:
     with Monty() as pool:
         peers: dict[str, Callable[[], bool]] = {
             "monty": lambda: monty_sum(pool),
             "eryx": lambda: eryx_prints("print(1+2)", "3"),
             "eryx-fib": lambda: eryx_prints(f"{FIB}print(fib(25))", "75025"),
-            "native-fib": lambda: exec(f"{FIB}assert fib(25) == 75025", {}) is None,
+            "native-fib": native_fib,
             "quickjs": quickjs_sum,
             "racer": racer_sum,
         }

@@ -346,3 +346,23 @@ fn a_credentials_file_logs_in() {
     server.map(&[]).env("NATS_CREDS", &credentials).feed("[]").exits(0);
     assert_mentions(server.map(&[]).finish().exits(125).stderr, &["--nats-creds"]);
 }
+
+#[test]
+fn scripts_run_on_a_serving_machine_under_the_clients_limit_for_the_top_level() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let (folder, _serve) = (folder(), server.serve(&[]));
+    let sources = [
+        ("s.py", "def f(x): return 6 // x", "def f(): pass\nwhile True: pass"),
+        ("s.js", "export const f = (x) => Number(6n / BigInt(x))", "export function f() {}\nfor (;;);"),
+    ];
+    for (_, (name, divide, hang)) in in_each_language(sources) {
+        let map = |source| {
+            let flags = ["-f", "f", "--init-timeout", "2s", "--nats", &server.url()];
+            wexec(&["map", &write(&folder, name, source)]).args(flags).feed("2\n0\n").exits(1).lines()
+        };
+        let lines = map(divide);
+        assert_eq!((&lines[0]["output"], &lines[1]["status"]), (&json!(3), &json!("error")));
+        assert_mentions(&lines[1]["backtrace"], &[name]);
+        assert_mentions(&map(hang)[1]["error"], &["top level", "its 2s limit"]);
+    }
+}

@@ -61,3 +61,47 @@ fn a_module_that_cannot_be_snapshotted_runs_init_in_each_instance() {
     assert_eq!(finished.stdout, "1\n1\n1\n");
     assert_mentions(finished.stderr, &["cannot be snapshotted", "table.set"]);
 }
+
+#[test]
+fn a_snapshot_is_not_compiled_again_and_keeps_globals_and_every_memory() {
+    let module = r#"(module (import "wexec" "set_result" (func $result (param i32 i32 i32)))
+      (import "wexec" "config" (func $config (param i32 i32) (result i64)))
+      (memory (export "memory") 1) (memory $other 1) (data (i32.const 0) "[0,0,0,0]n") (data (memory $other) (i32.const 9) "4")
+      (global $starts (mut i32) (i32.const 48)) (global $len (mut i64) (i64.const 0)) (global $float (mut f64) (f64.const 0))
+      (func $start (global.set $starts (i32.add (global.get $starts) (i32.const 1)))) (start $start)
+      (func (export "wexec_abi_1"))
+      (func (export "wexec_init")
+        (global.set $len (call $config (i32.const 9) (i32.const 1))) (global.set $float (f64.const 55))
+        (drop (memory.grow $other (i32.const 1)))
+        (i32.store8 $other (i32.const 70000) (i32.load8_u $other (i32.const 9))))
+      (func (export "wexec_fn_state") (param i32 i32)
+        (i32.store8 (i32.const 1) (global.get $starts))
+        (i64.store8 (i32.const 3) (i64.add (global.get $len) (i64.const 48)))
+        (i32.store8 (i32.const 5) (i32.trunc_f64_u (global.get $float)))
+        (i32.store8 (i32.const 7) (i32.load8_u $other (i32.const 70000)))
+        (call $result (i32.const 0) (i32.const 0) (i32.const 9))))"#;
+    let pool = builder(1).cache(None).build().unwrap();
+    let plugins = ["aa", "bbb"].map(|setting| pool.plugin_bytes(module).config("n", setting).load().unwrap());
+    assert_eq!(plugins.map(|plugin| plugin.call::<_, [u8; 4]>("state", &()).unwrap()), [[1, 2, 7, 4], [1, 3, 7, 4]]);
+    assert_eq!(pool.stats().compilations, 1);
+}
+
+#[test]
+fn init_has_a_time_limit_of_its_own_that_a_line_cannot_lift() {
+    let hang = ["--config", "trouble=hang", "--timeout", "none", "--init-timeout", "150ms"];
+    assert_mentions(
+        wexec(&["run", &guest("table"), "-f", "take"]).args(hang).finish().exits(126).stderr,
+        &["its 150ms limit"],
+    );
+
+    // No `init` is this quick.
+    let limits = Limits::default().timeout(Duration::from_nanos(1)).init_timeout(PATIENCE);
+    let table = pool(1).plugin(guest("table")).config("len", "9").limits(limits).load().unwrap();
+    assert_eq!(table.call::<_, u64>("take", &0).unwrap_err().status(), Status::Timeout);
+
+    let line = json!({"module": guest("table"), "function": "take", "limits": {"init_timeout": "none"}});
+    assert_mentions(
+        &wexec(&["batch", "--timeout", "9s"]).feed(line.to_string()).exits(1).line()["error"],
+        &["--init-timeout"],
+    );
+}

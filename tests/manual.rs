@@ -4,5 +4,6 @@
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/plugins.md")]
+#[doc = include_str!("../docs/scripts.md")]
 #[doc = include_str!("../docs/teams.md")]
 mod samples {}

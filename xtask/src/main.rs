@@ -34,6 +34,13 @@ fn cargo_for_plugins(arguments: &str) -> Command {
     command
 }
 
+/// So are the engines.
+fn cargo_for_engines(arguments: &str) -> Command {
+    let mut command = cargo(arguments);
+    command.current_dir(root().join("plugins/engines")).env("CARGO_TARGET_DIR", target().join("engines"));
+    command
+}
+
 fn expect_exit(command: &mut Command, code: i32) -> Result {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
@@ -93,11 +100,36 @@ fn lint() -> Result {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo_for_plugins("fmt --all --check"))?;
     run(Command::new("rustfmt").args(["--check", "--edition=2024"]).arg(root().join("host/cli/templates/src/lib.rs")))?;
+    run(&mut cargo_for_engines("fmt --all --check"))?;
+    run(&mut cargo_for_engines("clippy --locked --package python-linker -- -D warnings"))?;
+    run(&mut cargo_for_engines(
+        "clippy --locked --workspace --exclude python-linker --target wasm32-wasip1 -- -D warnings",
+    ))?;
+    lint_python()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package wexec-guest --target wasm32-wasip1 -- -D warnings"))?;
     run(&mut cargo_for_plugins("clippy --locked --all-targets -- -D warnings"))?;
     run(&mut cargo_for_plugins("clippy --locked --target wasm32-wasip1 -- -D warnings"))?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+/// Returns the Python of a virtual environment in the target folder that has `packages`.
+fn python_with(packages: &[&str]) -> std::result::Result<PathBuf, String> {
+    let folder = target().join("venv");
+    let python = folder.join("bin/python");
+    if !python.exists() {
+        run(Command::new("python3").args(["-m", "venv"]).arg(&folder))?;
+    }
+    run(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(packages)).map(|()| python)
+}
+
+/// `ruff.toml` and `mypy.ini` say what is checked.
+fn lint_python() -> Result {
+    let python = python_with(&["ruff==0.17.8", "mypy==2.5.0"])?;
+    for tool in ["ruff check", "ruff format --check", "mypy"] {
+        run(Command::new(&python).arg("-m").args(tool.split(' ')).current_dir(root()))?;
+    }
+    Ok(())
 }
 
 fn bench(filter: &[String]) -> Result {

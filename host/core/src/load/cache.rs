@@ -5,17 +5,21 @@
 //! folder is private to its user.
 
 use super::loader::Key;
+use crate::supervisor::Artifact;
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use wexec_wire::message::Description;
+use wexec_wire::message::{CodeSettings, Description};
 
 /// An entry's time of last use is kept to within this.
 const USE_PRECISION: Duration = Duration::from_secs(60);
 /// Storing an entry takes a look at all the others.
 const MAX_ENTRIES: usize = 8192;
+
+/// How much of an entry is read at once.
+const CHUNK: u64 = 256 << 10;
 
 /// A folder in which compiled modules are kept between runs. Losing it costs only time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,26 +100,18 @@ impl Cache {
         is_reachable(&self.folder(), grant)
     }
 
-    pub(super) fn fetch(&self, key: &Key) -> Option<(Description, Vec<u8>)> {
+    pub(super) fn fetch(&self, key: &Key, settings: CodeSettings) -> Option<Artifact> {
         let path = self.folder().join(key.to_hex().as_str());
         // Opening anything but a regular file could block.
         fs::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
-        let mut file = File::open(path).ok()?;
+        let file = File::open(path).ok()?;
         let metadata =
             file.metadata().ok().filter(|metadata| is_private(metadata) && metadata.len() <= self.max_size)?;
-        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-        file.read_to_end(&mut bytes).ok()?;
-
-        let (body, hash) = bytes.split_last_chunk()?;
-        (blake3::keyed_hash(key.as_bytes(), body) == *hash).then_some(())?;
-        let (body, description_len) = body.split_last_chunk()?;
-        let code_len = body.len().checked_sub(u32::from_le_bytes(*description_len) as usize)?;
-        let description = postcard::from_bytes(&body[code_len..]).ok()?;
-        bytes.truncate(code_len);
+        let artifact = read_entry(&file, metadata.len(), key, settings).ok()?;
         if age(&metadata) > USE_PRECISION {
             let _ = file.set_modified(SystemTime::now());
         }
-        Some((description, bytes))
+        Some(artifact)
     }
 
     pub(super) fn store(&self, key: &Key, description: &Description, code: &[u8]) -> io::Result<()> {
@@ -167,6 +163,31 @@ pub(super) fn is_reachable(folder: &Path, grant: &Path) -> bool {
     let mut on_the_way = folder.ancestors().filter_map(|ancestor| ancestor.canonicalize().ok());
     on_the_way.any(|ancestor| ancestor.starts_with(grant))
         || folder.canonicalize().is_ok_and(|it| grant.starts_with(it))
+}
+
+/// Hashes the code as it copies that, since the artifact of an engine is too large to go over twice.
+fn read_entry(file: &File, len: u64, key: &Key, settings: CodeSettings) -> io::Result<Artifact> {
+    let damaged = || io::Error::from(io::ErrorKind::InvalidData);
+    let (mut description_len, mut hash) = ([0; 4], [0; blake3::OUT_LEN]);
+    let description_end = len.checked_sub((description_len.len() + hash.len()) as u64).ok_or_else(damaged)?;
+    file.read_exact_at(&mut description_len, description_end)?;
+    file.read_exact_at(&mut hash, len - blake3::OUT_LEN as u64)?;
+    let code_len = description_end.checked_sub(u32::from_le_bytes(description_len).into()).ok_or_else(damaged)?;
+    let mut description = vec![0; (description_end - code_len) as usize];
+    file.read_exact_at(&mut description, code_len)?;
+
+    let decoded = postcard::from_bytes(&description).map_err(|_| damaged())?;
+    Artifact::new(decoded, settings, code_len as usize, |code| {
+        let (mut hasher, mut buffer) =
+            (blake3::Hasher::new_keyed(key.as_bytes()), vec![0; code_len.min(CHUNK) as usize]);
+        for start in (0..code_len).step_by(CHUNK as usize) {
+            let chunk = &mut buffer[..(code_len - start).min(CHUNK) as usize];
+            file.read_exact_at(chunk, start)?;
+            hasher.update(chunk);
+            code.write_all(chunk)?;
+        }
+        if hasher.update(&description).update(&description_len).finalize() == hash { Ok(()) } else { Err(damaged()) }
+    })
 }
 
 fn is_private(metadata: &Metadata) -> bool {

@@ -225,26 +225,27 @@ impl Loader {
         }
         // What a plugin's `init` leaves may hold secrets, so it never reaches the disk.
         let cache = self.cache.as_ref().filter(|_| !is_image || matches!(input, Input::Engine { .. }));
-        let (description, code) = match cache.and_then(|cache| cache.fetch(&key)) {
+        let artifact = match cache.and_then(|cache| cache.fetch(&key, settings)) {
             Some(found) => found,
             None => {
                 let module = input.read(&request.name)?;
                 let (description, code) = self.compile(request, &module, settings, abandoned)?;
-                if code.is_empty() {
-                    return Ok(Arc::new(Artifact::new(description, settings, code)));
-                }
                 // A cache that cannot be written is only slow.
-                if let Some(cache) = cache
+                if let Some(cache) = cache.filter(|_| !code.is_empty())
                     && let Err(error) = cache.store(&key, &description, &code)
                 {
                     let why = format!("cannot write to the cache in `{}`: {error}", cache.path().display());
                     self.supervisor.events.send([Event::CacheUnwritable { why }]);
                 }
-                (description, code)
+                let artifact = Artifact::new(description, settings, code.len(), |to| to.write_all(&code));
+                artifact.map_err(|error| PoolError::CannotStart(error.to_string()))?
             }
         };
-        let artifact = Arc::new(Artifact::new(description, settings, code));
-        *known = Arc::downgrade(&artifact);
+        let artifact = Arc::new(artifact);
+        // One whose imports were not met has no code, and the next load may provide them.
+        if artifact.len > 0 {
+            *known = Arc::downgrade(&artifact);
+        }
         Ok(artifact)
     }
 

@@ -1,7 +1,7 @@
 //! A compiled module, as the host keeps it for its workers.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use wexec_wire::message::{CodeSettings, Description};
 use wexec_wire::sys::memory::sealed_file;
@@ -28,17 +28,32 @@ enum Code {
 }
 
 impl Artifact {
-    pub(crate) fn new(description: Description, settings: CodeSettings, code: Vec<u8>) -> Self {
-        let may_open = code.len() >= LARGE || !code.is_empty() && OPEN.load(Ordering::Relaxed) < MAX_OPEN;
-        let file = may_open.then(|| sealed_file(&code).ok()).flatten();
-        OPEN.fetch_add(usize::from(file.is_some()), Ordering::Relaxed);
-        Self { description, settings, len: code.len(), code: file.map_or(Code::InMemory(code), Code::Open) }
+    /// `fill` writes its `len` bytes, straight to where they stay. It starts again if that was a file, and failed.
+    pub(crate) fn new(
+        description: Description,
+        settings: CodeSettings,
+        len: usize,
+        mut fill: impl FnMut(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let may_open = len >= LARGE || len > 0 && OPEN.load(Ordering::Relaxed) < MAX_OPEN;
+        let code = match may_open.then(|| sealed_file(|file| fill(file))) {
+            Some(Ok(file)) => {
+                OPEN.fetch_add(1, Ordering::Relaxed);
+                Code::Open(file)
+            }
+            None | Some(Err(_)) => {
+                let mut code = Vec::with_capacity(len);
+                fill(&mut code)?;
+                Code::InMemory(code)
+            }
+        };
+        Ok(Self { description, settings, len, code })
     }
 
     pub(crate) fn with_file<T>(&self, with: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
         match &self.code {
             Code::Open(file) => with(file),
-            Code::InMemory(code) => with(&sealed_file(code)?),
+            Code::InMemory(code) => with(&sealed_file(|file| file.write_all(code))?),
         }
     }
 }

@@ -7,7 +7,7 @@ use nix::sys::mman::{self, MapFlags, MmapAdvise, ProtFlags};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use nix::sys::time::TimeSpec;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::os::unix::fs::FileExt;
@@ -21,10 +21,10 @@ fn memory_file(name: &str) -> io::Result<File> {
     Ok(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
 }
 
-/// Makes a file in memory that holds `bytes`, and that nobody can change.
-pub fn sealed_file(bytes: &[u8]) -> io::Result<File> {
+/// Makes a file in memory that holds what `fill` writes, and that nobody can change afterwards.
+pub fn sealed_file(fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<File> {
     let mut file = memory_file("wexec-artifact")?;
-    file.write_all(bytes)?;
+    fill(&mut file)?;
     fcntl(&file, FcntlArg::F_ADD_SEALS(FIXED_SIZE | SealFlag::F_SEAL_WRITE))?;
     Ok(file)
 }

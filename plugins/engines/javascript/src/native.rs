@@ -109,10 +109,10 @@ fn call_host(ctx: Ctx<'_>, name: String, json: String, shape: u32) -> Result<Val
     }
 }
 
-/// Returns a promise of an object, whose `value` is that of the last expression.
-fn evaluate(ctx: Ctx<'_>, code: String, name: String) -> Result<Value<'_>> {
+/// Returns the value of the last expression, or if `may_await`, a promise of an object with that as `value`.
+fn evaluate(ctx: Ctx<'_>, code: String, name: String, may_await: bool) -> Result<Value<'_>> {
     let mut options = crate::named(&name);
-    (options.strict, options.promise) = (false, true);
+    (options.strict, options.promise) = (false, may_await);
     ctx.eval_with_options(code, options)
 }
 

@@ -143,9 +143,12 @@
       addHostFunctions(wexec);
       addHostFunctions(globalThis);
       return {
-        async eval({ code, inputs }) {
+        eval({ code, inputs }) {
           Object.assign(globalThis, inputs);
-          return (await native.evaluate(code, `<snippet-${++snippets}>`)).value;
+          // Without `await` it needs no promise, which would cost more than most snippets.
+          const mayAwait = code.includes("await");
+          const result = native.evaluate(code, `<snippet-${++snippets}>`, mayAwait);
+          return mayAwait ? result.then(({ value }) => value) : result;
         },
       };
     },

@@ -1,6 +1,6 @@
 //! Static linking of one shared library to one ordinary module.
 //!
-//! The result has the driver's imports, then the driver's functions, the library's, and two more that are made here.
+//! The result has the driver's imports, then the driver's functions, the library's, and three more that are made here.
 //! The library's data follows the driver's memory. Its one mutable global is the stack pointer, which is the driver's.
 //! Every other global of either is an address, and becomes a constant.
 
@@ -17,6 +17,7 @@ const PAGE: u64 = 1 << 16;
 const LIBRARY: &str = "python";
 /// The index of the stack pointer, in the driver and in the result.
 const STACK_POINTER: u32 = 0;
+const DEALLOC: &str = "_Py_Dealloc";
 
 /// The symbols that the library imports and does not define itself.
 pub fn wanted_from_driver<'a>(library: &Module<'a>) -> impl Iterator<Item = &'a str> {
@@ -102,7 +103,7 @@ pub fn link(driver: &Module<'_>, library: &Module<'_>, bytecode: &[u8]) -> Resul
 }
 
 impl Linker<'_> {
-    /// The indices in the result at which the driver's functions, the library's and the two new ones start.
+    /// The indices in the result at which the driver's functions, the library's and the new ones start.
     fn first_functions(&self) -> [u32; 3] {
         let imports = self.driver.function_imports.iter().filter(|(import, _)| import.module != LIBRARY).count();
         let library = imports + self.driver.functions.len();
@@ -135,7 +136,8 @@ impl Linker<'_> {
         for (import, _) in &self.library.function_imports {
             self.in_library.functions.push(self.function(import.name)?);
         }
-        self.in_library.functions.extend(in_library..new);
+        let dealloc = self.function(DEALLOC)?;
+        self.in_library.functions.extend((in_library..new).map(|index| if index == dealloc { new + 2 } else { index }));
         Ok(())
     }
 
@@ -210,7 +212,7 @@ impl Linker<'_> {
                 data.active(0, &ConstExpr::i32_const(placement.evaluate(offset_expr)?), segment.data.iter().copied());
             }
         }
-        for (parameters, body) in [(0, self.start_library()?), (3, read_bytecode(data.len()))] {
+        for (parameters, body) in [(0, self.start_library()?), (3, read_bytecode(data.len())), (1, self.dealloc()?)] {
             functions.function(types.len());
             types.ty().function(vec![encoder::ValType::I32; parameters], []);
             code.function(&body);
@@ -251,6 +253,17 @@ impl Linker<'_> {
         let functions = encoder::Elements::Functions(self.table.as_slice().into());
         module.section(encoder::ElementSection::new().active(None, &ConstExpr::i32_const(1), functions));
         Ok(())
+    }
+
+    /// CPython frees a long chain of objects in parts, once its stack in linear memory is nearly full. But freeing uses
+    /// none of that stack, so the native one would overflow first. This takes the place of `_Py_Dealloc`, and uses some.
+    fn dealloc(&self) -> Result<Function> {
+        const FRAME: i32 = 256;
+        let mut body = Function::new([]);
+        body.instructions().global_get(STACK_POINTER).i32_const(FRAME).i32_sub().global_set(STACK_POINTER);
+        body.instructions().local_get(0).call(self.function(DEALLOC)?);
+        body.instructions().global_get(STACK_POINTER).i32_const(FRAME).i32_add().global_set(STACK_POINTER).end();
+        Ok(body)
     }
 
     /// Does what a dynamic loader would.

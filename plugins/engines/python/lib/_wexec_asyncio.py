@@ -21,7 +21,9 @@ def do_nothing(loop: Any) -> None:
     """The loop wakes itself through a pair of sockets, but only for threads and signals."""
 
 
-def start_loop(loop: Any, selector: selectors.BaseSelector | None = None, *, start: Any = SelectorEventLoop.__init__) -> None:
+def start_loop(
+    loop: Any, selector: selectors.BaseSelector | None = None, *, start: Any = SelectorEventLoop.__init__
+) -> None:
     start(loop, selector or Selector())
 
 

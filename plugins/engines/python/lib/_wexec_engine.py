@@ -82,7 +82,7 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
-        except (AttributeError, ValueError):
+        except AttributeError, ValueError:
             # The script has closed or removed it.
             pass
 
@@ -158,7 +158,7 @@ def run_program() -> None:
     code = 0
     try:
         execute("__main__")
-    except (MemoryError, RecursionError):
+    except MemoryError, RecursionError:
         raise
     except SystemExit as stop:
         code = exit_code(stop)

@@ -1,0 +1,94 @@
+//! `wexec engine`, and the examples that use engines.
+
+use crate::fixture::*;
+use std::fs;
+use std::process::Command;
+
+#[test]
+fn a_script_without_its_engine_says_what_to_type() {
+    let folder = folder();
+    for (name, language) in [("a.py", "python"), ("a.mjs", "javascript")] {
+        let run = wexec(&["run", &write(&folder, name, "")]).env("WEXEC_ENGINE_DIR", within(&folder, "none")).finish();
+        assert_mentions(run.exits(126).stderr, &[&format!("`wexec engine add {language}`")]);
+    }
+}
+
+#[test]
+fn a_missing_tool_is_named_before_anything_is_built() {
+    let folder = folder();
+    let add = |fake: &str, answer: &str, language: &str| {
+        let script = format!(
+            "mkdir -p {fake}; printf '#!/bin/sh\\n{answer}' > {fake}/{fake}; chmod +x {fake}/*; unset RUSTC; PATH=$PWD/{fake}:$PATH wexec engine add {language}"
+        );
+        shell(&script, &[])
+            .current_dir(&folder)
+            .env("WEXEC_ENGINE_DIR", within(&folder, "engines"))
+            .finish()
+            .exits(1)
+            .stderr
+    };
+    assert_mentions(add("rustc", "echo /nowhere", "python"), &["rustup target add wasm32-wasip1"]);
+    assert_mentions(add("clang", "exit 127", "python javascript"), &["`clang` is missing", "apt install"]);
+    assert!(!folder.path().join("engines").exists());
+}
+
+#[test]
+fn an_engine_can_be_copied_listed_and_removed_and_no_guest_may_change_it() {
+    assert!(have_engine(Language::Python));
+    let (folder, elsewhere) = (folder(), folder());
+    let (engines, script) = (within(&folder, "engines"), write(&elsewhere, "a.py", "print(7)"));
+    succeed(Command::new("cp").arg("-r").arg(store("engines")).arg(&engines));
+    let run = |arguments: &[&str]| wexec(arguments).env("WEXEC_ENGINE_DIR", &engines).finish();
+    assert_eq!(run(&["run", &script]).exits(0).stdout, "7\n");
+    assert_mentions(run(&["engine", "list"]).exits(0).stdout, &[&format!("python      ready in {engines}")]);
+    assert_mentions(
+        fs::read_to_string(format!("{engines}/python-1/licenses/python.txt")).unwrap(),
+        &["PYTHON SOFTWARE FOUNDATION"],
+    );
+    assert_mentions(run(&["run", &script, "--dir-rw", &within(&folder, "")]).exits(2).stderr, &["WEXEC_ENGINE_DIR"]);
+
+    fs::write(format!("{engines}/python-1/code.wasm"), "\0asm").unwrap();
+    assert_mentions(run(&["run", &script, "--no-cache"]).exits(126).stderr, &["is damaged", "--force"]);
+    assert_mentions(run(&["engine", "remove", "python"]).exits(0).stdout, &["not built"]);
+    assert_mentions(run(&["run", &script]).exits(126).stderr, &["wexec engine add python"]);
+}
+
+#[test]
+fn the_example_in_each_language_cleans_the_same_orders() {
+    let orders = r#"{"id": 1, "email": " Ada@Example.org ", "items": [{"price": "0.10", "count": 3}]}
+{"id": 2, "email": "nobody", "items": []}"#;
+    for (_, name) in in_each_language(["clean.py", "clean.js"]) {
+        let lines = wexec(&["map", name, "-f", "clean"])
+            .current_dir(root().join("docs/examples"))
+            .feed(orders)
+            .exits(1)
+            .lines();
+        assert_eq!(lines[0]["output"], json!({"id": 1, "email": "ada@example.org", "cents": 30}));
+        assert_mentions(&lines[1]["error"], &["`nobody` is not an email address"]);
+    }
+}
+
+#[test]
+fn the_judge_tells_every_verdict_apart() {
+    assert!(have_engine(Language::Python));
+    let folder = folder();
+    for (name, contents) in [("1.in", "1 2\n"), ("1.out", "3\n"), ("2.in", "20 22\n"), ("2.out", "42\n")] {
+        write(&folder, name, contents);
+    }
+    let submissions = [
+        ("right.py", "print(sum(map(int, input().split())))", "accepted"),
+        ("wrong.py", "print(3)", "wrong answer on 2"),
+        ("slow.py", "while True: pass", "time limit on 1"),
+        ("asleep.py", "import time; time.sleep(600)", "time limit on 1"),
+        ("hog.py", "a = bytes(1 << 30)", "memory limit on 1"),
+        ("crash.py", "1 / 0", "runtime error on 1"),
+        ("typo.py", "print(", "compile error"),
+    ];
+    let paths = submissions.map(|(name, source, _)| write(&folder, name, source));
+    let mut judge =
+        shell("python3 \"$@\"", &[&format!("{}/docs/examples/judge.py", root().display()), &within(&folder, "")]);
+    let verdicts = judge.args(&paths).finish().exits(0).stdout;
+    let expected: String =
+        paths.iter().zip(submissions).map(|(path, (.., verdict))| format!("{path}: {verdict}\n")).collect();
+    assert_eq!(verdicts, expected);
+}
