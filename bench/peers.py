@@ -37,22 +37,24 @@ def native_fib() -> bool:
     return names["result"] == 75025
 
 
-def main() -> None:
+def serve(peers: dict[str, Callable[[], bool]]) -> None:
+    for line in sys.stdin:
+        name, count = line.split()
+        start = time.perf_counter()
+        if not all(peers[name]() for _ in range(int(count))):
+            sys.exit(f"a result of {name} is wrong")
+        print((time.perf_counter() - start) / int(count), flush=True)
+
+
+if __name__ == "__main__":
     with Monty() as pool:
-        peers: dict[str, Callable[[], bool]] = {
-            "monty": lambda: monty_sum(pool),
-            "eryx": lambda: eryx_prints("print(1+2)", "3"),
-            "eryx-fib": lambda: eryx_prints(f"{FIB}print(fib(25))", "75025"),
-            "native-fib": native_fib,
-            "quickjs": quickjs_sum,
-            "racer": racer_sum,
-        }
-        for line in sys.stdin:
-            name, count = line.split()
-            start = time.perf_counter()
-            if not all(peers[name]() for _ in range(int(count))):
-                sys.exit(f"a result of {name} is wrong")
-            print((time.perf_counter() - start) / int(count), flush=True)
-
-
-main()
+        serve(
+            {
+                "monty": lambda: monty_sum(pool),
+                "eryx": lambda: eryx_prints("print(1+2)", "3"),
+                "eryx-fib": lambda: eryx_prints(f"{FIB}print(fib(25))", "75025"),
+                "native-fib": native_fib,
+                "quickjs": quickjs_sum,
+                "racer": racer_sum,
+            }
+        )

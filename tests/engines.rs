@@ -67,28 +67,3 @@ fn the_example_in_each_language_cleans_the_same_orders() {
         assert_mentions(&lines[1]["error"], &["`nobody` is not an email address"]);
     }
 }
-
-#[test]
-fn the_judge_tells_every_verdict_apart() {
-    assert!(have_engine(Language::Python));
-    let folder = folder();
-    for (name, contents) in [("1.in", "1 2\n"), ("1.out", "3\n"), ("2.in", "20 22\n"), ("2.out", "42\n")] {
-        write(&folder, name, contents);
-    }
-    let submissions = [
-        ("right.py", "print(sum(map(int, input().split())))", "accepted"),
-        ("wrong.py", "print(3)", "wrong answer on 2"),
-        ("slow.py", "while True: pass", "time limit on 1"),
-        ("asleep.py", "import time; time.sleep(600)", "time limit on 1"),
-        ("hog.py", "a = bytes(1 << 30)", "memory limit on 1"),
-        ("crash.py", "1 / 0", "runtime error on 1"),
-        ("typo.py", "print(", "compile error"),
-    ];
-    let paths = submissions.map(|(name, source, _)| write(&folder, name, source));
-    let mut judge =
-        shell("python3 \"$@\"", &[&format!("{}/docs/examples/judge.py", root().display()), &within(&folder, "")]);
-    let verdicts = judge.args(&paths).finish().exits(0).stdout;
-    let expected: String =
-        paths.iter().zip(submissions).map(|(path, (.., verdict))| format!("{path}: {verdict}\n")).collect();
-    assert_eq!(verdicts, expected);
-}

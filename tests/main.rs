@@ -8,6 +8,7 @@ mod embedding;
 mod engines;
 mod examples;
 mod fixture;
+mod fork;
 mod grants;
 mod host_costs;
 mod host_functions;

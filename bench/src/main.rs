@@ -9,6 +9,7 @@ mod extism;
 mod floor;
 mod logic;
 mod measure;
+mod package;
 mod peers;
 mod scaling;
 mod scripts;
@@ -65,6 +66,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("init", workloads::init),
     ("load", workloads::load),
     ("scripts", scripts::all),
+    ("package", package::all),
     ("team", workloads::team),
     ("cli", command_line::run_and_map),
     ("supervision", supervision::all),

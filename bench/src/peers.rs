@@ -1,14 +1,21 @@
-//! Other sandboxes for Python and JavaScript, which `peers.py` runs and times.
+//! What runs in Python, and is timed there: other sandboxes, and our own package.
 
 use crate::Bench;
 use anyhow::{Context, Result, ensure};
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-const PACKAGES: [&str; 4] = ["pydantic-monty==1.7.0", "pyeryx==0.11.0", "quickjs-rs==0.2.6", "mini-racer==0.14.1"];
+const PACKAGES: [&str; 6] = [
+    "extism==1.1.1",
+    "pebble==5.2.3",
+    "pydantic-monty==1.7.0",
+    "pyeryx==0.11.0",
+    "quickjs-rs==0.2.6",
+    "mini-racer==0.14.1",
+];
 
 pub(crate) struct Peers {
     /// The interpreter that they run on.
@@ -17,7 +24,8 @@ pub(crate) struct Peers {
 }
 
 impl Peers {
-    pub(crate) fn start(bench: &Bench) -> Result<Self> {
+    /// Runs `script`, which is beside `peers.py`, once `wheels` are installed.
+    pub(crate) fn start(bench: &Bench, script: &str, arguments: &[PathBuf], wheels: &[PathBuf]) -> Result<Self> {
         let folder = bench.target.join("peers");
         let python = folder.join("bin/python");
         let succeeds = |command: &mut Command| command.status().is_ok_and(|status| status.success());
@@ -32,9 +40,17 @@ impl Peers {
             succeeds(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(PACKAGES)),
             "cannot install {PACKAGES:?}"
         );
+        for wheel in wheels {
+            let mut pip = Command::new(&python);
+            ensure!(
+                succeeds(pip.args(["-m", "pip", "install", "-qq", "--force-reinstall"]).arg(wheel)),
+                "{pip:?} failed"
+            );
+        }
         let mut command = Command::new(&python);
-        let mut child =
-            command.args(["-c", include_str!("../peers.py")]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(script)).args(arguments);
+        command.env("WEXEC_CACHE_DIR", bench.path("cache")).env_remove("LD_LIBRARY_PATH");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let answers = BufReader::new(child.stdout.take().context("there is no pipe")?);
         Ok(Self { python: python.canonicalize()?, process: RefCell::new((child, answers)) })
     }

@@ -20,7 +20,7 @@ pub(crate) fn all(bench: &Bench) -> Result<()> {
     let mut add = bench.wexec("engine");
     add.args(["add", "python", "javascript", "--build-dir"]).arg(bench.target.join("tmp/engine-build"));
     ensure!(add.output()?.status.success(), "cannot build the engines with {add:?}");
-    let peers = Peers::start(bench)?;
+    let peers = Peers::start(bench, "peers.py", &[], &[])?;
     snippets(bench, &peers)?;
     transforms(bench)?;
     processes(bench, &peers)?;

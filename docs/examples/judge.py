@@ -1,18 +1,15 @@
-"""Judges programs against test cases, through `wexec batch`.
+"""Judges programs against test cases.
 
 usage: python3 judge.py CASES SUBMISSION...
 
 CASES is a folder of NAME.in and NAME.out files. A submission is a .py, .js or .wasm file.
 """
 
-import json
-import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
-# CPU time does not depend on what else the machine is doing. Wall time stops a program that sleeps.
-LIMITS = ["--cpu-time", "1s", "--timeout", "3s", "--memory", "128MiB", "--max-output", "1MiB"]
+import wexec
+
 VERDICTS = {
     "cpu_limit": "time limit",
     "timeout": "time limit",
@@ -25,33 +22,39 @@ VERDICTS = {
 }
 
 
-def fault(outcome: dict[str, Any], case: Path) -> str | None:
+def fault(outcome: wexec.Outcome, case: Path) -> str | None:
     """Says what is wrong with the outcome of one case, if anything is."""
-    status = outcome["status"]
-    if status == "load_error":
-        return "compile error"
-    if status == "ok":
-        is_right = outcome.get("stdout", "").split() == case.with_suffix(".out").read_text().split()
+    if outcome.ok:
+        is_right = outcome.stdout.split() == case.with_suffix(".out").read_bytes().split()
         return None if is_right else f"wrong answer on {case.stem}"
     # Go and Zig exit when they are refused memory.
-    if status == "exit" and outcome["usage"].get("memory_refused"):
-        status = "memory_limit"
+    status = "memory_limit" if outcome.status == "exit" and outcome.usage.memory_refused else outcome.status
     # Any other status is no fault of the program's.
     return f"{VERDICTS.get(status, f'judge error ({status})')} on {case.stem}"
+
+
+def judge(pool: wexec.Pool, submission: str, cases: list[Path]) -> str:
+    try:
+        program = pool.load(submission)
+    except wexec.LoadError as error:
+        return f"compile error: {error}"
+    runs = [program.submit_run(stdin=case.read_bytes()) for case in cases]
+    try:
+        faults = (fault(run.result(), case) for run, case in zip(runs, cases, strict=True))
+        return next(filter(None, faults), "accepted")
+    finally:
+        for run in runs:
+            run.cancel()
 
 
 def main(folder: str, *submissions: str) -> None:
     cases = sorted(Path(folder).glob("*.in"))
     if not cases:
         sys.exit(f"`{folder}` has no NAME.in files")
-    jobs = (json.dumps({"module": path, "stdin": case.read_text()}) for path in submissions for case in cases)
-    batch = subprocess.run(["wexec", "batch", *LIMITS], input="\n".join(jobs), capture_output=True, text=True)
-    if batch.returncode > 1:
-        sys.exit(batch.stderr)
-    outcomes = (json.loads(line) for line in batch.stdout.split("\n") if line)
-    for path in submissions:
-        faults = [fault(next(outcomes), case) for case in cases]
-        print(f"{path}: {next(filter(None, faults), 'accepted')}")
+    # CPU time does not depend on what else the machine is doing. Wall time stops a program that sleeps.
+    with wexec.Pool(cpu_time="1s", timeout="3s", memory="128MiB", max_output="1MiB") as pool:
+        for submission in submissions:
+            print(f"{submission}: {judge(pool, submission, cases)}")
 
 
 if __name__ == "__main__":

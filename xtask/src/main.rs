@@ -1,11 +1,14 @@
 //! `cargo xtask`: the commands of the README, which set up what they need.
 
+mod python;
+
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-const USAGE: &str = "usage: cargo xtask (demo | test [FILTER] | lint | bench [FILTER])";
+const USAGE: &str = "usage: cargo xtask (demo | test [FILTER] | test-python [FILTER] | lint | wheel | bench [FILTER])";
 
-type Result = std::result::Result<(), String>;
+type Result<T = ()> = std::result::Result<T, String>;
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
@@ -15,15 +18,21 @@ fn target() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
-fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new("cargo");
-    command.args(arguments.split(' ')).current_dir(root());
+fn in_root(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(root());
     // These describe xtask itself, and would make build scripts that read them run again.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
             command.env_remove(name);
         }
     }
+    command
+}
+
+fn cargo(arguments: &str) -> Command {
+    let mut command = in_root("cargo");
+    command.args(arguments.split(' '));
     command
 }
 
@@ -92,7 +101,8 @@ fn test(filter: &[String]) -> Result {
     // Only one test needs this, and it says so if it is skipped.
     add_target("wasm32-wasip2").unwrap_or_else(|error| eprintln!("xtask: {error}"));
     run(cargo_for_plugins("test --locked --quiet --").args(filter))?;
-    run(cargo("test --locked --no-fail-fast --").args(filter))
+    run(cargo("test --locked --no-fail-fast --").args(filter))?;
+    python::test(filter)
 }
 
 fn lint() -> Result {
@@ -105,7 +115,7 @@ fn lint() -> Result {
     run(&mut cargo_for_engines(
         "clippy --locked --workspace --exclude python-linker --target wasm32-wasip1 -- -D warnings",
     ))?;
-    lint_python()?;
+    python::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package wexec-guest --target wasm32-wasip1 -- -D warnings"))?;
     run(&mut cargo_for_plugins("clippy --locked --all-targets -- -D warnings"))?;
@@ -113,29 +123,16 @@ fn lint() -> Result {
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
 }
 
-/// Returns the Python of a virtual environment in the target folder that has `packages`.
-fn python_with(packages: &[&str]) -> std::result::Result<PathBuf, String> {
-    let folder = target().join("venv");
-    let python = folder.join("bin/python");
-    if !python.exists() {
-        run(Command::new("python3").args(["-m", "venv"]).arg(&folder))?;
-    }
-    run(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(packages)).map(|()| python)
-}
-
-/// `ruff.toml` and `mypy.ini` say what is checked.
-fn lint_python() -> Result {
-    let python = python_with(&["ruff==0.17.8", "mypy==2.5.0"])?;
-    for tool in ["ruff check", "ruff format --check", "mypy"] {
-        run(Command::new(&python).arg("-m").args(tool.split(' ')).current_dir(root()))?;
-    }
-    Ok(())
-}
-
 fn bench(filter: &[String]) -> Result {
     add_target("wasm32-wasip1")?;
     run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip1"))?;
     run(&mut cargo("build --locked --release --package wexec-cli --package wexec-bench"))?;
+    if filter.is_empty() || filter.iter().any(|section| section == "package") {
+        python::wheel(
+            &target().join("bench-wheel"),
+            &[&format!("binary={}", target().join("release/wexec").display())],
+        )?;
+    }
     run(Command::new(target().join("release/wexec-bench")).args(filter))
 }
 
@@ -145,6 +142,8 @@ fn main() -> ExitCode {
         Some(("demo", [])) => demo(),
         Some(("test", filter)) => test(filter),
         Some(("lint", [])) => lint(),
+        Some(("wheel", [])) => python::wheel(&target().join("wheels"), &[]).map(|path| println!("{}", path.display())),
+        Some(("test-python", filter)) => python::test(filter),
         Some(("bench", filter)) => bench(filter),
         _ => Err(USAGE.to_owned()),
     };

@@ -7,13 +7,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The modules [`registry`], [`engines`], [`admission`] and [`spec`] are what wexec's own front ends share. Unlike the items at the
-//! top of this crate, they may change in any release.
+//! The modules [`registry`], [`engines`], [`bindings`], [`admission`] and [`spec`] are what wexec's own front ends share.
+//! Unlike the items at the top of this crate, they may change in any release.
 
 // Imports run down this list, which a test checks.
 pub mod registry;
 
 pub mod engines;
+
+pub mod bindings;
 
 mod api;
 

@@ -22,7 +22,7 @@ use std::sync::atomic::Ordering;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
-pub struct Instance(Plugin);
+pub struct Instance(pub(crate) Plugin);
 
 impl Instance {
     pub(super) fn new(dedicated: Plugin) -> Self {

@@ -14,7 +14,7 @@ use wexec_wire::message::Entry;
 /// A job that has not been submitted. Anything wrong with it comes out as its outcome.
 #[must_use = "a job does nothing until it is run or submitted"]
 pub struct JobBuilder<O> {
-    pub(super) draft: Draft,
+    pub(crate) draft: Draft,
     output: PhantomData<fn() -> O>,
 }
 

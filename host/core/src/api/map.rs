@@ -2,13 +2,10 @@
 
 use super::Function;
 use crate::spec::{Input, JobError, Outcome, Output};
-use crate::submit::Window;
-use crate::supervisor::Signals;
+use crate::submit::Feed;
 use std::borrow::Borrow;
 use std::fmt;
-use std::future::poll_fn;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::Poll;
 
 /// The outcomes of [`Function::map`], in the order of the inputs.
 ///
@@ -16,29 +13,25 @@ use std::task::{Context, Poll, Waker};
 #[must_use = "a map is lazy, and runs nothing until it is iterated"]
 pub struct Map<I: ?Sized, O, T> {
     function: Function<I, O>,
-    /// `None` once there are no more.
-    inputs: Option<T>,
-    window: Arc<Window<()>>,
+    inputs: T,
+    feed: Feed,
 }
 
 impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Map<I, O, T> {
     pub(super) fn new(function: Function<I, O>, inputs: T) -> Self {
-        Self { window: Window::new(function.plugin().0.supervisor().clone()), function, inputs: Some(inputs) }
+        Self { feed: Feed::new(function.plugin().0.supervisor().clone()), function, inputs }
     }
 
-    /// Fills the window in one go, so that the jobs reach each worker in one write.
     fn send_inputs(&mut self) {
-        let mut orders = Vec::new();
-        while self.inputs.is_some() && self.window.has_room() {
-            match self.inputs.as_mut().and_then(T::next) {
-                Some(input) => orders.extend(self.window.admit((), self.function.job(input.borrow()).draft)),
-                None => {
-                    self.inputs = None;
-                    self.window.end_sending();
-                }
+        let mut job = || self.inputs.next().map(|input| self.function.job(input.borrow()));
+        loop {
+            match job().map(|job| self.feed.push(job.draft)) {
+                Some(true) => {}
+                Some(false) => break,
+                None => break self.feed.end(),
             }
         }
-        self.function.plugin().0.supervisor().submit_and_read(orders);
+        self.feed.send();
     }
 }
 
@@ -47,26 +40,16 @@ impl<I: Input + ?Sized, O: Output, T: Iterator<Item: Borrow<I>>> Iterator for Ma
 
     fn next(&mut self) -> Option<Outcome<O>> {
         loop {
-            if self.inputs.is_some() && self.window.wants_jobs() {
+            if self.feed.wants_jobs() {
                 self.send_inputs();
             }
-            if let Poll::Ready(next) = self.window.poll_next(&Context::from_waker(Waker::noop())) {
-                return next.map(|((), outcome)| outcome.decode());
+            if let Poll::Ready(next) = self.feed.try_next() {
+                return next.map(|(_, outcome)| outcome.decode());
             }
-            let turn = poll_fn(|context| self.window.poll_turn(context));
-            let waited = self.function.plugin().0.supervisor().wait(Signals::Check, None, turn);
-            if let Err(interrupted) = waited {
-                self.inputs = None;
-                self.window.abandon();
+            if let Err(interrupted) = self.feed.wait() {
                 return Some(JobError::from(interrupted).into());
             }
         }
-    }
-}
-
-impl<I: ?Sized, O, T> Drop for Map<I, O, T> {
-    fn drop(&mut self) {
-        self.window.abandon();
     }
 }
 

@@ -23,6 +23,11 @@ use wexec_wire::message::{Codec, Entry, Seat};
 pub struct Plugin(pub(crate) Arc<Loaded>);
 
 impl Plugin {
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.0.spec.name
+    }
+
     /// What the module is and exports.
     pub fn info(&self) -> &ModuleInfo {
         &self.0.info

@@ -13,7 +13,7 @@ use wexec_wire::message::Confinement;
 /// Worker processes, and the queue of jobs for them.
 ///
 /// It ends when the last clone of it is dropped, and the last of its plugins and jobs. No worker is left then, nor
-/// if the host is killed.
+/// if the host is killed. After `fork`, the copy in the child refuses all work, and dropping it harms nothing.
 ///
 /// ```
 /// let pool = wexec::Pool::new()?;

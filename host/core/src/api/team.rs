@@ -96,7 +96,7 @@ impl TeamBuilder {
 /// ```
 pub struct Team {
     pub(super) members: Arc<[Plugin]>,
-    pub(super) ledger: Arc<Ledger>,
+    pub(crate) ledger: Arc<Ledger>,
 }
 
 impl Team {

@@ -38,6 +38,10 @@ impl Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
+        if self.supervisor.is_inherited() {
+            // The thread does not exist in this process.
+            return std::mem::forget(self.background.take());
+        }
         self.supervisor.wind_down(Stage::Stopping);
         // A host function may own the last handle, and be dropped by the background thread itself.
         if let Some(background) = self.background.take().filter(|it| it.thread().id() != std::thread::current().id()) {

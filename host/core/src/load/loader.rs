@@ -149,6 +149,9 @@ impl Loader {
             }
         }
 
+        if self.supervisor.is_inherited() {
+            return Err(PoolError::Forked.into());
+        }
         let ((sender, result), guard) = (oneshot::channel(), AbandonOnDrop(Arc::default()));
         let (loader, abandoned, watched) = (self.clone(), guard.0.clone(), guard.0.clone());
         let is_wanted = move || watched.check().is_ok();

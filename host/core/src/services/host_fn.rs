@@ -12,7 +12,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Instant;
-use wexec_wire::message::{Codec, ResultKind};
+use wexec_wire::message::{ArgumentShape, Codec, ResultKind};
 
 /// Why a host function gave no value. `?` makes one from any error, and its text, with its causes, reaches the guest.
 ///
@@ -64,11 +64,12 @@ pub(crate) type JobData = Arc<dyn Any + Send + Sync>;
 pub struct HostCall {
     caller: Arc<Caller>,
     data: Option<JobData>,
+    pub(crate) shape: ArgumentShape,
 }
 
 impl HostCall {
-    pub(super) fn new(caller: Arc<Caller>, data: Option<JobData>) -> Self {
-        Self { caller, data }
+    pub(super) fn new(caller: Arc<Caller>, data: Option<JobData>, shape: ArgumentShape) -> Self {
+        Self { caller, data, shape }
     }
 
     /// What was given to [`JobBuilder::data`](crate::JobBuilder::data), if it is a `T`.

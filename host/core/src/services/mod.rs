@@ -59,9 +59,9 @@ impl Services for Provider {
     fn serve(&self, Request { call, argument, caller, replier }: Request, threads: &Arc<Threads>) {
         let helpers = Helpers { threads, tenant: &self.plugin.tenant, caller: caller.clone() };
         match call {
-            Call::HostFn(name, _) => match self.plugin.host_fns.get(&name) {
+            Call::HostFn(name, shape) => match self.plugin.host_fns.get(&name) {
                 Some(function) => {
-                    let call = HostCall::new(caller, self.job.data.clone());
+                    let call = HostCall::new(caller, self.job.data.clone(), shape);
                     function.clone().start(call, argument, helpers, self.plugin.runtime.as_ref(), replier);
                 }
                 None => replier.send(Err(format!("there is no host function `{}`", escape_line(&name)))),

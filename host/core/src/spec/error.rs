@@ -13,7 +13,8 @@ use wexec_wire::text::{escape_controls, escape_line, list, size};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
-/// The error that the pool's [`signal_check`](crate::PoolBuilder::signal_check) returned.
+/// The error that the pool's [`signal_check`](crate::PoolBuilder::signal_check) returned. A wait for what was inherited
+/// through `fork` also ends with this, and it then holds [`PoolError::Forked`].
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Interrupted(pub(crate) Arc<BoxError>);
@@ -57,6 +58,9 @@ pub enum PoolError {
     /// The pool has been shut down, or nobody reads the stream any more.
     #[error("no more jobs are accepted")]
     Closed,
+    /// The pool was inherited through `fork`. Its workers still serve the parent.
+    #[error("the pool belongs to the process that this one was forked from; make a new pool after the fork")]
+    Forked,
     /// The signal check ended the wait.
     #[error(transparent)]
     Interrupted(#[from] Interrupted),
@@ -67,7 +71,9 @@ impl PoolError {
     pub fn status(&self) -> Status {
         match self {
             Self::QueueFull | Self::Closed | Self::Interrupted(_) => Status::Cancelled,
-            Self::InvalidSetting(_) | Self::NoWorkerProgram | Self::CannotStart(_) => Status::InternalError,
+            Self::InvalidSetting(_) | Self::NoWorkerProgram | Self::CannotStart(_) | Self::Forked => {
+                Status::InternalError
+            }
         }
     }
 }

@@ -169,6 +169,9 @@ impl Ledger {
 
     /// The handle of a call is gone, so a failure of it is for `sync` to report.
     pub(crate) fn disown(&self, ended: &mut oneshot::Receiver<Ended>) {
+        if self.supervisor.is_inherited() {
+            return;
+        }
         let mut book = lock(&self.book);
         ended.close();
         if let Ok(Ended { error: Some(error), .. }) = ended.try_recv() {
@@ -194,6 +197,9 @@ impl Ledger {
     }
 
     pub(crate) fn cancel(&self) {
+        if self.supervisor.is_inherited() {
+            return;
+        }
         lock(&self.book).breakage.get_or_insert(Breakage { blamed: None, error: JobError::Cancelled });
         self.disband();
     }

@@ -180,6 +180,9 @@ impl<T> Window<T> {
 
     /// Cancels all that is left, and accepts no more.
     pub(crate) fn abandon(&self) {
+        if self.supervisor.is_inherited() {
+            return;
+        }
         let mut contents = lock(&self.contents);
         contents.has_reader = false;
         contents.withheld.clear();

@@ -49,6 +49,7 @@ use std::thread::JoinHandle;
 use tokio::sync::watch;
 use wexec_wire::message::{KeptId, PluginId};
 use wexec_wire::sys::poll::Poller;
+use wexec_wire::sys::process::Origin;
 
 pub(crate) struct Supervisor {
     pub(crate) threads: Arc<Threads>,
@@ -61,6 +62,7 @@ pub(crate) struct Supervisor {
     has_stopped: watch::Sender<bool>,
     poller: Poller,
     next_id: AtomicU64,
+    origin: Origin,
 }
 
 /// Keeps jobs that have been submitted from starting, and lets them go again.
@@ -97,6 +99,7 @@ impl Supervisor {
             has_stopped: watch::Sender::new(false),
             poller: Poller::new()?,
             next_id: AtomicU64::new(0),
+            origin: Origin::this_process(),
         });
         Ok((supervisor.clone(), background::start(supervisor)?))
     }
@@ -106,26 +109,38 @@ impl Supervisor {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// Whether this process is a fork of the pool's. It must then take no lock, which a thread that is gone may hold, and
+    /// touch no pipe.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.origin.is_inherited()
+    }
+
     pub(crate) fn open(self: &Arc<Self>, spec: Arc<Spec>) {
-        self.with(|state| state.open(spec));
+        self.unless_inherited(|state| state.open(spec));
     }
 
     /// Unloads `plugins`, and ends the workers that are dedicated to them.
     pub(crate) fn close(self: &Arc<Self>, plugins: &[PluginId]) {
-        self.with(|state| plugins.iter().for_each(|&plugin| state.close(plugin)));
+        self.unless_inherited(|state| plugins.iter().for_each(|&plugin| state.close(plugin)));
     }
 
     /// Starts a worker for a plugin that is being loaded.
     pub(crate) fn prestart(self: &Arc<Self>, tenancy: Tenancy) {
-        self.with(|state| state.prestart(tenancy, self.next_id()));
+        self.unless_inherited(|state| state.prestart(tenancy, self.next_id()));
     }
 
     pub(crate) fn submit(self: &Arc<Self>, orders: impl IntoIterator<Item = Box<Order>>) {
+        if self.is_inherited() {
+            return orders.into_iter().for_each(|order| refuse_inherited(*order));
+        }
         self.with(|state| orders.into_iter().for_each(|order| state.submit(order)));
     }
 
     /// Like [`Supervisor::submit`], and delivers the outcomes that have arrived.
     pub(crate) fn submit_and_read(self: &Arc<Self>, orders: impl IntoIterator<Item = Box<Order>>) {
+        if self.is_inherited() {
+            return orders.into_iter().for_each(|order| refuse_inherited(*order));
+        }
         self.with(|state| {
             orders.into_iter().for_each(|order| state.submit(order));
             state.read_all();
@@ -134,6 +149,9 @@ impl Supervisor {
 
     /// Refuses `order` if `capacity` jobs are waiting for a worker.
     pub(crate) fn try_submit(self: &Arc<Self>, order: Box<Order>, capacity: usize) -> Result<(), PoolError> {
+        if self.is_inherited() {
+            return Err(PoolError::Forked);
+        }
         let refused = self.with(|state| {
             if state.queued() >= capacity {
                 return Some(order);
@@ -145,30 +163,34 @@ impl Supervisor {
     }
 
     pub(crate) fn cancel(self: &Arc<Self>, jobs: &[JobId]) {
-        self.with(|state| jobs.iter().for_each(|&job| state.cancel(job)));
+        self.unless_inherited(|state| jobs.iter().for_each(|&job| state.cancel(job)));
     }
 
     /// Runs `decide` under the lock, so that no job starts or ends meanwhile.
     pub(crate) fn throttle(self: &Arc<Self>, decide: impl FnOnce(Gate<'_>)) {
-        self.with(|state| decide(Gate(state)));
+        self.unless_inherited(|state| decide(Gate(state)));
     }
 
     /// Frees the result that each of `members` has left on its dedicated worker.
     pub(crate) fn forget(self: &Arc<Self>, members: &[PluginId], kept: KeptId) {
-        self.with(|state| members.iter().for_each(|&member| state.forget(member, kept)));
+        self.unless_inherited(|state| members.iter().for_each(|&member| state.forget(member, kept)));
     }
 
     pub(crate) fn stats(self: &Arc<Self>, compilations: u64) -> Stats {
-        self.with(|state| state.stats(compilations))
+        self.unless_inherited(|state| state.stats(compilations)).unwrap_or_else(Stats::empty)
     }
 
     pub(crate) fn wind_down(self: &Arc<Self>, stage: Stage) {
-        self.with(|state| state.wind_down(stage));
-        self.poller.ring();
+        if self.unless_inherited(|state| state.wind_down(stage)).is_some() {
+            self.poller.ring();
+        }
     }
 
     /// Waits until no worker is left, after [`Supervisor::wind_down`].
     pub(crate) async fn stopped(&self) {
+        if self.is_inherited() {
+            return;
+        }
         // The sender is a field of `self`, so it is never gone.
         let _ = self.has_stopped.subscribe().wait_for(|&has_stopped| has_stopped).await;
     }
@@ -176,6 +198,10 @@ impl Supervisor {
     /// Cancels a job that the host cannot serve any longer.
     fn abort(self: &Arc<Self>, job: JobId, error: JobError) {
         self.with(|state| state.abort(job, error));
+    }
+
+    fn unless_inherited<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> Option<T> {
+        (!self.is_inherited()).then(|| self.with(change))
     }
 
     /// Changes the state, and does all that follows from the change.
@@ -223,4 +249,8 @@ impl Supervisor {
             contain(|| drop((spec, options)));
         }
     }
+}
+
+fn refuse_inherited(order: Order) {
+    order.recipient.deliver(order.id, JobError::from(PoolError::Forked).into());
 }

@@ -20,3 +20,9 @@ pub struct Stats {
     /// has been counted as `Ok` by then.
     pub outcomes: Vec<(Status, u64)>,
 }
+
+impl Stats {
+    pub(super) fn empty() -> Self {
+        Self { workers: Vec::new(), busy: 0, queued: 0, restarts: 0, compilations: 0, outcomes: Vec::new() }
+    }
+}

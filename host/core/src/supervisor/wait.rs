@@ -2,7 +2,7 @@
 
 use super::Supervisor;
 use super::order::Order;
-use crate::spec::{BoxError, Interrupted};
+use crate::spec::{BoxError, Interrupted, PoolError};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -75,7 +75,7 @@ impl Waiting<'_> {
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        self.supervisor.with(|state| {
+        self.supervisor.unless_inherited(|state| {
             if self.is_polling {
                 state.waiters().polling -= 1;
             } else {
@@ -88,7 +88,7 @@ impl Drop for Waiting<'_> {
 impl Supervisor {
     /// For a task that awaits jobs which no thread blocks for.
     pub(crate) fn depend(self: &Arc<Self>) -> Waiting<'_> {
-        self.with(|state| state.waiters().sleeping += 1);
+        self.unless_inherited(|state| state.waiters().sleeping += 1);
         Waiting { supervisor: self, is_polling: false }
     }
 
@@ -102,6 +102,10 @@ impl Supervisor {
     ) -> Result<F::Output, Interrupted> {
         // The caller may be a task of tokio's, whose channels stop answering one that never yields.
         let mut future = pin!(unconstrained(future));
+        if self.is_inherited() {
+            self.submit(order);
+            return self.sleep(signals, future);
+        }
         let outlook = self.with(|state| {
             state.waiters().polling += 1;
             if let Some(order) = order {
@@ -167,6 +171,9 @@ impl Supervisor {
         loop {
             if let Poll::Ready(value) = result {
                 return Ok(value);
+            }
+            if self.is_inherited() {
+                return Err(Interrupted(Arc::new(PoolError::Forked.into())));
             }
             futex_wait(&woken.0, 0, timeout);
             woken.0.store(0, Ordering::SeqCst);

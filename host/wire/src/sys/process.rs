@@ -11,11 +11,37 @@ use std::ffi::{CString, OsStr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
 
 /// Where a child finds the first of the descriptors given to [`Child::spawn`]. The others follow in order.
 pub const FIRST_INHERITED: RawFd = 3;
+
+/// How many times `fork` lies between the start of the program and this process.
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// The process that made a value. A fork has a copy of the value, but neither its threads nor its children.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin(u64);
+
+impl Origin {
+    pub fn this_process() -> Self {
+        static COUNTING: Once = Once::new();
+        extern "C" fn count() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // SAFETY: the handler only changes an atomic, which is allowed in the child of a fork.
+        COUNTING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
+        Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    /// Whether this process is a fork of that one. Unlike comparing process ids, it takes no system call.
+    pub fn is_inherited(self) -> bool {
+        self.0 != FORKS.load(Ordering::Relaxed)
+    }
+}
 
 /// How a child ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +69,14 @@ impl fmt::Display for Exit {
     }
 }
 
-/// A child in a process group of its own. Dropping it kills the group and reaps the child.
+/// A child in a process group of its own. Dropping it kills the group and reaps the child, except in a
+/// fork of its parent.
 ///
 /// Its descriptor becomes readable when it has ended.
 pub struct Child {
     pid: Pid,
     pidfd: OwnedFd,
+    origin: Origin,
     exit: Option<Exit>,
 }
 
@@ -85,12 +113,13 @@ impl Child {
         let argv = argv.iter().map(|argument| CString::new(argument.as_str())).collect::<Result<Vec<_>, _>>()?;
         let variable = |value: &OsStr| CString::new([b"LD_LIBRARY_PATH=", value.as_bytes()].concat());
         let environment = std::env::var_os("LD_LIBRARY_PATH").as_deref().map(variable).transpose()?;
+        let origin = Origin::this_process();
         let pid = posix_spawn(program, &actions, &attributes, &argv, environment.as_slice())?;
 
         // SAFETY: the call takes no pointer.
         match nix::Error::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) }) {
             // SAFETY: the descriptor is new, so nothing else owns it.
-            Ok(fd) => Ok(Self { pid, pidfd: unsafe { OwnedFd::from_raw_fd(fd as RawFd) }, exit: None }),
+            Ok(fd) => Ok(Self { pid, pidfd: unsafe { OwnedFd::from_raw_fd(fd as RawFd) }, origin, exit: None }),
             Err(nix::Error::ESRCH) => Err(io::Error::other("it exited at once")),
             Err(error) => {
                 let _ = kill(pid, Signal::SIGKILL);
@@ -166,8 +195,15 @@ impl AsFd for Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        self.reap();
+        if !self.origin.is_inherited() {
+            self.reap();
+        }
     }
+}
+
+/// Whether this is the thread that the process began with.
+pub fn is_main_thread() -> bool {
+    nix::unistd::gettid() == nix::unistd::getpid()
 }
 
 /// Whether `address` is in the executable itself, and not in a shared library.

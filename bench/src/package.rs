@@ -1,0 +1,28 @@
+//! The Python package, beside what its users would otherwise take.
+
+use crate::Bench;
+use crate::measure::{Target, compare, race};
+use crate::peers::Peers;
+use anyhow::{Context, Result};
+
+/// As in `package.py`.
+const JOBS_IN_A_MAP: u32 = 1000;
+
+pub(crate) fn all(bench: &Bench) -> Result<()> {
+    let wheel = bench.target.join("bench-wheel").read_dir().ok().and_then(|mut entries| entries.next());
+    let wheel = wheel.context("there is no wheel; `cargo xtask bench` builds it")??.path();
+    let python = Peers::start(bench, "package.py", &[bench.guest("bench_ours"), bench.guest("bench_peer")], &[wheel])?;
+
+    let [ours, extism] = race(15, [&mut || python.time("call", 5000), &mut || python.time("extism", 5000)])?;
+    compare("`call` from Python, fresh", &ours, "Extism's SDK, reused", &extism, Target::Time(1.0));
+
+    let map = |name, count| Ok(python.time(name, count)? / JOBS_IN_A_MAP);
+    let [ours, processes, pebble] =
+        race(15, [&mut || map("map", 10), &mut || map("processes", 1), &mut || map("pebble", 1)])?;
+    compare("`map` from Python, fresh", &ours, "`ProcessPoolExecutor.map`", &processes, Target::Rate(10.0));
+    compare("`map` from Python, fresh", &ours, "pebble", &pebble, Target::Rate(10.0));
+
+    let [ours, monty] = race(15, [&mut || python.time("eval", 1000), &mut || python.time("monty", 500)])?;
+    compare("`python.eval(\"1+2\")`", &ours, "Monty, checkout and run", &monty, Target::Time(1.0));
+    Ok(())
+}

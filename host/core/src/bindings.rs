@@ -1,0 +1,73 @@
+//! For front ends in other languages, which have no types to go by and cannot decide when a handle is dropped.
+
+pub use crate::submit::Feed;
+pub use wexec_wire::message::ArgumentShape;
+pub use wexec_wire::sys::process::{Origin, is_main_thread};
+
+use crate::api::{Instance, JobBuilder, Plugin, Pool, Team};
+use crate::load::Owner;
+use crate::services::HostCall;
+use crate::spec::{LoadError, Payload};
+use crate::supervisor::Stage;
+use std::sync::{Arc, Weak};
+
+impl Feed {
+    /// Makes one for the jobs of `plugin`.
+    pub fn of(plugin: &Plugin) -> Self {
+        Self::new(plugin.0.supervisor().clone())
+    }
+
+    /// Adds a job, and returns whether there is room for another.
+    pub fn add(&mut self, job: JobBuilder<Payload>) -> bool {
+        self.push(job.draft)
+    }
+}
+
+/// How a script passed the arguments of `call`.
+pub fn argument_shape(call: &HostCall) -> ArgumentShape {
+    call.shape
+}
+
+/// Runs the top level of a script, after which looking up its functions does not block.
+///
+/// # Errors
+///
+/// As [`Plugin::function`].
+pub async fn prepare_functions(plugin: &Plugin) -> Result<(), LoadError> {
+    plugin.0.clone().await_callable().await.map(drop)
+}
+
+/// The plugin whose jobs all run in `instance`.
+pub fn into_plugin(instance: Instance) -> Plugin {
+    instance.0
+}
+
+/// Ends the calls of a team, which breaks it.
+pub fn cancel_team(team: &Team) {
+    team.ledger.cancel();
+}
+
+/// A pool, which this does not keep alive.
+pub struct WeakPool(Weak<Owner>);
+
+impl WeakPool {
+    /// Refers to `pool`.
+    pub fn new(pool: &Pool) -> Self {
+        Self(Arc::downgrade(&pool.0))
+    }
+
+    /// Whether [`WeakPool::upgrade`] would succeed.
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    /// Returns the pool, unless it and all of its plugins and jobs have been dropped.
+    pub fn upgrade(&self) -> Option<Pool> {
+        self.0.upgrade().map(Pool)
+    }
+}
+
+/// Cancels all jobs of a pool, and accepts no more. [`Pool::shutdown`] then waits until no worker is left.
+pub fn cancel_all(pool: &Pool) {
+    pool.0.supervisor.wind_down(Stage::Stopping);
+}

@@ -1,0 +1,63 @@
+"""Builds the wheel: maturin makes the extension, and this adds the `wexec` binary and both engines.
+
+It takes two settings (`pip wheel --config-settings`): `profile`, which is `release` unless it is `dev`, and `binary`,
+the path of a `wexec` that has been built already.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import subprocess
+import tempfile
+import zipfile
+from pathlib import Path
+
+import maturin
+
+
+def build_binary(target: Path, profile: str) -> Path:
+    subprocess.run(["cargo", "build", "--locked", "--bin", "wexec", "--profile", profile], check=True)
+    return target / ("debug" if profile == "dev" else profile) / "wexec"
+
+
+def build_engines(target: Path, binary: Path) -> dict[str, Path]:
+    """Returns each of their files by its name in the wheel. The tests keep theirs in the same place."""
+    engines, work = target / "tmp/engines", target / "tmp/engine-build"
+    command: list[str | Path] = [binary, "engine", "add", "python", "javascript", "--build-dir", work]
+    subprocess.run(command, env={**os.environ, "WEXEC_ENGINE_DIR": str(engines)}, check=True)
+    files = (path for path in sorted(engines.glob("[!.]*/**/*")) if path.is_file())
+    return {f"wexec/engines/{path.relative_to(engines)}": path for path in files}
+
+
+def add_files(made: Path, destination: Path, files: dict[str, Path]) -> None:
+    """Copies the wheel `made`, with `files` added to it and to its record."""
+    with zipfile.ZipFile(made) as old, zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED) as new:
+        lines = []
+        for name, path in files.items():
+            new.write(path, name)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest()).rstrip(b"=").decode()
+            lines.append(f"{name},sha256={digest},{path.stat().st_size}\n")
+        for entry in old.infolist():
+            added = "".join(lines) if entry.filename.endswith(".dist-info/RECORD") else ""
+            new.writestr(entry, added.encode() + old.read(entry))
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: str | None = None
+) -> str:
+    settings = config_settings or {}
+    profile = settings.get("profile", "release")
+    metadata = subprocess.check_output(["cargo", "metadata", "--format-version=1", "--no-deps"])
+    target = Path(json.loads(metadata)["target_directory"])
+    binary = Path(settings["binary"]) if "binary" in settings else build_binary(target, profile)
+    files = build_engines(target, binary)
+    with tempfile.TemporaryDirectory() as folder:
+        files["wexec/bin/wexec"] = Path(folder, "wexec")
+        subprocess.run(["strip", "--strip-debug", "-o", files["wexec/bin/wexec"], binary], check=True)
+        name: str = maturin.build_wheel(folder, {"build-args": f"--profile {profile}"}, metadata_directory)
+        add_files(Path(folder, name), Path(wheel_directory, name), files)
+    return name
+
+
+prepare_metadata_for_build_wheel = maturin.prepare_metadata_for_build_wheel

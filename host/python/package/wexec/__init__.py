@@ -1,0 +1,91 @@
+"""Runs code that you do not trust, and always comes back with a verdict.
+
+    import wexec
+
+    with wexec.Pool() as pool:
+        python = pool.python(timeout=2, memory="64MiB")
+        print(python.eval("sum(numbers)", inputs={"numbers": [1, 2, 3]}))
+
+A `Pool` keeps confined worker processes. It loads WebAssembly modules and Python or JavaScript scripts as `Plugin`s.
+Each call is a job, which gets a fresh sandbox and ends in exactly one `Outcome`.
+"""
+
+from . import _native
+from ._future import Future
+from ._host import HostCall, current_call
+from ._info import Confinement, FunctionInfo, ModuleInfo, Stats
+from ._interpreter import Interpreter, Repl
+from ._native import PoolError, QueueFull
+from ._outcome import (
+    Cancelled,
+    CpuLimit,
+    Crashed,
+    DiskLimit,
+    Error,
+    Exit,
+    FuelLimit,
+    InternalError,
+    InvalidInput,
+    InvalidOutput,
+    JobError,
+    LoadError,
+    MemoryLimit,
+    Outcome,
+    OutputLimit,
+    Panic,
+    StackOverflow,
+    StateLost,
+    Timeout,
+    Trap,
+    Usage,
+)
+from ._plugin import Instance, Plugin
+from ._pool import Pool
+from ._team import Each, Kept, Team
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Cancelled",
+    "Confinement",
+    "CpuLimit",
+    "Crashed",
+    "DiskLimit",
+    "Each",
+    "Error",
+    "Exit",
+    "FuelLimit",
+    "FunctionInfo",
+    "Future",
+    "HostCall",
+    "Instance",
+    "InternalError",
+    "Interpreter",
+    "InvalidInput",
+    "InvalidOutput",
+    "JobError",
+    "Kept",
+    "LoadError",
+    "MemoryLimit",
+    "ModuleInfo",
+    "Outcome",
+    "OutputLimit",
+    "Panic",
+    "Plugin",
+    "Pool",
+    "PoolError",
+    "QueueFull",
+    "Repl",
+    "StackOverflow",
+    "StateLost",
+    "Stats",
+    "Team",
+    "Timeout",
+    "Trap",
+    "Usage",
+    "current_call",
+]
+
+# Tracebacks and `help` show the names that users import.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,215 @@
+"""Host functions: what a guest calls in this process."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import inspect
+import logging
+import threading
+import traceback
+import weakref
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from . import _native, _threads, _values
+from ._future import SIGNAL_INTERVAL
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the host functions of a job know of its caller."""
+
+    data: object
+    # That of a caller who awaits the job.
+    loop: asyncio.AbstractEventLoop | None
+    # The host function that started the job, if one did.
+    parent: HostCall | None
+    # Stands for the instance that runs the job, unless one of the pool's workers does.
+    instance: object
+
+
+class HostCall:
+    """What a host function knows of the job that calls it. `current_call` returns it."""
+
+    def __init__(self, request: _native.Request, functions: HostFunctions) -> None:
+        self._request, self._functions = request, functions
+        # A team's job or a plugin's `init` has none, and runs on a worker of its own.
+        self._context: Context = request.context() or Context(None, None, None, functions)
+        self._has_returned = False
+
+    @property
+    def data(self) -> Any:
+        """What the job was given as `data`. The guest never sees it."""
+        return self._context.data
+
+    @property
+    def seconds_left(self) -> float | None:
+        """The time until the job times out."""
+        return self._request.seconds_left()
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether the job has ended, so that nobody waits for the reply."""
+        return self._request.is_cancelled()
+
+    def __repr__(self) -> str:
+        return f"<wexec.HostCall data={self.data!r} seconds_left={self.seconds_left}>"
+
+
+current: ContextVar[HostCall | None] = ContextVar("wexec.current_call", default=None)
+
+
+def current_call() -> HostCall:
+    """In a host function, returns what it knows of its job. Elsewhere it raises `RuntimeError`."""
+    call = current.get()
+    if call is None:
+        raise RuntimeError("`current_call` only works in a host function")
+    return call
+
+
+class Reentry:
+    """Refuses what a host function asks of its own pool if that would have to wait for the function to return."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._lock = threading.Lock()
+        # The host functions that hold one of the pool's workers, and have asked for another.
+        self._askers: set[HostCall] = set()
+
+    def _callers(self, call: HostCall | None) -> list[HostCall]:
+        """Those of this pool's host functions that wait for `call`, which is among them."""
+        callers = []
+        while call is not None and not call._has_returned and not call.is_cancelled:
+            if call._functions.reentry is self:
+                callers.append(call)
+            call = call._context.parent
+        return callers
+
+    def check_job(self, call: HostCall, instance: object) -> None:
+        """Checks a job for `instance`, or with `None` for one of the pool's workers."""
+        callers = [caller for caller in self._callers(call) if caller._context.instance is instance]
+        if callers and instance is not None:
+            raise _native.PoolError("a host function cannot use the instance or team that is waiting for it")
+        with self._lock:
+            askers = {asker for asker in self._askers if not asker.is_cancelled}.union(callers)
+            if callers and len(askers) >= self._workers:
+                raise _native.PoolError(
+                    f"no worker is left for a job that a host function starts, since all {self._workers} would be "
+                    "waiting for one; raise `workers`, or use a second pool"
+                )
+            self._askers = askers
+
+    def check_close(self, call: HostCall | None) -> None:
+        if self._callers(call):
+            raise _native.PoolError("a host function cannot wait for its own pool to close")
+
+    def leave(self, call: HostCall) -> None:
+        call._has_returned = True
+        with self._lock:
+            self._askers.discard(call)
+
+
+class HostFunctions:
+    """Those of one plugin. Rust holds them weakly, so that a function which refers to its plugin is no leak."""
+
+    def __init__(self, functions: Mapping[str, Callable[..., object]], reentry: Reentry) -> None:
+        for name, function in functions.items():
+            if not callable(function):
+                raise TypeError(f"the host function {name!r} is of type {type(function).__name__}, and not callable")
+        self.functions = {name: (function, _parameters(function)) for name, function in functions.items()}
+        self.reentry = reentry
+        self.is_for_script = False
+
+    def handlers(self) -> list[tuple[str, Callable[[_native.Request], None]]]:
+        return [(name, partial(_handle, weakref.ref(self), name)) for name in self.functions]
+
+    def answer(self, name: str, request: _native.Request) -> None:
+        call = HostCall(request, self)
+        token = current.set(call)
+        try:
+            function, parameters = self.functions[name]
+            args, kwargs = _script_arguments(request) if self.is_for_script else (_arguments(request, parameters), {})
+            result = function(*args, **kwargs)
+            if inspect.isawaitable(result):
+                result = _wait(result, call)
+            encode = _values.encode_json if self.is_for_script else _values.encode
+            request.reply(encode(result, f"{name}(...)"))
+        except BaseException as error:
+            logging.getLogger("wexec").debug("the host function `%s` failed", name, exc_info=True)
+            text = "".join(traceback.format_exception_only(error)).strip()
+            request.fail(text.encode(errors="backslashreplace").decode())
+        finally:
+            current.reset(token)
+            self.reentry.leave(call)
+
+
+def _handle(reference: weakref.ref[HostFunctions], name: str, request: _native.Request) -> None:
+    functions = reference()
+    if functions is not None and not request.is_cancelled():
+        functions.answer(name, request)
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | None:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        # Some built-in functions do not say.
+        return None
+    return [it for it in parameters if it.kind not in (it.KEYWORD_ONLY, it.VAR_KEYWORD)]
+
+
+def _script_arguments(request: _native.Request) -> tuple[list[Any], dict[str, Any]]:
+    (is_spread, has_keywords), value = request.shape(), _values.decode(request.data())
+    args = (value or []) if is_spread else [value]
+    return (args[:-1], args[-1]) if has_keywords else (args, {})
+
+
+def _arguments(request: _native.Request, parameters: list[inspect.Parameter] | None) -> list[Any]:
+    """A plugin sends one value, which is an array if it has several arguments. So the function has to tell."""
+    if parameters == []:
+        return []
+    if parameters and parameters[0].annotation in (bytes, "bytes") and len(parameters) == 1:
+        return [request.data()]
+    try:
+        value = _values.decode(request.data())
+    except ValueError as error:
+        raise TypeError(f"the argument is not JSON ({error}); to take bytes, annotate it as `bytes`") from None
+    takes_several = parameters and (len(parameters) > 1 or parameters[0].kind == inspect.Parameter.VAR_POSITIONAL)
+    return value if takes_several and isinstance(value, list) else [value]
+
+
+def _wait(awaitable: Awaitable[object], call: HostCall) -> object:
+    """Runs an `async` host function, and cancels it if its job ends first."""
+
+    async def run() -> object:
+        current.set(call)
+        task = asyncio.ensure_future(_contain(awaitable))
+        while not task.done():
+            await asyncio.wait([task], timeout=SIGNAL_INTERVAL)
+            if call.is_cancelled:
+                task.cancel()
+                await asyncio.wait([task])
+        return task.result()
+
+    context = call._context
+    if context.loop is None and context.parent is not None:
+        # The host function that waits for this job may be blocking the shared loop.
+        return asyncio.run(run())
+    loop = context.loop or _threads.shared_loop()
+    future = asyncio.run_coroutine_threadsafe(run(), loop)
+    while not concurrent.futures.wait([future], SIGNAL_INTERVAL).done:
+        if loop.is_closed():
+            raise RuntimeError("the event loop of the job's caller is closed")
+    return future.result()
+
+
+async def _contain(awaitable: Awaitable[object]) -> object:
+    try:
+        return await awaitable
+    except SystemExit as error:
+        # It would stop the loop.
+        raise RuntimeError(repr(error)) from error

@@ -1,0 +1,62 @@
+"""What a pool tells of itself and of a module."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FunctionInfo:
+    """A function that can be called. `input` is `"value"`, `"bytes"` or `"none"`."""
+
+    name: str
+    input: str
+    signature: str
+    doc: str
+
+
+@dataclass(frozen=True)
+class ModuleInfo:
+    """What a module is and what it needs, with the fields of `wexec inspect --json`."""
+
+    kind: str
+    abi_version: int | None
+    functions: list[FunctionInfo]
+    has_init: bool
+    host_functions: list[str]
+    wasi: list[str]
+    initial_memory: int
+    unmet_imports: list[str]
+
+
+def parse_module_info(text: str) -> ModuleInfo:
+    fields = json.loads(text)
+    return ModuleInfo(**{**fields, "functions": [FunctionInfo(**function) for function in fields["functions"]]})
+
+
+@dataclass(frozen=True)
+class Stats:
+    """A pool at one moment."""
+
+    workers: list[int]
+    """The process id of each live worker, those of instances and teams included."""
+    busy: int
+    """How many workers have a job."""
+    queued: int
+    """How many jobs have neither started nor ended."""
+    restarts: int
+    """How many workers have died or had to be killed."""
+    compilations: int
+    """How many modules have been compiled, rather than found in memory or in the cache."""
+    outcomes: dict[str, int]
+    """How many jobs have ended with each status."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """How workers are confined on this machine. `landlock` is the version of its ABI, if the kernel has it."""
+
+    landlock: int | None
+    seccomp: bool
+    pagemap_scan: bool

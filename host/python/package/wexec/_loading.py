@@ -1,0 +1,40 @@
+"""The keywords of a plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from ._host import HostFunctions, Reentry
+from ._options import Limits, StrPath, as_pairs, as_text, require_known
+
+
+class PluginOptions(Limits, total=False):
+    name: str | None
+    config: Mapping[str, str]
+    env: Mapping[str, str]
+    dirs: Mapping[StrPath, str] | Mapping[str, str]
+    dirs_rw: Mapping[StrPath, str] | Mapping[str, str]
+    scratch: str | None
+    tenant: str | None
+    reuse: bool
+    prestart: bool
+    host_functions: Mapping[str, Callable[..., object]]
+
+
+class Settings:
+    """All of them but the limits, as Rust reads them."""
+
+    def __init__(self, given: PluginOptions, reentry: Reentry) -> None:
+        require_known(given, PluginOptions)
+        self.name, self.scratch, self.tenant = (_optional_text(given, key) for key in ("name", "scratch", "tenant"))
+        self.config, self.env, self.dirs, self.dirs_rw = (
+            as_pairs(key, given.get(key) or {}) for key in ("config", "env", "dirs", "dirs_rw")
+        )
+        self.reuse, self.prestart = bool(given.get("reuse")), bool(given.get("prestart"))
+        functions = as_pairs("host_functions", given.get("host_functions") or {}, lambda _, function: function)
+        self.functions = HostFunctions(dict(functions), reentry)
+        self.host_functions = self.functions.handlers()
+
+
+def _optional_text(given: Mapping[str, object], key: str) -> str | None:
+    return None if given.get(key) is None else as_text(f"`{key}`", given[key])

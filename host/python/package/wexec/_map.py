@@ -1,0 +1,62 @@
+"""One function over many inputs."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Generator, Iterable
+
+from . import _native, _values
+from ._future import wait_for
+from ._module import Module
+from ._outcome import Outcome
+
+
+class Map:
+    """Takes turns with a feed: it adds inputs while they are wanted, and takes outcomes while there are any."""
+
+    def __init__(self, module: Module, feed: _native.Feed, inputs: Iterable[object], takes_bytes: bool) -> None:
+        self._feed, self._inputs, self._takes_bytes, self._module = feed, enumerate(inputs), takes_bytes, module
+        # A failure of the inputs is raised in its place, after the outcomes of those before it.
+        self._failure: Exception | None = None
+
+    def _add_inputs(self) -> None:
+        feed, takes_bytes = self._feed, self._takes_bytes
+        try:
+            self._module.pool.require_open()
+            for index, value in self._inputs:
+                if not feed.add(_values.encode(value, f"inputs[{index}]", takes_bytes)):
+                    break
+            else:
+                feed.end()
+        except Exception as error:
+            self._failure = error
+            feed.end()
+        feed.send()
+
+    def _next_if_ready(self) -> Outcome | None:
+        self._module.pool.require_own()
+        if self._feed.wants_jobs():
+            self._add_inputs()
+        taken = self._feed.take()
+        if self._failure and self._feed.is_finished:
+            raise self._failure
+        return taken and Outcome(taken[1], taken[0])
+
+    def outcomes(self) -> Generator[Outcome, None, None]:
+        try:
+            while not self._feed.is_finished:
+                if outcome := self._next_if_ready():
+                    yield outcome
+                elif not self._feed.is_finished:
+                    self._feed.wait()
+        finally:
+            self._feed.cancel()
+
+    async def async_outcomes(self) -> AsyncGenerator[Outcome, None]:
+        try:
+            while not self._feed.is_finished:
+                if outcome := self._next_if_ready():
+                    yield outcome
+                elif not self._feed.is_finished:
+                    await wait_for(self._feed.start_wait)
+        finally:
+            self._feed.cancel()

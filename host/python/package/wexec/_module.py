@@ -1,0 +1,20 @@
+"""What a plugin shares with its instances and teams."""
+
+from . import _native
+from ._host import HostFunctions, current
+from ._info import parse_module_info
+
+
+class Module:
+    def __init__(self, pool: _native.Pool, plugin: _native.Plugin, host_functions: HostFunctions) -> None:
+        self.pool, self.host_functions = pool, host_functions
+        self.name, self.info, self.limits = plugin.name(), parse_module_info(plugin.info()), plugin.limits()
+        self.bytes_functions = {function.name for function in self.info.functions if function.input == "bytes"}
+        host_functions.is_for_script = self.info.kind == "script"
+
+    def enter(self, instance: object) -> None:
+        """Raises if a job for `instance`, or with `None` for one of the pool's workers, could never run."""
+        self.pool.require_open()
+        call = current.get()
+        if call is not None:
+            self.host_functions.reentry.check_job(call, instance)

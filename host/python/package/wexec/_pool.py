@@ -1,0 +1,209 @@
+"""The pool of worker processes."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from . import _logging, _native, _threads, _values
+from ._future import wait_for
+from ._host import Reentry, current
+from ._info import Confinement, ModuleInfo, Stats, parse_module_info
+from ._interpreter import Interpreter
+from ._loading import PluginOptions
+from ._loading import Settings as PluginSettings
+from ._module import Module
+from ._options import Limits, StrPath, as_bytes, as_text, parse_limits, require_count, require_known
+from ._outcome import unwrap
+from ._plugin import Plugin
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Language = Literal["python", "javascript"]
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Those of a pool, as Rust reads them. `None` is the default."""
+
+    workers: int | None
+    max_jobs_per_worker: int | None
+    queue_capacity: int | None
+    idle_timeout: float | None
+    has_cache: bool
+    cache: StrPath | None
+    engine_dir: StrPath
+    worker_program: StrPath
+    require_confinement: bool
+
+
+def _optional_count(name: str, value: int | None) -> int | None:
+    return None if value is None else require_count(name, value)
+
+
+class Pool:
+    """Confined worker processes, and the queue of jobs for them. Threads may share it.
+
+    Workers start on demand. None is left once the pool is closed, or however this process ends. After `os.fork()`,
+    the child has to make a pool of its own.
+    """
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        *,
+        max_jobs_per_worker: int | None = None,
+        queue_capacity: int | None = None,
+        idle_timeout: float | None = None,
+        cache: StrPath | bool = True,
+        engine_dir: StrPath | None = None,
+        worker_program: StrPath | None = None,
+        require_confinement: bool = False,
+        **limits: Unpack[Limits],
+    ) -> None:
+        """`workers` is how many jobs run at once, by default one for each core. Plugins inherit the `limits`.
+
+        A worker is replaced after `max_jobs_per_worker`, and retires after `idle_timeout` seconds without a job.
+        `cache` is a folder for compiled modules, or `False` for none. With `require_confinement`, a kernel that lacks
+        Landlock or seccomp is an error and not a warning.
+        """
+        require_known(limits, Limits)
+        if idle_timeout is not None and not isinstance(idle_timeout, (int, float)):
+            raise TypeError(f"`idle_timeout` is a number of seconds, not {type(idle_timeout).__name__}")
+        settings = Settings(
+            workers=_optional_count("workers", workers),
+            max_jobs_per_worker=_optional_count("max_jobs_per_worker", max_jobs_per_worker),
+            queue_capacity=_optional_count("queue_capacity", queue_capacity),
+            idle_timeout=idle_timeout,
+            has_cache=bool(cache),
+            cache=None if isinstance(cache, bool) else cache,
+            engine_dir=engine_dir or os.environ.get("WEXEC_ENGINE_DIR") or os.path.join(_PACKAGE, "engines"),
+            worker_program=worker_program or os.path.join(_PACKAGE, "bin", "wexec"),
+            require_confinement=bool(require_confinement),
+        )
+        _threads.start()
+        _logging.read_levels()
+        self._native = _native.Pool(settings, parse_limits(limits))
+        self._reentry = Reentry(self._native.workers())
+
+    def _configure(self, builder: _native.Builder, given: PluginOptions) -> tuple[_native.Builder, PluginSettings]:
+        self._native.require_open()
+        # Reading a script is a job.
+        if call := current.get():
+            self._reentry.check_job(call, None)
+        _logging.read_levels()
+        settings = PluginSettings(given, self._reentry)
+        return builder.configured(settings, parse_limits(given)), settings
+
+    def _load(self, builder: _native.Builder, given: PluginOptions) -> tuple[Module, _native.Plugin]:
+        builder, settings = self._configure(builder, given)
+        plugin = unwrap(builder.load())
+        return Module(self._native, plugin, settings.functions), plugin
+
+    async def _aload(self, builder: _native.Builder, given: PluginOptions) -> tuple[Module, _native.Plugin]:
+        builder, settings = self._configure(builder, given)
+        plugin = unwrap(await wait_for(builder.start_load))
+        return Module(self._native, plugin, settings.functions), plugin
+
+    def _source(self, module: StrPath | bytes) -> _native.Builder:
+        if isinstance(module, _values.BYTES):
+            return self._native.module(bytes(module))
+        return self._native.file(as_text("the path of a module", module))
+
+    def load(self, module: StrPath | bytes, /, **options: Unpack[PluginOptions]) -> Plugin:
+        """Loads a `.wasm`, `.wat`, `.py`, `.js` or `.mjs` file, or the bytes of a module. It raises `LoadError`.
+
+        Besides limits, it takes `config` and `env`; `host_functions` by name; `dirs` and `dirs_rw`, which map a folder
+        here to its path for the guest; the guest's path of a `scratch` folder for each job; a `tenant`, whose plugins
+        share no process with another's; `reuse`, to keep an instance between jobs; `prestart`, to start a worker now;
+        and a `name` for messages. Without grants, a guest sees no file, variable or socket.
+        """
+        return Plugin(*self._load(self._source(module), options))
+
+    async def aload(self, module: StrPath | bytes, /, **options: Unpack[PluginOptions]) -> Plugin:
+        """Like `load`, for `asyncio`."""
+        return Plugin(*await self._aload(self._source(module), options))
+
+    def script(self, language: Language, source: str | bytes, /, **options: Unpack[PluginOptions]) -> Plugin:
+        """Loads a script that is in memory. It takes the keywords of `load`."""
+        return Plugin(*self._load(self._native.script(language, as_bytes("the source", source)), options))
+
+    async def ascript(self, language: Language, source: str | bytes, /, **options: Unpack[PluginOptions]) -> Plugin:
+        """Like `script`, for `asyncio`."""
+        return Plugin(*await self._aload(self._native.script(language, as_bytes("the source", source)), options))
+
+    def python(self, **options: Unpack[PluginOptions]) -> Interpreter:
+        """Loads an interpreter for snippets of Python. It takes the keywords of `load`."""
+        return Interpreter(*self._load(self._native.interpreter("python"), options))
+
+    async def apython(self, **options: Unpack[PluginOptions]) -> Interpreter:
+        """Like `python`, for `asyncio`."""
+        return Interpreter(*await self._aload(self._native.interpreter("python"), options))
+
+    def javascript(self, **options: Unpack[PluginOptions]) -> Interpreter:
+        """Loads an interpreter for snippets of JavaScript. It takes the keywords of `load`."""
+        return Interpreter(*self._load(self._native.interpreter("javascript"), options))
+
+    async def ajavascript(self, **options: Unpack[PluginOptions]) -> Interpreter:
+        """Like `javascript`, for `asyncio`."""
+        return Interpreter(*await self._aload(self._native.interpreter("javascript"), options))
+
+    def inspect(self, module: StrPath | bytes, /) -> ModuleInfo:
+        """Describes a module without running any of it. Unlike `load`, it accepts unmet imports."""
+        return parse_module_info(unwrap(self._configure(self._source(module), {})[0].inspect()))
+
+    @property
+    def workers(self) -> int:
+        """The most jobs that run at once."""
+        return self._native.workers()
+
+    def stats(self) -> Stats:
+        """Counts workers, jobs and outcomes."""
+        self._native.require_own()
+        return Stats(**json.loads(self._native.stats()))
+
+    def confinement(self) -> Confinement:
+        """Starts a process to see how it is confined on this machine."""
+        return Confinement(*self._native.confinement())
+
+    def _begin_closing(self, cancel: bool) -> None:
+        if cancel:
+            self._native.cancel_all()
+        else:
+            self._reentry.check_close(current.get())
+
+    def close(self, *, cancel: bool = False) -> None:
+        """Takes no more jobs, waits for those that are left or else cancels them, and ends the workers.
+
+        A `with` block does this at its end, and cancels if an exception ends it.
+        """
+        self._begin_closing(cancel)
+        self._native.close()
+
+    async def aclose(self, *, cancel: bool = False) -> None:
+        """Like `close`, for `asyncio`. Cancelling the task cancels the jobs."""
+        self._begin_closing(cancel)
+        try:
+            await wait_for(self._native.start_close)
+        finally:
+            self._native.cancel_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.close(cancel=error_type is not None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        await self.aclose(cancel=error_type is not None)
+
+    def __repr__(self) -> str:
+        return f"<wexec.Pool of {self.workers} workers{', closed' if self._native.is_closed() else ''}>"

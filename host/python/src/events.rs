@@ -1,0 +1,126 @@
+//! The queue through which the threads of a pool reach Python. Threads that Python has started take from it.
+
+use crate::task::Running;
+use crate::{Callback, Deferred, lock};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+use wexec_core::HostCall;
+use wexec_core::bindings::{Origin, WeakPool, argument_shape};
+
+pub(crate) enum Event {
+    /// Python is to call the function with the value.
+    Call(Callback, Deferred),
+    Poll(Arc<Running>),
+}
+
+/// What each process has one of. A fork starts anew, since a thread that it lacks may hold its parent's locks.
+pub(crate) struct Process {
+    origin: Origin,
+    fork: OnceLock<Box<Process>>,
+    events: Mutex<VecDeque<Event>>,
+    arrived: Condvar,
+    pub(crate) pools: Mutex<Vec<WeakPool>>,
+}
+
+impl Process {
+    pub(crate) fn current() -> &'static Self {
+        static FIRST: OnceLock<Process> = OnceLock::new();
+        let new = || Self {
+            origin: Origin::this_process(),
+            fork: OnceLock::new(),
+            events: Mutex::default(),
+            arrived: Condvar::new(),
+            pools: Mutex::default(),
+        };
+        let mut process = FIRST.get_or_init(new);
+        while process.origin.is_inherited() {
+            process = process.fork.get_or_init(|| Box::new(new()));
+        }
+        process
+    }
+
+    fn next_call(&self, timeout: Duration) -> Option<(Callback, Deferred)> {
+        loop {
+            let waited = self.arrived.wait_timeout_while(lock(&self.events), timeout, |events| events.is_empty());
+            let event = waited.unwrap_or_else(PoisonError::into_inner).0.pop_front()?;
+            match event {
+                Event::Call(callback, value) => return Some((callback, value)),
+                Event::Poll(task) => match task.poll() {
+                    Some(call) => return Some(call),
+                    None => continue,
+                },
+            }
+        }
+    }
+}
+
+pub(crate) fn post(event: Event) {
+    let process = Process::current();
+    lock(&process.events).push_back(event);
+    process.arrived.notify_one();
+}
+
+/// Waits for a function that is to be called, and its argument. That is an exception if making it has failed.
+#[pyfunction]
+pub(crate) fn next_event(py: Python<'_>, timeout: Option<f64>) -> Option<(Py<PyAny>, Py<PyAny>)> {
+    let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(Duration::MAX);
+    let (callback, value) = py.detach(|| Process::current().next_call(timeout))?;
+    Some((callback.clone_ref(py), value(py).unwrap_or_else(|error| error.into_value(py).into_any())))
+}
+
+type Answer = Result<Vec<u8>, String>;
+
+/// Has Python call `callback` with a [`Request`], and blocks until that is answered or dropped.
+pub(crate) fn ask(callback: &Callback, data: Vec<u8>, call: Option<HostCall>) -> Answer {
+    let (answer, answered) = mpsc::sync_channel(1);
+    let request = Request { data, call, answer };
+    post(Event::Call(callback.clone(), Box::new(|py| request.into_py_any(py))));
+    answered.recv().unwrap_or_else(|_| Err("the host dropped the call".to_owned()))
+}
+
+/// What a thread of the pool waits for an answer to.
+#[pyclass(frozen, module = "wexec._native")]
+pub(crate) struct Request {
+    data: Vec<u8>,
+    /// Set if it is a call of a host function.
+    call: Option<HostCall>,
+    answer: mpsc::SyncSender<Answer>,
+}
+
+#[pymethods]
+impl Request {
+    fn data<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &self.data)
+    }
+
+    /// Only the first answer counts.
+    fn reply(&self, data: &[u8]) {
+        let _ = self.answer.try_send(Ok(data.to_vec()));
+    }
+
+    fn fail(&self, message: String) {
+        let _ = self.answer.try_send(Err(message));
+    }
+
+    /// Whether the argument is an array of the arguments, and whether the last of them holds the keywords.
+    fn shape(&self) -> (bool, bool) {
+        let shape = self.call.as_ref().map(argument_shape).unwrap_or_default();
+        (shape.is_spread, shape.has_keywords)
+    }
+
+    fn context(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        Some(self.call.as_ref()?.data::<Callback>()?.clone_ref(py))
+    }
+
+    fn seconds_left(&self) -> Option<f64> {
+        Some(self.call.as_ref()?.deadline()?.saturating_duration_since(Instant::now()).as_secs_f64())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.call.as_ref().is_some_and(HostCall::is_cancelled)
+    }
+}

@@ -1,0 +1,117 @@
+//! Limits, and all else that one job can be given.
+
+use crate::Callback;
+use crate::events::ask;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use std::io::{self, Read, Write};
+use wexec_core::spec::limit_table::{self, LIMITS, Unit};
+use wexec_core::{Bytes, Command, JobBuilder, Payload};
+
+#[pyclass(frozen, module = "wexec._native")]
+pub(crate) struct Limits(pub(crate) wexec_core::Limits);
+
+#[pymethods]
+impl Limits {
+    /// Takes each by its name, and as the command line would.
+    #[new]
+    fn new(texts: Vec<(String, String)>) -> PyResult<Self> {
+        let mut limits = wexec_core::Limits::default();
+        for (name, text) in texts {
+            let limit = limit_table::named(&name).map_err(PyTypeError::new_err)?;
+            let invalid = |why| PyValueError::new_err(format!("invalid value {text:?} for `{name}`: {why}"));
+            (limit.set)(&mut limits, limit.unit.parse(&text).map_err(invalid)?);
+        }
+        Ok(Self(limits))
+    }
+
+    /// The name of each, its value unless it is lifted, and whether that is in nanoseconds.
+    fn values(&self) -> Vec<(&'static str, Option<u64>, bool)> {
+        LIMITS.iter().map(|limit| (limit.name, (limit.get)(&self.0).value(), limit.unit == Unit::Time)).collect()
+    }
+}
+
+#[pyclass(frozen, module = "wexec._native")]
+#[derive(Default)]
+pub(crate) struct Options {
+    limits: wexec_core::Limits,
+    retries: u32,
+    files: Vec<(String, Bytes)>,
+    collect: Vec<String>,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    /// These three answer requests.
+    stdin: Option<Callback>,
+    stdout: Option<Callback>,
+    stderr: Option<Callback>,
+    /// What the job's host functions know of its caller.
+    context: Option<Callback>,
+}
+
+#[pymethods]
+impl Options {
+    #[new]
+    #[pyo3(signature = (*, limits, retries, files, collect, args, env, streams, context))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    fn new(
+        limits: &Limits,
+        retries: u32,
+        files: Vec<(String, PyBackedBytes)>,
+        collect: Vec<String>,
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+        streams: [Option<Py<PyAny>>; 3],
+        context: Option<Py<PyAny>>,
+    ) -> Self {
+        let files = files.into_iter().map(|(path, contents)| (path, contents[..].into())).collect();
+        let [stdin, stdout, stderr] = streams.map(|stream| stream.map(Callback::new));
+        let context = context.map(Callback::new);
+        Self { limits: limits.0, retries, files, collect, args, env, stdin, stdout, stderr, context }
+    }
+}
+
+impl Options {
+    pub(crate) fn apply_to_command(&self, command: Command) -> JobBuilder<Payload> {
+        let mut command = self.env.iter().fold(command.args(&self.args), |command, (key, it)| command.env(key, it));
+        if let Some(stdin) = &self.stdin {
+            command = command.stream_stdin(Stream { callback: stdin.clone(), unread: io::Cursor::default() });
+        }
+        self.apply(command.untyped())
+    }
+
+    pub(crate) fn apply(&self, job: JobBuilder<Payload>) -> JobBuilder<Payload> {
+        let stream = |callback: &Callback| Stream { callback: callback.clone(), unread: io::Cursor::default() };
+        let mut job = job.limits(self.limits).retries(self.retries);
+        job = self.files.iter().fold(job, |job, (path, contents)| job.file(path, contents.clone()));
+        job = self.collect.iter().fold(job, JobBuilder::collect);
+        job = self.stdout.iter().map(stream).fold(job, JobBuilder::stream_stdout);
+        job = self.stderr.iter().map(stream).fold(job, JobBuilder::stream_stderr);
+        self.context.iter().cloned().fold(job, JobBuilder::data)
+    }
+}
+
+/// A Python file.
+struct Stream {
+    callback: Callback,
+    unread: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.position() == self.unread.get_ref().len() as u64 {
+            self.unread = io::Cursor::new(ask(&self.callback, Vec::new(), None).map_err(io::Error::other)?);
+        }
+        self.unread.read(buffer)
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        ask(&self.callback, bytes.to_vec(), None).map(|_| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! Loading a plugin, and running its jobs.
+
+use crate::Callback;
+use crate::events::ask;
+use crate::feed::Feed;
+use crate::options::{Limits, Options};
+use crate::outcome::{self, pool_error, value_or_outcome};
+use crate::task::Task;
+use crate::team::Team;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use wexec_core::bindings::{into_plugin, prepare_functions};
+use wexec_core::{Bytes, HostCall, HostError, JobBuilder, JobError, LoadError, ModuleInfo, Payload, PluginBuilder};
+
+/// The attributes of `wexec._loading.Settings`.
+#[derive(FromPyObject)]
+struct Settings {
+    name: Option<String>,
+    config: Vec<(String, String)>,
+    env: Vec<(String, String)>,
+    dirs: Vec<(PathBuf, String)>,
+    dirs_rw: Vec<(PathBuf, String)>,
+    scratch: Option<String>,
+    tenant: Option<String>,
+    reuse: bool,
+    prestart: bool,
+    /// Each answers requests.
+    host_functions: Vec<(String, Py<PyAny>)>,
+}
+
+#[pyclass(frozen, module = "wexec._native")]
+pub(crate) struct Builder(PluginBuilder);
+
+impl From<PluginBuilder> for Builder {
+    fn from(builder: PluginBuilder) -> Self {
+        Self(builder)
+    }
+}
+
+fn to_json(info: &ModuleInfo) -> String {
+    serde_json::to_string(info).unwrap_or_default()
+}
+
+#[pymethods]
+impl Builder {
+    fn configured(&self, settings: Settings, limits: &Limits) -> Self {
+        let mut it = self.0.clone().limits(limits.0).reuse_instances(settings.reuse).prestart(settings.prestart);
+        it = settings.name.iter().fold(it, |it, name| it.name(name));
+        it = settings.config.into_iter().fold(it, |it, (key, value)| it.config(key, value));
+        it = settings.env.into_iter().fold(it, |it, (key, value)| it.env(key, value));
+        it = settings.dirs.into_iter().fold(it, |it, (host, guest)| it.dir(host, guest));
+        it = settings.dirs_rw.into_iter().fold(it, |it, (host, guest)| it.dir_rw(host, guest));
+        it = settings.scratch.into_iter().fold(it, PluginBuilder::scratch);
+        it = settings.tenant.into_iter().fold(it, PluginBuilder::tenant);
+        Self(settings.host_functions.into_iter().fold(it, |it, (name, function)| {
+            let function = Callback::new(function);
+            it.host_fn(name, move |call: &HostCall, argument: Bytes| {
+                ask(&function, argument.into(), Some(call.clone())).map(Bytes::from).map_err(HostError::new)
+            })
+        }))
+    }
+
+    fn load(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| self.0.clone().load()).map(Plugin))
+    }
+
+    fn start_load(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
+        Task::start(py, callback, self.0.clone().load_async(), |py, loaded| value_or_outcome(py, loaded.map(Plugin)))
+    }
+
+    fn inspect(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| self.0.clone().inspect()).map(|info| to_json(&info)))
+    }
+}
+
+/// A plugin, or a lasting instance of one.
+#[pyclass(frozen, module = "wexec._native")]
+pub(crate) struct Plugin(wexec_core::Plugin);
+
+/// Describes a call of the function `name`, or with no name a run of the program.
+fn describe(
+    plugin: &wexec_core::Plugin,
+    name: Option<&str>,
+    input: Bytes,
+    options: Option<&Options>,
+) -> Result<JobBuilder<Payload>, LoadError> {
+    let Some(name) = name else {
+        return Ok(options.unwrap_or(&Options::default()).apply_to_command(plugin.command().stdin(input)));
+    };
+    Ok(options.into_iter().fold(plugin.function(name)?.job(&input), |job, options| options.apply(job)))
+}
+
+#[pymethods]
+impl Plugin {
+    /// As JSON.
+    fn info(&self) -> String {
+        to_json(self.0.info())
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn limits(&self) -> Limits {
+        Limits(self.0.limits())
+    }
+
+    fn run(&self, py: Python<'_>, name: Option<&str>, input: &[u8], options: Option<&Options>) -> PyResult<Py<PyAny>> {
+        let run = || describe(&self.0, name, input.into(), options).map(JobBuilder::run);
+        outcome::to_python(py, py.detach(run).unwrap_or_else(|error| JobError::from(error).into()))
+    }
+
+    fn start(
+        &self,
+        py: Python<'_>,
+        name: Option<String>,
+        input: &[u8],
+        options: Option<Py<Options>>,
+        callback: Py<PyAny>,
+    ) -> Task {
+        let (plugin, input) = (self.0.clone(), input.into());
+        let submit = async move {
+            if name.is_some() {
+                prepare_functions(&plugin).await?;
+            }
+            describe(&plugin, name.as_deref(), input, options.as_ref().map(Py::get)).map(JobBuilder::submit)
+        };
+        let job = async {
+            match submit.await {
+                Ok(job) => job.await,
+                Err(error) => JobError::from(error).into(),
+            }
+        };
+        Task::start(py, callback, job, outcome::to_python)
+    }
+
+    /// Like `start`, but raises if the queue is full.
+    fn try_start(
+        &self,
+        py: Python<'_>,
+        name: PyBackedStr,
+        input: &[u8],
+        options: Option<&Options>,
+        callback: Py<PyAny>,
+    ) -> PyResult<Task> {
+        Ok(match py.detach(|| describe(&self.0, Some(&name), input.into(), options).map(JobBuilder::try_submit)) {
+            Ok(job) => Task::start(py, callback, job.map_err(|error| pool_error(py, &error))?, outcome::to_python),
+            Err(LoadError::Interrupted(interrupted)) => return Err(outcome::interruption(py, &interrupted)),
+            Err(error) => Task::start(py, callback, async { JobError::from(error).into() }, outcome::to_python),
+        })
+    }
+
+    /// Runs the top level of a script, after which `feed` does not block.
+    fn start_prepare(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
+        let plugin = self.0.clone();
+        let prepared = async move { prepare_functions(&plugin).await };
+        Task::start(py, callback, prepared, |py, prepared| value_or_outcome(py, prepared.map(|()| true)))
+    }
+
+    fn feed(&self, py: Python<'_>, name: &str, options: Option<Py<Options>>, ordered: bool) -> PyResult<Py<PyAny>> {
+        let function = py.detach(|| self.0.function(name));
+        value_or_outcome(py, function.map(|function| Feed::new(&self.0, function, options, ordered)))
+    }
+
+    fn instance(&self, py: Python<'_>, rollback: bool) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| self.0.instance()).map(|it| Self(into_plugin(it.rollback(rollback)))))
+    }
+
+    fn start_instance(&self, py: Python<'_>, rollback: bool, callback: Py<PyAny>) -> Task {
+        let plugin = self.0.clone();
+        let started = async move { plugin.instance_async().await.map(|it| Self(into_plugin(it.rollback(rollback)))) };
+        Task::start(py, callback, started, value_or_outcome)
+    }
+
+    fn team(&self, py: Python<'_>, workers: usize, groups: usize) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| self.0.team(workers).groups(groups).start()).map(|it| Team(Arc::new(it))))
+    }
+
+    fn start_team(&self, py: Python<'_>, workers: usize, groups: usize, callback: Py<PyAny>) -> Task {
+        let started = self.0.team(workers).groups(groups).start_async();
+        Task::start(py, callback, started, |py, team| value_or_outcome(py, team.map(|it| Team(Arc::new(it)))))
+    }
+}

@@ -1,0 +1,166 @@
+//! A pool, with its signal check and its end.
+
+use crate::events::Process;
+use crate::lock;
+use crate::options::Limits;
+use crate::outcome::{PoolError, pool_error};
+use crate::plugin::Builder;
+use crate::task::Task;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use wexec_core::bindings::{self, Origin, WeakPool};
+use wexec_core::{Cache, Language};
+
+/// The attributes of `wexec._pool.Settings`.
+#[derive(FromPyObject)]
+struct Settings {
+    workers: Option<usize>,
+    max_jobs_per_worker: Option<u64>,
+    /// In seconds.
+    idle_timeout: Option<f64>,
+    queue_capacity: Option<usize>,
+    has_cache: bool,
+    cache: Option<PathBuf>,
+    engine_dir: PathBuf,
+    worker_program: PathBuf,
+    require_confinement: bool,
+}
+
+#[pyclass(frozen, module = "wexec._native")]
+pub(crate) struct Pool {
+    pool: wexec_core::Pool,
+    origin: Origin,
+    is_closed: AtomicBool,
+}
+
+/// Python runs handlers on the main thread alone, so no other takes the GIL for this.
+fn check_signals() -> Result<(), Box<dyn Error + Send + Sync>> {
+    let checked = bindings::is_main_thread().then(|| Python::try_attach(|py| py.check_signals()));
+    Ok(checked.flatten().unwrap_or(Ok(()))?)
+}
+
+/// Ends the pools that are left once the interpreter has gone, so that their scratch folders are removed. By then no
+/// thread can run Python code, and none is woken only to print that its job was cancelled.
+pub(crate) fn stop_all_at_exit() {
+    extern "C" fn stop_all() {
+        let pools = std::mem::take(&mut *lock(&Process::current().pools));
+        for pool in pools.iter().filter_map(WeakPool::upgrade) {
+            bindings::cancel_all(&pool);
+            let _ = pool.shutdown();
+        }
+    }
+    // SAFETY: the function lasts as long as the process, since Python never unloads an extension, and it uses none of
+    // Python's API but `Py_IsInitialized`. If there is no room for it, the kernel still kills the workers.
+    unsafe { pyo3::ffi::Py_AtExit(Some(stop_all)) };
+}
+
+fn language(name: &str) -> PyResult<Language> {
+    serde_json::from_value(name.into())
+        .map_err(|_| PyValueError::new_err(format!("the language is 'python' or 'javascript', not {name:?}")))
+}
+
+#[pymethods]
+impl Pool {
+    #[new]
+    fn new(py: Python<'_>, settings: Settings, limits: &Limits) -> PyResult<Self> {
+        let cache = settings.cache.map(Cache::new).or_else(Cache::from_env).filter(|_| settings.has_cache);
+        let mut builder = wexec_core::Pool::builder()
+            .limits(limits.0)
+            .cache(cache)
+            .engine_dir(settings.engine_dir)
+            .worker_program(settings.worker_program)
+            .require_confinement(settings.require_confinement)
+            .signal_check(check_signals);
+        if let Some(workers) = settings.workers {
+            builder = builder.workers(workers);
+        }
+        if let Some(jobs) = settings.max_jobs_per_worker {
+            builder = builder.max_jobs_per_worker(jobs);
+        }
+        if let Some(seconds) = settings.idle_timeout {
+            let invalid = |error| PyValueError::new_err(format!("invalid value {seconds} for `idle_timeout`: {error}"));
+            builder = builder.idle_timeout(Duration::try_from_secs_f64(seconds).map_err(invalid)?);
+        }
+        if let Some(capacity) = settings.queue_capacity {
+            builder = builder.queue_capacity(capacity);
+        }
+        let pool = py.detach(|| builder.build()).map_err(|error| pool_error(py, &error))?;
+        let mut pools = lock(&Process::current().pools);
+        pools.retain(WeakPool::is_alive);
+        pools.push(WeakPool::new(&pool));
+        Ok(Self { pool, origin: Origin::this_process(), is_closed: AtomicBool::new(false) })
+    }
+
+    /// Raises if the pool was inherited through a fork.
+    fn require_own(&self, py: Python<'_>) -> PyResult<()> {
+        if self.origin.is_inherited() { Err(pool_error(py, &wexec_core::PoolError::Forked)) } else { Ok(()) }
+    }
+
+    /// Raises if the pool takes no work.
+    fn require_open(&self, py: Python<'_>) -> PyResult<()> {
+        self.require_own(py)?;
+        if self.is_closed() { Err(PoolError::new_err("the pool is closed")) } else { Ok(()) }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Relaxed)
+    }
+
+    fn workers(&self) -> usize {
+        self.pool.workers()
+    }
+
+    fn file(&self, path: PathBuf) -> Builder {
+        self.pool.plugin(path).into()
+    }
+
+    fn module(&self, module: &[u8]) -> Builder {
+        self.pool.plugin_bytes(module).into()
+    }
+
+    fn script(&self, language: &str, source: &[u8]) -> PyResult<Builder> {
+        Ok(self.pool.script(self::language(language)?, source).into())
+    }
+
+    fn interpreter(&self, language: &str) -> PyResult<Builder> {
+        Ok(self.pool.interpreter(self::language(language)?).into())
+    }
+
+    /// As JSON.
+    fn stats(&self, py: Python<'_>) -> String {
+        let stats = py.detach(|| self.pool.stats());
+        let outcomes: serde_json::Map<_, _> =
+            stats.outcomes.iter().map(|&(status, count)| (status.to_string(), count.into())).collect();
+        let wexec_core::Stats { workers, busy, queued, restarts, compilations, .. } = stats;
+        serde_json::json!({
+            "workers": workers, "busy": busy, "queued": queued, "restarts": restarts, "compilations": compilations,
+            "outcomes": outcomes,
+        })
+        .to_string()
+    }
+
+    fn confinement(&self, py: Python<'_>) -> PyResult<(Option<u32>, bool, bool)> {
+        let found = py.detach(|| self.pool.confinement()).map_err(|error| pool_error(py, &error))?;
+        Ok((found.landlock, found.seccomp, found.pagemap_scan))
+    }
+
+    fn cancel_all(&self, py: Python<'_>) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        py.detach(|| bindings::cancel_all(&self.pool));
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        self.is_closed.store(true, Ordering::Relaxed);
+        py.detach(|| self.pool.shutdown()).map_err(|error| pool_error(py, &error))
+    }
+
+    fn start_close(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
+        self.is_closed.store(true, Ordering::Relaxed);
+        let pool = self.pool.clone();
+        Task::start(py, callback, async move { pool.shutdown_async().await }, |py, ()| Ok(py.None()))
+    }
+}
