@@ -1,6 +1,5 @@
 """An autotuner: it finds the cheapest correct candidate among some that are wrong, crash or never end."""
 
-import concurrent.futures
 import random
 
 import wexec
@@ -24,9 +23,9 @@ def main() -> None:
     costs = {}
     # Fuel counts instructions, so it does not depend on what else the machine is doing.
     with wexec.Pool(fuel=2_000_000_000) as pool:
-        runs = {pool.script("javascript", SHELL_SORT % gap).submit_function("sort", numbers): gap for gap in NEXT_GAPS}
-        for run in concurrent.futures.as_completed(runs):
-            gap, outcome = runs[run], run.result()
+        runs = {gap: pool.script("javascript", SHELL_SORT % gap).submit_function("sort", numbers) for gap in NEXT_GAPS}
+        for gap, run in runs.items():
+            outcome = run.result()
             if outcome.output == sorted(numbers):
                 costs[gap] = outcome.usage.fuel or 0
                 print(f"{gap}: {costs[gap]:,} units of fuel")

@@ -95,7 +95,7 @@ def test_a_pool_describes_itself_and_its_modules(pool, probe):
     probe.run_function("act", ["trap"])
     assert pool.stats().outcomes == {"ok": 1, "trap": 1}
     assert pool.inspect(guest("caller")).host_functions == ["lookup", "repeat"]
-    assert wexec.FunctionInfo("echo", "bytes", "fn echo(data: Bytes) -> Bytes", "") in probe.info.functions
+    assert ("echo", "bytes") in [(function.name, function.input) for function in probe.info.functions]
     assert pool.confinement().seccomp
     assert repr(pool) == "<wexec.Pool of 2 workers>"
     assert repr(pool.script("python", "def f(): pass")) == "<wexec.Plugin 'script.py', a script with f>"

@@ -18,7 +18,7 @@ WAITS = {
     "snippet": lambda pool, probe: pool.python().eval("import time; time.sleep(600)"),
     "instance": lambda pool, probe: probe.instance().call("act", SPIN),
     "team": lambda pool, probe: probe.team(2).call("act", SPIN),
-    "init": lambda pool, probe: pool.load(guest("table"), config={"trouble": "spin"}),
+    "init": lambda pool, probe: pool.load(guest("table"), config={"trouble": "hang"}),
     "top level": lambda pool, probe: pool.script("python", "def f(): pass\nwhile True: pass").call("f"),
 }
 

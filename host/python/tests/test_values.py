@@ -117,7 +117,7 @@ def test_a_killed_worker_is_a_crash(pool, probe):
 def test_what_cannot_be_loaded_or_found_is_a_load_error(pool, probe):
     for attempt, words in [
         (lambda: pool.load("missing.wasm"), "`missing.wasm` does not exist"),
-        (lambda: pool.script("python", "print("), "script.py:1:6"),
+        (lambda: pool.script("python", "print("), "line 1 column 6"),
         (lambda: pool.load(guest("caller")), "needs the host functions"),
         (lambda: probe.call("nope"), "has no function `nope`"),
         (lambda: probe.submit("nope").result(), "has no function `nope`"),
