@@ -148,18 +148,25 @@ impl Pool {
         Ok((found.landlock, found.seccomp, found.pagemap_scan))
     }
 
-    fn cancel_all(&self, py: Python<'_>) {
+    fn is_inherited(&self) -> bool {
+        self.origin.is_inherited()
+    }
+
+    /// Makes `require_open` fail. What has passed it can still be submitted, until `close`.
+    fn refuse_jobs(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
+    }
+
+    fn cancel_all(&self, py: Python<'_>) {
+        self.refuse_jobs();
         py.detach(|| bindings::cancel_all(&self.pool));
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        self.is_closed.store(true, Ordering::Relaxed);
         py.detach(|| self.pool.shutdown()).map_err(|error| pool_error(py, &error))
     }
 
     fn start_close(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
-        self.is_closed.store(true, Ordering::Relaxed);
         let pool = self.pool.clone();
         Task::start(py, callback, async move { pool.shutdown_async().await }, |py, ()| Ok(py.None()))
     }

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import itertools
 import threading
+import time
 
 import pytest
 import wexec
@@ -130,3 +131,34 @@ def test_cancelling_a_task_cancels_its_job(pool, probe, start):
         await asyncio.to_thread(await_ended, pool, "cancelled")
 
     asyncio.run(main())
+
+
+def test_a_slow_reader_of_amap_lets_other_tasks_run(probe):
+    async def main():
+        outcomes = probe.amap("value", range(5000))
+        for _ in range(2000):
+            await anext(outcomes)
+        time.sleep(0.2)
+        other = asyncio.create_task(asyncio.sleep(0, "ran"))
+        for _ in range(5):
+            time.sleep(0.005)
+            await anext(outcomes)
+        return other.done()
+
+    assert asyncio.run(main())
+
+
+def test_closing_waits_for_the_first_jobs_of_a_script():
+    source = "import time; time.sleep(0.1)\ndef same(x): return x"
+    with wexec.Pool() as pool:
+        script = pool.script("python", source)
+        futures = [script.submit("same", number) for number in range(4)]
+    assert [future.result(0) for future in futures] == [0, 1, 2, 3]
+
+    async def main():
+        async with wexec.Pool() as pool:
+            task = asyncio.create_task(pool.script("python", source).acall("same", 1))
+            await asyncio.sleep(0)
+        return await task
+
+    assert asyncio.run(main()) == 1

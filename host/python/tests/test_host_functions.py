@@ -1,6 +1,7 @@
 """What a guest asks of Python: functions, and the log."""
 
 import asyncio
+import contextvars
 import gc
 import logging
 import threading
@@ -58,6 +59,26 @@ def test_a_script_can_catch_the_exception_of_a_host_function(pool, function, tex
     code = "import wexec\ntry: f()\nexcept wexec.HostError as error: caught = str(error)\ncaught"
     assert pool.python(host_functions={"f": function}).eval(code) == text
     assert pool.javascript(host_functions={"f": function}).eval("try { f() } catch (e) { e.message }") == text
+
+
+def test_a_task_that_exits_does_not_end_the_shared_loop(pool):
+    async def exit_in_a_task():
+        await asyncio.gather(raise_later(SystemExit(2)))
+
+    python = pool.python(host_functions={"exit": exit_in_a_task, "one": lambda: asyncio.sleep(0, 1)})
+    assert "SystemExit" in python.run_code("exit()").error
+    assert python.eval("one()") == 1
+
+
+def test_a_function_sees_the_context_variables_of_the_caller(pool):
+    user = contextvars.ContextVar("user")
+
+    async def later():
+        return user.get()
+
+    python = pool.python(host_functions={"now": lambda: user.get(), "later": later})
+    user.set("ada")
+    assert python.eval("[now(), later()]") == asyncio.run(python.aeval("[now(), later()]")) == ["ada", "ada"]
 
 
 def test_a_blocked_function_holds_up_neither_the_deadline_nor_other_calls(pool):

@@ -1,6 +1,7 @@
 """Limits, grants, tenants, programs, and what a pool tells."""
 
 import io
+import tempfile
 from datetime import timedelta
 
 import pytest
@@ -86,6 +87,8 @@ def test_files_are_streamed(pool):
     outcome = tool.run(["cat", "warn", "oh"], io.BytesIO(text.encode()), stdout=stdout, stderr=stderr)
     assert (outcome.stdout, stdout.getvalue(), stderr.getvalue()) == (b"", f"{text}[400000]\ndone\n", b"oh\n")
     assert tool.run(["cat"], io.StringIO(text)).stdout == f"{text}[400000]\n".encode()
+    with tempfile.NamedTemporaryFile("w+") as file:
+        assert tool.run(["say", "é"], stdout=file).ok and file.tell() == 3
     stdout.close()
     assert "closed file" in tool.run(["say", "hello"], stdout=stdout).error
 

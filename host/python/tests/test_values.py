@@ -1,5 +1,6 @@
 """Values, outcomes and errors."""
 
+import enum
 import os
 import pickle
 import re
@@ -17,6 +18,7 @@ def test_values_and_bytes_come_back_as_they_went(probe, python):
     for data in (bytes(range(256)), bytearray(b"\xff"), memoryview(b"abc"), b""):
         assert probe.call("echo", data) == bytes(data)
     assert probe.call("echo", "é") == "é".encode()
+    assert probe.call("echo", enum.Enum("Colour", {"RED": "red"}, type=str).RED) == b"red"
     assert probe.call("value", b"[1]") == [1]
     assert probe.call("count") == 1
 

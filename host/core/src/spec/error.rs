@@ -129,7 +129,10 @@ pub enum LoadError {
         imports: Vec<String>,
     },
     /// It calls host functions that its builder was not given.
-    #[error("`{module}` needs the host functions {}; an embedder provides them with `host_fn`", list(names))]
+    #[error(
+        "`{module}` needs the host functions {}; an embedder provides them with `host_fn`, or from Python with `host_functions`",
+        list(names)
+    )]
     MissingHostFunctions {
         /// Its path or name.
         module: String,

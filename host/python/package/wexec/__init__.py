@@ -15,7 +15,9 @@ from ._future import Future
 from ._host import HostCall, current_call
 from ._info import Confinement, FunctionInfo, ModuleInfo, Stats
 from ._interpreter import Interpreter, Repl
+from ._loading import PluginOptions
 from ._native import PoolError, QueueFull
+from ._options import JobOptions, Limits
 from ._outcome import (
     Cancelled,
     CpuLimit,
@@ -64,7 +66,9 @@ __all__ = [
     "InvalidInput",
     "InvalidOutput",
     "JobError",
+    "JobOptions",
     "Kept",
+    "Limits",
     "LoadError",
     "MemoryLimit",
     "ModuleInfo",
@@ -72,6 +76,7 @@ __all__ = [
     "OutputLimit",
     "Panic",
     "Plugin",
+    "PluginOptions",
     "Pool",
     "PoolError",
     "QueueFull",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,51 @@ Start = Callable[[Callable[[Any], None]], _native.Task]
 SIGNAL_INTERVAL = 0.05
 
 
+class Unfinished:
+    """The jobs of a pool that no thread blocks for. Some are not queued yet, since a script's top level runs first."""
+
+    def __init__(self, pool: _native.Pool) -> None:
+        self.pool = pool
+        self._jobs: set[object] = set()
+        self._emptied: threading.Event | None = None
+
+    def add(self, job: object) -> None:
+        self._jobs.add(job)
+
+    def remove(self, job: object) -> None:
+        self._jobs.discard(job)
+        if self._emptied is not None and not self._jobs:
+            self._emptied.set()
+
+    def wait(self) -> None:
+        emptied = self._emptied = threading.Event()
+        # Those that a fork has inherited never end in it.
+        while self._jobs and not self.pool.is_inherited():
+            emptied.wait(SIGNAL_INTERVAL)
+            emptied.clear()
+
+    async def await_all(self) -> None:
+        while self._jobs and not self.pool.is_inherited():
+            await asyncio.sleep(SIGNAL_INTERVAL / 10)
+
+    async def run(self, start: Start) -> Any:
+        """Like `wait_for`. The job has finished when its outcome is there, whether or not the loop is running."""
+        job = object()
+
+        def start_job(finish: Callable[[Any], None]) -> _native.Task:
+            def finish_job(value: Any) -> None:
+                finish(value)
+                self.remove(job)
+
+            return start(finish_job)
+
+        try:
+            self.add(job)
+            return await wait_for(start_job)
+        finally:
+            self.remove(job)
+
+
 class Future(concurrent.futures.Future[T]):
     """A job that is queued, running or ended.
 
@@ -25,11 +71,12 @@ class Future(concurrent.futures.Future[T]):
     or `exception()`, such as `KeyboardInterrupt`, cancels it too. The job runs whether or not the future is kept.
     """
 
-    def __init__(self, pool: _native.Pool, owner: object, start: Start, convert: Callable[[Any], T]) -> None:
+    def __init__(self, unfinished: Unfinished, owner: object, start: Start, convert: Callable[[Any], T]) -> None:
         super().__init__()
-        self._pool, self._owner, self._convert = pool, owner, convert
+        self._unfinished, self._owner, self._convert = unfinished, owner, convert
         self._task = start(self._finish)
-        self.add_done_callback(Future._stop_if_cancelled)
+        unfinished.add(self)
+        self.add_done_callback(Future._on_done)
 
     def _finish(self, value: Any) -> None:
         # It may have been cancelled in the meantime.
@@ -42,17 +89,18 @@ class Future(concurrent.futures.Future[T]):
             else:
                 self.set_result(result)
 
-    def _stop_if_cancelled(self: concurrent.futures.Future[Any]) -> None:
+    def _on_done(self: concurrent.futures.Future[Any]) -> None:
         assert isinstance(self, Future)
         if self.cancelled():
             self._task.cancel()
             self.set_running_or_notify_cancel()
         self._owner = None
+        self._unfinished.remove(self)
 
     def _wait(self, timeout: float | None) -> None:
         if self.done():
             return
-        self._pool.require_own()
+        self._unfinished.pool.require_own()
         try:
             deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
             while not self.done() and (left := deadline - time.monotonic()) > 0:

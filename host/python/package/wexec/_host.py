@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import contextvars
 import inspect
 import logging
 import threading
 import traceback
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -30,6 +30,7 @@ class Context:
     parent: HostCall | None
     # Stands for the instance that runs the job, unless one of the pool's workers does.
     instance: object
+    variables: contextvars.Context
 
 
 class HostCall:
@@ -38,7 +39,7 @@ class HostCall:
     def __init__(self, request: _native.Request, functions: HostFunctions) -> None:
         self._request, self._functions = request, functions
         # A team's job or a plugin's `init` has none, and runs on a worker of its own.
-        self._context: Context = request.context() or Context(None, None, None, functions)
+        self._context: Context = request.context() or Context(None, None, None, functions, contextvars.Context())
         self._has_returned = False
 
     @property
@@ -60,7 +61,7 @@ class HostCall:
         return f"<wexec.HostCall data={self.data!r} seconds_left={self.seconds_left}>"
 
 
-current: ContextVar[HostCall | None] = ContextVar("wexec.current_call", default=None)
+current: contextvars.ContextVar[HostCall | None] = contextvars.ContextVar("wexec.current_call", default=None)
 
 
 def current_call() -> HostCall:
@@ -99,7 +100,7 @@ class Reentry:
             if callers and len(askers) >= self._workers:
                 raise _native.PoolError(
                     f"no worker is left for a job that a host function starts, since all {self._workers} would be "
-                    "waiting for one; raise `workers`, or use a second pool"
+                    "waiting for one; give such jobs a pool of their own"
                 )
             self._askers = askers
 
@@ -127,9 +128,8 @@ class HostFunctions:
     def handlers(self) -> list[tuple[str, Callable[[_native.Request], None]]]:
         return [(name, partial(_handle, weakref.ref(self), name)) for name in self.functions]
 
-    def answer(self, name: str, request: _native.Request) -> None:
-        call = HostCall(request, self)
-        token = current.set(call)
+    def answer(self, name: str, request: _native.Request, call: HostCall) -> None:
+        current.set(call)
         try:
             function, parameters = self.functions[name]
             args, kwargs = _script_arguments(request) if self.is_for_script else (_arguments(request, parameters), {})
@@ -143,14 +143,14 @@ class HostFunctions:
             text = "".join(traceback.format_exception_only(error)).strip()
             request.fail(text.encode(errors="backslashreplace").decode())
         finally:
-            current.reset(token)
             self.reentry.leave(call)
 
 
 def _handle(reference: weakref.ref[HostFunctions], name: str, request: _native.Request) -> None:
     functions = reference()
     if functions is not None and not request.is_cancelled():
-        functions.answer(name, request)
+        call = HostCall(request, functions)
+        call._context.variables.copy().run(functions.answer, name, request, call)
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | None:
@@ -186,7 +186,6 @@ def _wait(awaitable: Awaitable[object], call: HostCall) -> object:
     """Runs an `async` host function, and cancels it if its job ends first."""
 
     async def run() -> object:
-        current.set(call)
         task = asyncio.ensure_future(_contain(awaitable))
         while not task.done():
             await asyncio.wait([task], timeout=SIGNAL_INTERVAL)
@@ -202,14 +201,14 @@ def _wait(awaitable: Awaitable[object], call: HostCall) -> object:
     loop = context.loop or _threads.shared_loop()
     future = asyncio.run_coroutine_threadsafe(run(), loop)
     while not concurrent.futures.wait([future], SIGNAL_INTERVAL).done:
-        if loop.is_closed():
-            raise RuntimeError("the event loop of the job's caller is closed")
+        if loop.is_closed() or call.is_cancelled and not loop.is_running():
+            raise RuntimeError("the event loop of the job's caller has stopped")
     return future.result()
 
 
 async def _contain(awaitable: Awaitable[object]) -> object:
     try:
         return await awaitable
-    except SystemExit as error:
+    except (SystemExit, KeyboardInterrupt) as error:
         # It would stop the loop.
         raise RuntimeError(repr(error)) from error

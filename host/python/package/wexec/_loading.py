@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from ._host import HostFunctions, Reentry
-from ._options import Limits, StrPath, as_pairs, as_text, require_known
+from ._options import Limits, as_pairs, as_text, require_known
 
 
 class PluginOptions(Limits, total=False):
+    """The keywords of `Pool.load`, for a typed wrapper to name."""
+
     name: str | None
     config: Mapping[str, str]
     env: Mapping[str, str]
-    dirs: Mapping[StrPath, str] | Mapping[str, str]
-    dirs_rw: Mapping[StrPath, str] | Mapping[str, str]
+    dirs: Mapping[Any, str]
+    dirs_rw: Mapping[Any, str]
     scratch: str | None
     tenant: str | None
     reuse: bool

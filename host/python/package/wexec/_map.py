@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from collections.abc import AsyncGenerator, Generator, Iterable
 
 from . import _native, _values
 from ._future import wait_for
 from ._module import Module
 from ._outcome import Outcome
+
+
+# How many seconds outcomes that are ready may keep the other tasks of a loop from running.
+_TURN = 0.002
 
 
 class Map:
@@ -52,8 +58,12 @@ class Map:
             self._feed.cancel()
 
     async def async_outcomes(self) -> AsyncGenerator[Outcome, None]:
+        turn_began = time.monotonic()
         try:
             while not self._feed.is_finished:
+                if time.monotonic() - turn_began > _TURN:
+                    await asyncio.sleep(0)
+                    turn_began = time.monotonic()
                 if outcome := self._next_if_ready():
                     yield outcome
                 elif not self._feed.is_finished:

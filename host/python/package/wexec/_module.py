@@ -1,13 +1,14 @@
 """What a plugin shares with its instances and teams."""
 
 from . import _native
+from ._future import Unfinished
 from ._host import HostFunctions, current
 from ._info import parse_module_info
 
 
 class Module:
-    def __init__(self, pool: _native.Pool, plugin: _native.Plugin, host_functions: HostFunctions) -> None:
-        self.pool, self.host_functions = pool, host_functions
+    def __init__(self, unfinished: Unfinished, plugin: _native.Plugin, host_functions: HostFunctions) -> None:
+        self.pool, self.unfinished, self.host_functions = unfinished.pool, unfinished, host_functions
         self.name, self.info, self.limits = plugin.name(), parse_module_info(plugin.info()), plugin.limits()
         self.bytes_functions = {function.name for function in self.info.functions if function.input == "bytes"}
         host_functions.is_for_script = self.info.kind == "script"

@@ -31,7 +31,7 @@ class JobLimits(TypedDict, total=False):
 
 
 class Limits(JobLimits, total=False):
-    """These are fixed at load."""
+    """The limits of a pool or a plugin: those of a job, and these, which are fixed at load."""
 
     stack: Amount
     max_module: Amount
@@ -48,6 +48,8 @@ class MapOptions(JobLimits, total=False):
 
 
 class JobOptions(MapOptions, total=False):
+    """The keywords of a call, for a typed wrapper to name."""
+
     stdout: IO[bytes] | IO[str] | None
     stderr: IO[bytes] | IO[str] | None
 
@@ -135,16 +137,21 @@ def _answer(work: Callable[[bytes], bytes], request: _native.Request) -> None:
         request.fail(repr(error))
 
 
+def _is_text(file: object) -> bool:
+    # The wrappers of `tempfile` are no `TextIOBase`.
+    return isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
+
+
 def _reader(file: Any) -> Handler:
     # These return what there is, where `read` would wait for more.
-    read = file.readline if isinstance(file, io.TextIOBase) else getattr(file, "read1", file.read)
+    read = file.readline if _is_text(file) else getattr(file, "read1", file.read)
     return partial(_answer, lambda _: as_bytes("what `stdin` gives", read(1 << 16)))
 
 
 def _writer(name: str, file: Any) -> Handler:
     if not hasattr(file, "write"):
         raise TypeError(f"`{name}` is a file to write to, not {type(file).__name__}")
-    decode = codecs.getincrementaldecoder("utf-8")("replace").decode if isinstance(file, io.TextIOBase) else bytes
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode if _is_text(file) else bytes
 
     def write(data: bytes) -> bytes:
         written = file.write(decode(data))

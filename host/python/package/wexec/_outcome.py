@@ -42,10 +42,10 @@ class Outcome:
     """The traceback of a script, or the frames at a trap."""
     stdout: bytes
     stderr: bytes
-    index: int | None
-    """In a `map`, the place of its input."""
+    index: int
+    """In a `map`, the place of its input. Otherwise it is 0."""
 
-    def __init__(self, raw: RawOutcome, index: int | None = None) -> None:
+    def __init__(self, raw: RawOutcome, index: int = 0) -> None:
         self._raw, self.index, self.output = raw, index, raw[0]
         details = raw[2] or _NO_DETAILS
         self.status, self.error, self.exit_code, self.backtrace, self.stdout, self.stderr, self._files = details

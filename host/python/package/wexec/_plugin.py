@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing
+from contextvars import copy_context
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from . import _native, _values
+from ._closing import Closable
 from ._future import Future, wait_for
 from ._host import Context, current
 from ._info import ModuleInfo
@@ -19,7 +21,7 @@ from ._outcome import Outcome, result_of, unwrap
 from ._team import Team
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 Stdin = bytes | str | IO[bytes] | IO[str]
@@ -58,7 +60,9 @@ class Functions:
         if not (given or has_host_functions or known is CommandOptions):
             return None
         require_known(given, known)
-        context = Context(given.get("data"), loop, current.get(), self._instance) if has_host_functions else None
+        context = None
+        if has_host_functions:
+            context = Context(given.get("data"), loop, current.get(), self._instance, copy_context())
         return parse_job(given, context, args, stdin)
 
     def _job(
@@ -70,10 +74,10 @@ class Functions:
         return name, data, self._options(given, JobOptions, loop)
 
     def _submit(self, job: Job, convert: Callable[[Any], T]) -> Future[T]:
-        return Future(self._module.pool, self, partial(self._enter().start, *job), convert)
+        return Future(self._module.unfinished, self, partial(self._enter().start, *job), convert)
 
     async def _await(self, job: Job) -> Outcome:
-        return Outcome(await wait_for(partial(self._enter().start, *job)))
+        return Outcome(await self._module.unfinished.run(partial(self._enter().start, *job)))
 
     def call(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Any:
         """Calls a function, and returns its result or raises a `JobError`."""
@@ -102,7 +106,7 @@ class Functions:
     def try_submit(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Future[Any]:
         """Like `submit`, but raises `QueueFull` if `queue_capacity` jobs are waiting for a worker."""
         start = partial(self._enter().try_start, name, *self._job(name, input, options)[1:])
-        return Future(self._module.pool, self, start, result_of)
+        return Future(self._module.unfinished, self, start, result_of)
 
     def map(
         self, name: str, inputs: Iterable[object], /, *, ordered: bool = True, **options: Unpack[MapOptions]
@@ -117,7 +121,7 @@ class Functions:
     async def amap(
         self, name: str, inputs: Iterable[object], /, *, ordered: bool = True, **options: Unpack[MapOptions]
     ) -> AsyncGenerator[Outcome, None]:
-        """Like `map`, for `async for`."""
+        """Like `map`, for `async for`. The inputs are still a plain iterable, which is read on the loop."""
         parsed = self._options(options, MapOptions, asyncio.get_running_loop())
         unwrap(await wait_for(self._enter().start_prepare))
         async with aclosing(self._map(name, inputs, ordered, parsed).async_outcomes()) as outcomes:
@@ -129,22 +133,12 @@ class Functions:
         return Map(self._module, feed, inputs, name in self._module.bytes_functions)
 
 
-class Instance(Functions):
+class Instance(Functions, Closable):
     """One instance of a plugin, in a worker of its own, that keeps its state from call to call.
 
     Its calls run one at a time, in order. After one that traps or reaches a limit, the rest raise `StateLost`, unless
     it rolls back.
     """
-
-    def close(self) -> None:
-        """Takes no more calls. Its worker ends when those that are queued have."""
-        self._native = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<wexec.{type(self).__name__} of {self._module.name!r}{'' if self._native else ', closed'}>"

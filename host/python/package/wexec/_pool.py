@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from . import _logging, _native, _threads, _values
-from ._future import wait_for
+from ._future import Unfinished, wait_for
 from ._host import Reentry, current
 from ._info import Confinement, ModuleInfo, Stats, parse_module_info
 from ._interpreter import Interpreter
@@ -90,6 +90,7 @@ class Pool:
         _logging.read_levels()
         self._native = _native.Pool(settings, parse_limits(limits))
         self._reentry = Reentry(self._native.workers())
+        self._unfinished = Unfinished(self._native)
 
     def _configure(self, builder: _native.Builder, given: PluginOptions) -> tuple[_native.Builder, PluginSettings]:
         self._native.require_open()
@@ -103,12 +104,12 @@ class Pool:
     def _load(self, builder: _native.Builder, given: PluginOptions) -> tuple[Module, _native.Plugin]:
         builder, settings = self._configure(builder, given)
         plugin = unwrap(builder.load())
-        return Module(self._native, plugin, settings.functions), plugin
+        return Module(self._unfinished, plugin, settings.functions), plugin
 
     async def _aload(self, builder: _native.Builder, given: PluginOptions) -> tuple[Module, _native.Plugin]:
         builder, settings = self._configure(builder, given)
         plugin = unwrap(await wait_for(builder.start_load))
-        return Module(self._native, plugin, settings.functions), plugin
+        return Module(self._unfinished, plugin, settings.functions), plugin
 
     def _source(self, module: StrPath | bytes) -> _native.Builder:
         if isinstance(module, _values.BYTES):
@@ -176,6 +177,7 @@ class Pool:
             self._native.cancel_all()
         else:
             self._reentry.check_close(current.get())
+            self._native.refuse_jobs()
 
     def close(self, *, cancel: bool = False) -> None:
         """Takes no more jobs, waits for those that are left or else cancels them, and ends the workers.
@@ -183,12 +185,17 @@ class Pool:
         A `with` block does this at its end, and cancels if an exception ends it.
         """
         self._begin_closing(cancel)
-        self._native.close()
+        try:
+            self._unfinished.wait()
+            self._native.close()
+        finally:
+            self._native.cancel_all()
 
     async def aclose(self, *, cancel: bool = False) -> None:
         """Like `close`, for `asyncio`. Cancelling the task cancels the jobs."""
         self._begin_closing(cancel)
         try:
+            await self._unfinished.await_all()
             await wait_for(self._native.start_close)
         finally:
             self._native.cancel_all()

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _native, _values
+from ._closing import Closable
 from ._future import Future, wait_for
 from ._module import Module
 from ._options import require_count
 from ._outcome import Outcome, result_of, unwrap
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ def _results(raw: list[_native.RawOutcome] | _native.RawOutcome) -> list[Any]:
     return [result_of(outcome) for outcome in outcomes]
 
 
-class Team:
+class Team(Closable):
     """Workers that each hold one instance of a plugin, and that reach each other with `wexec_guest::team`.
 
     The input of a call is one value for all workers, an `Each` or a `Kept`. If a call traps, reaches a limit or is
@@ -76,7 +74,9 @@ class Team:
 
     def submit(self, name: str, input: object = None, /) -> Future[list[Any]]:
         """Like `call`, without waiting."""
-        return Future(self._module.pool, self, partial(self._enter().start, name, self._input(name, input)), _results)
+        return Future(
+            self._module.unfinished, self, partial(self._enter().start, name, self._input(name, input)), _results
+        )
 
     def keep(self, name: str, input: object = None, /) -> Kept:
         """Queues a call whose results stay on the workers. If it fails, `join` says so."""
@@ -98,16 +98,6 @@ class Team:
     def is_broken(self) -> bool:
         """Whether a call has found a worker to be lost."""
         return self._enter().is_broken()
-
-    def close(self) -> None:
-        """Takes no more calls. The workers end when those that have a future have."""
-        self._native = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<wexec.Team of {self._workers} workers with {self._module.name!r}{'' if self._native else ', closed'}>"

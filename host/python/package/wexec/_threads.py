@@ -65,11 +65,18 @@ def start() -> None:
     _threads.keep_one_idle()
 
 
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A task that raises one of these stops its loop. Whoever awaits the task gets it too.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
 def shared_loop() -> asyncio.AbstractEventLoop:
     """Returns the loop for `async` host functions whose caller has none. It lasts, since clients are tied to a loop."""
     with _threads.lock:
         if _threads.loop is None:
             loop = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="wexec-loop", daemon=True).start()
+            threading.Thread(target=_keep_running, args=[loop], name="wexec-loop", daemon=True).start()
             _threads.loop = loop
         return _threads.loop

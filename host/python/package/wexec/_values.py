@@ -21,12 +21,12 @@ def encode(value: object, name: str, takes_bytes: bool = False) -> bytes:
         return bytes(value)
     if takes_bytes and value is None:
         return b""
-    return encode_json(value, name, as_text=takes_bytes and isinstance(value, str))
+    return encode_json(value, name, as_text=takes_bytes)
 
 
 def encode_json(value: object, name: str, as_text: bool = False) -> bytes:
     try:
-        return (str(value) if as_text else _to_json(value)).encode()
+        return str.encode(value if as_text and isinstance(value, str) else _to_json(value))
     except (TypeError, ValueError, RecursionError) as error:
         try:
             fault = _find_fault(value, [name], set()) or f"{name} is not JSON: {error}"
