@@ -267,6 +267,31 @@ fn ctrl_c_withdraws_the_queued_work() {
 }
 
 #[test]
+fn a_slow_compile_holds_up_no_other_client_and_ends_with_its_own() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let (folder, machine) = (folder(), server.serve(&[]));
+    let (slow, mut client) =
+        (write(&folder, "slow.wat", slow_to_compile()), wexec(&["batch", "--nats", &server.url()]).start());
+    (0..5).for_each(|_| client.send(json!({"module": slow})));
+    let compiler = freeze_compiler(machine.pid());
+    server.map(&[]).feed("[]").exits(0);
+    assert!(is_alive(compiler));
+    signal(client.pid(), Signal::SIGINT);
+    client.finish().exits(130);
+    await_death(&[compiler]);
+}
+
+#[test]
+fn tenants_are_kept_apart_on_a_serving_machine() {
+    let Some(server) = Server::start(&["-js"]) else { return };
+    let (_machine, mut batch) = (server.serve(&[]), wexec(&["batch", "--reuse", "--nats", &server.url()]).start());
+    let lines = ["a", "b", "a"]
+        .map(|tenant| batch.ask(json!({"module": guest("probe"), "function": "count", "tenant": tenant})));
+    assert_eq!(lines.each_ref().map(|line| line["output"].as_u64().unwrap()), [1, 1, 2]);
+    assert!(lines[0]["usage"]["queued_ms"].as_f64() > Some(0.0));
+}
+
+#[test]
 fn a_missing_server_jetstream_or_machine_gets_a_clear_message() {
     let (Some(plain), Some(server)) = (Server::start(&[]), Server::start(&["-js"])) else { return };
     assert_mentions(plain.map(&[]).finish().exits(125).stderr, &["no JetStream", "-js"]);

@@ -6,4 +6,5 @@
 #[doc = include_str!("../docs/plugins.md")]
 #[doc = include_str!("../docs/scripts.md")]
 #[doc = include_str!("../docs/teams.md")]
+#[doc = include_str!("../docs/tenants.md")]
 mod samples {}

@@ -4,18 +4,6 @@ use crate::fixture::*;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, RwLock};
 use std::task::{Context, Waker};
-use wexec::HostCall;
-
-const CALLS_HOST: &str = r#"(module (import "wexec_host" "f" (func $f (param i32 i32) (result i64)))
-    (memory (export "memory") 1) (func (export "_start") (drop (call $f (i32.const 0) (i32.const 0)))))"#;
-
-fn calling(pool: &Pool, tenant: &str, function: impl Fn() + Send + Sync + 'static) -> Plugin {
-    let function = move |_: &HostCall, _: Bytes| {
-        function();
-        Ok(())
-    };
-    pool.plugin_bytes(CALLS_HOST).tenant(tenant).host_fn("f", function).load().unwrap()
-}
 
 #[test]
 fn blocked_host_functions_hold_up_no_other_tenant_and_queued_ones_never_run() {

@@ -14,6 +14,7 @@ mod peers;
 mod scaling;
 mod scripts;
 mod supervision;
+mod tenants;
 mod workloads;
 
 use anyhow::{Context, Result, ensure};
@@ -39,12 +40,15 @@ impl Bench {
 
     /// A pool with confinement, timeouts and the default limits.
     pub(crate) fn pool(&self, workers: usize) -> Result<wexec::Pool> {
-        Ok(wexec::Pool::builder()
+        Ok(self.builder(workers).build()?)
+    }
+
+    pub(crate) fn builder(&self, workers: usize) -> wexec::PoolBuilder {
+        wexec::Pool::builder()
             .workers(workers)
             .require_confinement(true)
             .cache(wexec::Cache::new(self.path("cache")))
             .engine_dir(self.target.join("tmp/engines"))
-            .build()?)
     }
 
     pub(crate) fn wexec(&self, subcommand: &str) -> Command {
@@ -70,6 +74,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("team", workloads::team),
     ("cli", command_line::run_and_map),
     ("supervision", supervision::all),
+    ("tenants", tenants::all),
     ("scaling", scaling::all),
     ("memory", command_line::memory),
     ("cluster", cluster::all),

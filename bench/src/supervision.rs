@@ -1,17 +1,16 @@
-//! How promptly the pool stops a guest and replaces a worker, and what it costs when idle.
+//! How promptly the pool stops a guest, and what it costs when idle.
 
 use crate::Bench;
-use crate::calls::{bytes, echo_many, echo_once, echoes};
+use crate::calls::{bytes, echo_many, echoes};
 use crate::measure::{Samples, mebibytes, per_unit, proc_field, state};
-use anyhow::{Context, Result, ensure};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use anyhow::{Result, ensure};
+
 use std::time::Duration;
 use wexec::{Limits, Status};
 
 pub(crate) fn all(bench: &Bench) -> Result<()> {
     lateness(bench)?;
-    recovery(bench)?;
+
     idle(bench)
 }
 
@@ -37,22 +36,6 @@ fn lateness(bench: &Bench) -> Result<()> {
         format!("{samples}, p99 {p99:.1?}"),
         Some(("p99 ≤ 5 ms", p99.as_millis() < 5)),
     );
-    Ok(())
-}
-
-fn recovery(bench: &Bench) -> Result<()> {
-    let ([echo, _], input) = (echoes(bench, &bench.pool(1)?)?, bytes(64));
-    let recover = |_| {
-        let worker = echo.job(&input).run().worker_pid().context("no worker ran the job")?;
-        per_unit(1, || {
-            kill(Pid::from_raw(worker as i32), Signal::SIGKILL)?;
-            // The worker may yet start one job before it dies.
-            while echo.job(&input).run().worker_pid() == Some(worker) {}
-            echo_once(&echo, &input)
-        })
-    };
-    let samples = Samples::new((0..100).map(recover).collect::<Result<_>>()?);
-    state("from a killed worker to the next result", &samples, Some(("≤ 20 ms", samples.at(0.5).as_millis() < 20)));
     Ok(())
 }
 

@@ -21,7 +21,7 @@ def frame(body, missing=0):
 
 
 def done(seq):
-    return bytes([2, seq, 0, 1, 0, 0, 0, 0, 0, 0])
+    return bytes([2, seq, 0, 1, 0, 0, 0, 0, 0, 0, 0])
 
 
 def send(data):

@@ -6,7 +6,7 @@ use crate::signals;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{Cache, Limits, PluginBuilder, Pool};
+use wexec::{Cache, Limits, PluginBuilder, Pool, PoolBuilder, Quota};
 use wexec_core::registry::Registry;
 use wexec_core::spec::Pair;
 
@@ -51,6 +51,17 @@ pub(crate) struct Host {
     require_confinement: bool,
 }
 
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Tenants")]
+pub(crate) struct Tenants {
+    /// How many workers may exist, idle ones included [default: what descriptors and memory allow]
+    #[arg(long, value_name = "N")]
+    max_processes: Option<NonZeroUsize>,
+    /// How many jobs of one tenant run at once [default: all that can]
+    #[arg(long, value_name = "N")]
+    tenant_workers: Option<NonZeroUsize>,
+}
+
 fn mount(text: &str) -> Result<(PathBuf, String), &'static str> {
     match text.split_once("::").unwrap_or((text, text)) {
         ("", _) | (_, "") => Err("write a folder such as `data`, or `data::/in` to give it another path"),
@@ -64,12 +75,32 @@ fn pair(text: &str) -> Result<Pair, &'static str> {
 }
 
 impl Host {
-    /// Makes the pool, and has signals cancel what it runs.
-    pub(crate) fn pool(&self, workers: Option<NonZeroUsize>) -> Result<Pool, Failure> {
+    /// Makes the pool for a stream of jobs.
+    pub(crate) fn pool(&self, workers: Option<NonZeroUsize>, tenants: &Tenants) -> Result<Pool, Failure> {
+        // There are no host functions to wait for.
+        let mut builder = Pool::builder().max_waiting(0);
+        if let Some(workers) = workers {
+            builder = builder.workers(workers.get());
+        }
+        if let Some(processes) = tenants.max_processes {
+            builder = builder.max_processes(processes.get());
+        }
+        if let Some(running) = tenants.tenant_workers {
+            builder = builder.tenant_quota(Quota::default().running(running.get()));
+        }
+        self.build(builder)
+    }
+
+    /// Makes a pool that starts no spare worker.
+    pub(crate) fn pool_for_one_job(&self) -> Result<Pool, Failure> {
+        self.build(Pool::builder().max_processes(1))
+    }
+
+    /// Signals cancel what the pool runs.
+    fn build(&self, builder: PoolBuilder) -> Result<Pool, Failure> {
         signals::catch();
-        let builder = Pool::builder().require_confinement(self.require_confinement).signal_check(signals::check);
+        let builder = builder.require_confinement(self.require_confinement).signal_check(signals::check);
         let builder = if self.no_cache { builder.cache(None::<Cache>) } else { builder };
-        let builder = if let Some(workers) = workers { builder.workers(workers.get()) } else { builder };
         Ok(builder.build()?)
     }
 }

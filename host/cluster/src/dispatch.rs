@@ -203,6 +203,9 @@ impl Dispatch {
         // With this, the server drops a second try if the first arrived after all.
         let mut headers = HeaderMap::new();
         headers.insert(async_nats::header::NATS_MESSAGE_ID, unique_name());
+        if open.chunk.has_tenants() {
+            headers.insert(FORMAT_HEADER, message::FORMAT_WITH_TENANTS);
+        }
         let stored =
             self.keep_trying(async |store| store.publish(subject.clone(), chunk, headers.clone(), body.clone()).await);
         open.copies.push(stored.await?);

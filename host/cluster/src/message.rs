@@ -5,6 +5,8 @@ pub(crate) mod format1;
 use async_nats::HeaderMap;
 
 pub(crate) const FORMAT: &str = "1";
+/// That of a chunk which names tenants. A machine that does not know of them must not run it in one process.
+pub(crate) const FORMAT_WITH_TENANTS: &str = "1+tenants";
 
 /// Headers keep their meaning in every format, so that any two releases can tell that they differ.
 pub(crate) const FORMAT_HEADER: &str = "Wexec-Format";

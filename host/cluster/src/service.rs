@@ -2,7 +2,7 @@
 
 use crate::chunks::size_of_outcome;
 use crate::message::format1::{self, Chunk, Offer, Part};
-use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, REFUSAL_HEADER, Refusal, header};
+use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, FORMAT_WITH_TENANTS, REFUSAL_HEADER, Refusal, header};
 use crate::store::{PING, Store, module_object, outcomes_subject};
 use crate::{Access, Error, Result, runtime};
 use async_nats::HeaderMap;
@@ -16,9 +16,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use wexec_core::registry::{self, NotRun, Registry, Resolver, not_run};
+use wexec_core::registry::{Intake, Registry};
 use wexec_core::spec::{JobSpec, Target, check_record, escape_line, limit_table};
-use wexec_core::{JobBuilder, JobError, LoadError, Payload};
+use wexec_core::{JobError, LoadError};
 
 /// How often a chunk is run before it is taken to be what kills its machines.
 const MAX_DELIVERIES: i64 = 4;
@@ -27,6 +27,10 @@ const HEARTBEAT: Duration = Duration::from_millis(300);
 /// How long outcomes wait for others of their chunk.
 const LINGER: Duration = Duration::from_millis(200);
 const MODULE_BUDGET: usize = 256 << 20;
+/// Jobs that have waited this long for a load keep no other chunk away, while the machine holds no more than this.
+const SLOW_LOAD: Duration = Duration::from_millis(500);
+const MAX_CHUNKS: usize = 1024;
+const MAX_CHUNK_BYTES: usize = 256 << 20;
 
 struct Service {
     store: Store,
@@ -39,17 +43,54 @@ struct Service {
 #[derive(Clone, Copy, Default)]
 struct Load {
     chunks: usize,
-    /// A chunk counts as one job until it has been read.
+    bytes: usize,
+    /// The jobs that keep workers busy or soon will, and how many chunks they are from. A chunk counts as one job until
+    /// it has been read.
     jobs: usize,
+    active_chunks: usize,
     served: u64,
 }
 
-/// One chunk's share of the load.
-struct Share<'a>(&'a watch::Sender<Load>, usize);
+impl Load {
+    fn has_room(&self, workers: usize) -> bool {
+        // A chunk has more jobs than there are workers only if they are short, and then the next should be here.
+        self.jobs < workers || self.active_chunks == 1 && self.jobs > workers
+    }
+}
 
-impl Share<'_> {
-    fn set(&mut self, jobs: usize) {
-        self.0.send_modify(|load| load.jobs = load.jobs + jobs - std::mem::replace(&mut self.1, jobs));
+/// One chunk's share of the load.
+struct Share {
+    load: watch::Sender<Load>,
+    jobs: usize,
+    bytes: usize,
+}
+
+impl Share {
+    fn new(load: &watch::Sender<Load>) -> Self {
+        load.send_modify(|load| load.chunks += 1);
+        let mut share = Self { load: load.clone(), jobs: 0, bytes: 0 };
+        share.set_jobs(1);
+        share
+    }
+
+    fn set_jobs(&mut self, jobs: usize) {
+        let before = std::mem::replace(&mut self.jobs, jobs);
+        self.load.send_modify(|load| {
+            load.jobs = load.jobs + jobs - before;
+            load.active_chunks = load.active_chunks + usize::from(jobs > 0) - usize::from(before > 0);
+        });
+    }
+
+    fn add_bytes(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        self.load.send_modify(|load| load.bytes += bytes);
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set_jobs(0);
+        self.load.send_modify(|load| (load.chunks, load.bytes) = (load.chunks - 1, load.bytes - self.bytes));
     }
 }
 
@@ -93,8 +134,7 @@ impl Service {
         say(&format!("serving with {workers} workers on {}", self.store.name));
 
         while !is_stopped() {
-            // A chunk has more jobs than there are workers only if they are short, and then the next should be here.
-            let has_room = load.wait_for(|load| load.jobs < workers || load.chunks == 1 && load.jobs > workers);
+            let has_room = load.wait_for(|load| load.has_room(workers));
             if timeout(HEARTBEAT, has_room).await.is_err() {
                 continue;
             }
@@ -103,10 +143,7 @@ impl Service {
             };
             match timeout(10 * HEARTBEAT, pull).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(None) => is_troubled = false,
-                Ok(Some(message)) => {
-                    self.load.send_modify(|load| (load.chunks, load.jobs) = (load.chunks + 1, load.jobs + 1));
-                    tokio::spawn(self.clone().attend(message));
-                }
+                Ok(Some(message)) => drop(tokio::spawn(self.clone().attend(message, Share::new(&self.load)))),
                 Err(error) => {
                     if !std::mem::replace(&mut is_troubled, true) {
                         tracing::warn!("cannot get jobs from {}, and will keep trying: {error}", self.store.name);
@@ -136,8 +173,8 @@ impl Service {
         Ok(())
     }
 
-    async fn attend(self: Arc<Self>, message: Message) {
-        let (run, mut share) = (message.subject.rsplit('.').next().unwrap_or_default(), Share(&self.load, 1));
+    async fn attend(self: Arc<Self>, message: Message, mut share: Share) {
+        let run = message.subject.rsplit('.').next().unwrap_or_default();
         let is_wanted = async || {
             !self.store.outcomes.consumer_info(run).await.is_err_and(|it| it.kind() == ConsumerInfoErrorKind::NotFound)
         };
@@ -159,7 +196,7 @@ impl Service {
             () = withdrawn => Ok(()),
             () = extend => Ok(()),
         };
-        share.set(0);
+        share.set_jobs(0);
         match result {
             Ok(()) if message.double_ack().await.is_ok() => self.store.discard_body(&message).await,
             Ok(()) => {}
@@ -168,10 +205,9 @@ impl Service {
                 let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
             }
         }
-        self.load.send_modify(|load| load.chunks -= 1);
     }
 
-    async fn work(self: &Arc<Self>, message: &Message, run: &str, share: &mut Share<'_>) -> Result<()> {
+    async fn work(self: &Arc<Self>, message: &Message, run: &str, share: &mut Share) -> Result<()> {
         let field = |name| header(message.headers.as_ref(), name).unwrap_or_default();
         let number = field(CHUNK_HEADER).parse().unwrap_or(u64::MAX);
         let refuse = async |refusal: Refusal, why: String| {
@@ -179,7 +215,7 @@ impl Service {
             headers.insert(REFUSAL_HEADER, format!("{} {why}", refusal.word()));
             self.store.publish(outcomes_subject(run), number, headers, Bytes::new()).await.map(drop)
         };
-        if field(FORMAT_HEADER) != FORMAT {
+        if ![FORMAT, FORMAT_WITH_TENANTS].contains(&field(FORMAT_HEADER)) {
             let theirs = escape_line(field(FORMAT_HEADER));
             return refuse(Refusal::Unreadable, format!("it speaks format {FORMAT}, and the client format {theirs}"))
                 .await;
@@ -187,41 +223,69 @@ impl Service {
         if message.info()?.delivered > MAX_DELIVERIES {
             return refuse(Refusal::Lost, format!("was lost with its machine, {MAX_DELIVERIES} times over")).await;
         }
-        let Some(chunk) = Chunk::decode(&self.store.body(message).await?) else {
+        let body = self.store.body(message).await?;
+        share.add_bytes(body.len());
+        let Some(chunk) = Chunk::decode(&body) else {
             return refuse(Refusal::Unreadable, "the chunk is malformed".to_owned()).await;
         };
-        let count = chunk.jobs.len();
-        share.set(count);
-        let described = self.describe(chunk).await?;
+        drop(body);
+        self.run_chunk(chunk, run, number, share).await
+    }
 
-        let (mut jobs, outcomes) = self.registry.pool().stream();
+    async fn run_chunk(&self, Chunk { targets, jobs }: Chunk, run: &str, number: u64, share: &mut Share) -> Result<()> {
+        let left = watch::Sender::new(jobs.len());
+        share.set_jobs(jobs.len());
+        let mut modules = Vec::new();
+        for target in &targets {
+            modules.push(self.admit(target).await?);
+        }
+        let (stream, outcomes) = self.registry.pool().stream();
+        let (mut intake, mut outcomes) = (Intake::new(self.registry.clone(), stream), outcomes.unordered());
+        let loads = intake.loads();
         let send = async move {
-            for (number, job) in described {
-                registry::send_async(&mut jobs, number, job).await?;
+            for (number, index, input) in jobs {
+                let job =
+                    modules[index].clone().map(|module| JobSpec { target: targets[index].clone(), module, input });
+                intake.send_async(number, job).await?;
             }
             Result::<_>::Ok(())
         };
         let store = async {
-            let (mut outcomes, mut left) = (outcomes.unordered(), count);
-            while left > 0 {
+            while *left.borrow() > 0 {
                 let (mut part, mut bytes, mut due) = (Part::new(), 0, None);
-                while left > 0 && bytes < self.store.max_body() / 2 {
+                while *left.borrow() > 0 && bytes < self.store.max_body() / 2 {
                     let next = match due {
                         None => outcomes.next_async().await,
                         Some(due) => timeout_at(due, outcomes.next_async()).await.ok().flatten(),
                     };
                     let Some((number, outcome)) = next else { break };
                     let outcome = check_record(outcome)?;
-                    (bytes, left, due) =
-                        (bytes + size_of_outcome(&outcome), left - 1, due.or_else(|| Some(Instant::now() + LINGER)));
+                    bytes += size_of_outcome(&outcome);
+                    due.get_or_insert_with(|| Instant::now() + LINGER);
                     part.push((number, outcome));
-                    share.set(left);
+                    left.send_modify(|left| *left -= 1);
                 }
                 self.store_part(run, number, part).await?;
             }
             Ok(())
         };
-        tokio::try_join!(send, store).map(drop)
+        let count = async {
+            let mut left = left.subscribe();
+            while *left.borrow_and_update() > 0 {
+                let stalled = if self.may_look_past_loads() { loads.waiting_jobs() } else { 0 };
+                share.set_jobs(left.borrow().saturating_sub(stalled));
+                let _ = timeout(SLOW_LOAD / 5, left.changed()).await;
+            }
+            share.set_jobs(0);
+            Ok(())
+        };
+        tokio::try_join!(biased; send, store, count).map(drop)
+    }
+
+    /// A machine that takes other chunks during every short load would keep them from other machines.
+    fn may_look_past_loads(&self) -> bool {
+        let Load { chunks, bytes, .. } = *self.load.borrow();
+        chunks < MAX_CHUNKS && bytes < MAX_CHUNK_BYTES && self.registry.longest_load() > SLOW_LOAD
     }
 
     /// The jobs have run, so it is worth waiting out a restart of the server.
@@ -238,26 +302,6 @@ impl Service {
         Ok(())
     }
 
-    /// Loads the modules of a chunk, and turns its jobs into the pool's.
-    async fn describe(self: &Arc<Self>, chunk: Chunk) -> Result<Vec<(u64, Result<JobBuilder<Payload>, NotRun>)>> {
-        let mut modules = Vec::new();
-        for target in &chunk.targets {
-            modules.push(self.admit(target).await?);
-        }
-        let mut resolver = Resolver::new(self.registry.clone());
-        let describe = move || {
-            let mut job = |index: usize, input| {
-                let module = modules[index].clone().map_err(not_run)?;
-                resolver.job(JobSpec { target: chunk.targets[index].clone(), module, input })
-            };
-            chunk.jobs.into_iter().map(|(number, index, input)| (number, job(index, input))).collect()
-        };
-        // tokio's own threads panic if they cannot be started.
-        let (done, described) = tokio::sync::oneshot::channel();
-        std::thread::Builder::new().spawn(move || drop(done.send(describe())))?;
-        Ok(described.await?)
-    }
-
     /// Returns the module of a target that may run here, checked against its hash.
     async fn admit(&self, target: &Target) -> Result<Result<Bytes, JobError>> {
         if let Some(flag) = [target.limits, target.plugin_limits]
@@ -266,8 +310,8 @@ impl Service {
         {
             return Ok(Err(JobError::InvalidInput(message::above_ceiling(&flag))));
         }
-        let (mut modules, module) = (self.modules.lock().await, target.name.clone());
-        if let Some(bytes) = modules.get(&target.digest) {
+        let module = target.name.clone();
+        if let Some(bytes) = self.modules.lock().await.get(&target.digest) {
             return Ok(Ok(bytes.clone()));
         }
         let limit = limit_table::module_bytes(target.limits.or(target.plugin_limits).or(self.registry.limits()));
@@ -282,6 +326,7 @@ impl Service {
             }
             .into()));
         }
+        let mut modules = self.modules.lock().await;
         if modules.values().map(Bytes::len).sum::<usize>() > MODULE_BUDGET {
             modules.clear();
         }

@@ -111,7 +111,9 @@ impl Store {
         mut headers: HeaderMap,
         mut body: Bytes,
     ) -> Result<Stored> {
-        headers.insert(FORMAT_HEADER, FORMAT);
+        if headers.get(FORMAT_HEADER).is_none() {
+            headers.insert(FORMAT_HEADER, FORMAT);
+        }
         headers.insert(CHUNK_HEADER, chunk.to_string());
         let object = (body.len() > self.max_body()).then(|| format!("body-{}", unique_name()));
         if let Some(name) = &object {

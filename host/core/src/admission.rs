@@ -8,6 +8,9 @@ use std::collections::VecDeque;
 #[cfg(test)]
 mod tests;
 
+/// No job is admitted while this many are postponed.
+const MAX_POSTPONED: usize = 4096;
+
 /// How much may be in an [`Admission`]. One job for each worker always may, however large.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -29,6 +32,8 @@ pub struct Admission<T, O> {
     order: VecDeque<u64>,
     is_ordered: bool,
     running: usize,
+    /// How many of those cannot start yet. They take up bytes, but keep no other job from a worker.
+    postponed: usize,
     ended: usize,
     bytes: usize,
     /// The size of a recent large outcome.
@@ -51,6 +56,7 @@ impl<T, O> Admission<T, O> {
             order: VecDeque::new(),
             is_ordered: true,
             running: 0,
+            postponed: 0,
             ended: 0,
             bytes: 0,
             outcome_bytes: 0,
@@ -121,7 +127,8 @@ impl<T, O> Admission<T, O> {
             return false;
         }
         self.is_below_one_each()
-            || self.entries.len() < (first_jobs + self.ended).min(max_jobs) / divisor
+            || self.entries.len() - self.postponed < (first_jobs + self.ended).min(max_jobs) / divisor
+                && self.postponed < MAX_POSTPONED
                 && self.bytes + self.running * self.outcome_bytes < max_bytes / divisor
     }
 
@@ -133,6 +140,29 @@ impl<T, O> Admission<T, O> {
         if self.is_ordered {
             self.order.push_back(id);
         }
+    }
+
+    /// The job that has just been inserted cannot start yet.
+    pub(crate) fn postpone(&mut self) {
+        self.postponed += 1;
+    }
+
+    /// A postponed job is about to start or end, and holds only `bytes` from now on. Returns its tag.
+    pub(crate) fn resume(&mut self, id: u64, bytes: usize) -> Option<&mut T> {
+        let entry = self.entries.get_mut(&id)?;
+        self.postponed -= 1;
+        self.bytes = self.bytes - std::mem::replace(&mut entry.bytes, bytes) + bytes;
+        Some(&mut entry.tag)
+    }
+
+    /// How many jobs are postponed.
+    pub(crate) fn postponed(&self) -> usize {
+        self.postponed
+    }
+
+    /// Makes the job that has just ended allow one job less, instead of one more.
+    pub(crate) fn slow_down(&mut self) {
+        self.ended = self.ended.min(self.entries.len() + 2).saturating_sub(2);
     }
 
     /// Keeps the first outcome of a job, and returns its tag. Any other outcome is ignored.

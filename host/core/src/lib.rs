@@ -41,9 +41,9 @@ pub use load::{Cache, CacheUsage};
 pub use services::{HostCall, HostError};
 pub use spec::{
     Bytes, Exited, Input, Interrupted, JobError, Language, Limit, Limits, LoadError, Outcome, Output, Payload,
-    PoolError, RawJson, Snippet, Status, Usage,
+    PoolError, Quota, RawJson, Snippet, Status, Usage,
 };
-pub use supervisor::Stats;
+pub use supervisor::{Stats, TenantStats};
 pub use wexec_wire::info::{FunctionInfo, InputKind, ModuleInfo, ModuleKind};
 pub use wexec_wire::message::Confinement;
 

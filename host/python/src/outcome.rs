@@ -8,7 +8,12 @@ use wexec_core::spec::Details;
 use wexec_core::{Interrupted, JobError, LoadError, Outcome, Payload};
 
 create_exception!(wexec, PoolError, PyRuntimeError, "The pool cannot do this, through no fault of a guest's.");
-create_exception!(wexec, QueueFull, PoolError, "`try_submit` found the pool's `queue_capacity` used up.");
+create_exception!(
+    wexec,
+    QueueFull,
+    PoolError,
+    "A tenant has used up its quota of queued jobs, or in `try_submit` the `queue_capacity`."
+);
 
 pub(crate) fn pool_error(py: Python<'_>, error: &wexec_core::PoolError) -> PyErr {
     match error {
@@ -58,7 +63,14 @@ pub(crate) fn to_python(py: Python<'_>, outcome: Outcome<Payload>) -> PyResult<P
         payload.map(|payload| bytes(payload.as_bytes())),
         payload.is_some_and(|payload| !payload.is_bytes()),
         details,
-        (usage.wall.as_secs_f64(), usage.cpu.as_secs_f64(), usage.memory, usage.memory_refused, usage.fuel),
+        (
+            usage.wall.as_secs_f64(),
+            usage.cpu.as_secs_f64(),
+            usage.memory,
+            usage.memory_refused,
+            usage.fuel,
+            usage.queued.as_secs_f64(),
+        ),
         outcome.attempts(),
         outcome.worker_pid(),
     )

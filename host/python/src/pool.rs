@@ -13,12 +13,15 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use wexec_core::bindings::{self, Origin, WeakPool};
-use wexec_core::{Cache, Language};
+use wexec_core::{Cache, Language, Limit, Quota, Status, TenantStats};
 
 /// The attributes of `wexec._pool.Settings`.
 #[derive(FromPyObject)]
 struct Settings {
     workers: Option<usize>,
+    max_processes: Option<usize>,
+    max_waiting: Option<usize>,
+    tenant_quota: QuotaFields,
     max_jobs_per_worker: Option<u64>,
     /// In seconds.
     idle_timeout: Option<f64>,
@@ -28,6 +31,30 @@ struct Settings {
     engine_dir: PathBuf,
     worker_program: PathBuf,
     require_confinement: bool,
+}
+
+/// What `wexec._pool._quota_fields` gives: for each field of a quota, whether it is set, and its number unless it is lifted.
+type QuotaFields = [(bool, Option<usize>); 3];
+
+fn quota(fields: QuotaFields) -> Quota {
+    let limit = |(is_set, most): (bool, Option<usize>)| {
+        if is_set { most.map_or(Limit::Unlimited, Limit::Value) } else { Limit::Unset }
+    };
+    let [running, queued, host_threads] = fields.map(limit);
+    Quota::default().running(running).queued(queued).host_threads(host_threads)
+}
+
+fn outcomes_as_json(outcomes: &[(Status, u64)]) -> serde_json::Map<String, serde_json::Value> {
+    outcomes.iter().map(|&(status, count)| (status.to_string(), count.into())).collect()
+}
+
+fn tenant_as_json(
+    TenantStats { name, busy, queued, outcomes, cpu, time_queued, .. }: &TenantStats,
+) -> serde_json::Value {
+    serde_json::json!([name, {
+        "busy": busy, "queued": queued, "outcomes": outcomes_as_json(outcomes),
+        "cpu": cpu.as_secs_f64(), "time_queued": time_queued.as_secs_f64(),
+    }])
 }
 
 #[pyclass(frozen, module = "wexec._native")]
@@ -74,7 +101,14 @@ impl Pool {
             .engine_dir(settings.engine_dir)
             .worker_program(settings.worker_program)
             .require_confinement(settings.require_confinement)
+            .tenant_quota(quota(settings.tenant_quota))
             .signal_check(check_signals);
+        if let Some(processes) = settings.max_processes {
+            builder = builder.max_processes(processes);
+        }
+        if let Some(jobs) = settings.max_waiting {
+            builder = builder.max_waiting(jobs);
+        }
         if let Some(workers) = settings.workers {
             builder = builder.workers(workers);
         }
@@ -114,6 +148,14 @@ impl Pool {
         self.pool.workers()
     }
 
+    fn max_waiting(&self) -> usize {
+        self.pool.max_waiting()
+    }
+
+    fn set_quota(&self, py: Python<'_>, tenant: String, fields: QuotaFields) -> PyResult<()> {
+        py.detach(|| self.pool.set_quota(tenant, quota(fields))).map_err(|error| pool_error(py, &error))
+    }
+
     fn file(&self, path: PathBuf) -> Builder {
         self.pool.plugin(path).into()
     }
@@ -133,12 +175,11 @@ impl Pool {
     /// As JSON.
     fn stats(&self, py: Python<'_>) -> String {
         let stats = py.detach(|| self.pool.stats());
-        let outcomes: serde_json::Map<_, _> =
-            stats.outcomes.iter().map(|&(status, count)| (status.to_string(), count.into())).collect();
-        let wexec_core::Stats { workers, busy, queued, restarts, compilations, .. } = stats;
+        let tenants: Vec<_> = stats.tenants.iter().map(tenant_as_json).collect();
+        let wexec_core::Stats { workers, busy, queued, starts, restarts, compilations, outcomes, .. } = stats;
         serde_json::json!({
-            "workers": workers, "busy": busy, "queued": queued, "restarts": restarts, "compilations": compilations,
-            "outcomes": outcomes,
+            "workers": workers, "busy": busy, "queued": queued, "starts": starts, "restarts": restarts,
+            "compilations": compilations, "outcomes": outcomes_as_json(&outcomes), "tenants": tenants,
         })
         .to_string()
     }

@@ -40,7 +40,9 @@ pub struct Setup {
 
 #[derive(Serialize, Deserialize)]
 pub enum Role {
-    Worker(WorkerSetup),
+    /// A [`WorkerSetup`] follows, once the host knows whom the worker is for. Until then it sets up the runtime that it is
+    /// likely to need.
+    Worker { expected: Option<RuntimeSettings> },
     /// The bulk is the module. The child answers with one [`Compiled`], and exits.
     Compiler(CompileOrder),
     /// The child confines itself, answers with its [`Build`], and exits.
@@ -130,6 +132,8 @@ pub struct Description {
     pub snapshot_obstacle: Option<String>,
     /// Whether it has a 64-bit memory, which could outgrow a slot of the pooling allocator.
     pub memory64: bool,
+    /// Whether one of its tables could.
+    pub grows_tables: bool,
 }
 
 impl Description {
@@ -145,7 +149,7 @@ impl Description {
             initial_memory: 0,
             unmet_imports: Vec::new(),
         };
-        Self { info, snapshot_obstacle: None, memory64: false }
+        Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false }
     }
 
     pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) {
@@ -198,6 +202,7 @@ pub struct PluginSetup {
     pub functions: Vec<String>,
     pub settings: CodeSettings,
     pub memory64: bool,
+    pub grows_tables: bool,
     pub stack: u64,
     pub config: BTreeMap<String, String>,
     pub env: Vec<(String, String)>,
@@ -213,6 +218,25 @@ pub struct PluginSetup {
     pub runs_init: bool,
     /// Set if its module is an engine.
     pub script: Option<Script>,
+}
+
+impl PluginSetup {
+    /// The runtime that it should have.
+    pub fn runtime(&self) -> RuntimeSettings {
+        let fits_slots = self.settings.bounds == BoundsChecks::GuardPages && !self.memory64 && !self.grows_tables;
+        // An instance that lasts gains nothing from a slot, and would keep it from others.
+        let lasts = self.reuse && !self.functions.is_empty();
+        RuntimeSettings { code: self.settings, stack: self.stack, is_pooled: fits_slots && !lasts }
+    }
+}
+
+/// What the plugins that share a wasmtime `Engine` in a worker have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RuntimeSettings {
+    pub code: CodeSettings,
+    pub stack: u64,
+    /// Whether instances come from the pooling allocator, or are allocated on demand.
+    pub is_pooled: bool,
 }
 
 /// What an engine runs.
@@ -378,6 +402,8 @@ pub enum ResultKind {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Measures {
+    /// On the monotonic clock.
+    pub started_nanos: u64,
     pub wall_nanos: u64,
     pub cpu_nanos: u64,
     pub memory: u64,

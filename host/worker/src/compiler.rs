@@ -87,6 +87,7 @@ fn describe_memories(kind: ModuleKind, outline: &Outline<'_>) -> Result<Descript
     let mut description = Description::empty(kind);
     description.info.initial_memory = memories.iter().map(size).fold(0, u64::saturating_add);
     description.memory64 = memories.iter().any(|memory| memory.memory64);
+    description.grows_tables = outline.may_grow_a_table_past(engine::TABLE_ELEMENTS);
     Ok(description)
 }
 

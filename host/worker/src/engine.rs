@@ -11,13 +11,16 @@ use std::rc::{Rc, Weak};
 use wasmtime::{
     Config, Enabled, Engine, Linker, Module, ModuleVersionStrategy, PoolingAllocationConfig, Result, component,
 };
-use wexec_wire::message::{BoundsChecks, Build, CodeSettings};
+use wexec_wire::message::{BoundsChecks, Build, CodeSettings, RuntimeSettings};
 
 /// Room on a fiber for host functions, below the deepest frame of the guest.
 const HOST_STACK: usize = 1 << 20;
-/// How many plugins in a worker keep an instance between jobs.
-pub(crate) const MAX_LASTING: usize = 16;
-const INSTANCES: u32 = MAX_LASTING as u32 + 2;
+/// How many plugins in a worker keep their memories mapped between jobs.
+const WARM_MEMORIES: u32 = 18;
+/// The size of a slot for a table. Unlike those for memories, slots for tables and stacks are writable from the start, so
+/// strict overcommit charges for all of them. One job runs at a time, and so there are few.
+pub(crate) const TABLE_ELEMENTS: u64 = 1 << 16;
+const TABLES: u32 = 16;
 
 /// Hashes this crate's sources and wasmtime's version.
 pub(crate) fn build() -> Build {
@@ -56,20 +59,14 @@ pub(crate) fn config(settings: CodeSettings) -> Config {
 fn pooling() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     // A GC heap takes the slot of a memory.
-    pool.total_memories(2 * INSTANCES).total_gc_heaps(INSTANCES).total_stacks(INSTANCES).total_tables(4 * INSTANCES);
-    pool.max_tables_per_module(3).table_elements(1 << 20).max_core_instance_size(16 << 20);
-    pool.max_unused_warm_slots(INSTANCES);
-    pool.max_memories_per_component(4).max_tables_per_component(16);
+    pool.total_memories(2 * WARM_MEMORIES).total_gc_heaps(WARM_MEMORIES).max_unused_warm_slots(WARM_MEMORIES);
+    pool.total_tables(TABLES).table_elements(TABLE_ELEMENTS as usize).total_stacks(2);
+    pool.max_tables_per_module(3).max_core_instance_size(16 << 20);
+    pool.max_memories_per_component(4).max_tables_per_component(TABLES);
     // Resetting costs only the dirty pages with the scan, but all the resident ones without it.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 64 << 20 } else { 64 << 10 };
     pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(resident).table_keep_resident(64 << 10);
     pool
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Allocator {
-    Pooling,
-    OnDemand,
 }
 
 /// An engine, and the imports that modules get in it.
@@ -128,20 +125,24 @@ impl Runtime {
 
 /// The runtimes of one worker. Plugins with the same settings share one.
 #[derive(Default)]
-pub(crate) struct Runtimes(HashMap<(CodeSettings, u64, Allocator), Rc<Runtime>>);
+pub(crate) struct Runtimes(HashMap<RuntimeSettings, Rc<Runtime>>);
 
 impl Runtimes {
-    pub(crate) fn get(&mut self, settings: CodeSettings, stack: u64, allocator: Allocator) -> Result<Rc<Runtime>> {
-        let key = (settings, stack, allocator);
-        if let Some(runtime) = self.0.get(&key) {
+    /// Sets one up ahead of its first plugin. If that fails, so will loading the plugin, which reports it.
+    pub(crate) fn prepare(&mut self, settings: RuntimeSettings) {
+        let _ = self.get(settings).and_then(|runtime| runtime.core_linker().map(drop));
+    }
+
+    pub(crate) fn get(&mut self, settings: RuntimeSettings) -> Result<Rc<Runtime>> {
+        if let Some(runtime) = self.0.get(&settings) {
             return Ok(runtime.clone());
         }
         self.0.retain(|_, runtime| Rc::strong_count(runtime) > 1);
-        let mut config = config(settings);
-        config.enable_compiler(false).max_wasm_stack(stack as usize).async_stack_size(stack as usize + HOST_STACK);
-        if allocator == Allocator::Pooling {
+        let (mut config, stack) = (config(settings.code), settings.stack as usize);
+        config.enable_compiler(false).max_wasm_stack(stack).async_stack_size(stack + HOST_STACK);
+        if settings.is_pooled {
             config.allocation_strategy(pooling());
         }
-        Ok(self.0.entry(key).insert_entry(Rc::new(Runtime::new(&config)?)).get().clone())
+        Ok(self.0.entry(settings).insert_entry(Rc::new(Runtime::new(&config)?)).get().clone())
     }
 }

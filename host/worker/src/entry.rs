@@ -1,12 +1,13 @@
 //! Takes a process over before `main` if it was started as a child, and confines it.
 
+use crate::engine::Runtimes;
 use crate::{compiler, engine, serve};
 use std::ffi::{CStr, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use wexec_wire::frame::{self, Bounds, Decoder, FrameError};
-use wexec_wire::message::{Build, Confinement, Hello, Role, Seat, Setup, Started, missing_layers};
+use wexec_wire::message::{Build, Confinement, Hello, Role, Seat, Setup, Started, WorkerSetup, missing_layers};
 use wexec_wire::sys::confine::{self, Access};
 use wexec_wire::sys::memory::Footprint;
 use wexec_wire::sys::{fd, process};
@@ -107,7 +108,12 @@ fn run(mut pipes: Pipes, seat: Seat, detached: io::Result<()>) -> Result<(), Fra
             pipes.report(detached.and_then(|()| confine(&[], require_confinement, start)))?;
             compiler::run(pipes, &order)
         }
-        Role::Worker(setup) => {
+        Role::Worker { expected } => {
+            let mut runtimes = Runtimes::default();
+            if let Some(settings) = expected {
+                runtimes.prepare(settings);
+            }
+            let setup: WorkerSetup = pipes.receive()?;
             let descriptors = fd::inherited(DESCRIPTORS_FD)?;
             let scratch = setup.has_scratch.then_some(Access::ReadWrite);
             let accesses: Vec<_> = setup.grants.iter().copied().chain(scratch).collect();
@@ -117,7 +123,7 @@ fn run(mut pipes: Pipes, seat: Seat, detached: io::Result<()>) -> Result<(), Fra
             let start = || serve::Worker::start(&pipes, &setup, seat, footprint, descriptors, &files);
             let worker = pipes.report(detached.and_then(|()| confine(&grants, require_confinement, start)))?;
             drop(files);
-            worker.serve(pipes.decoder)
+            worker.serve(pipes.decoder, runtimes)
         }
     }
 }

@@ -175,6 +175,7 @@ fn report(
     };
     let guest = store.data();
     let usage = Measures {
+        started_nanos: ending.started.as_nanos() as u64,
         wall_nanos: ending.wall.as_nanos() as u64,
         cpu_nanos: ending.cpu.as_nanos() as u64,
         memory: guest.account.used,

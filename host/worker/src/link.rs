@@ -31,6 +31,9 @@ const SHORT_FRAME: usize = 4096;
 /// How many times longer a worker polls for its team than for a job. The others are about to get there, and sleeping
 /// would add two wake-ups to every step.
 const TEAM_PATIENCE: u32 = 20;
+/// A worker that has waited this long for a job, this many times in a row, expects to wait for the next one too.
+const LONG_PAUSE: Duration = Duration::from_micros(500);
+const PAUSES_BEFORE_RESTING: u32 = 2;
 
 /// The job must end. [`Link::finish`] tells why.
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +56,9 @@ struct Running {
     limits: JobLimits,
     streams_output: bool,
     started: Duration,
+    /// When the last job ended, and how many in a row came after a long pause.
+    ended: Duration,
+    long_pauses: u32,
     cpu_at_start: Duration,
     /// When the CPU clock was last read, and what it said.
     cpu_reading: (Duration, Duration),
@@ -79,6 +85,7 @@ struct Replies {
 /// What [`Link::finish`] knows about a job.
 pub(crate) struct Ending {
     pub(crate) stop: Option<Failure>,
+    pub(crate) started: Duration,
     pub(crate) wall: Duration,
     pub(crate) cpu: Duration,
 }
@@ -89,12 +96,12 @@ struct Incoming {
     received: u64,
 }
 
-/// Polls for a moment before a read that would sleep.
-struct Polling<'a>(&'a mut Incoming, &'a Link);
+/// Polls for this long before a read that would sleep.
+struct Polling<'a>(&'a mut Incoming, &'a Link, Duration);
 
 impl Polling<'_> {
     fn await_bytes(&self) {
-        Link::poll_briefly(self.1.patience, || self.1.control.sent_to_worker.get() > self.0.received);
+        Link::poll_briefly(self.2, || self.1.control.sent_to_worker.get() > self.0.received);
     }
 }
 
@@ -155,9 +162,15 @@ impl Link {
         }
     }
 
-    pub(crate) fn receive(&self) -> Result<ToWorker, FrameError> {
+    /// Whether jobs are so far apart that staying ready for the next would only take a core from other workers.
+    pub(crate) fn is_resting(&self) -> bool {
+        lock(&self.job).long_pauses >= PAUSES_BEFORE_RESTING
+    }
+
+    pub(crate) fn receive(&self, is_resting: bool) -> Result<ToWorker, FrameError> {
+        let patience = if is_resting { Duration::ZERO } else { self.patience };
         let (decoder, pipe) = &mut *lock(&self.incoming);
-        decoder.message(&mut Polling(pipe, self), Bounds::NONE)?.ok_or(FrameError::Closed)
+        decoder.message(&mut Polling(pipe, self, patience), Bounds::NONE)?.ok_or(FrameError::Closed)
     }
 
     /// How much of the job's bulk is unread.
@@ -168,12 +181,12 @@ impl Link {
     /// Fills `into`, which must be no longer than [`Link::bulk_left`].
     pub(crate) fn read_bulk(&self, into: &mut [u8]) {
         let (decoder, pipe) = &mut *lock(&self.incoming);
-        or_exit(decoder.bulk_into(&mut Polling(pipe, self), into));
+        or_exit(decoder.bulk_into(&mut Polling(pipe, self, self.patience), into));
     }
 
     pub(crate) fn take_bulk(&self) -> Bytes {
         let (decoder, pipe) = &mut *lock(&self.incoming);
-        or_exit(decoder.bulk(&mut Polling(pipe, self))).unwrap_or_default().into()
+        or_exit(decoder.bulk(&mut Polling(pipe, self, self.patience))).unwrap_or_default().into()
     }
 
     pub(crate) fn send(&self, message: &FromWorker, bulk: [&[u8]; 2]) {
@@ -209,6 +222,7 @@ impl Link {
         self.control.forget_announcement();
         (job.seq, job.limits, job.streams_output) = (seq, limits, extras.streams_output);
         (job.started, job.cpu_at_start, job.output, job.stop) = (now, cpu, 0, None);
+        job.long_pauses = if now - job.ended > LONG_PAUSE { job.long_pauses.saturating_add(1) } else { 0 };
         job.stderr_tail.clear();
         (job.logged, job.host_cpu) = (0, Duration::ZERO);
         let mut replies = lock(&self.replies);
@@ -234,7 +248,8 @@ impl Link {
         let (mut job, now) = (lock(&self.job), monotonic());
         job.check_time(now);
         let wall = now - job.started;
-        Ending { stop: job.stop.take(), wall, cpu: job.cpu_used(now).min(wall) }
+        job.ended = now;
+        Ending { stop: job.stop.take(), started: job.started, wall, cpu: job.cpu_used(now).min(wall) }
     }
 
     pub(crate) fn cpu_used(&self) -> Duration {

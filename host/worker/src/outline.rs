@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use wasmparser::types::{EntityType, Types};
-use wasmparser::{CompositeInnerType, FuncType, MemoryType, Parser, Payload, ValidPayload, Validator, WasmFeatures};
+use wasmparser::{
+    CompositeInnerType, FuncType, MemoryType, Operator, Parser, Payload, ValidPayload, Validator, WasmFeatures,
+};
 use wasmtime::{Error, Result, format_err};
 
 pub(crate) struct Outline<'a> {
@@ -48,6 +50,24 @@ impl<'a> Outline<'a> {
 
     pub(crate) fn payloads(&self) -> impl Iterator<Item = Payload<'a>> {
         Parser::new(0).parse_all(self.wasm).map_while(Result::ok)
+    }
+
+    /// This alone may look at the bodies of functions.
+    pub(crate) fn may_grow_a_table_past(&self, elements: u64) -> bool {
+        let has_room = |payload| match payload {
+            Payload::TableSection(tables) => {
+                tables.into_iter().flatten().any(|table| table.ty.maximum.is_none_or(|most| most > elements))
+            }
+            _ => false,
+        };
+        let grows = |payload| match payload {
+            Payload::CodeSectionEntry(body) => {
+                let operators = body.get_operators_reader().into_iter().flatten();
+                operators.map_while(Result::ok).any(|operator| matches!(operator, Operator::TableGrow { .. }))
+            }
+            _ => false,
+        };
+        self.payloads().any(has_room) && self.payloads().any(grows)
     }
 
     pub(crate) fn imports(&self) -> impl Iterator<Item = Import<'_>> {

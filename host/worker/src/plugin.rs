@@ -1,7 +1,7 @@
 //! A plugin as a worker holds it: mapped, linked, and ready to instantiate.
 
 use crate::checkpoint::Checkpoint;
-use crate::engine::{Allocator, Runtime, Runtimes};
+use crate::engine::{Runtime, Runtimes};
 use crate::guest::Guest;
 use crate::guests::{self, Artifacts, Linked, Live};
 use crate::reset::Reset;
@@ -9,7 +9,7 @@ use crate::reset::Reset;
 use std::rc::Rc;
 use std::sync::Arc;
 use wasmtime::{Result, Store};
-use wexec_wire::message::{BoundsChecks, PluginSetup};
+use wexec_wire::message::{PluginSetup, RuntimeSettings};
 
 pub(crate) struct Plugin {
     pub(crate) runtime: Rc<Runtime>,
@@ -24,14 +24,14 @@ pub(crate) struct Plugin {
 
 impl Plugin {
     pub(crate) fn load(runtimes: &mut Runtimes, setup: PluginSetup, artifacts: &Artifacts) -> Result<Self> {
-        let mut load = |allocator| -> Result<_> {
-            let runtime = runtimes.get(setup.settings, setup.stack, allocator)?;
+        let mut load = |is_pooled| -> Result<_> {
+            let runtime = runtimes.get(RuntimeSettings { is_pooled, ..setup.runtime() })?;
             Ok((guests::named(setup.kind)?.link(&runtime, &setup, artifacts)?, runtime))
         };
-        let may_pool = setup.settings.bounds == BoundsChecks::GuardPages && !setup.memory64;
+
         // The pool may get no address space, or find the module too large for its slots.
-        let pooled = may_pool.then(|| load(Allocator::Pooling).ok()).flatten();
-        let (code, runtime) = pooled.map_or_else(|| load(Allocator::OnDemand), Ok)?;
+        let pooled = setup.runtime().is_pooled.then(|| load(true).ok()).flatten();
+        let (code, runtime) = pooled.map_or_else(|| load(false), Ok)?;
         Ok(Self { runtime, setup: Arc::new(setup), code, lasting: None, checkpoint: None, reset: Reset::default() })
     }
 }

@@ -1,6 +1,6 @@
 //! A worker's main loop.
 
-use crate::engine::{MAX_LASTING, Runtimes};
+use crate::engine::Runtimes;
 use crate::entry::Pipes;
 use crate::guests::Artifacts;
 use crate::job::{self, Resources};
@@ -20,6 +20,9 @@ use wexec_wire::message::{
 use wexec_wire::sys::fd;
 use wexec_wire::sys::memory::{Footprint, Shared};
 use wexec_wire::text::clip;
+
+/// How many plugins in a worker keep an instance between jobs.
+const MAX_LASTING: usize = 16;
 
 type Plugins = BTreeMap<PluginId, Result<Plugin, Failure>>;
 
@@ -64,18 +67,22 @@ impl Worker {
     }
 
     /// Serves until the host closes the pipe.
-    pub(crate) fn serve(mut self, decoder: Decoder) -> Result<(), FrameError> {
+    pub(crate) fn serve(mut self, decoder: Decoder, mut runtimes: Runtimes) -> Result<(), FrameError> {
         let link = self.resources.link;
         link.resume(decoder);
         let executor = self.resources.executor.handle().clone();
         let _context = executor.enter();
-        let mut runtimes = Runtimes::default();
+
         let mut plugins: Plugins = BTreeMap::new();
         // The plugins that reuse instances, with the one that ran last at the back.
         let mut reusing = VecDeque::new();
         let no_extras = Extras::default();
         loop {
-            match link.receive()? {
+            let is_resting = link.is_resting();
+            if is_resting {
+                self.resources.ticker.park();
+            }
+            match link.receive(is_resting)? {
                 ToWorker::Load(id) => {
                     let setup: PluginSetup =
                         postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
@@ -109,7 +116,7 @@ impl Worker {
     }
 }
 
-/// Keeps the instances of too many plugins from filling the allocator's pool before a job of `next`.
+/// Drops the instance that was used least recently if there would be too many with that of `next`.
 fn limit_lasting_instances(plugins: &mut Plugins, reusing: &mut VecDeque<PluginId>, next: PluginId) {
     if matches!(plugins.get(&next), Some(Ok(plugin)) if plugin.setup.reuse) {
         reusing.retain(|&other| other != next);

@@ -6,9 +6,9 @@ use crate::flags::Sandbox;
 use crate::signals;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use wexec::{JobError, Jobs, Outcome, Outcomes};
+use wexec::{JobError, Outcome, Outcomes};
 use wexec_cluster::{Client, Receiver, Run, Sender};
-use wexec_core::registry::{self, Registry, Resolver, not_run};
+use wexec_core::registry::{self, Registry};
 use wexec_core::spec::{JobSpec, Value, check_record};
 
 pub(super) enum Executor {
@@ -18,7 +18,7 @@ pub(super) enum Executor {
 
 /// The side that takes jobs.
 pub(super) enum Intake {
-    Pool(Resolver, Jobs<Ticket>),
+    Pool(registry::Intake<Ticket>),
     Cluster(Box<Sender<Ticket>>),
 }
 
@@ -58,7 +58,7 @@ impl Executor {
                     jobs.close_after_failures(failures.get());
                 }
                 let outcomes = if flags.unordered { outcomes.unordered() } else { outcomes };
-                Ok((Intake::Pool(Resolver::new(registry), jobs), Outlet::Pool(outcomes)))
+                Ok((Intake::Pool(registry::Intake::new(registry, jobs)), Outlet::Pool(outcomes)))
             }
             Self::Cluster(client) => {
                 let (sender, receiver) = client.start().map_err(Failure::no_thread)?;
@@ -72,9 +72,7 @@ impl Intake {
     /// Returns whether it took the job. If not, it takes no more.
     pub(super) fn send(&mut self, ticket: Ticket, job: Result<JobSpec, JobError>) -> bool {
         match self {
-            Self::Pool(resolver, jobs) => {
-                registry::send(jobs, ticket, job.map_err(not_run).and_then(|job| resolver.job(job))).is_ok()
-            }
+            Self::Pool(intake) => intake.send(ticket, job).is_ok(),
             Self::Cluster(sender) => sender.send(ticket, job),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
-use crate::flags::Sandbox;
+use crate::flags::{Sandbox, Tenants};
 use crate::input::{Source, Wanted};
 
 use bytes::Bytes;
@@ -15,9 +15,8 @@ use wexec_core::spec::{JobLine, JobSpec, LineModule, Target, escape_path, json, 
 /// Run a stream of whole jobs, each with its own module and limits
 ///
 /// Each line is a JSON object with the keys id, module, function, input, input_base64, args, stdin, stdin_base64,
-/// env, config, files, collect and limits. Only module is required, or in its place source and
-/// language. A line may lower a limit that a flag sets, but
-/// not raise it.
+/// env, config, files, collect, limits and tenant. Only module is required, or in its place source and language. A
+/// line may lower a limit that a flag sets, but not raise it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,13 +29,15 @@ pub(crate) struct Batch {
     flags: bulk::Flags,
     #[command(flatten)]
     sandbox: Sandbox,
+    #[command(flatten)]
+    tenants: Tenants,
 }
 
 impl Batch {
     pub(super) fn run(mut self) -> Result<Exit, Failure> {
         self.flags.usage = true;
         let source = Source::open(self.jobs.as_deref())?;
-        let pool = self.sandbox.host.pool(self.flags.workers)?;
+        let pool = self.sandbox.host.pool(self.flags.workers, &self.tenants)?;
         self.sandbox.check_grants(&pool)?;
         let mut reader = Reader {
             ceilings: self.sandbox.limits.0,

@@ -17,7 +17,7 @@ pub(crate) struct Doctor {}
 
 impl Doctor {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let pool = Host::default().pool(None)?;
+        let pool = Host::default().pool_for_one_job()?;
         let confinement = pool.confinement()?;
         let job = pool.plugin_bytes(r#"(module (func (export "_start")))"#).load()?.command().run().into_result();
         let state = |is_on: bool, on: &str, off: &str| if is_on { Ok(on.to_owned()) } else { Err(off.to_owned()) };

@@ -87,7 +87,7 @@ fn add(engines: &Engines, languages: &[Language], force: bool, build_dir: Option
         |language: &Language| languages.contains(language) && (force || !engines::is_current(engines, *language));
     let missing: Vec<_> = LANGUAGES.into_iter().filter(wanted).collect();
     missing.iter().try_for_each(|&language| engines::check_tools(language))?;
-    let (pool, temporary) = (Host::default().pool(None)?, tempfile::tempdir().map_err(Failure::internal)?);
+    let (pool, temporary) = (Host::default().pool_for_one_job()?, tempfile::tempdir().map_err(Failure::internal)?);
     let work = std::path::absolute(build_dir.as_deref().unwrap_or(temporary.path())).map_err(Failure::usage)?;
     for language in missing {
         engines::add(engines, language, &work, &pool)?;

@@ -29,7 +29,7 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let plugin = self.host.pool(None)?.plugin(&self.module).limits(self.limits.0);
+        let plugin = self.host.pool_for_one_job()?.plugin(&self.module).limits(self.limits.0);
         let info = module::compiling(&self.module, || plugin.inspect())?;
         let mut out = Vec::new();
         if self.json {

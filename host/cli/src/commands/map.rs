@@ -2,7 +2,7 @@
 
 use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
-use crate::flags::Sandbox;
+use crate::flags::{Sandbox, Tenants};
 use crate::input::{Format, Source, Wanted};
 use crate::module;
 use bytes::Bytes;
@@ -63,7 +63,7 @@ impl Map {
             digest: contents.digest.into(),
             ..Target::default()
         });
-        let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers)?);
+        let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers, &Tenants::default())?);
         let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
         let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;
 

@@ -6,7 +6,6 @@ use crate::flags::Sandbox;
 use crate::input::InputFlags;
 use crate::{module, signals, terminal};
 use std::io;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Plugin};
 use wexec_core::registry::expecting;
@@ -73,7 +72,7 @@ impl Run {
     /// The pool has ended by the time this returns.
     fn outcome(&self) -> Result<Outcome<Payload>, Failure> {
         let as_outcome = |failure| if let Failure::Job(error) = failure { Ok(error.into()) } else { Err(failure) };
-        let pool = match self.sandbox.host.pool(Some(NonZeroUsize::MIN)) {
+        let pool = match self.sandbox.host.pool_for_one_job() {
             Ok(pool) => pool,
             Err(failure) => return as_outcome(failure),
         };

@@ -1,7 +1,7 @@
 //! `wexec serve`.
 
 use crate::exit::{Exit, Failure};
-use crate::flags::Sandbox;
+use crate::flags::{Sandbox, Tenants};
 use crate::nats::NatsFlags;
 use crate::{limits, signals, terminal};
 use std::num::NonZeroUsize;
@@ -29,6 +29,8 @@ pub(crate) struct Serve {
     nats: NatsFlags,
     #[command(flatten)]
     sandbox: Sandbox,
+    #[command(flatten)]
+    tenants: Tenants,
 }
 
 fn ack_wait(text: &str) -> Result<Duration, &'static str> {
@@ -38,7 +40,7 @@ fn ack_wait(text: &str) -> Result<Duration, &'static str> {
 
 impl Serve {
     pub(super) fn run(self) -> Result<Exit, Failure> {
-        let pool = self.sandbox.host.pool(self.workers)?;
+        let pool = self.sandbox.host.pool(self.workers, &self.tenants)?;
         self.sandbox.check_grants(&pool)?;
         let access = self.nats.access().ok_or_else(|| Failure::usage("`--nats` is required"))?;
         let server = signals::fatal_during(|| Server::connect(&access, self.sandbox.registry(pool)));

@@ -54,7 +54,7 @@ impl Team {
 
     fn outcomes(&self) -> Result<Vec<Outcome<Value>>, Failure> {
         let loaded = module::load(
-            expecting(self.sandbox.host.pool(None)?.plugin(&self.module), self.function.as_deref()),
+            expecting(self.sandbox.host.pool_for_one_job()?.plugin(&self.module), self.function.as_deref()),
             &self.module,
             &self.sandbox,
         );

@@ -3,9 +3,11 @@
 //! The private types here are frozen: postcard has no names, so the order of their fields and variants is the format.
 //! No type of another crate of wexec is serialized, and so none can change it.
 //!
-//! Limits that came later follow a body by name, if any is set. A release that does not know of them reads no further.
+//! What came later follows a body, if any of it is set: limits by name and then tenants, or the times that jobs were queued.
+//! A release that does not know of it reads no further.
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,22 +60,33 @@ struct LimitList([Option<Option<u64>>; 11]);
 /// For each [`LimitList`] of a body in turn, the other limits that are set.
 type LaterLimits = Vec<Vec<(String, Option<u64>)>>;
 
-fn encode_with_later<'a>(body: &impl Serialize, all: impl Iterator<Item = &'a Limits>) -> postcard::Result<Vec<u8>> {
+fn later_limits<'a>(all: impl Iterator<Item = &'a Limits>) -> LaterLimits {
     let later = |limits| {
         let later =
             limit_table::LIMITS.iter().filter(|it| !LIMIT_NAMES.contains(&it.name) && (it.get)(limits) != Limit::Unset);
         later.map(|it| (it.name.to_owned(), (it.get)(limits).value())).collect()
     };
-    let later: LaterLimits = all.map(later).collect();
+    all.map(later).collect()
+}
+
+fn encode_with_later(body: &impl Serialize, later: LaterLimits) -> postcard::Result<Vec<u8>> {
     if later.iter().all(Vec::is_empty) { postcard::to_stdvec(body) } else { postcard::to_stdvec(&(body, later)) }
 }
 
-fn add_later<'a>(rest: &[u8], all: impl Iterator<Item = &'a mut Limits>) -> postcard::Result<()> {
-    let later: LaterLimits = if rest.is_empty() { Vec::new() } else { postcard::from_bytes(rest)? };
+/// Takes a list off the start of what follows a body. It is empty if nothing does.
+fn take_later<T: DeserializeOwned>(rest: &mut &[u8]) -> postcard::Result<Vec<T>> {
+    if rest.is_empty() {
+        return Ok(Vec::new());
+    }
+    let list;
+    (list, *rest) = postcard::take_from_bytes(rest)?;
+    Ok(list)
+}
+
+fn add_later<'a>(later: LaterLimits, all: impl Iterator<Item = &'a mut Limits>) {
     for (limits, later) in all.zip(later) {
         later.into_iter().for_each(|(name, number)| set(limits, &name, number));
     }
-    Ok(())
 }
 
 fn set(limits: &mut Limits, name: &str, number: Option<u64>) {
@@ -151,14 +164,29 @@ impl Chunk {
         let targets: Vec<_> = self.targets.iter().map(|target| Target::from(spec::Target::clone(target))).collect();
         let jobs: Vec<_> =
             self.jobs.iter().map(|(job, target, input)| (job, target, Input::from(input.clone()))).collect();
-        encode_with_later(&(targets, jobs), self.targets.iter().flat_map(|it| [&it.limits, &it.plugin_limits]))
+        let later = later_limits(self.targets.iter().flat_map(|it| [&it.limits, &it.plugin_limits]));
+        if self.has_tenants() {
+            let tenants: Vec<_> = self.targets.iter().map(|target| &target.tenant).collect();
+            return postcard::to_stdvec(&(targets, jobs, later, tenants));
+        }
+        encode_with_later(&(targets, jobs), later)
+    }
+
+    pub(crate) fn has_tenants(&self) -> bool {
+        self.targets.iter().any(|target| target.tenant.is_some())
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        let ((targets, jobs), rest) =
+        let ((targets, jobs), mut rest) =
             postcard::take_from_bytes::<(Vec<Target>, Vec<(u64, usize, Input)>)>(bytes).ok()?;
         let mut targets: Vec<spec::Target> = targets.into_iter().map(Into::into).collect();
-        add_later(rest, targets.iter_mut().flat_map(|it| [&mut it.limits, &mut it.plugin_limits])).ok()?;
+        add_later(
+            take_later(&mut rest).ok()?,
+            targets.iter_mut().flat_map(|it| [&mut it.limits, &mut it.plugin_limits]),
+        );
+        for (target, tenant) in targets.iter_mut().zip(take_later(&mut rest).ok()?) {
+            target.tenant = tenant;
+        }
         jobs.iter().all(|&(_, target, _)| target < targets.len()).then(|| Self {
             targets: targets.into_iter().map(Arc::new).collect(),
             jobs: jobs.into_iter().map(|(job, target, input)| (job, target, input.into())).collect(),
@@ -170,13 +198,23 @@ impl Chunk {
 pub(crate) type Part = Vec<(u64, Outcome<Value>)>;
 
 pub(crate) fn encode_part(part: Part) -> postcard::Result<Vec<u8>> {
-    postcard::to_stdvec(&part.into_iter().map(|(job, outcome)| (job, Verdict::from(outcome))).collect::<Vec<_>>())
+    let queued: Vec<_> = part.iter().map(|(_, outcome)| outcome.usage().queued).collect();
+    let verdicts: Vec<_> = part.into_iter().map(|(job, outcome)| (job, Verdict::from(outcome))).collect();
+    if queued.iter().all(Duration::is_zero) {
+        postcard::to_stdvec(&verdicts)
+    } else {
+        postcard::to_stdvec(&(verdicts, queued))
+    }
 }
 
 /// It refuses a result that is not one JSON value, with which a machine could forge a line of the client's output.
 pub(crate) fn decode_part(bytes: &[u8]) -> Option<Part> {
-    let verdicts: Vec<(u64, Verdict)> = postcard::from_bytes(bytes).ok()?;
-    verdicts.into_iter().map(|(job, verdict)| Some((job, verdict.into_outcome()?))).collect()
+    let (verdicts, mut rest) = postcard::take_from_bytes::<Vec<(u64, Verdict)>>(bytes).ok()?;
+    let mut queued = take_later(&mut rest).ok()?.into_iter();
+    verdicts
+        .into_iter()
+        .map(|(job, verdict)| Some((job, verdict.into_outcome(queued.next().unwrap_or_default())?)))
+        .collect()
 }
 
 /// A serving machine's answer to a ping.
@@ -188,13 +226,14 @@ pub(crate) struct Offer {
 
 impl Offer {
     pub(crate) fn encode(&self) -> postcard::Result<Vec<u8>> {
-        encode_with_later(&(self.workers, LimitList::from(self.ceilings)), [&self.ceilings].into_iter())
+        encode_with_later(&(self.workers, LimitList::from(self.ceilings)), later_limits([&self.ceilings].into_iter()))
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> postcard::Result<Self> {
-        let ((workers, ceilings), rest) = postcard::take_from_bytes::<(_, LimitList)>(bytes)?;
+        let ((workers, ceilings), mut rest) = postcard::take_from_bytes::<(_, LimitList)>(bytes)?;
         let mut ceilings = ceilings.into();
-        add_later(rest, [&mut ceilings].into_iter()).map(|()| Self { workers, ceilings })
+        add_later(take_later(&mut rest)?, [&mut ceilings].into_iter());
+        Ok(Self { workers, ceilings })
     }
 }
 
@@ -220,16 +259,22 @@ impl From<LimitList> for Limits {
 /// Converts in both directions between a frozen type and its twin. Every field and variant is named, so that a change
 /// to the twin does not compile until it has been thought about here.
 macro_rules! twins {
-    ($one:ty, $other:ty: $($definition:tt)*) => {
-        twins!(@from $one => $other: $($definition)*);
-        twins!(@from $other => $one: $($definition)*);
-    };
-    (@from $from:ty => $to:ty: struct $($field:ident)*) => {
-        impl From<$from> for $to {
-            fn from(value: $from) -> Self {
+    ($frozen:ty, $twin:ty: struct $($field:ident)*; later $($later:ident)*) => {
+        impl From<$twin> for $frozen {
+            fn from(value: $twin) -> Self {
                 Self { $($field: Into::into(value.$field)),* }
             }
         }
+
+        impl From<$frozen> for $twin {
+            fn from(value: $frozen) -> Self {
+                Self { $($field: Into::into(value.$field),)* $($later: Default::default()),* }
+            }
+        }
+    };
+    ($one:ty, $other:ty: enum $($variants:ident)*) => {
+        twins!(@from $one => $other: enum $($variants)*);
+        twins!(@from $other => $one: enum $($variants)*);
     };
     (@from $from:ty => $to:ty: enum $unit:ident $($variant:ident)*) => {
         impl From<$from> for $to {
@@ -244,7 +289,7 @@ macro_rules! twins {
     };
 }
 
-twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries);
+twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later tenant);
 twins!(Input, JobInput: enum None Json Field Line Raw);
 
 impl From<Outcome<Value>> for Verdict {
@@ -275,7 +320,7 @@ impl From<Outcome<Value>> for Verdict {
 }
 
 impl Verdict {
-    fn into_outcome(self) -> Option<Outcome<Value>> {
+    fn into_outcome(self, queued: Duration) -> Option<Outcome<Value>> {
         let has_details = self.details.is_some();
         let Details { error, exit_code, backtrace, stdout, stderr, files } = self.details.unwrap_or_default();
         let result = match (*STATUSES.get(self.status as usize)?, self.output) {
@@ -286,7 +331,7 @@ impl Verdict {
         };
         let mut usage = Usage::default();
         (usage.wall, usage.cpu, usage.fuel) = (self.wall, self.cpu, self.fuel);
-        (usage.memory, usage.memory_refused) = (self.memory, self.memory_refused);
+        (usage.memory, usage.memory_refused, usage.queued) = (self.memory, self.memory_refused, queued);
         let captured =
             has_details.then(|| Box::new(Captured { printed: [stdout.into(), stderr.into()], files, refusal: None }));
         Some(spec::assemble(result, usage, self.attempts, captured))

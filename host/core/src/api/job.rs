@@ -63,6 +63,11 @@ impl<O> Job<O> {
         self.plugin.0.supervisor()
     }
 
+    /// The number that it has as `job` in `tracing` events and in its guest's log records.
+    pub fn id(&self) -> u64 {
+        self.id.0
+    }
+
     /// Stops the job, without waiting. Its outcome is `cancelled`, unless it has ended otherwise first.
     pub fn cancel(&self) {
         self.supervisor().cancel(&[self.id]);

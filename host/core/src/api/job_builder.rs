@@ -99,7 +99,7 @@ impl<O: Output> JobBuilder<O> {
         job
     }
 
-    /// Queues it, unless the pool's [`queue_capacity`](crate::PoolBuilder::queue_capacity) is used up.
+    /// Queues it, unless its tenant has used up the [`queue_capacity`](crate::PoolBuilder::queue_capacity) or its quota.
     ///
     /// # Errors
     ///

@@ -1,11 +1,12 @@
 //! The settings of a plugin.
 
 use super::{Plugin, Pool};
-use crate::load::{PluginSettings, Recipe, Source, with_printed};
+use crate::load::{Loaded, PluginSettings, Recipe, Source, with_printed};
 use crate::services::{HostCall, HostError, HostFn};
 use crate::spec::{Input, JobError, Language, Limits, LoadError, Outcome, Output, escape_line};
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use wexec_wire::info::ModuleInfo;
 use wexec_wire::sys::confine::Access;
 
@@ -84,7 +85,7 @@ impl PluginBuilder {
         self
     }
 
-    /// Whose plugin this is. Tenants never share a worker process.
+    /// Whose plugin this is. Tenants never share a worker process, and get equal shares of the time.
     pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
         self.0.settings.tenant = Some(tenant.into().into());
         self
@@ -106,7 +107,8 @@ impl PluginBuilder {
 
     /// Provides a function that the guest declares with `#[host_fn]`. Several arguments arrive as a tuple.
     ///
-    /// It runs in this process, on a thread of its own, and may block: neither other jobs nor the deadline wait for it.
+    /// It runs in this process, on a thread of its own, and may block: the deadline does not wait for it, and up
+    /// to [`max_waiting`](crate::PoolBuilder::max_waiting), nor do other jobs.
     /// If it fails or panics, the guest gets an error.
     pub fn host_fn<A: Output, R: Input>(
         mut self,
@@ -159,9 +161,14 @@ impl PluginBuilder {
     pub fn load_outcome(self) -> Outcome<Plugin> {
         let mut init = None;
         let loaded = self.0.pool.supervisor.block_on(self.0.load(&mut init));
-        let result = loaded.unwrap_or_else(|interrupted| Err(interrupted.into())).map(Plugin).map_err(JobError::Load);
-        let (usage, captured) = init.map(|init| (init.usage, init.captured)).unwrap_or_default();
-        Outcome { result, usage, attempts: 0, worker_pid: None, captured }
+        outcome_of_load(loaded.unwrap_or_else(|interrupted| Err(interrupted.into())), init)
+    }
+
+    /// Like [`PluginBuilder::load_outcome`], without blocking.
+    pub(crate) async fn load_outcome_async(self) -> Outcome<Plugin> {
+        let mut init = None;
+        let loaded = self.0.load(&mut init).await;
+        outcome_of_load(loaded, init)
     }
 
     /// Describes the module without running any of it. Unlike loading, it accepts unmet imports.
@@ -172,6 +179,11 @@ impl PluginBuilder {
     pub fn inspect(self) -> Result<ModuleInfo, LoadError> {
         self.0.pool.supervisor.block_on(self.0.inspect())?
     }
+}
+
+fn outcome_of_load(loaded: Result<Arc<Loaded>, LoadError>, init: Option<Outcome<()>>) -> Outcome<Plugin> {
+    let (usage, captured) = init.map(|init| (init.usage, init.captured)).unwrap_or_default();
+    Outcome { result: loaded.map(Plugin).map_err(JobError::Load), usage, attempts: 0, worker_pid: None, captured }
 }
 
 impl fmt::Debug for PluginBuilder {

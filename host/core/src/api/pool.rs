@@ -2,7 +2,7 @@
 
 use super::{Jobs, Outcomes, Plugin, PluginBuilder, PoolBuilder};
 use crate::load::{Owner, Source};
-use crate::spec::{Bytes, Language, LoadError, PoolError};
+use crate::spec::{Bytes, Language, LoadError, PoolError, Quota};
 use crate::supervisor::{Stage, Stats};
 use std::fmt;
 use std::path::Path;
@@ -121,12 +121,27 @@ impl Pool {
         super::stream::open(self)
     }
 
-    /// The most workers that run jobs at once.
+    /// How many jobs run at once.
     pub fn workers(&self) -> usize {
         self.0.supervisor.workers
     }
 
-    /// Counts workers, jobs and outcomes.
+    /// How many more may be waiting for a host function. See [`PoolBuilder::max_waiting`].
+    pub fn max_waiting(&self) -> usize {
+        self.0.supervisor.max_waiting
+    }
+
+    /// Gives one tenant a quota, in place of any that it was given before. What is unset is inherited from
+    /// [`PoolBuilder::tenant_quota`]. Jobs that are running or queued are not ended by it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the quota lets no job run.
+    pub fn set_quota(&self, tenant: impl Into<String>, quota: Quota) -> Result<(), PoolError> {
+        self.0.supervisor.set_quota(Some(tenant.into().into()), quota.check()?)
+    }
+
+    /// Counts workers, jobs and outcomes, in all and for each tenant.
     pub fn stats(&self) -> Stats {
         self.0.supervisor.stats(self.0.loader.compilations())
     }

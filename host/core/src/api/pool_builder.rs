@@ -2,13 +2,23 @@
 
 use super::Pool;
 use crate::load::{Cache, Engines, Owner};
-use crate::spec::{BoxError, Limits, PoolError};
+use crate::spec::{BoxError, Limits, PoolError, Quota};
 use crate::supervisor::{Launcher, Settings, SignalCheck, Supervisor};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 use wexec_wire::BUILT_IN_WORKER;
+use wexec_wire::sys::{fd, memory};
+
+/// By default, workers take at most half of the process's descriptors, at seven each.
+const DESCRIPTORS_PER_PROCESS: u64 = 14;
+/// By default, there is at most one worker for each this many bytes of memory. A new one needs about a tenth of them.
+const MEMORY_PER_PROCESS: u64 = 16 << 20;
+const MAX_DEFAULT_PROCESSES: u64 = 4096;
+/// Linux has no more process ids than this.
+const MAX_PROCESSES: usize = 1 << 22;
+const WAITING_PER_CORE: usize = 4;
 
 /// Makes a [`Pool`] with other than the default settings.
 ///
@@ -22,6 +32,9 @@ use wexec_wire::BUILT_IN_WORKER;
 #[must_use]
 pub struct PoolBuilder {
     workers: Option<usize>,
+    max_processes: Option<usize>,
+    max_waiting: Option<usize>,
+    quota: Quota,
     jobs_per_worker: u64,
     idle_timeout: Duration,
     queue_capacity: usize,
@@ -38,6 +51,9 @@ impl PoolBuilder {
     pub(super) fn new() -> Self {
         Self {
             workers: None,
+            max_processes: None,
+            max_waiting: None,
+            quota: Quota::default(),
             jobs_per_worker: u64::MAX,
             idle_timeout: Duration::from_secs(60),
             queue_capacity: 1024,
@@ -50,11 +66,33 @@ impl PoolBuilder {
         }
     }
 
-    /// The most workers that run jobs at once, over all tenants. The default is the number of available cores.
+    /// How many jobs run at once, over all tenants. The default is the number of available cores.
     ///
-    /// They start on demand. An [`Instance`](crate::Instance) or a [`Team`](crate::Team) has its own on top.
+    /// Workers start on demand. An [`Instance`](crate::Instance) or a [`Team`](crate::Team) has its own on top.
     pub fn workers(self, workers: usize) -> Self {
         Self { workers: Some(workers), ..self }
+    }
+
+    /// How many workers may exist, idle ones and the spare included, but not those of instances and teams.
+    ///
+    /// Each tenant needs a worker of its own, and keeps it between jobs. When there is no place for another, the one that
+    /// was used least recently goes. The default is one for each 14 descriptors that this process may open and each 16 MiB
+    /// of memory, up to 4096, and never fewer than `workers`.
+    pub fn max_processes(self, processes: usize) -> Self {
+        Self { max_processes: Some(processes), ..self }
+    }
+
+    /// How many jobs may wait for a host function without counting towards [`workers`](Self::workers).
+    ///
+    /// Each keeps its worker and its memory, and goes on as soon as the function returns. So up to `workers` and this
+    /// many jobs are in progress. The default is four for each core, or 0 if `workers` is set.
+    pub fn max_waiting(self, jobs: usize) -> Self {
+        Self { max_waiting: Some(jobs), ..self }
+    }
+
+    /// The quota that each tenant inherits, the one of plugins that name none included. See [`Pool::set_quota`].
+    pub fn tenant_quota(self, quota: Quota) -> Self {
+        Self { quota, ..self }
     }
 
     /// Replaces a worker after it has run this many jobs. By default it never is.
@@ -67,8 +105,8 @@ impl PoolBuilder {
         Self { idle_timeout, ..self }
     }
 
-    /// How many jobs may wait for a worker before [`try_submit`](crate::JobBuilder::try_submit) refuses. The default
-    /// is 1024.
+    /// How many jobs of one tenant may wait for a worker before [`try_submit`](crate::JobBuilder::try_submit) refuses
+    /// another. The default is 1024.
     pub fn queue_capacity(self, queue_capacity: usize) -> Self {
         Self { queue_capacity, ..self }
     }
@@ -114,15 +152,11 @@ impl PoolBuilder {
     ///
     /// # Errors
     ///
-    /// Fails if a count is zero, if there is no program for workers, or if confinement is required and incomplete.
+    /// Fails if a count is zero, if `max_processes` is below `workers`, if there is no program for workers, or if
+    /// confinement is required and incomplete.
     pub fn build(self) -> Result<Pool, PoolError> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers = self.workers.unwrap_or(cores);
-        for (name, is_zero) in [("workers", workers == 0), ("max_jobs_per_worker", self.jobs_per_worker == 0)] {
-            if is_zero {
-                return Err(PoolError::InvalidSetting(format!("`{name}` must be at least 1")));
-            }
-        }
+        let (settings, quota) = (self.settings(cores)?, self.quota.check()?);
         let (program, build) = match self.program {
             Some(program) => (program, OnceLock::new()),
             None => {
@@ -132,11 +166,7 @@ impl PoolBuilder {
             }
         };
         let launcher = Launcher { program, build, require_confinement: self.require_confinement };
-        // Each mapped module holds one of the worker's descriptors.
-        let max_loaded = (wexec_wire::sys::fd::limit() / 8).clamp(1, 128) as usize;
-        let settings =
-            Settings { workers, jobs_per_worker: self.jobs_per_worker, max_loaded, idle_timeout: self.idle_timeout };
-        let started = Supervisor::start(settings, cores, launcher, self.signal_check);
+        let started = Supervisor::start(settings, quota, cores, launcher, self.signal_check);
         let (supervisor, background) = started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
         let pool =
             Pool(Owner::new(supervisor, background, (self.cache, self.engines), self.limits, self.queue_capacity));
@@ -144,6 +174,42 @@ impl PoolBuilder {
             pool.confinement()?;
         }
         Ok(pool)
+    }
+
+    fn settings(&self, cores: usize) -> Result<Settings, PoolError> {
+        let invalid = |why| Err(PoolError::InvalidSetting(why));
+        for (name, is_zero) in [
+            ("workers", self.workers == Some(0)),
+            ("max_processes", self.max_processes == Some(0)),
+            ("max_jobs_per_worker", self.jobs_per_worker == 0),
+        ] {
+            if is_zero {
+                return invalid(format!("`{name}` must be at least 1"));
+            }
+        }
+        let (descriptors, memory) = (fd::limit(), memory::total());
+        let fitting =
+            (descriptors / DESCRIPTORS_PER_PROCESS).min(memory / MEMORY_PER_PROCESS).min(MAX_DEFAULT_PROCESSES);
+        let workers = self.workers.or(self.max_processes.map(|most| most.min(cores))).unwrap_or(cores);
+        let max_processes = self.max_processes.unwrap_or(workers.max(fitting as usize));
+        if max_processes < workers {
+            return invalid(format!(
+                "`max_processes` is {max_processes}, but must be at least `workers`, which is {workers}"
+            ));
+        }
+        let max_processes = max_processes.min(MAX_PROCESSES);
+        let workers = workers.min(max_processes);
+        let max_waiting = self.max_waiting.unwrap_or(if self.workers.is_some() { 0 } else { WAITING_PER_CORE * cores });
+        Ok(Settings {
+            workers,
+            max_waiting: max_waiting.min(max_processes - workers),
+            max_processes,
+            max_idle_bytes: memory / 4,
+            jobs_per_worker: self.jobs_per_worker,
+            // Each mapped module holds one of the worker's descriptors.
+            max_loaded: (descriptors / 8).clamp(1, 128) as usize,
+            idle_timeout: self.idle_timeout,
+        })
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) fn open<T: Send + 'static>(pool: &Pool) -> (Jobs<T>, Outcomes<T>) {
 /// The end of a [`Pool::stream`] that takes jobs. Dropping it ends the stream, once the rest has been read.
 pub struct Jobs<T: Send + 'static> {
     pool: Pool,
-    window: Arc<Window<T>>,
+    pub(crate) window: Arc<Window<T>>,
 }
 
 impl<T: Send + 'static> Jobs<T> {
@@ -57,7 +57,7 @@ impl<T: Send + 'static> Jobs<T> {
     ///
     /// As [`Jobs::send`].
     pub fn send_failed(&mut self, tag: T, error: JobError) -> Result<(), PoolError> {
-        self.send_ended(tag, error.into())
+        self.wait_for_room().map(|()| self.window.admit_ended(tag, error.into()))
     }
 
     /// Like [`Jobs::send_failed`], without blocking.
@@ -66,18 +66,10 @@ impl<T: Send + 'static> Jobs<T> {
     ///
     /// As [`Jobs::send_async`].
     pub async fn send_failed_async(&mut self, tag: T, error: JobError) -> Result<(), PoolError> {
-        self.send_ended_async(tag, error.into()).await
+        poll_fn(|context| self.window.poll_room(context)).await.map(|()| self.window.admit_ended(tag, error.into()))
     }
 
-    pub(crate) fn send_ended(&mut self, tag: T, outcome: Outcome<Payload>) -> Result<(), PoolError> {
-        self.wait_for_room().map(|()| self.window.admit_ended(tag, outcome))
-    }
-
-    pub(crate) async fn send_ended_async(&mut self, tag: T, outcome: Outcome<Payload>) -> Result<(), PoolError> {
-        poll_fn(|context| self.window.poll_room(context)).await.map(|()| self.window.admit_ended(tag, outcome))
-    }
-
-    fn wait_for_room(&self) -> Result<(), PoolError> {
+    pub(crate) fn wait_for_room(&self) -> Result<(), PoolError> {
         match self.window.poll_room(&Context::from_waker(Waker::noop())) {
             Poll::Ready(result) => result,
             // Room is made by the reader, who also sees to the pipes.
@@ -91,11 +83,7 @@ impl<T: Send + 'static> Jobs<T> {
             let error = JobError::InvalidInput("the job is from another pool than its stream".to_owned());
             return self.window.admit_ended(tag, error.into());
         }
-        supervisor.submit(self.window.admit(tag, job.draft));
-        // The reader may have gone since there was room.
-        if !self.window.has_reader() {
-            self.window.abandon();
-        }
+        self.window.submit(self.window.admit(tag, job.draft));
     }
 }
 

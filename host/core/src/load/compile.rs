@@ -1,7 +1,7 @@
 //! One conversation with a compiler process.
 
 use super::loader::{Abandoned, CANCEL_INTERVAL};
-use crate::spec::{Limits, LoadError, PoolError};
+use crate::spec::{COMPILER_FAILED, Limits, LoadError, PoolError};
 use crate::supervisor::{Connection, Event, Events, Launcher, Rationed, START_TIMEOUT};
 use bytes::Bytes;
 use std::os::fd::AsFd;
@@ -90,9 +90,9 @@ pub(super) fn compile(
                 (exit, Some(limit)) if exit.may_be_out_of_memory() => {
                     return Err(LoadError::CompileMemory { module, limit });
                 }
-                (exit, _) => break format!("the compiler {exit}"),
+                (exit, _) => break format!("{COMPILER_FAILED} {exit}"),
             },
-            Err(error) => break format!("the compiler broke the protocol: {error}"),
+            Err(error) => break format!("{COMPILER_FAILED} broke the protocol: {error}"),
         }
         abandoned.check()?;
         if let Some(limit) = limits.compile_timeout.value().filter(|&limit| began.elapsed() > limit) {

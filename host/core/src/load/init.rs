@@ -3,7 +3,7 @@
 use super::Loaded;
 use super::loader::{Input, Request};
 use crate::spec::{JobError, Limits, LoadError, Outcome, Payload};
-use crate::supervisor::{Artifact, Attendance, Event, JobId, Order, Recipient, Traffic};
+use crate::supervisor::{Artifact, Attendance, Event, JobId, Order, Recipient, Subject, Traffic};
 use bytes::Bytes;
 use std::sync::Arc;
 use tokio::sync::oneshot;
@@ -26,7 +26,7 @@ impl Loaded {
                 Err(error) => error.to_string(),
             },
         };
-        self.supervisor().events.send([Event::NoSnapshot { module: self.spec.name.clone(), obstacle }]);
+        self.supervisor().events.send([Event::NoSnapshot { subject: self.subject(), obstacle }]);
         Ok(self)
     }
 
@@ -43,12 +43,18 @@ impl Loaded {
         let Outcome { result, usage, attempts, worker_pid, captured } =
             alone.run(entry, limits.timeout(limits.init_timeout.or(limits.timeout))).await;
         let init = init.insert(Outcome { result: Ok(()), usage, attempts, worker_pid, captured });
-        self.supervisor().events.send(printed_text(init).map(|text| Event::InitPrinted { module: name.clone(), text }));
+        self.supervisor()
+            .events
+            .send(printed_text(init).map(|text| Event::InitPrinted { subject: self.subject(), text }));
         result.map(|state| state.bytes.into()).map_err(|error| match error {
             JobError::Load(error) => error,
             JobError::Pool(error) => error.into(),
             error => LoadError::Init { module: name.clone(), error: Box::new(error) },
         })
+    }
+
+    fn subject(&self) -> Subject {
+        Subject::plugin(&self.spec.tenancy.tenant, &self.spec.name)
     }
 
     async fn compile_image(&self, state: Bytes) -> Result<Arc<Artifact>, LoadError> {
@@ -77,6 +83,7 @@ impl Loaded {
             entry,
             input: Bytes::new(),
             limits: limits.for_worker(),
+            queue_timeout: None,
             options: None,
             traffic: Traffic::Single,
             attendance: Attendance::Background,

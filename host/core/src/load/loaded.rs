@@ -108,8 +108,8 @@ impl Loaded {
     pub(super) async fn callable(self: &Arc<Self>, init: &mut Option<Outcome<()>>) -> Result<Arc<Self>, LoadError> {
         let Some(callable) = &self.callable else { return Ok(self.clone()) };
         let run_top_level = async || match self.variant(|spec| spec.setup.runs_init = true).initialize(init).await {
-            // The script is not to blame, so the next caller tries again.
-            Err(error @ LoadError::Pool(_)) => Err(error),
+            // The next caller tries again.
+            Err(error) if !error.is_lasting() => Err(error),
             result => Ok(result),
         };
         callable.get_or_try_init(run_top_level).await?.clone()

@@ -7,7 +7,7 @@ use super::compile;
 use super::engines::Engines;
 use super::grants::Granted;
 use crate::spec::{Language, Limits, LoadError, PoolError};
-use crate::supervisor::{Artifact, Event, Grant, Supervisor, Tenant, Work};
+use crate::supervisor::{Artifact, Event, Grant, Subject, Supervisor, Tenant, Work};
 use crate::sync::lock;
 use bytes::Bytes;
 use std::collections::{BTreeSet, HashMap};
@@ -273,12 +273,12 @@ impl Loader {
             max_artifact: max_artifact.min(MAX_BULK),
             host_functions,
         };
-        let (_place, events) = (self.place_for_compiler(tenant, abandoned)?, &self.supervisor.events);
+        let (_place, events) = (self.place_for_compiler(tenant.clone(), abandoned)?, &self.supervisor.events);
         let (description, code) =
             compile::compile(&self.supervisor.launcher, &name, module, order, &limits, events, abandoned)?;
         if !code.is_empty() && !is_image {
             self.compilations.fetch_add(1, Ordering::Relaxed);
-            events.send([Event::Compiled { module: name, bytes: module.len() }]);
+            events.send([Event::Compiled { subject: Subject::plugin(&tenant, &name), bytes: module.len() }]);
         }
         Ok((description, code))
     }

@@ -26,6 +26,7 @@ use read::Code;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use wexec_wire::info::{ABI_VERSION, ModuleInfo};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
 use wexec_wire::sys::confine::Access;
@@ -52,6 +53,8 @@ pub(crate) struct PluginSettings {
     pub(crate) tenant: Tenant,
     pub(crate) reuse: bool,
     pub(crate) prestart: bool,
+    /// If set, its `init` waits for one of these places.
+    pub(crate) init_places: Option<Arc<Semaphore>>,
     pub(crate) host_fns: HashMap<String, HostFn>,
     pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
@@ -76,13 +79,22 @@ impl Recipe {
     pub(crate) async fn load(&self, init: &mut Option<Outcome<()>>) -> Result<Arc<Loaded>, LoadError> {
         let plugin = self.open().await?;
         if plugin.spec.setup.script.is_none() {
-            return if plugin.info.has_init { plugin.initialize(init).await } else { Ok(plugin) };
+            if !plugin.info.has_init {
+                return Ok(plugin);
+            }
+            let _place = self.place_for_init().await;
+            return plugin.initialize(init).await;
         }
         let script = script::describe(&plugin).await?;
         if self.settings.expects_calls || matches!(self.source, Source::Snippets(_)) {
+            let _place = self.place_for_init().await;
             script.callable(init).await?;
         }
         Ok(script)
+    }
+
+    async fn place_for_init(&self) -> Option<SemaphorePermit<'_>> {
+        self.settings.init_places.as_ref()?.acquire().await.ok()
     }
 
     /// Returns the state that starting an engine leaves.
@@ -152,6 +164,7 @@ impl Recipe {
             functions: description.info.functions.iter().map(|function| function.name.clone()).collect(),
             settings: artifact.settings,
             memory64: description.memory64,
+            grows_tables: description.grows_tables,
             stack: self.limits().or(Limits::BUILT_IN).stack_size(),
             config: settings.config.clone(),
             env: settings.env.clone().into_iter().collect(),

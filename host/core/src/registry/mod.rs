@@ -1,19 +1,25 @@
 //! From a job that arrives as data to a job of the pool. Each plugin is loaded once, and stays for a while.
 
+mod intake;
 mod modules;
 mod plugins;
+mod resolved;
 
+pub use intake::{Intake, Loads};
 pub use modules::{Module, ModuleFiles};
 
-use crate::api::{Function, JobBuilder, Jobs, Plugin, PluginBuilder, Pool};
-use crate::spec::{
-    self, Entry, JobError, JobInput, JobSpec, Language, Limit, Limits, LoadError, NoEntry, Outcome, Pair,
-};
-use crate::spec::{Payload, PoolError, Target};
+use crate::api::{Plugin, PluginBuilder, Pool};
+use crate::spec::{self, JobError, Language, Limit, Limits, LoadError, Outcome, Pair, Payload, PoolError, Target};
+use crate::sync::lock;
 use bytes::Bytes;
+use futures_util::FutureExt;
 use plugins::Plugins;
-use std::sync::Arc;
-use wexec_wire::info::InputKind;
+use resolved::Resolved;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot};
 
 /// How much of what a failed `init` printed is repeated in the outcome of each job.
 const MAX_PRINTED: usize = 16 << 10;
@@ -26,17 +32,23 @@ pub fn not_run(error: impl Into<JobError>) -> NotRun {
     Box::new(error.into().into())
 }
 
-/// The plugins that jobs have named. A load holds up only the threads that want the same plugin.
+/// The plugins that jobs have named. A load holds up only those who want the same plugin, and ends when
+/// none of them is left.
 pub struct Registry {
     pool: Pool,
     limits: Limits,
     grant: Box<dyn Fn(PluginBuilder) -> PluginBuilder + Send + Sync>,
     plugins: Plugins<Key, Result<Plugin, NotRun>>,
+    /// For each tenant, the places in which an `init` runs. Too many at once would time each other out.
+    init_places: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
+    /// Drives loads from a thread of its own, until the sender is dropped.
+    runtime: Mutex<Option<(Handle, oneshot::Sender<()>)>>,
 }
 
 /// What decides whether two jobs can use one plugin.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
+    tenant: Option<String>,
     name: String,
     digest: [u8; 32],
     env: Vec<Pair>,
@@ -55,7 +67,14 @@ impl Registry {
         limits: Limits,
         grant: impl Fn(PluginBuilder) -> PluginBuilder + Send + Sync + 'static,
     ) -> Arc<Self> {
-        Arc::new(Self { pool, limits, grant: Box::new(grant), plugins: Plugins::default() })
+        Arc::new(Self {
+            pool,
+            limits,
+            grant: Box::new(grant),
+            plugins: Plugins::default(),
+            init_places: Mutex::default(),
+            runtime: Mutex::default(),
+        })
     }
 
     /// The pool that it loads plugins in.
@@ -68,44 +87,74 @@ impl Registry {
         self.limits
     }
 
-    /// Returns the plugin that runs the jobs of `target`.
-    pub fn plugin(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
-        if names_function(target.function.as_deref()) {
-            return self.load(target, module, &target.env);
-        }
-        // A command takes its variables with each job, so they need no plugin of their own.
-        let plain = self.load(target, module, &[]);
-        let needs_env = match &plain {
-            Ok(plugin) => !plugin.info().kind.is_command(),
-            Err(outcome) => matches!(outcome.result(), Err(JobError::Load(LoadError::Init { .. }))),
-        };
-        if needs_env && !target.env.is_empty() { self.load(target, module, &target.env) } else { plain }
+    /// How long the oldest load that is going on has taken.
+    pub fn longest_load(&self) -> Duration {
+        self.plugins.longest_load()
     }
 
-    fn load(&self, target: &Target, module: &Bytes, env: &[Pair]) -> Result<Plugin, NotRun> {
-        let key = Key {
+    /// Returns the plugin that runs the jobs of `target`, and blocks while that loads.
+    pub fn plugin(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
+        self.pool
+            .0
+            .supervisor
+            .block_on(self.load_for(target, module))
+            .map_err(|error| not_run(LoadError::from(error)))?
+    }
+
+    async fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
+        Resolved::new(self.load_for(target, module).await?, target)
+    }
+
+    /// Like [`Registry::resolve`], if that takes no loading.
+    fn resolve_loaded(&self, target: &Target) -> Option<Result<Resolved, NotRun>> {
+        let key = self.key(target);
+        let first = self.plugins.get(&key)?;
+        let plugin = match key.with_env(target, &first) {
+            Some(key) => self.plugins.get(&key)?,
+            None => first,
+        };
+        Some(plugin.and_then(|plugin| Resolved::new(plugin, target)))
+    }
+
+    async fn load_for(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
+        let key = self.key(target);
+        let first = self.load(key.clone(), module).await;
+        match key.with_env(target, &first) {
+            Some(key) => self.load(key, module).await,
+            None => first,
+        }
+    }
+
+    /// A command takes its variables with each job, so they are left out if `target` may be one.
+    fn key(&self, target: &Target) -> Key {
+        let names_function = names_function(target.function.as_deref());
+        Key {
+            tenant: target.tenant.clone(),
             name: target.name.clone(),
             digest: target.digest,
-            env: env.to_vec(),
+            env: if names_function { target.env.clone() } else { Vec::new() },
             config: target.config.clone(),
             limits: limits_at_load(target.limits, target.plugin_limits.or(self.limits)),
             has_files: !(target.files.is_empty() && target.collect.is_empty()),
-            calls_script: Language::of_path(&target.name).is_some() && names_function(target.function.as_deref()),
+            calls_script: Language::of_path(&target.name).is_some() && names_function,
             reuse: target.reuse,
-        };
-        self.plugins.get_or_load(key, |key| {
-            let loaded = self.builder(key, module).load_outcome();
+        }
+    }
+
+    async fn load(&self, key: Key, module: &Bytes) -> Result<Plugin, NotRun> {
+        let load = |key: &Key| {
             let settings: usize =
                 key.env.iter().chain(&key.config).map(|(key, value)| key.len() + value.len() + 64).sum();
-            match &loaded.result {
+            self.builder(key, module).load_outcome_async().map(move |loaded| match &loaded.result {
                 Ok(plugin) => (Ok(plugin.clone()), Some(plugin.0.size() + 2 * settings)),
                 Err(error) => {
-                    let may_pass = matches!(error, JobError::Load(LoadError::Pool(_) | LoadError::Interrupted(_)));
-                    let outcome = spec::after_init(error.clone().into(), &loaded, MAX_PRINTED);
-                    (Err(Box::new(outcome)), (!may_pass).then_some(2 * settings))
+                    let outcome = Box::new(spec::after_init(error.clone().into(), &loaded, MAX_PRINTED));
+                    let bytes = (!is_passing(&outcome)).then(|| spec::weight(&outcome, |_| 0) + 2 * settings);
+                    (Err(outcome), bytes)
                 }
-            }
-        })
+            })
+        };
+        self.plugins.get_or_load(key, load).await
     }
 
     fn builder(&self, key: &Key, module: &Bytes) -> PluginBuilder {
@@ -114,22 +163,50 @@ impl Registry {
         settings.env.extend(key.env.iter().cloned());
         settings.config.extend(key.config.iter().cloned());
         (settings.expects_files, settings.expects_calls) = (key.has_files, key.calls_script);
+        settings.tenant = key.tenant.as_deref().map(Arc::from);
+        settings.init_places = Some(self.init_places(&key.tenant));
         builder.limits(key.limits).reuse_instances(key.reuse)
     }
 
-    fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
-        let plugin = self.plugin(target, module)?;
-        let refuse = |why| Err(not_run(JobError::InvalidInput(why)));
-        match Entry::choose(&target.name, plugin.info(), target.function.as_deref()) {
-            Ok(Entry::Command) => Ok(Resolved::Command(plugin)),
-            Ok(Entry::Function(name, _)) if !target.args.is_empty() => {
-                refuse(format!("only a command takes `args`, and `{name}` is a function"))
-            }
-            Ok(Entry::Function(name, kind)) => Ok(Resolved::Function(plugin.function(name).map_err(not_run)?, kind)),
-            Err(NoEntry::Missing(error)) => Err(not_run(error)),
-            Err(NoEntry::Ambiguous(choices)) => refuse(format!("{choices}; choose one with `function`")),
-        }
+    fn init_places(&self, tenant: &Option<String>) -> Arc<Semaphore> {
+        let mut all = lock(&self.init_places);
+        all.retain(|_, places| places.strong_count() > 0);
+        all.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let places = Arc::new(Semaphore::new(self.pool.workers() + 1));
+            all.insert(tenant.clone(), Arc::downgrade(&places));
+            places
+        })
     }
+
+    fn runtime(&self) -> Result<Handle, PoolError> {
+        let start = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+            let (handle, (keep_alive, dropped)) = (runtime.handle().clone(), oneshot::channel());
+            std::thread::Builder::new().name("wexec-loads".to_owned()).spawn(move || runtime.block_on(dropped))?;
+            std::io::Result::Ok((handle, keep_alive))
+        };
+        let mut runtime = lock(&self.runtime);
+        let started = runtime.take().map_or_else(start, Ok);
+        let started =
+            started.map_err(|error| PoolError::CannotStart(format!("there is no thread to load on: {error}")))?;
+        Ok(runtime.insert(started).0.clone())
+    }
+}
+
+impl Key {
+    /// Returns the key with the variables of `target`, if they were left out and `loaded` shows that it needs them.
+    fn with_env(self, target: &Target, loaded: &Result<Plugin, NotRun>) -> Option<Self> {
+        let needs_env = match loaded {
+            Ok(plugin) => !plugin.info().kind.is_command(),
+            Err(outcome) => matches!(outcome.result(), Err(JobError::Load(LoadError::Init { .. }))),
+        };
+        (needs_env && self.env != target.env).then(|| Self { env: target.env.clone(), ..self })
+    }
+}
+
+/// Whether it is the failure of a load that may well succeed next time.
+fn is_passing(outcome: &NotRun) -> bool {
+    matches!(outcome.result(), Err(JobError::Load(error)) if !error.is_lasting())
 }
 
 /// Starts to describe a plugin whose file has been read. Its name says whether it is a script.
@@ -155,82 +232,4 @@ fn limits_at_load(own: Limits, inherited: Limits) -> Limits {
     let is_newly_metered = own.fuel.value().is_some() && inherited.fuel.value().is_none();
     let fuel = if is_newly_metered { Limit::Value(u64::MAX) } else { Limit::Unset };
     Limits { fuel, stack, max_module, init_timeout, compile_timeout, compile_memory, ..Limits::default() }.or(inherited)
-}
-
-enum Resolved {
-    Command(Plugin),
-    Function(Function<spec::Bytes, Payload>, InputKind),
-}
-
-/// One thread's use of a registry. Jobs in a row that share their target cost no lookup.
-pub struct Resolver {
-    registry: Arc<Registry>,
-    last: Option<(Arc<Target>, Result<Resolved, NotRun>)>,
-}
-
-impl Resolver {
-    /// Makes one for `registry`.
-    pub fn new(registry: Arc<Registry>) -> Self {
-        Self { registry, last: None }
-    }
-
-    /// Blocks while the job's plugin loads.
-    pub fn job(&mut self, JobSpec { target, module, input }: JobSpec) -> Result<JobBuilder<Payload>, NotRun> {
-        let last = match self.last.take().filter(|(last, _)| Arc::ptr_eq(last, &target)) {
-            Some(last) => last,
-            None => (target.clone(), self.registry.resolve(&target, &module)),
-        };
-        let (_, resolved) = self.last.insert(last);
-        describe(resolved.as_ref().map_err(Clone::clone)?, &target, input).map_err(not_run)
-    }
-}
-
-fn describe(resolved: &Resolved, target: &Target, input: JobInput) -> Result<JobBuilder<Payload>, JobError> {
-    let mut job = match resolved {
-        Resolved::Command(plugin) => {
-            let command = plugin.command().args(&target.args).stdin(input.encode(Entry::Command)?);
-            target.env.iter().fold(command, |command, (key, value)| command.env(key, value)).untyped()
-        }
-        Resolved::Function(function, kind) => function.job(&input.encode(Entry::Function("", *kind))?),
-    };
-    // Any option costs an allocation, so only those that are set are applied.
-    if target.limits != Limits::default() {
-        job = job.limits(target.limits);
-    }
-    if target.retries > 0 {
-        job = job.retries(target.retries);
-    }
-    job = target.files.iter().fold(job, |job, (path, contents)| job.file(path, contents.clone()));
-    Ok(target.collect.iter().fold(job, JobBuilder::collect))
-}
-
-/// Sends `job`, or its outcome in its place.
-///
-/// # Errors
-///
-/// As [`Jobs::send`]. That includes a signal which has interrupted the loading of the job's plugin.
-pub fn send<T: Send>(jobs: &mut Jobs<T>, tag: T, job: Result<JobBuilder<Payload>, NotRun>) -> Result<(), PoolError> {
-    match job {
-        Ok(job) => jobs.send(tag, job),
-        Err(outcome) => match outcome.result {
-            Err(JobError::Load(LoadError::Interrupted(interrupted))) => Err(interrupted.into()),
-            _ => jobs.send_ended(tag, *outcome),
-        },
-    }
-}
-
-/// Like [`send`], without blocking.
-///
-/// # Errors
-///
-/// As [`Jobs::send_async`].
-pub async fn send_async<T: Send>(
-    jobs: &mut Jobs<T>,
-    tag: T,
-    job: Result<JobBuilder<Payload>, NotRun>,
-) -> Result<(), PoolError> {
-    match job {
-        Ok(job) => jobs.send_async(tag, job).await,
-        Err(outcome) => jobs.send_ended_async(tag, *outcome).await,
-    }
 }

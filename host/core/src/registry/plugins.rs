@@ -1,71 +1,126 @@
-//! Keeps what has been loaded, within bounds.
+//! Keeps what has been loaded, within bounds, and has those who want the same thing share its load.
 
 use crate::sync::lock;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, WeakShared};
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 /// How many plugins stay loaded, and how much they may hold together.
-const MAX_PLUGINS: usize = 512;
+const MAX_PLUGINS: usize = 4096;
 const MAX_BYTES: usize = 1 << 30;
 
-pub(super) struct Plugins<K, V>(Mutex<Contents<K, V>>);
+pub(super) struct Plugins<K, V>(Arc<Mutex<Contents<K, V>>>);
 
 struct Contents<K, V> {
-    entries: HashMap<Arc<K>, Arc<OnceLock<V>>>,
-    /// The entries that have been loaded, oldest first, with the bytes of each.
+    loaded: HashMap<Arc<K>, V>,
+    /// Those that have been loaded, oldest first, with the bytes of each.
     ages: VecDeque<(Arc<K>, usize)>,
     bytes: usize,
+    loading: HashMap<Arc<K>, Load<V>>,
+}
+
+/// Only those who wait for it keep it going.
+struct Load<V> {
+    future: WeakShared<BoxFuture<'static, V>>,
+    began: Instant,
+}
+
+/// Takes a load off the list when it ends or is dropped.
+struct Listed<K: Hash + Eq, V> {
+    contents: Arc<Mutex<Contents<K, V>>>,
+    key: Arc<K>,
 }
 
 impl<K, V> Default for Plugins<K, V> {
     fn default() -> Self {
-        Self(Mutex::new(Contents { entries: HashMap::new(), ages: VecDeque::new(), bytes: 0 }))
+        let contents = Contents { loaded: HashMap::new(), ages: VecDeque::new(), bytes: 0, loading: HashMap::new() };
+        Self(Arc::new(Mutex::new(contents)))
     }
 }
 
-impl<K: Hash + Eq, V: Clone> Plugins<K, V> {
-    /// `load` runs with no lock held. It returns the value, and its bytes unless it is not to be kept.
-    pub(super) fn get_or_load(&self, key: K, load: impl FnOnce(&K) -> (V, Option<usize>)) -> V {
-        let key = Arc::new(key);
-        let entry = lock(&self.0).entries.entry(key.clone()).or_default().clone();
-        let value = entry.get_or_init(|| {
-            let (value, bytes) = load(&key);
-            let removed = lock(&self.0).account_for(key, bytes);
-            // Unloading a plugin takes the supervisor's lock.
-            drop(removed);
-            value
-        });
-        value.clone()
+impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Plugins<K, V> {
+    pub(super) fn get(&self, key: &K) -> Option<V> {
+        lock(&self.0).loaded.get(key).cloned()
+    }
+
+    /// The future of `load` gives the value, and its bytes unless it is not to be kept.
+    pub(super) async fn get_or_load<F>(&self, key: K, load: impl FnOnce(&K) -> F) -> V
+    where
+        F: Future<Output = (V, Option<usize>)> + Send + 'static,
+    {
+        let shared = {
+            let mut contents = lock(&self.0);
+            if let Some(value) = contents.loaded.get(&key) {
+                return value.clone();
+            }
+            contents.loading.get(&key).and_then(|load| load.future.upgrade()).unwrap_or_else(|| {
+                let (load, key) = (load(&key), Arc::new(key));
+                let listed = Listed { contents: self.0.clone(), key: key.clone() };
+                let shared = async move { listed.keep(load.await) }.boxed().shared();
+                // The key of an earlier load must not stay, since it tells the two apart.
+                contents.loading.remove(&key);
+                contents.loading.extend(shared.downgrade().map(|future| (key, Load { future, began: Instant::now() })));
+                shared
+            })
+        };
+        shared.await
+    }
+
+    /// How long the oldest load that is going on has taken.
+    pub(super) fn longest_load(&self) -> Duration {
+        lock(&self.0).loading.values().map(|load| load.began).min().map_or(Duration::ZERO, |began| began.elapsed())
     }
 }
 
-impl<K: Hash + Eq, V> Contents<K, V> {
-    /// Returns the entries that have to go.
-    fn account_for(&mut self, key: Arc<K>, bytes: Option<usize>) -> Vec<Arc<OnceLock<V>>> {
-        let Some(bytes) = bytes else { return self.entries.remove(&key).into_iter().collect() };
+impl<K: Hash + Eq, V: Clone> Listed<K, V> {
+    fn keep(&self, (value, bytes): (V, Option<usize>)) -> V {
+        let Some(bytes) = bytes else { return value };
+        // Unloading a plugin takes the supervisor's lock, so these are dropped after the guard.
         let mut removed = Vec::new();
-        self.bytes += bytes;
-        while (self.ages.len() == MAX_PLUGINS || self.bytes > MAX_BYTES)
-            && let Some((oldest, bytes)) = self.ages.pop_front()
+        let mut contents = lock(&self.contents);
+        contents.bytes += bytes;
+        while (contents.ages.len() == MAX_PLUGINS || contents.bytes > MAX_BYTES)
+            && let Some((oldest, bytes)) = contents.ages.pop_front()
         {
-            removed.extend(self.entries.remove(&oldest));
-            self.bytes -= bytes;
+            removed.extend(contents.loaded.remove(&oldest));
+            contents.bytes -= bytes;
         }
-        self.ages.push_back((key, bytes));
-        removed
+        contents.ages.push_back((self.key.clone(), bytes));
+        contents.loaded.insert(self.key.clone(), value.clone());
+        value
+    }
+}
+
+impl<K: Hash + Eq, V> Drop for Listed<K, V> {
+    fn drop(&mut self) {
+        let loading = &mut lock(&self.contents).loading;
+        if loading.get_key_value(&self.key).is_some_and(|(key, _)| Arc::ptr_eq(key, &self.key)) {
+            loading.remove(&self.key);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::future::ready;
+    use tokio::sync::oneshot;
 
     #[test]
-    fn a_load_in_progress_holds_up_no_other() {
-        let plugins = Plugins::default();
-        let outer = plugins.get_or_load(1, |_| (plugins.get_or_load(2, |_| (20, Some(0))) + 1, Some(0)));
-        assert_eq!(outer, 21);
+    fn a_load_is_shared_holds_up_no_other_and_ends_with_the_last_who_waits() {
+        let (plugins, (sender, receiver)) = (Plugins::default(), oneshot::channel());
+        let mut first = plugins.get_or_load(1, |_| async { (receiver.await.unwrap(), Some(0)) }).boxed();
+        let mut second = plugins.get_or_load(1, |_| ready((10, Some(0)))).boxed();
+        assert_eq!(((&mut first).now_or_never(), (&mut second).now_or_never()), (None, None));
+        assert_eq!(plugins.get_or_load(2, |_| ready((20, Some(0)))).now_or_never(), Some(20));
+        drop(first);
+        assert!(!sender.is_closed());
+        drop(second);
+        assert!(sender.is_closed() && lock(&plugins.0).loading.is_empty());
+        assert_eq!(plugins.get_or_load(1, |_| ready((11, Some(0)))).now_or_never(), Some(11));
     }
 
     #[test]
@@ -73,10 +128,11 @@ mod tests {
         let plugins = Plugins::default();
         let is_loaded = |key, bytes| {
             let mut has_run = false;
-            plugins.get_or_load(key, |_| {
+            let load = |_: &_| {
                 has_run = true;
-                ((), bytes)
-            });
+                ready(((), bytes))
+            };
+            plugins.get_or_load(key, load).now_or_never().unwrap();
             has_run
         };
         let half = Some(MAX_BYTES / 2);

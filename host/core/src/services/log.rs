@@ -1,18 +1,20 @@
 //! Passes a guest's log records on to `tracing`.
 
+use super::PluginServices;
 use tracing::Level;
 
 const GUEST: &str = "wexec::guest";
 
 pub(super) const WARN: u32 = 2;
 
-pub(super) fn write(level: u32, module: &str, text: &str) {
+pub(super) fn write(level: u32, plugin: &PluginServices, job: u64, text: &str) {
+    let (tenant, module) = (plugin.tenant.as_deref(), &*plugin.name);
     match level {
-        ..=1 => tracing::error!(target: GUEST, module, "{text}"),
-        WARN => tracing::warn!(target: GUEST, module, "{text}"),
-        3 => tracing::info!(target: GUEST, module, "{text}"),
-        4 => tracing::debug!(target: GUEST, module, "{text}"),
-        _ => tracing::trace!(target: GUEST, module, "{text}"),
+        ..=1 => tracing::error!(target: GUEST, tenant, module, job, "{text}"),
+        WARN => tracing::warn!(target: GUEST, tenant, module, job, "{text}"),
+        3 => tracing::info!(target: GUEST, tenant, module, job, "{text}"),
+        4 => tracing::debug!(target: GUEST, tenant, module, job, "{text}"),
+        _ => tracing::trace!(target: GUEST, tenant, module, job, "{text}"),
     }
 }
 

@@ -89,9 +89,9 @@ impl Services for Provider {
 
 impl Provider {
     fn log(&self, helpers: Helpers<'_>, level: u32, text: Vec<u8>, replier: Replier) {
-        let plugin = self.plugin.clone();
+        let (plugin, job) = (self.plugin.clone(), helpers.caller.job.0);
         helpers.run(Work::Log, move || {
-            log::write(level, &plugin.name, &escape_controls(&clip(&text)));
+            log::write(level, &plugin, job, &escape_controls(&clip(&text)));
             replier.send(Ok(Bytes::new()));
         });
     }

@@ -13,6 +13,9 @@ use wexec_wire::text::{escape_controls, escape_line, list, size};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
+/// Starts the reason of a [`LoadError::Invalid`] that is about the process, and not about the module.
+pub(crate) const COMPILER_FAILED: &str = "the compiler";
+
 /// The error that the pool's [`signal_check`](crate::PoolBuilder::signal_check) returned. A wait for what was inherited
 /// through `fork` also ends with this, and it then holds [`PoolError::Forked`].
 #[derive(Clone, Debug, thiserror::Error)]
@@ -52,8 +55,9 @@ pub enum PoolError {
     /// A process or thread could not be started, or could not be confined as required.
     #[error("cannot start a worker: {0}")]
     CannotStart(String),
-    /// [`try_submit`](crate::JobBuilder::try_submit) found the queue full.
-    #[error("the queue is full; try again when a job has ended, or raise `queue_capacity`")]
+    /// A tenant has as many jobs queued as its [`Quota`](crate::Quota) allows, or as
+    /// [`try_submit`](crate::JobBuilder::try_submit) does.
+    #[error("the queue is full; try again when a job has ended, or raise `queue_capacity` or the tenant's quota")]
     QueueFull,
     /// The pool has been shut down, or nobody reads the stream any more.
     #[error("no more jobs are accepted")]
@@ -214,6 +218,35 @@ impl LoadError {
             _ => Status::LoadError,
         }
     }
+
+    /// Whether loading the same bytes with the same settings would fail in the same way. If the machine or its load may
+    /// be to blame, it would not.
+    pub(crate) fn is_lasting(&self) -> bool {
+        match self {
+            Self::Invalid { reason, .. } => !reason.starts_with(COMPILER_FAILED),
+            Self::Init { error, .. } => !matches!(
+                error.status(),
+                Status::Timeout
+                    | Status::CpuLimit
+                    | Status::Crashed
+                    | Status::StateLost
+                    | Status::Cancelled
+                    | Status::InternalError
+            ),
+            Self::TooLarge { .. }
+            | Self::UnmetImports { .. }
+            | Self::MissingHostFunctions { .. }
+            | Self::AbiVersion { .. }
+            | Self::NoSuchFunction { .. } => true,
+            Self::NotFound { .. }
+            | Self::CompileTimeout { .. }
+            | Self::CompileMemory { .. }
+            | Self::NoEngine { .. }
+            | Self::Grant { .. }
+            | Self::Interrupted(_)
+            | Self::Pool(_) => false,
+        }
+    }
 }
 
 /// Why a job gave no result. Each [`Status`] but `Ok` has a variant.
@@ -276,6 +309,12 @@ pub enum JobError {
     /// It ran past its [`timeout`](crate::Limits::timeout).
     #[error("ran past its {} limit", format_duration(*limit))]
     Timeout {
+        /// The limit that it reached.
+        limit: Duration,
+    },
+    /// No worker started it within its [`queue_timeout`](crate::Limits::queue_timeout). The status is [`Status::Timeout`].
+    #[error("did not start within its {} queue-timeout limit", format_duration(*limit))]
+    QueueTimeout {
         /// The limit that it reached.
         limit: Duration,
     },
@@ -359,7 +398,7 @@ impl JobError {
             Self::Panic { .. } => Status::Panic,
             Self::Trap { .. } => Status::Trap,
             Self::StackOverflow { .. } => Status::StackOverflow,
-            Self::Timeout { .. } => Status::Timeout,
+            Self::Timeout { .. } | Self::QueueTimeout { .. } => Status::Timeout,
             Self::CpuLimit { .. } => Status::CpuLimit,
             Self::FuelLimit { .. } => Status::FuelLimit,
             Self::MemoryLimit { .. } | Self::MemoryUnavailable(_) => Status::MemoryLimit,

@@ -61,6 +61,8 @@ pub struct Target {
     pub reuse: bool,
     /// How often it runs again after a crash or timeout.
     pub retries: u32,
+    /// Whose job it is.
+    pub tenant: Option<String>,
 }
 
 /// An input, before it is known what the job's function takes.

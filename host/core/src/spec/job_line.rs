@@ -10,6 +10,9 @@ use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+/// A pool keeps the name of a tenant for as long as it keeps its statistics.
+const MAX_TENANT: usize = 256;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object that describes a job")]
 struct Line<'a> {
@@ -20,6 +23,7 @@ struct Line<'a> {
     source: Option<String>,
     language: Option<Language>,
     function: Option<String>,
+    tenant: Option<String>,
     #[serde(default, borrow, deserialize_with = "even_null")]
     input: Option<&'a RawValue>,
     input_base64: Option<String>,
@@ -83,6 +87,9 @@ impl JobLine {
             (None, None, None) => return Err("missing field `module`".to_owned()),
             _ => return Err("give either `module`, or both `source` and `language`".to_owned()),
         };
+        if job.tenant.as_ref().is_some_and(|name| name.len() > MAX_TENANT) {
+            return Err(format!("the name of a `tenant` can have at most {MAX_TENANT} bytes"));
+        }
         let limits = limit_table::from_json(&job.limits.unwrap_or_default())?;
         let input = match (job.input, job.input_base64, job.stdin, job.stdin_base64) {
             (None, None, None, None) => JobInput::None,
@@ -98,6 +105,7 @@ impl JobLine {
         });
         let target = Target {
             function: job.function,
+            tenant: job.tenant,
             args: job.args.unwrap_or_default(),
             env: job.env.into_iter().flatten().collect(),
             config: job.config.into_iter().flatten().collect(),

@@ -87,6 +87,10 @@ limits! {
     /// Wall time, from when a worker starts the job. The default is 30 seconds.
     timeout: Duration = Limit::Value(Duration::from_secs(30)), Time,
         "Wall time of a job; a bare number is seconds [default: 30s]";
+    /// How long a job may wait for a worker. If it has not started by then, it ends as a `timeout`. The default is no
+    /// limit, and the calls of a team have none.
+    queue_timeout: Duration = Limit::Unlimited, Time,
+        "How long a job may wait for a worker";
     /// Time on a processor. The default is no limit.
     cpu_time: Duration = Limit::Unlimited, Time,
         "CPU time of a job";

@@ -8,6 +8,7 @@ pub mod limit_table;
 mod limits;
 mod outcome;
 mod outcome_line;
+mod quota;
 mod script;
 mod value;
 
@@ -17,10 +18,11 @@ pub use job_line::{JobLine, LineModule};
 pub use limits::{Limit, Limits};
 pub use outcome::{Captured, Outcome, STATUSES, Status, Usage, assemble, weight};
 pub use outcome_line::{Details, Heading, LineOptions, Value, after_init, check_record, push_line, push_value};
+pub use quota::Quota;
 pub use script::{Language, Snippet};
 pub use value::{Bytes, Exited, Input, Output, Payload, RawJson};
 pub use wexec_wire::text::{escape_line, escape_path};
 
 pub use error::input_too_large;
-pub(crate) use error::{BoxError, describe_refusal};
+pub(crate) use error::{BoxError, COMPILER_FAILED, describe_refusal};
 pub(crate) use limits::{MAX_STACK, framed};

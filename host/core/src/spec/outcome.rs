@@ -76,10 +76,12 @@ impl fmt::Display for Status {
     }
 }
 
-/// What a job used. All is zero for one that never started.
+/// What a job used. All but `queued` is zero for one that never started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
+    /// How long it waited for a worker.
+    pub queued: Duration,
     /// From instantiation to return, host calls included.
     pub wall: Duration,
     /// The part of that on a processor.

@@ -182,7 +182,7 @@ pub fn push_line(out: &mut Vec<u8>, outcome: &Outcome<Value>, heading: Heading<'
     object.field("attempts", options.attempts.then_some(outcome.attempts));
     if options.usage {
         let (mut fields, usage) = (Object::new(object.key("usage")), outcome.usage);
-        for (key, time) in [("wall_ms", usage.wall), ("cpu_ms", usage.cpu)] {
+        for (key, time) in [("wall_ms", usage.wall), ("cpu_ms", usage.cpu), ("queued_ms", usage.queued)] {
             let _ = write!(fields.key(key), "{}.{:03}", time.as_millis(), time.subsec_micros() % 1000);
         }
         fields.field("memory_bytes", Some(usage.memory)).field("memory_refused", usage.memory_refused.then_some(true));

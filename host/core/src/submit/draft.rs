@@ -61,8 +61,19 @@ impl Draft {
         let Self { plugin, entry, input, custom } = self;
         let order = settle(&plugin, custom).and_then(|(limits, options)| {
             let (spec, input) = (plugin.spec.clone(), input.map_err(|error| *error)?);
-            let order =
-                Order { id, spec, entry, input, limits: limits.for_worker(), options, traffic, attendance, recipient };
+            let queue_timeout = limits.queue_timeout.value().filter(|_| entry != Entry::Instantiate);
+            let order = Order {
+                id,
+                spec,
+                entry,
+                input,
+                limits: limits.for_worker(),
+                queue_timeout,
+                options,
+                traffic,
+                attendance,
+                recipient,
+            };
             let most = framed(limits.max_input.value());
             if order.bulk_len() as u64 <= most { Ok(Box::new(order)) } else { Err(input_too_large(most)) }
         });

@@ -137,7 +137,10 @@ impl Ledger {
             job.custom().services.peers = Some(part.clone());
             let id = JobId(self.supervisor.next_id());
             let (_, order) = job.into_order(id, Traffic::Single, Attendance::Background, Recipient::Collector(part));
-            order.map_err(|error| blame(worker, error))
+            let mut order = order.map_err(|error| blame(worker, error))?;
+            // Its workers have to get the same calls.
+            order.queue_timeout = None;
+            Ok(order)
         };
         let jobs = self.loss().map_or(jobs, Err);
         match jobs.and_then(|jobs| jobs.into_iter().enumerate().map(order).collect::<Result<Vec<_>, _>>()) {

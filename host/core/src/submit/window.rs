@@ -3,12 +3,14 @@
 use super::draft::Draft;
 use crate::admission::{Admission, Bounds};
 use crate::load::Loaded;
-use crate::spec::{Outcome, Payload, PoolError, weight};
+use crate::spec::{JobError, Outcome, Payload, PoolError, weight};
 use crate::supervisor::{Attendance, Collector, JobId, Order, Recipient, Supervisor, Traffic};
 use crate::sync::{IdMap, lock, register, wake};
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+use tokio::sync::watch;
 use wexec_wire::control::WINDOW;
 use wexec_wire::message::PluginId;
 
@@ -21,11 +23,14 @@ const LARGE_PLUGIN: usize = 256 << 10;
 pub(crate) struct Window<T> {
     supervisor: Arc<Supervisor>,
     contents: Mutex<Contents<T>>,
+    is_abandoned: watch::Sender<bool>,
 }
 
 struct Contents<T> {
     jobs: Admission<Tagged<T>, Outcome<Payload>>,
     workers: usize,
+    /// How many jobs keep the pool busy: one more for each worker than can be in progress.
+    enough: usize,
     reader: Option<Waker>,
     sender: Option<Waker>,
     has_reader: bool,
@@ -41,6 +46,7 @@ struct Tagged<T> {
     tag: T,
     /// Keeps the plugin loaded until the job has ended.
     plugin: Option<Arc<Loaded>>,
+    queue_timeout: Option<Duration>,
 }
 
 /// How many unfinished jobs each large plugin has and its size, and the size of those plugins together.
@@ -50,15 +56,22 @@ struct LargePlugins {
     bytes: usize,
 }
 
-fn admission<T, O>(workers: usize) -> Admission<T, O> {
-    Admission::new(Bounds { workers, first_jobs: 2 * workers, max_jobs: 2 * WINDOW * workers, max_bytes: BUDGET })
+fn admission<T, O>(workers: usize, enough: usize) -> Admission<T, O> {
+    Admission::new(Bounds {
+        workers,
+        first_jobs: enough,
+        max_jobs: enough.max(2 * WINDOW * workers),
+        max_bytes: BUDGET,
+    })
 }
 
 /// The sender's side.
 impl<T: Send + 'static> Window<T> {
     pub(crate) fn new(supervisor: Arc<Supervisor>) -> Arc<Self> {
+        let enough = 2 * supervisor.workers + supervisor.max_waiting;
         let contents = Contents {
-            jobs: admission(supervisor.workers),
+            jobs: admission(supervisor.workers, enough),
+            enough,
             workers: supervisor.workers,
             reader: None,
             sender: None,
@@ -68,7 +81,7 @@ impl<T: Send + 'static> Window<T> {
             withheld: BTreeSet::new(),
             large_plugins: LargePlugins::default(),
         };
-        Arc::new(Self { supervisor, contents: Mutex::new(contents) })
+        Arc::new(Self { supervisor, contents: Mutex::new(contents), is_abandoned: watch::Sender::new(false) })
     }
 
     pub(crate) fn close_after_failures(&self, failures: usize) {
@@ -84,7 +97,7 @@ impl<T: Send + 'static> Window<T> {
         lock(&self.contents).wants_jobs()
     }
 
-    /// When this is ready, the sender has to call [`Window::admit`] or [`Window::admit_ended`].
+    /// When this is ready, the sender has to call [`Window::admit`], [`Window::admit_ended`] or [`Window::postpone`].
     pub(crate) fn poll_room(&self, context: &Context<'_>) -> Poll<Result<(), PoolError>> {
         let mut contents = lock(&self.contents);
         if contents.is_closed() {
@@ -99,31 +112,48 @@ impl<T: Send + 'static> Window<T> {
     }
 
     /// Makes a place for `job`, and returns what is to be submitted unless it has failed already.
-    pub(crate) fn admit(self: &Arc<Self>, tag: T, mut job: Draft) -> Option<Box<Order>> {
+    pub(crate) fn admit(self: &Arc<Self>, tag: T, job: Draft) -> Option<Box<Order>> {
         let id = JobId(self.supervisor.next_id());
-        // A result that is not JSON has to count as a failure before more jobs are sent.
-        if lock(&self.contents).jobs.counts_failures() {
-            job.custom().options.extras.checks_json = true;
-        }
-        let (plugin, order) = job.into_order(id, Traffic::Bulk, Attendance::Caller, Recipient::Collector(self.clone()));
-        self.insert(id, Tagged { tag, plugin: Some(plugin) }, order.as_deref().map_or(0, Order::bulk_len));
+        let (plugin, order) = self.order(id, job);
+        let (bytes, queue_timeout) = order.as_ref().map_or((0, None), |order| (order.bulk_len(), order.queue_timeout));
+        drop(self.insert(id, Tagged { tag, plugin: Some(plugin), queue_timeout }, bytes));
         order.map_err(|error| self.deliver(id, error.into())).ok()
     }
 
     /// Takes a place in the order for a job that never ran.
     pub(crate) fn admit_ended(&self, tag: T, outcome: Outcome<Payload>) {
         let id = JobId(self.supervisor.next_id());
-        self.insert(id, Tagged { tag, plugin: None }, 0);
+        drop(self.insert(id, Tagged { tag, plugin: None, queue_timeout: None }, 0));
         self.deliver(id, outcome);
     }
 
-    fn insert(&self, id: JobId, tagged: Tagged<T>, bytes: usize) {
+    fn order(self: &Arc<Self>, id: JobId, mut job: Draft) -> (Arc<Loaded>, Result<Box<Order>, JobError>) {
+        // A result that is not JSON has to count as a failure before more jobs are sent.
+        if lock(&self.contents).jobs.counts_failures() {
+            job.custom().options.extras.checks_json = true;
+        }
+        job.into_order(id, Traffic::Bulk, Attendance::Caller, Recipient::Collector(self.clone()))
+    }
+
+    fn insert(&self, id: JobId, tagged: Tagged<T>, bytes: usize) -> MutexGuard<'_, Contents<T>> {
         let mut contents = lock(&self.contents);
         if let Some(plugin) = &tagged.plugin {
             contents.large_plugins.add_job(plugin);
         }
         contents.jobs.insert(id.0, tagged, bytes);
         contents.is_sending = false;
+        contents
+    }
+
+    /// Submits what has been admitted.
+    pub(crate) fn submit(&self, order: Option<Box<Order>>) {
+        let id = order.as_ref().map(|order| order.id);
+        self.supervisor.submit(order);
+        // The reader may have gone since there was room.
+        if !lock(&self.contents).has_reader {
+            self.supervisor.cancel(id.as_slice());
+            self.abandon();
+        }
     }
 
     /// No more jobs will come.
@@ -136,14 +166,57 @@ impl<T: Send + 'static> Window<T> {
     }
 }
 
+/// For jobs whose plugins are still loading.
+impl<T: Send + 'static> Window<T> {
+    /// Takes a place in the order for a job that holds `bytes` meanwhile. [`Window::resume`] has to follow.
+    pub(crate) fn postpone(&self, tag: T, bytes: usize) -> JobId {
+        let id = JobId(self.supervisor.next_id());
+        self.insert(id, Tagged { tag, plugin: None, queue_timeout: None }, bytes).jobs.postpone();
+        id
+    }
+
+    /// Submits a postponed job, or ends it.
+    pub(crate) fn resume(self: &Arc<Self>, id: JobId, job: Result<Draft, Box<Outcome<Payload>>>) {
+        let (plugin, order) = match job.map(|job| self.order(id, job)) {
+            Ok((plugin, order)) => (Some(plugin), order.map_err(|error| Box::new(error.into()))),
+            Err(outcome) => (None, Err(outcome)),
+        };
+        let (bytes, queue_timeout) = order.as_ref().map_or((0, None), |order| (order.bulk_len(), order.queue_timeout));
+        let mut guard = lock(&self.contents);
+        let contents = &mut *guard;
+        let Some(tagged) = contents.jobs.resume(id.0, bytes) else { return };
+        if let Some(plugin) = &plugin {
+            contents.large_plugins.add_job(plugin);
+        }
+        (tagged.plugin, tagged.queue_timeout) = (plugin, queue_timeout);
+        drop(guard);
+        match order {
+            Ok(order) => self.submit(Some(order)),
+            Err(outcome) => self.deliver(id, *outcome),
+        }
+    }
+
+    pub(crate) fn postponed(&self) -> usize {
+        lock(&self.contents).jobs.postponed()
+    }
+
+    /// Whether another plugin may be loaded. While jobs are withheld, theirs could wait for this very one.
+    pub(crate) fn has_room_for_plugin(&self) -> bool {
+        let contents = lock(&self.contents);
+        contents.large_plugins.fit() || !contents.withheld.is_empty()
+    }
+
+    /// Waits until nobody reads the outcomes any more.
+    pub(crate) async fn abandoned(&self) {
+        // The sender is a field of `self`, so it is never gone.
+        let _ = self.is_abandoned.subscribe().wait_for(|&is_abandoned| is_abandoned).await;
+    }
+}
+
 /// The reader's side.
 impl<T> Window<T> {
     pub(crate) fn read_in_any_order(&self) {
         lock(&self.contents).jobs.read_in_any_order();
-    }
-
-    pub(crate) fn has_reader(&self) -> bool {
-        lock(&self.contents).has_reader
     }
 
     /// Takes the next outcome, or gives `None` at the end.
@@ -186,10 +259,11 @@ impl<T> Window<T> {
         let mut contents = lock(&self.contents);
         contents.has_reader = false;
         contents.withheld.clear();
-        let empty = admission(contents.workers);
+        let empty = admission(contents.workers, contents.enough);
         let (jobs, sender) = (std::mem::replace(&mut contents.jobs, empty), contents.sender.take());
         drop(contents);
         wake(sender);
+        self.is_abandoned.send_replace(true);
         let mut unfinished: Vec<_> = jobs.unfinished().map(JobId).collect();
         // Last first, so that a worker does not get to the next while one is being cancelled.
         unfinished.sort_unstable_by(|a, b| b.cmp(a));
@@ -205,7 +279,7 @@ impl<T> Window<T> {
                 contents.withheld.extend(contents.jobs.unfinished().map(JobId).filter(|&id| gate.withhold(id)));
             }
             while let Some(&next) = contents.withheld.first() {
-                let active = contents.jobs.running() - contents.withheld.len();
+                let active = contents.active();
                 let is_awaited = contents.jobs.next_to_read().map_or(active == 0, |head| head == next.0);
                 if !is_awaited && (contents.jobs.bytes() >= BUDGET || active >= 2 * contents.workers) {
                     break;
@@ -220,9 +294,13 @@ impl<T> Window<T> {
 impl<T: Send> Collector for Window<T> {
     fn deliver(&self, id: JobId, outcome: Outcome<Payload>) {
         let (bytes, has_failed) = (weight(&outcome, |payload| payload.bytes.len()), outcome.result.is_err());
-        let mut contents = lock(&self.contents);
+        let (mut contents, queued) = (lock(&self.contents), outcome.usage.queued);
         let Some(tagged) = contents.jobs.end(id.0, outcome, bytes, has_failed) else { return };
         let plugin = tagged.plugin.take();
+        // Or jobs would reach their queue timeout only because they were sent so far ahead.
+        if tagged.queue_timeout.is_some_and(|limit| queued > limit / 4) {
+            contents.jobs.slow_down();
+        }
         if let Some(plugin) = &plugin {
             contents.large_plugins.remove_job(plugin);
         }
@@ -244,8 +322,13 @@ impl<T> Contents<T> {
         !self.has_reader || self.jobs.is_closed()
     }
 
+    /// How many jobs the scheduler has.
+    fn active(&self) -> usize {
+        self.jobs.running() - self.jobs.postponed() - self.withheld.len()
+    }
+
     fn is_overfull(&self) -> bool {
-        self.jobs.bytes() > 2 * BUDGET && self.jobs.running() > self.withheld.len() + self.workers
+        self.jobs.bytes() > 2 * BUDGET && self.active() > self.workers
     }
 
     fn has_room(&self) -> bool {
@@ -253,7 +336,7 @@ impl<T> Contents<T> {
     }
 
     fn wants_jobs(&self) -> bool {
-        self.has_room() && (self.jobs.has_much_room() || self.jobs.running() < 2 * self.workers)
+        self.has_room() && (self.jobs.has_much_room() || self.active() < self.enough)
     }
 
     fn sender_to_wake(&mut self) -> Option<Waker> {

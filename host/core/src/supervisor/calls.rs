@@ -25,14 +25,15 @@ pub(crate) struct Request {
 
 /// One attempt of a job, as its calls see it.
 pub(crate) struct Caller {
+    pub(crate) job: JobId,
     pub(crate) deadline: Option<Instant>,
     has_ended: AtomicBool,
     waker: Mutex<Option<Waker>>,
 }
 
 impl Caller {
-    pub(super) fn new(deadline: Option<Instant>) -> Arc<Self> {
-        Arc::new(Self { deadline, has_ended: AtomicBool::new(false), waker: Mutex::default() })
+    pub(super) fn new(job: JobId, deadline: Option<Instant>) -> Arc<Self> {
+        Arc::new(Self { job, deadline, has_ended: AtomicBool::new(false), waker: Mutex::default() })
     }
 
     /// Whether it has ended or been cancelled, so that nobody waits for a reply.
@@ -62,6 +63,7 @@ pub(super) struct Address {
     pub(super) worker: WorkerId,
     pub(super) job: JobId,
     pub(super) call: u64,
+    pub(super) is_host_function: bool,
 }
 
 impl Replier {

@@ -10,6 +10,7 @@ use super::scratch::ScratchRoot;
 use super::threads::Tenant;
 use crate::spec::Captured;
 use bytes::Bytes;
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -17,13 +18,16 @@ use std::time::Duration;
 use wexec_wire::control::{Control, Seq, Stdio};
 use wexec_wire::frame::{Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
-use wexec_wire::message::{ToWorker, WorkerSetup};
+use wexec_wire::message::{RuntimeSettings, ToWorker, WorkerSetup};
 use wexec_wire::sys::fd::QuietSocket;
-use wexec_wire::sys::memory::Shared;
-use wexec_wire::sys::poll::{Interest, Poller};
+use wexec_wire::sys::memory::{Footprint, Shared};
+use wexec_wire::sys::poll::{self, Interest, Poller};
 
 /// How much longer the worker of an instance may take to claim its next job.
 const DEDICATED_DELAY: Duration = Duration::from_secs(5);
+
+/// A worker is measured once its jobs have had this much memory, some of which it keeps for the next.
+const WORTH_MEASURING: u64 = 32 << 20;
 
 pub(super) type Message<'a> = ToWorker<&'a Extras>;
 
@@ -41,6 +45,8 @@ pub(super) struct Channel {
     pub(super) dedicated_to: Option<PluginId>,
     /// Whether a job of its has waited for the host, as more of them then will.
     has_waited: bool,
+    /// The memory of its jobs since its own was last measured, added up.
+    unmeasured: u64,
     reply_socket: QuietSocket,
     descriptor_socket: QuietSocket,
     /// A message whose bulk is still coming.
@@ -92,9 +98,38 @@ pub(super) enum Reading {
     Forced,
 }
 
+/// A worker's process that has not been told whom it is for. It has seen nothing of any tenant.
+pub(super) struct Unassigned {
+    connection: Connection,
+    control: (Shared<Control>, File),
+    reply_socket: QuietSocket,
+    descriptor_socket: QuietSocket,
+}
+
+impl Unassigned {
+    /// While it waits, it sets up the runtime `expected`.
+    pub(super) fn launch(launcher: &Launcher, seat: Seat, expected: Option<RuntimeSettings>) -> Result<Self, String> {
+        let prepare = || io::Result::Ok((Shared::<Control>::create()?, UnixStream::pair()?, UnixStream::pair()?));
+        let (control, replies, descriptors) = prepare().map_err(|error| error.to_string())?;
+        let theirs = [replies.1.as_fd(), descriptors.1.as_fd()];
+        let mut connection = launcher.launch(seat, Role::Worker { expected }, &Bytes::new(), &theirs)?;
+        control.0.sent_to_worker.add(connection.flush());
+        Ok(Self {
+            connection,
+            control,
+            reply_socket: QuietSocket(replies.0),
+            descriptor_socket: QuietSocket(descriptors.0),
+        })
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        !poll::wait([(self.connection.child.as_fd(), Interest::Read)], Some(Duration::ZERO))
+    }
+}
+
 impl Channel {
-    pub(super) fn spawn(
-        launcher: &Launcher,
+    pub(super) fn assign(
+        Unassigned { mut connection, control: (control, file), reply_socket, descriptor_socket }: Unassigned,
         id: WorkerId,
         Blueprint { tenancy, dedication }: &Blueprint,
         patience: Duration,
@@ -104,25 +139,23 @@ impl Channel {
         let scratch =
             scratch.map_err(|error| format!("cannot make a scratch folder in the temporary directory: {error}"))?;
         let mut folders = tenancy.grants.iter().map(Grant::open).collect::<Result<Vec<_>, _>>()?;
-        let mut connect = || -> io::Result<_> {
-            let ((replies, their_replies), (descriptors, their_descriptors)) =
-                (UnixStream::pair()?, UnixStream::pair()?);
-            let ((control, file), descriptors) = (Shared::create()?, QuietSocket(descriptors));
-            folders.extend(scratch.as_ref().map(ScratchRoot::open).transpose()?);
-            descriptors.send_descriptors(&[&file].into_iter().chain(&folders).map(AsFd::as_fd).collect::<Vec<_>>())?;
-            Ok((control, QuietSocket(replies), descriptors, [their_replies, their_descriptors]))
-        };
-        let (control, reply_socket, descriptor_socket, theirs) = connect().map_err(|error| error.to_string())?;
-        let role = Role::Worker(WorkerSetup {
+        folders.extend(scratch.as_ref().map(ScratchRoot::open).transpose().map_err(|error| error.to_string())?);
+        let descriptors: Vec<_> = [&file].into_iter().chain(&folders).map(AsFd::as_fd).collect();
+        // If it has ended already, its handshake will say how.
+        match descriptor_socket.send_descriptors(&descriptors) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.to_string()),
+            _ => {}
+        }
+        let setup = WorkerSetup {
             grants: tenancy.grants.iter().map(|grant| grant.access).collect(),
             has_scratch: tenancy.scratch,
             is_dedicated: dedication.is_some(),
             patience,
-        });
-        let seat = dedication.map_or(Seat::ALONE, |(_, seat)| seat);
+        };
+        connection.outbox.push(&setup, []);
         let mut channel = Self {
             id,
-            connection: launcher.launch(seat, role, &Bytes::new(), &theirs.each_ref().map(AsFd::as_fd))?,
+            connection,
             control,
             spawned_at: now,
             claim_delay: Delay::default(),
@@ -131,6 +164,7 @@ impl Channel {
             replies: Outbox::default(),
             dedicated_to: dedication.map(|(plugin, _)| plugin),
             has_waited: false,
+            unmeasured: 0,
             reply_socket,
             descriptor_socket,
             partial: None,
@@ -266,6 +300,19 @@ impl Channel {
         std::mem::take(&mut self.front)
     }
 
+    /// Counts the memory of a job, and returns whether that has just made the worker worth measuring.
+    pub(super) fn note_memory(&mut self, bytes: u64) -> bool {
+        let before = self.unmeasured;
+        self.unmeasured = before.saturating_add(bytes);
+        before < WORTH_MEASURING && self.unmeasured >= WORTH_MEASURING
+    }
+
+    /// Asks the kernel how much private memory it has.
+    pub(super) fn measure(&mut self) -> u64 {
+        self.unmeasured = 0;
+        Footprint::of(self.pid()).ok().and_then(|footprint| footprint.bytes()).unwrap_or(0)
+    }
+
     /// Notes a tick, and returns whether the worker has left its first job unclaimed for too long.
     pub(super) fn is_late_to_claim(&mut self) -> bool {
         self.front.started.is_none() && self.claim_delay.tick(&self.connection.child, self.connection.outbox.written())
@@ -308,6 +355,11 @@ impl Channel {
     /// Whether a long frame is on its way, in either direction.
     pub(super) fn is_transferring(&self) -> bool {
         self.partial.is_some() || self.has_traffic()
+    }
+
+    /// Whether it needs nothing until it gets a job or its process ends.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.armed[Port::Exit as usize] && (self.is_killed || self.is_open() && !self.is_transferring())
     }
 
     /// Returns the next whole frame. It has to be about `order`, whose limits bound it.

@@ -45,6 +45,7 @@ pub(super) fn usage(channel: &mut Channel, seq: Seq, order: &Order, now: Duratio
     let wall = elapsed(channel, seq, now).unwrap_or_default();
     let progress = &channel.control.progress;
     Usage {
+        queued: Duration::ZERO,
         wall,
         cpu: cpu_used(channel).min(wall),
         memory: progress.memory.load(Relaxed),

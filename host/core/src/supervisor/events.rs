@@ -1,7 +1,8 @@
 //! What a pool tells `tracing`. A subscriber may block, so events reach it from a thread that nothing else waits for.
 
-use super::threads::{Threads, Work};
-use crate::spec::Status;
+use super::order::Order;
+use super::threads::{Tenant, Threads, Work};
+use crate::spec::{Status, Usage};
 use crate::sync::{contain, lock};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,16 +16,39 @@ const MAX_BACKLOG: usize = 1 << 14;
 /// How long a pool that is ending waits for a subscriber that takes nothing.
 const PATIENCE: Duration = Duration::from_millis(250);
 
+/// What an event is about.
+#[derive(Default)]
+pub(crate) struct Subject {
+    tenant: Tenant,
+    /// The name of a plugin.
+    module: Option<String>,
+    job: Option<u64>,
+}
+
+impl Subject {
+    pub(crate) fn tenant(tenant: &Tenant) -> Self {
+        Self { tenant: tenant.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn plugin(tenant: &Tenant, name: &str) -> Self {
+        Self { module: Some(name.to_owned()), ..Self::tenant(tenant) }
+    }
+
+    pub(super) fn job(order: &Order) -> Self {
+        Self { job: Some(order.id.0), ..Self::plugin(&order.spec.tenancy.tenant, &order.spec.name) }
+    }
+}
+
 pub(crate) enum Event {
-    WorkerStarted { pid: u32 },
-    WorkerRetired { pid: u32 },
-    WorkerLost { pid: u32, why: String },
+    WorkerStarted { subject: Subject, pid: u32 },
+    WorkerRetired { subject: Subject, pid: u32 },
+    WorkerLost { subject: Subject, pid: u32, why: String },
     Unconfined { layers: &'static str },
-    JobEnded { module: String, status: Status, wall: Duration, queued: usize },
-    Compiled { module: String, bytes: usize },
+    JobEnded { subject: Subject, status: Status, usage: Usage, queued: usize },
+    Compiled { subject: Subject, bytes: usize },
     CacheUnwritable { why: String },
-    InitPrinted { module: String, text: String },
-    NoSnapshot { module: String, obstacle: String },
+    InitPrinted { subject: Subject, text: String },
+    NoSnapshot { subject: Subject, obstacle: String },
     Dropped { count: usize },
 }
 
@@ -43,21 +67,30 @@ impl Event {
     }
 
     fn emit(self) {
+        macro_rules! about {
+            ($subject:ident, $level:ident, $($rest:tt)*) => {
+                tracing::$level!(tenant = $subject.tenant.as_deref(), module = $subject.module.as_deref(), job = $subject.job, $($rest)*)
+            };
+        }
         match self {
-            Self::WorkerStarted { pid } => tracing::debug!(pid, "a worker started"),
-            Self::WorkerRetired { pid } => tracing::debug!(pid, "a worker retired"),
-            Self::WorkerLost { pid, why } => tracing::info!(pid, "a worker {why}"),
+            Self::WorkerStarted { subject, pid } => about!(subject, debug, pid, "a worker started"),
+            Self::WorkerRetired { subject, pid } => about!(subject, debug, pid, "a worker retired"),
+            Self::WorkerLost { subject, pid, why } => about!(subject, info, pid, "a worker {why}"),
             Self::Unconfined { layers } => {
                 tracing::warn!("this kernel lacks {layers}, so workers are less confined than they could be");
             }
-            Self::JobEnded { module, status, wall, queued } => {
-                tracing::trace!(module, status = status.as_str(), ?wall, queued, "a job ended");
+            Self::JobEnded { subject, status, usage: Usage { wall, queued: time_queued, .. }, queued } => {
+                about!(subject, trace, status = status.as_str(), ?wall, ?time_queued, queued, "a job ended");
             }
-            Self::Compiled { module, bytes } => tracing::debug!(module, bytes, "a module was compiled"),
+            Self::Compiled { subject, bytes } => about!(subject, debug, bytes, "a module was compiled"),
             Self::CacheUnwritable { why } => tracing::info!("{why}"),
-            Self::InitPrinted { module, text } => tracing::info!(module, "`init` printed: {text}"),
-            Self::NoSnapshot { module, obstacle } => {
-                tracing::warn!("`{module}` cannot be snapshotted, so its `init` runs in every instance: {obstacle}");
+            Self::InitPrinted { subject, text } => about!(subject, info, "`init` printed: {text}"),
+            Self::NoSnapshot { subject, obstacle } => {
+                about!(
+                    subject,
+                    warn,
+                    "a plugin cannot be snapshotted, so its `init` runs in every instance: {obstacle}"
+                );
             }
             Self::Dropped { count } => tracing::warn!("{count} events were dropped, because the subscriber was slow"),
         }

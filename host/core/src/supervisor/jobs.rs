@@ -3,9 +3,11 @@
 use super::calls::Caller;
 use super::deadline::GRACE;
 use super::order::{Attendance, Order};
-use super::scheduler::{Event, JobId, WorkerId};
-use crate::spec::{JobError, Outcome, Payload, STATUSES, Status};
+use super::scheduler::{Event, JobId, TenantId, WorkerId};
+use super::stats::Tally;
+use crate::spec::{JobError, Outcome, Payload, Status};
 use crate::sync::IdMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use wexec_wire::control::Seq;
@@ -24,13 +26,19 @@ pub(super) struct Jobs {
     /// How many of them have no thread that blocks for them.
     unattended: usize,
     submitted: u64,
-    outcomes: [u64; STATUSES.len()],
+    /// When each that has a `queue_timeout` has to have started.
+    start_by: BTreeSet<(Duration, JobId)>,
+    total: Tally,
+    by_tenant: IdMap<TenantId, Tally>,
 }
 
 pub(super) struct Pending {
     pub(super) order: Box<Order>,
+    pub(super) tenant: TenantId,
     pub(super) place: Place,
     pub(super) cancelled_at: Option<Duration>,
+    /// When it was last queued.
+    queued_at: Duration,
     attempts: u32,
     lost_workers: u8,
     /// Why the host stopped it. This takes the place of its result.
@@ -62,9 +70,15 @@ struct Draining {
 
 impl Pending {
     /// Returns the event that puts it in the scheduler's queue.
-    pub(super) fn queue(&mut self) -> Event {
-        self.place = Place::Queued;
+    fn queue(&mut self, now: Duration) -> Event {
+        (self.place, self.queued_at) = (Place::Queued, now);
         Event::Submitted { job: self.order.id, lane: self.order.lane(), bytes: self.order.bulk_len() }
+    }
+
+    /// Its entry in [`Jobs::start_by`]. A retry has none, since the job has started once.
+    fn start_by(&self) -> Option<(Duration, JobId)> {
+        let limit = self.order.queue_timeout.filter(|_| self.attempts == 0)?;
+        Some((self.queued_at.saturating_add(limit), self.order.id))
     }
 
     /// Returns the event that takes it out of the scheduler's queue.
@@ -84,7 +98,7 @@ impl Pending {
     /// What a call that it makes after running for `elapsed` knows of it.
     pub(super) fn caller(&mut self, elapsed: Duration) -> Arc<Caller> {
         let left = self.order.limits.timeout.map(|timeout| timeout.saturating_sub(elapsed));
-        let new = || Caller::new(left.and_then(|left| Instant::now().checked_add(left)));
+        let new = || Caller::new(self.order.id, left.and_then(|left| Instant::now().checked_add(left)));
         let caller = self.caller.get_or_insert_with(new).clone();
         if self.cancelled_at.is_some() {
             self.end_calls();
@@ -101,13 +115,51 @@ impl Pending {
 
 impl Jobs {
     /// Returns the event that queues the job.
-    pub(super) fn insert(&mut self, order: Box<Order>) -> Event {
+    pub(super) fn insert(&mut self, order: Box<Order>, tenant: TenantId, now: Duration) -> Event {
         self.unattended += usize::from(order.attendance == Attendance::Background);
         self.submitted += 1;
+        self.by_tenant.entry(tenant).or_default().unfinished += 1;
         let (id, place) = (order.id, Place::Queued);
-        let pending =
-            Pending { order, place, cancelled_at: None, attempts: 0, lost_workers: 0, aborted: None, caller: None };
-        self.pending.entry(id).or_insert(pending).queue()
+        let pending = Pending {
+            order,
+            tenant,
+            place,
+            cancelled_at: None,
+            queued_at: now,
+            attempts: 0,
+            lost_workers: 0,
+            aborted: None,
+            caller: None,
+        };
+        self.start_by.extend(pending.start_by());
+        self.pending.entry(id).or_insert(pending).queue(now)
+    }
+
+    /// Returns the event that queues a job again, if it was withheld. It has waited for its reader, and not for a worker.
+    pub(super) fn release(&mut self, job: JobId, now: Duration) -> Option<Event> {
+        let pending = self.pending.get_mut(&job).filter(|pending| pending.place == Place::Withheld)?;
+        if let Some(entry) = pending.start_by() {
+            self.start_by.remove(&entry);
+        }
+        let submitted = pending.queue(now);
+        self.start_by.extend(pending.start_by());
+        Some(submitted)
+    }
+
+    /// When the next `queue_timeout` runs out.
+    pub(super) fn next_to_start_by(&self) -> Option<Duration> {
+        self.start_by.first().map(|&(at, _)| at)
+    }
+
+    /// Returns a job that should have started by now, whether it has or not, and its `queue_timeout`.
+    pub(super) fn pop_due_to_start(&mut self, now: Duration) -> Option<(JobId, Duration)> {
+        while self.next_to_start_by()? <= now {
+            let (at, job) = self.start_by.pop_first()?;
+            if let Some(pending) = self.pending.get(&job).filter(|pending| pending.place != Place::Withheld) {
+                return Some((job, at - pending.queued_at));
+            }
+        }
+        None
     }
 
     pub(super) fn get(&self, job: JobId) -> Option<&Pending> {
@@ -140,20 +192,35 @@ impl Jobs {
         self.submitted
     }
 
-    pub(super) fn outcomes(&self) -> Vec<(Status, u64)> {
-        STATUSES.iter().copied().zip(self.outcomes).filter(|&(_, count)| count > 0).collect()
+    pub(super) fn total(&self) -> &Tally {
+        &self.total
+    }
+
+    pub(super) fn tally(&self, tenant: TenantId) -> Tally {
+        self.by_tenant.get(&tenant).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn forget_tenant(&mut self, tenant: TenantId) {
+        self.by_tenant.remove(&tenant);
     }
 
     /// Deals with the end of an attempt: delivers the outcome, waits for the output to be written first, or returns
-    /// the event that queues the job again.
+    /// the event that queues the job again. `started` is what its worker says.
     pub(super) fn conclude(
         &mut self,
         job: JobId,
         mut outcome: Outcome<Payload>,
+        started: Duration,
         may_retry: bool,
         now: Duration,
     ) -> Option<Event> {
         let pending = self.pending.get_mut(&job)?;
+        if let Some(entry) = pending.start_by() {
+            self.start_by.remove(&entry);
+        }
+        outcome.usage.queued = started.min(now).saturating_sub(pending.queued_at);
+        let tally = self.by_tenant.entry(pending.tenant).or_default();
+        tally.add_usage(&outcome.usage);
         pending.attempts += 1;
         outcome.attempts = pending.attempts;
         pending.end_calls();
@@ -165,15 +232,16 @@ impl Jobs {
             && pending.cancelled_at.is_none()
             && matches!(outcome.status(), Status::Crashed | Status::Timeout)
         {
-            return Some(pending.queue());
+            return Some(pending.queue(now));
         }
         if order.sink().is_some_and(|sink| !sink.is_drained()) {
             // A job that timed out may well have been waiting for this very writer.
             let give_up_at = (outcome.status() == Status::Timeout).then(|| now + GRACE);
             pending.place = Place::Draining;
+            tally.unfinished -= 1;
             self.draining.push(Draining { job, outcome, give_up_at });
         } else {
-            self.deliver(job, outcome);
+            self.deliver(job, outcome, now);
         }
         None
     }
@@ -193,23 +261,26 @@ impl Jobs {
                 };
                 draining.outcome = draining.outcome.and_then(|_| Err(error));
             }
-            self.deliver(draining.job, draining.outcome);
+            self.deliver(draining.job, draining.outcome, now);
         }
     }
 
     /// Counts the death of a worker against a job that it was about to start, or a module that kills workers would do
     /// so for ever. If that ends the job, it returns the event that takes it out of the queue.
-    pub(super) fn count_lost_worker(&mut self, job: JobId, why: &str) -> Option<Event> {
+    pub(super) fn count_lost_worker(&mut self, job: JobId, why: &str, now: Duration) -> Option<Event> {
         let pending = self.pending.get_mut(&job).filter(|pending| pending.place == Place::Queued)?;
         pending.lost_workers += 1;
         let withdrawal = (pending.lost_workers >= MAX_LOST_WORKERS).then(|| pending.withdrawal())?;
-        self.deliver(job, JobError::Crashed(format!("{why}, as did {} before it", MAX_LOST_WORKERS - 1)).into());
+        self.deliver(job, JobError::Crashed(format!("{why}, as did {} before it", MAX_LOST_WORKERS - 1)).into(), now);
         Some(withdrawal)
     }
 
-    pub(super) fn deliver(&mut self, job: JobId, mut outcome: Outcome<Payload>) {
+    pub(super) fn deliver(&mut self, job: JobId, mut outcome: Outcome<Payload>, now: Duration) {
         let Some(mut pending) = self.pending.remove(&job) else { return };
         pending.end_calls();
+        if let Some(entry) = pending.start_by() {
+            self.start_by.remove(&entry);
+        }
         if let Some(error) = pending.aborted {
             outcome.result = Err(*error);
         }
@@ -217,7 +288,14 @@ impl Jobs {
             sink.abandon();
         }
         self.unattended -= usize::from(pending.order.attendance == Attendance::Background);
-        self.outcomes[outcome.status() as usize] += 1;
+        let tally = self.by_tenant.entry(pending.tenant).or_default();
+        if outcome.attempts == 0 {
+            outcome.usage.queued = now.saturating_sub(pending.queued_at);
+            tally.add_usage(&outcome.usage);
+        }
+        tally.unfinished -= usize::from(pending.place != Place::Draining);
+        tally.add_outcome(outcome.status());
+        self.total.add_outcome(outcome.status());
         self.ended.push((pending.order, outcome));
     }
 

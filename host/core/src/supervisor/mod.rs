@@ -8,6 +8,7 @@ mod artifact;
 mod background;
 mod calls;
 mod channel;
+mod channels;
 mod child;
 mod deadline;
 mod delay;
@@ -23,23 +24,24 @@ mod scratch;
 mod sink;
 mod state;
 mod stats;
+mod tenants;
 mod threads;
 mod wait;
 
 pub(crate) use artifact::Artifact;
 pub(crate) use calls::{Caller, Replier, Request, Services};
 pub(crate) use child::{Connection, Launcher, Rationed, START_TIMEOUT};
-pub(crate) use events::{Event, Events};
+pub(crate) use events::{Event, Events, Subject};
 pub(crate) use grant::{Grant, OpenFolders};
 pub(crate) use order::{Attendance, Collector, Options, Order, Recipient, Spec, Tenancy};
 pub(crate) use scheduler::{JobId, Settings, Traffic};
 pub(crate) use sink::{Sink, Writer, retry_while};
 pub(crate) use state::Stage;
-pub use stats::Stats;
+pub use stats::{Stats, TenantStats};
 pub(crate) use threads::{Tenant, Threads, Work};
 pub(crate) use wait::{SignalCheck, Signals};
 
-use crate::spec::{JobError, Outcome, Payload, PoolError};
+use crate::spec::{JobError, Outcome, Payload, PoolError, Quota};
 use crate::sync::{contain, lock};
 use state::{Deferred, State};
 use std::io;
@@ -57,6 +59,7 @@ pub(crate) struct Supervisor {
     pub(crate) launcher: Launcher,
     pub(crate) cores: usize,
     pub(crate) workers: usize,
+    pub(crate) max_waiting: usize,
     state: Mutex<State>,
     signal_check: Option<SignalCheck>,
     has_stopped: watch::Sender<bool>,
@@ -83,18 +86,20 @@ impl Supervisor {
     /// Also returns the background thread.
     pub(crate) fn start(
         settings: Settings,
+        quota: Quota,
         cores: usize,
         launcher: Launcher,
         signal_check: Option<SignalCheck>,
     ) -> io::Result<(Arc<Self>, JoinHandle<()>)> {
-        let threads: Arc<Threads> = Arc::default();
+        let threads = Threads::new(quota.host_threads);
         let supervisor = Arc::new(Self {
             events: Events::new(threads.clone()),
             threads,
             launcher,
             cores,
             workers: settings.workers,
-            state: Mutex::new(State::new(settings)),
+            max_waiting: settings.max_waiting,
+            state: Mutex::new(State::new(settings, quota)),
             signal_check,
             has_stopped: watch::Sender::new(false),
             poller: Poller::new()?,
@@ -126,7 +131,7 @@ impl Supervisor {
 
     /// Starts a worker for a plugin that is being loaded.
     pub(crate) fn prestart(self: &Arc<Self>, tenancy: Tenancy) {
-        self.unless_inherited(|state| state.prestart(tenancy, self.next_id()));
+        self.unless_inherited(|state| state.prestart(&tenancy, self.next_id()));
     }
 
     pub(crate) fn submit(self: &Arc<Self>, orders: impl IntoIterator<Item = Box<Order>>) {
@@ -147,13 +152,13 @@ impl Supervisor {
         });
     }
 
-    /// Refuses `order` if `capacity` jobs are waiting for a worker.
+    /// Refuses `order` if `capacity` jobs of its tenant are waiting for a worker, or as many as its quota allows.
     pub(crate) fn try_submit(self: &Arc<Self>, order: Box<Order>, capacity: usize) -> Result<(), PoolError> {
         if self.is_inherited() {
             return Err(PoolError::Forked);
         }
         let refused = self.with(|state| {
-            if state.queued() >= capacity {
+            if !state.has_room_for(&order, capacity) {
                 return Some(order);
             }
             state.submit(order);
@@ -176,8 +181,16 @@ impl Supervisor {
         self.unless_inherited(|state| members.iter().for_each(|&member| state.forget(member, kept)));
     }
 
+    pub(crate) fn set_quota(self: &Arc<Self>, tenant: Tenant, quota: Quota) -> Result<(), PoolError> {
+        self.unless_inherited(|state| state.set_quota(&tenant, quota)).ok_or(PoolError::Forked)?;
+        self.threads.set_quota(tenant, quota.host_threads);
+        Ok(())
+    }
+
     pub(crate) fn stats(self: &Arc<Self>, compilations: u64) -> Stats {
-        self.unless_inherited(|state| state.stats(compilations)).unwrap_or_else(Stats::empty)
+        let mut stats = self.unless_inherited(|state| state.stats(compilations)).unwrap_or_default();
+        stats.tenants.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        stats
     }
 
     pub(crate) fn wind_down(self: &Arc<Self>, stage: Stage) {
@@ -237,11 +250,12 @@ impl Supervisor {
         has_written
     }
 
-    fn deliver(&self, Order { id, spec, options, recipient, .. }: Order, outcome: Outcome<Payload>, queued: usize) {
+    fn deliver(&self, order: Order, outcome: Outcome<Payload>, queued: usize) {
         if Event::are_jobs_traced() {
-            let (module, status, wall) = (spec.name.clone(), outcome.status(), outcome.usage.wall);
-            self.events.send([Event::JobEnded { module, status, wall, queued }]);
+            let (subject, status, usage) = (Subject::job(&order), outcome.status(), outcome.usage);
+            self.events.send([Event::JobEnded { subject, status, usage, queued }]);
         }
+        let Order { id, spec, options, recipient, .. } = order;
         contain(|| recipient.deliver(id, outcome));
         if options.as_ref().is_some_and(|options| options.may_block_on_drop) {
             let _ = self.threads.run(Work::Disposal, &spec.tenancy.tenant.clone(), || drop((spec, options)));

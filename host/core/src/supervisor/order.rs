@@ -9,6 +9,7 @@ use super::threads::Tenant;
 use crate::spec::{Limits, Outcome, Payload, framed};
 use bytes::Bytes;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::oneshot;
 use wexec_wire::message::{Entry, Extras, JobLimits, MAX_TEXT, PluginId, PluginSetup, Seat};
 
@@ -102,6 +103,7 @@ pub(crate) struct Order {
     pub(crate) entry: Entry,
     pub(crate) input: Bytes,
     pub(crate) limits: JobLimits,
+    pub(crate) queue_timeout: Option<Duration>,
     pub(crate) options: Option<Box<Options>>,
     pub(crate) traffic: Traffic,
     pub(crate) attendance: Attendance,
@@ -125,6 +127,11 @@ pub(crate) struct Options {
 impl Order {
     pub(crate) fn lane(&self) -> Lane {
         (self.spec.id, self.traffic)
+    }
+
+    /// Whether a caller has asked for it, rather than the loading of a plugin.
+    pub(super) fn is_callers(&self) -> bool {
+        matches!(self.entry, Entry::Function(..) | Entry::Command)
     }
 
     /// What follows the job's message in its frame.

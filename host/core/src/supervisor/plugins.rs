@@ -1,72 +1,74 @@
 //! The plugins that are loaded, and which of them may share a worker.
 
 use super::order::{Blueprint, Spec, Tenancy};
-use super::scheduler::Domain;
+use super::scheduler::{Domain, TenantId};
 use crate::sync::IdMap;
 use std::collections::HashMap;
 use std::sync::Arc;
-use wexec_wire::message::PluginId;
+use wexec_wire::message::{PluginId, RuntimeSettings};
 
 #[derive(Default)]
 pub(super) struct Plugins {
     open: IdMap<PluginId, Plugin>,
-    domains: HashMap<Tenancy, SharedDomain>,
+    /// The number of each shared domain, and the other way round. One lasts while it has a plugin or a worker, so that
+    /// reloading a plugin keeps its workers.
+    numbers: HashMap<Tenancy, u64>,
+    tenancies: IdMap<u64, Tenancy>,
+    /// Those of the last plugin to be opened. The next is likely to have the same.
+    pub(super) latest_runtime: Option<RuntimeSettings>,
 }
 
 struct Plugin {
     spec: Arc<Spec>,
+    tenant: TenantId,
+    domain: Domain,
     /// What ended its dedicated worker.
     loss: Option<String>,
 }
 
-struct SharedDomain {
-    number: u64,
-    plugins: usize,
-}
-
 impl Plugins {
-    pub(super) fn open(&mut self, spec: Arc<Spec>) -> Domain {
-        let domain = if spec.seat.is_some() {
-            Domain::Dedicated(spec.id)
-        } else {
-            let shared = self.shared(spec.tenancy.clone(), spec.id.0);
-            shared.plugins += 1;
-            Domain::Shared(shared.number)
+    pub(super) fn open(&mut self, spec: Arc<Spec>, tenant: TenantId) -> Domain {
+        let domain = match spec.seat {
+            Some(_) => Domain::Dedicated(spec.id),
+            None => self.domain_for(&spec.tenancy, spec.id.0),
         };
-        self.open.insert(spec.id, Plugin { spec, loss: None });
+        self.latest_runtime = Some(spec.setup.runtime());
+        self.open.insert(spec.id, Plugin { spec, tenant, domain, loss: None });
         domain
     }
 
-    /// The domain that a plugin of `tenancy` will have. `number` must be one that no plugin has.
-    pub(super) fn domain_for(&mut self, tenancy: Tenancy, number: u64) -> Domain {
-        Domain::Shared(self.shared(tenancy, number).number)
+    /// The domain that a plugin of `tenancy` will have. `number` must be one that no domain has had.
+    pub(super) fn domain_for(&mut self, tenancy: &Tenancy, number: u64) -> Domain {
+        Domain::Shared(*self.numbers.entry(tenancy.clone()).or_insert_with(|| {
+            self.tenancies.insert(number, tenancy.clone());
+            number
+        }))
     }
 
-    fn shared(&mut self, tenancy: Tenancy, number: u64) -> &mut SharedDomain {
-        self.domains.entry(tenancy).or_insert(SharedDomain { number, plugins: 0 })
+    pub(super) fn forget_domain(&mut self, domain: Domain) {
+        if let Domain::Shared(number) = domain
+            && let Some(tenancy) = self.tenancies.remove(&number)
+        {
+            self.numbers.remove(&tenancy);
+        }
     }
 
-    pub(super) fn close(&mut self, id: PluginId) -> Option<Arc<Spec>> {
-        let spec = self.open.remove(&id)?.spec;
-        if let Some(shared) = self.domains.get_mut(&spec.tenancy).filter(|_| spec.seat.is_none()) {
-            shared.plugins -= 1;
-        }
-        // A domain outlives its plugins for a while, so that reloading one keeps its workers.
-        if self.domains.len() > self.open.len() + 64 {
-            self.domains.retain(|_, shared| shared.plugins > 0);
-        }
-        Some(spec)
+    pub(super) fn close(&mut self, id: PluginId) -> Option<(Arc<Spec>, Domain)> {
+        self.open.remove(&id).map(|plugin| (plugin.spec, plugin.domain))
     }
 
     pub(super) fn spec(&self, id: PluginId) -> Option<&Spec> {
         self.open.get(&id).map(|plugin| &*plugin.spec)
     }
 
+    pub(super) fn tenant(&self, id: PluginId) -> Option<TenantId> {
+        self.open.get(&id).map(|plugin| plugin.tenant)
+    }
+
     pub(super) fn blueprint(&self, domain: Domain) -> Option<Blueprint> {
         match domain {
             Domain::Shared(number) => {
-                let (tenancy, _) = self.domains.iter().find(|(_, shared)| shared.number == number)?;
-                Some(Blueprint { tenancy: tenancy.clone(), dedication: None })
+                Some(Blueprint { tenancy: self.tenancies.get(&number)?.clone(), dedication: None })
             }
             Domain::Dedicated(id) => {
                 let spec = self.spec(id)?;

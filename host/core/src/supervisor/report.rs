@@ -25,6 +25,7 @@ pub(super) fn outcome(
         captured.get_or_insert_default().refusal = Some(refusal);
     }
     let usage = Usage {
+        queued: Duration::ZERO,
         wall: Duration::from_nanos(measures.wall_nanos),
         cpu: Duration::from_nanos(measures.cpu_nanos),
         memory: measures.memory,

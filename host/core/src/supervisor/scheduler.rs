@@ -3,227 +3,114 @@
 //! It is a pure state machine: [`Scheduler::on`] takes what happened and [`Scheduler::plan`] says what to do, so
 //! every order of events can be tested without a process. Times are readings of the monotonic clock.
 //!
-//! Jobs wait in lanes, which take turns. A worker belongs to one [`Domain`] for life, and holds either one job of
-//! any plugin in it, or a pipeline of jobs that are known to be short.
+//! Tenants take turns by the time that they have used (`shares`), a tenant's domains in a circle, and so do a domain's
+//! lanes. A worker belongs to one [`Domain`] for life, and holds either one job of any plugin in it, or a pipeline of
+//! jobs that are known to be short. This file keeps the books, and `placement` decides. Both look only at busy workers
+//! and at the heads of ordered sets, so neither takes more than logarithmic time in the tenants.
+
+#[cfg(test)]
+mod model;
+mod placement;
+mod shares;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+mod worker;
+
+pub(crate) use vocabulary::*;
 
 use crate::sync::IdMap;
-use std::collections::{BTreeMap, VecDeque};
+use shares::{Need, Shares, Ticket};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 use wexec_wire::control::Seq;
 use wexec_wire::message::PluginId;
+use worker::{Activity, Census, Worker};
 
-mod placement;
-#[cfg(test)]
-mod tests;
-
-/// How much work, and how many bytes of input, a pipeline holds.
-const PIPELINE_WORK: Duration = Duration::from_millis(4);
-const PIPELINE_BYTES: usize = 256 << 10;
 /// When a job has run for this long, those behind it are taken back.
 pub(super) const LAG: Duration = Duration::from_millis(10);
-/// How long a worker that has work keeps its place when another domain has none.
-const MIN_TIME_IN_PLACE: Duration = Duration::from_millis(50);
+/// How much time a domain has to use for each further worker, so that starting them costs less than its jobs do.
+const TIME_PER_WORKER: Duration = Duration::from_millis(10);
+/// A shorter call of a host function is not worth giving up a slot for.
+const LONG_CALL: Duration = Duration::from_millis(1);
 /// How many workers in a row may fail to start before their jobs fail.
 const START_TRIES: u32 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct JobId(pub(crate) u64);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct WorkerId(pub(crate) u64);
-
-/// The plugins that may share a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Domain {
-    /// Those of one tenant with one set of grants.
-    Shared(u64),
-    /// Only this one, whose worker holds its state. It does not count towards the cap, and is never replaced.
-    Dedicated(PluginId),
-}
-
-/// Each plugin has a lane for each, so that its own `map` does not hold up a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Traffic {
-    Single = 0,
-    Bulk = 1,
-}
-
-pub(crate) type Lane = (PluginId, Traffic);
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings {
-    pub(crate) workers: usize,
-    pub(crate) jobs_per_worker: u64,
-    /// How many plugins a worker has mapped at once.
-    pub(crate) max_loaded: usize,
-    pub(crate) idle_timeout: Duration,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Event {
-    Opened(PluginId, Domain),
-    /// None of its jobs is queued, and no more will come.
-    Closed(PluginId),
-    /// A job is about to come, so a worker may as well be starting.
-    Expected(Domain),
-    Submitted {
-        job: JobId,
-        lane: Lane,
-        bytes: usize,
-    },
-    /// A queued job is no longer wanted.
-    Withdrawn {
-        job: JobId,
-        lane: Lane,
-    },
-    Ready(WorkerId),
-    /// The first job that the worker holds has ended.
-    Finished {
-        worker: WorkerId,
-        took: Duration,
-    },
-    /// A job was taken back before it started, and is queued again.
-    Returned {
-        worker: WorkerId,
-        job: JobId,
-    },
-    /// The worker is dying. It holds no job any more.
-    Lost(WorkerId),
-    /// The worker's place is free.
-    Gone(WorkerId),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Action {
-    Spawn(WorkerId, Domain),
-    Load(WorkerId, PluginId),
-    Unload(WorkerId, PluginId),
-    Offer {
-        worker: WorkerId,
-        job: JobId,
-        seq: Seq,
-    },
-    /// Try to take back all but the first `keep` jobs.
-    Reclaim {
-        worker: WorkerId,
-        keep: usize,
-    },
-    Retire(WorkerId),
-    /// End a job that has just left the queue for good.
-    Fail(JobId, Unrunnable),
-}
-
-impl Action {
-    pub(super) fn worker(self) -> Option<WorkerId> {
-        match self {
-            Self::Spawn(worker, _) | Self::Load(worker, _) | Self::Unload(worker, _) | Self::Retire(worker) => {
-                Some(worker)
-            }
-            Self::Offer { worker, .. } | Self::Reclaim { worker, .. } => Some(worker),
-            Self::Fail(..) => None,
-        }
-    }
-}
-
-/// Why a queued job will never run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unrunnable {
-    NoWorkerStarts,
-    StateLost,
-}
-
 struct Plugin {
     domain: Domain,
+    tenant: TenantId,
     /// The size of each job's input. Jobs are numbered as they come, so one that returns gets its place back.
     lanes: [BTreeMap<JobId, usize>; 2],
     /// How long its jobs have lately taken.
     estimate: Option<Duration>,
+    /// The longest of its recent calls of host functions.
+    longest_call: Duration,
     is_broken: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Phase {
-    Starting,
-    Serving,
-    Dying,
-}
-
-struct Held {
-    job: JobId,
-    lane: Lane,
-    seq: Seq,
-    bytes: usize,
-    work: Duration,
-}
-
-struct Worker {
-    id: WorkerId,
-    domain: Domain,
-    phase: Phase,
-    ready_at: Duration,
-    /// When it last got a new first job, or became idle.
-    since: Duration,
-    held: VecDeque<Held>,
-    /// Totals over `held`.
-    bytes: usize,
-    work: Duration,
-    next_seq: Seq,
-    finished: u64,
-    /// Most recently used last.
-    loaded: Vec<PluginId>,
-}
-
-impl Worker {
-    fn is_idle(&self) -> bool {
-        self.phase == Phase::Serving && self.held.is_empty()
-    }
-
-    fn is_shared(&self) -> bool {
-        matches!(self.domain, Domain::Shared(_))
-    }
-
-    fn release(&mut self, index: usize, now: Duration) -> Option<Held> {
-        let held = self.held.remove(index)?;
-        self.bytes -= held.bytes;
-        self.work -= held.work;
-        if index == 0 {
-            self.since = now;
-        }
-        Some(held)
-    }
-}
-
-/// A domain whose workers have been failing to start.
-#[derive(Default)]
-struct StartFailures {
-    count: u32,
-    retry_at: Duration,
+/// The plugins, jobs and workers of a domain.
+struct Group {
+    tenant: TenantId,
+    plugins: usize,
+    /// The lanes that have jobs, in the order of their turns.
+    turns: VecDeque<Lane>,
+    queued: usize,
+    /// Those that are not dying.
+    workers: Vec<WorkerId>,
+    census: Census,
+    /// What it has towards having more than one worker.
+    earned: Duration,
+    ticket: Option<Ticket>,
+    /// How many of its workers in a row have failed to start.
+    start_failures: u32,
+    is_backing_off: bool,
 }
 
 pub(super) struct Scheduler {
     settings: Settings,
     plugins: IdMap<PluginId, Plugin>,
-    /// The lanes that have jobs, in the order of their turns.
-    turns: VecDeque<Lane>,
-    /// Sorted by id.
-    workers: Vec<Worker>,
-    start_failures: IdMap<Domain, StartFailures>,
+    groups: IdMap<Domain, Group>,
+    shares: Shares,
+    workers: IdMap<WorkerId, Worker>,
+    /// Of the shared workers.
+    census: Census,
+    /// The workers that hold jobs.
+    busy: Vec<WorkerId>,
+    /// The shared workers that hold none, least recently used first, and the memory that they have.
+    idle: BTreeSet<(Duration, WorkerId)>,
+    idle_bytes: u64,
+    /// The dedicated domains that may have something to do.
+    changed: Vec<Domain>,
+    /// When each domain that is backing off may start a worker again.
+    retries: BTreeSet<(Duration, Domain)>,
+    /// When busy workers are next charged for.
+    next_charge: Duration,
     next_worker: u64,
     queued: usize,
+    queued_by_tenant: IdMap<TenantId, usize>,
     decided: Vec<Action>,
 }
 
+/// What it can be asked.
 impl Scheduler {
     pub(super) fn new(settings: Settings) -> Self {
         Self {
             settings,
             plugins: IdMap::default(),
-            turns: VecDeque::new(),
-            workers: vec![],
-            start_failures: IdMap::default(),
+            groups: IdMap::default(),
+            shares: Shares::default(),
+            workers: IdMap::default(),
+            census: Census::default(),
+            busy: Vec::new(),
+            idle: BTreeSet::new(),
+            idle_bytes: 0,
+            changed: Vec::new(),
+            retries: BTreeSet::new(),
+            next_charge: Duration::ZERO,
             next_worker: 0,
             queued: 0,
-            decided: vec![],
+            queued_by_tenant: IdMap::default(),
+            decided: Vec::new(),
         }
     }
 
@@ -232,177 +119,435 @@ impl Scheduler {
         self.queued
     }
 
+    pub(super) fn queued_of(&self, tenant: TenantId) -> usize {
+        self.queued_by_tenant.get(&tenant).copied().unwrap_or(0)
+    }
+
+    /// Whether a job in `lane` would be within its tenant's quota of queued ones.
+    pub(super) fn admits(&self, (plugin, traffic): Lane) -> bool {
+        let counted = self.plugins.get(&plugin).filter(|it| traffic == Traffic::Single && it.domain.is_shared());
+        counted.is_none_or(|plugin| self.shares.admits(plugin.tenant, self.free_slots()))
+    }
+
+    /// Whether the domain has a plugin or a worker.
+    pub(super) fn knows(&self, domain: Domain) -> bool {
+        self.groups.contains_key(&domain)
+    }
+
+    pub(super) fn knows_tenant(&self, tenant: TenantId) -> bool {
+        self.shares.knows(tenant)
+    }
+
+    pub(super) fn domain_of(&self, worker: WorkerId) -> Option<Domain> {
+        self.workers.get(&worker).map(|worker| worker.domain)
+    }
+
+    pub(super) fn worker_of(&self, dedicated: PluginId) -> Option<WorkerId> {
+        self.groups.get(&Domain::Dedicated(dedicated))?.workers.first().copied()
+    }
+
+    /// Whether the pool is in use, and has a place for one more process.
+    pub(super) fn has_place_for_spare(&self) -> bool {
+        !self.workers.is_empty() && self.census.total() < self.settings.max_processes
+    }
+
     /// One that is gone counts as dying.
     pub(super) fn phase(&self, worker: WorkerId) -> Phase {
-        self.index_of(worker).map_or(Phase::Dying, |index| self.workers[index].phase)
+        self.workers.get(&worker).map_or(Phase::Dying, |worker| worker.activity.phase())
     }
 
     /// The jobs that have been offered to a worker, in the order in which it runs them.
     pub(super) fn held(&self, worker: WorkerId) -> impl Iterator<Item = (JobId, Seq)> {
-        let held = self.index_of(worker).map(|index| self.workers[index].held.iter()).unwrap_or_default();
+        let held = self.workers.get(&worker).map(|worker| worker.held.iter()).unwrap_or_default();
         held.map(|held| (held.job, held.seq))
     }
 
-    /// How many workers hold jobs, and how soon one of them is likely to end a job.
+    /// How many workers are running jobs, and how soon one of them is likely to end a job.
     pub(super) fn busy_and_soonest(&self) -> (usize, Option<Duration>) {
-        let busy = || self.workers.iter().filter_map(|worker| worker.held.front());
-        (busy().count(), busy().map(|held| held.work).min())
+        let soonest = self.busy.iter().filter_map(|id| self.workers[id].held.front()).map(|held| held.work).min();
+        (self.busy.len() - self.census.of(Activity::Waiting), soonest)
     }
 
     /// When [`Scheduler::plan`] next has an idle worker to retire.
     pub(super) fn next_retirement(&self) -> Option<Duration> {
-        let idle = self.workers.iter().filter(|worker| worker.is_idle() && worker.is_shared());
-        idle.filter_map(|worker| worker.since.checked_add(self.settings.idle_timeout)).min()
+        self.idle.first()?.0.checked_add(self.settings.idle_timeout)
     }
 
+    /// A job that comes back from a host function goes on at once, since its clock is running. So there may be more
+    /// than `workers` running, and then none starts.
+    fn free_slots(&self) -> usize {
+        let Settings { workers, max_waiting, .. } = self.settings;
+        (workers + self.census.of(Activity::Waiting).min(max_waiting)).saturating_sub(self.census.busy())
+    }
+}
+
+/// What it is told.
+impl Scheduler {
     pub(super) fn on(&mut self, event: Event, now: Duration) {
         match event {
-            Event::Opened(id, domain) => {
-                self.plugins.insert(id, Plugin { domain, lanes: Default::default(), estimate: None, is_broken: false });
+            Event::Opened(id, domain, terms) => {
+                self.open_group(domain, terms).plugins += 1;
+                let (lanes, longest_call) = (Default::default(), Duration::ZERO);
+                let tenant = terms.tenant;
+                self.plugins
+                    .insert(id, Plugin { domain, tenant, lanes, estimate: None, longest_call, is_broken: false });
             }
-            Event::Closed(id) => self.close(id),
-            Event::Expected(domain) => self.prestart(domain),
-            Event::Submitted { job, lane, bytes } => self.enqueue(job, lane, bytes),
-            Event::Withdrawn { job, lane } => {
-                if let Some(queue) = self.queue(lane)
-                    && queue.remove(&job).is_some()
-                {
-                    if queue.is_empty() {
-                        self.turns.retain(|&other| other != lane);
-                    }
-                    self.queued -= 1;
+            Event::Closed(id) => self.close(id, now),
+            Event::Expected(domain, terms) => {
+                self.open_group(domain, terms);
+                self.prestart(domain);
+                self.drop_group_if_empty(domain);
+            }
+            Event::QuotaChanged(terms) => self.shares.set_terms(terms),
+            Event::Submitted { job, lane, bytes } => {
+                if let Some(plugin) = self.plugins.get(&lane.0).filter(|plugin| plugin.domain.is_shared()) {
+                    self.shares.add_job(plugin.tenant, lane.1);
                 }
+                self.enqueue(job, lane, bytes);
             }
+            Event::Withdrawn { job, lane } => self.withdraw(job, lane),
             Event::Ready(id) => {
-                if let Some(worker) = self.worker(id).filter(|worker| worker.phase == Phase::Starting) {
-                    (worker.phase, worker.ready_at, worker.since) = (Phase::Serving, now, now);
-                    let domain = worker.domain;
-                    self.start_failures.remove(&domain);
+                if let Some(worker) = self.workers.get(&id).filter(|worker| worker.activity == Activity::Starting) {
+                    self.groups.entry(worker.domain).and_modify(|group| group.start_failures = 0);
+                    self.shift(id, Activity::Idle, now);
                 }
             }
-            Event::Finished { worker, took } => {
-                let Some(worker) = self.worker(worker) else { return };
-                worker.finished += 1;
-                if let Some(plugin) = worker.release(0, now).and_then(|held| self.plugins.get_mut(&held.lane.0)) {
-                    let took = took.min(Duration::from_secs(1));
-                    plugin.estimate = Some(plugin.estimate.map_or(took, |estimate| (estimate * 7 + took) / 8));
-                }
-            }
-            Event::Returned { worker, job } => {
-                let Some(worker) = self.worker(worker) else { return };
+            Event::Called(id) => self.begin_call(id, now),
+            Event::Answered(id) => self.end_call(id, now),
+            Event::Finished { worker, took } => self.finish(worker, took, now),
+            Event::Returned { worker: id, job } => {
+                let Some(worker) = self.workers.get_mut(&id) else { return };
                 let index = worker.held.iter().rposition(|held| held.job == job);
                 if let Some(held) = index.and_then(|index| worker.release(index, now)) {
+                    let domain = worker.domain;
+                    if !self.plugins.contains_key(&held.lane.0) {
+                        self.count_ended(domain, held.lane.1);
+                    }
                     self.enqueue(job, held.lane, held.bytes);
+                    self.after_release(id, now);
+                }
+            }
+            Event::Measured { worker, bytes } => {
+                let Some(worker) = self.workers.get_mut(&worker) else { return };
+                let before = std::mem::replace(&mut worker.memory, bytes);
+                if worker.activity == Activity::Idle && worker.domain.is_shared() {
+                    self.idle_bytes = self.idle_bytes - before + bytes;
                 }
             }
             Event::Lost(id) => self.lose(id, now),
             Event::Gone(id) => {
                 self.lose(id, now);
-                self.workers.retain(|worker| worker.id != id);
+                if let Some(worker) = self.workers.remove(&id) {
+                    self.count_worker(worker.domain, Some(Activity::Dying), None);
+                    self.drop_group_if_empty(worker.domain);
+                }
             }
         }
     }
 
-    /// Appends what to do now. Once all of that is done, there is nothing more until an event or a tick.
-    pub(super) fn plan(&mut self, now: Duration, actions: &mut Vec<Action>) {
-        let Settings { jobs_per_worker, idle_timeout, .. } = self.settings;
-        self.retire_where(|worker| worker.finished >= jobs_per_worker);
-        self.place(now);
-        self.retire_where(|worker| now.saturating_sub(worker.since) >= idle_timeout);
-        self.reclaim(now);
-        actions.append(&mut self.decided);
-    }
-
-    fn worker(&mut self, id: WorkerId) -> Option<&mut Worker> {
-        self.index_of(id).map(|index| &mut self.workers[index])
-    }
-
-    fn index_of(&self, id: WorkerId) -> Option<usize> {
-        self.workers.binary_search_by_key(&id, |worker| worker.id).ok()
-    }
-
-    fn queue(&mut self, (plugin, traffic): Lane) -> Option<&mut BTreeMap<JobId, usize>> {
-        self.plugins.get_mut(&plugin).map(|plugin| &mut plugin.lanes[traffic as usize])
-    }
-
-    fn enqueue(&mut self, job: JobId, lane: Lane, bytes: usize) {
-        let Some(plugin) = self.plugins.get_mut(&lane.0).filter(|plugin| !plugin.is_broken) else {
-            return self.decided.push(Action::Fail(job, Unrunnable::StateLost));
-        };
-        let queue = &mut plugin.lanes[lane.1 as usize];
-        if queue.is_empty() {
-            self.turns.push_back(lane);
-        }
-        queue.insert(job, bytes);
-        self.queued += 1;
-    }
-
-    fn close(&mut self, id: PluginId) {
-        self.fail_queued(Unrunnable::StateLost, |other, _| other == id);
-        self.plugins.remove(&id);
-        for worker in self.workers.iter_mut().filter(|worker| worker.phase != Phase::Dying) {
-            if worker.domain == Domain::Dedicated(id) {
-                worker.phase = Phase::Dying;
-                self.decided.push(Action::Retire(worker.id));
-            } else if worker.loaded.contains(&id) {
-                worker.loaded.retain(|&other| other != id);
-                self.decided.push(Action::Unload(worker.id, id));
+    fn open_group(&mut self, domain: Domain, terms: Terms) -> &mut Group {
+        self.groups.entry(domain).or_insert_with(|| {
+            self.shares.add_domain(terms);
+            Group {
+                tenant: terms.tenant,
+                plugins: 0,
+                turns: VecDeque::new(),
+                queued: 0,
+                workers: Vec::new(),
+                census: Census::default(),
+                earned: Duration::ZERO,
+                ticket: None,
+                start_failures: 0,
+                is_backing_off: false,
             }
+        })
+    }
+
+    fn drop_group_if_empty(&mut self, domain: Domain) {
+        if let Some(&Group { tenant, .. }) = self.groups.get(&domain).filter(|it| it.plugins + it.census.total() == 0) {
+            self.groups.remove(&domain);
+            self.shares.remove_domain(tenant);
+            if !self.shares.knows(tenant) {
+                self.queued_by_tenant.remove(&tenant);
+            }
+        }
+    }
+
+    fn close(&mut self, id: PluginId, now: Duration) {
+        self.fail_queued(id, Unrunnable::StateLost);
+        let Some(Plugin { domain, .. }) = self.plugins.remove(&id) else { return };
+        let Some(group) = self.groups.get_mut(&domain) else { return };
+        group.plugins -= 1;
+        for worker in group.workers.clone() {
+            if !domain.is_shared() {
+                self.retire(worker, now);
+            } else if let Some(Worker { loaded, .. }) =
+                self.workers.get_mut(&worker).filter(|it| it.loaded.contains(&id))
+            {
+                loaded.retain(|&other| other != id);
+                self.decided.push(Action::Unload(worker, id));
+            }
+        }
+        self.drop_group_if_empty(domain);
+    }
+
+    fn begin_call(&mut self, id: WorkerId, now: Duration) {
+        let may_wait = |it: &&mut Worker| self.settings.max_waiting > 0 && it.domain.is_shared();
+        let Some(worker) = self.workers.get_mut(&id).filter(may_wait) else { return };
+        let Some(plugin) = worker.held.front().and_then(|held| self.plugins.get(&held.lane.0)) else { return };
+        worker.called_at = Some(now);
+        // Otherwise it starts to wait only once the call has turned out to be long.
+        if plugin.longest_call >= LONG_CALL {
+            self.shift(id, Activity::Waiting, now);
+        }
+    }
+
+    fn end_call(&mut self, id: WorkerId, now: Duration) {
+        self.note_call_length(id, now);
+        if let Some(worker) = self.workers.get_mut(&id) {
+            worker.called_at = None;
+            if worker.activity == Activity::Waiting {
+                self.shift(id, Activity::Running, now);
+            }
+        }
+    }
+
+    fn note_call_length(&mut self, id: WorkerId, now: Duration) {
+        if let Some(Worker { called_at: Some(called_at), held, .. }) = self.workers.get(&id)
+            && let Some(plugin) = held.front().and_then(|held| self.plugins.get_mut(&held.lane.0))
+        {
+            plugin.longest_call = (plugin.longest_call * 7 / 8).max(now.saturating_sub(*called_at));
+        }
+    }
+
+    fn finish(&mut self, id: WorkerId, took: Duration, now: Duration) {
+        let Some(worker) = self.workers.get_mut(&id) else { return };
+        let Some(held) = worker.release(0, now) else { return };
+        worker.finished += 1;
+        let (domain, is_steady) = (worker.domain, worker.activity == Activity::Running && !worker.held.is_empty());
+        if let Some(plugin) = self.plugins.get_mut(&held.lane.0) {
+            let took = took.min(Duration::from_secs(1));
+            plugin.estimate = Some(plugin.estimate.map_or(took, |estimate| (estimate * 7 + took) / 8));
+        }
+        if !is_steady {
+            self.after_release(id, now);
+        }
+        self.count_ended(domain, held.lane.1);
+    }
+
+    /// Gives a busy worker the activity that goes with the jobs which it has left.
+    fn after_release(&mut self, id: WorkerId, now: Duration) {
+        let Some(worker) = self.workers.get(&id).filter(|worker| worker.activity.is_busy()) else { return };
+        if !worker.held.is_empty() {
+            if worker.called_at.is_none() {
+                self.shift(id, Activity::Running, now);
+            }
+        } else if worker.domain.is_shared() && worker.finished >= self.settings.jobs_per_worker {
+            self.retire(id, now);
+        } else {
+            self.shift(id, Activity::Idle, now);
         }
     }
 
     fn lose(&mut self, id: WorkerId, now: Duration) {
-        let Some(worker) = self.worker(id) else { return };
-        let (domain, phase) = (worker.domain, std::mem::replace(&mut worker.phase, Phase::Dying));
-        match (phase, domain) {
-            (Phase::Starting, _) => {
-                let failures = self.start_failures.entry(domain).or_default();
-                failures.count += 1;
-                // Where others are serving, their jobs go on, and this need not be tried again soon.
-                failures.retry_at = now + LAG * failures.count.saturating_pow(2).min(100);
-                let is_last = self.workers.iter().all(|other| other.domain != domain || other.phase == Phase::Dying);
-                if failures.count >= START_TRIES && is_last {
-                    self.start_failures.remove(&domain);
-                    self.fail_queued(Unrunnable::NoWorkerStarts, |_, other| other == domain);
-                }
-            }
+        let Some(&Worker { domain, activity, .. }) = self.workers.get(&id) else { return };
+        self.shift(id, Activity::Dying, now);
+        match (activity.phase(), domain) {
+            (Phase::Starting, _) => self.count_start_failure(domain, now),
             (Phase::Serving, Domain::Dedicated(plugin)) => {
-                self.fail_queued(Unrunnable::StateLost, |other, _| other == plugin);
+                self.fail_queued(plugin, Unrunnable::StateLost);
                 self.plugins.entry(plugin).and_modify(|plugin| plugin.is_broken = true);
             }
             _ => {}
         }
     }
 
-    fn fail_queued(&mut self, why: Unrunnable, is_affected: impl Fn(PluginId, Domain) -> bool) {
-        self.turns.retain(|&(id, traffic)| {
-            let Some(plugin) = self.plugins.get_mut(&id).filter(|plugin| is_affected(id, plugin.domain)) else {
-                return true;
-            };
-            let jobs = std::mem::take(&mut plugin.lanes[traffic as usize]);
-            self.queued -= jobs.len();
-            self.decided.extend(jobs.into_keys().map(|job| Action::Fail(job, why)));
-            false
-        });
+    fn count_start_failure(&mut self, domain: Domain, now: Duration) {
+        // The descriptors or processes that it lacked may be held by idle workers. Starting one takes those of two.
+        for _ in 0..2 {
+            self.retire_surplus_worker(now);
+        }
+        let Some(group) = self.groups.get_mut(&domain) else { return };
+        group.start_failures += 1;
+        if group.start_failures >= START_TRIES && group.workers.is_empty() {
+            group.start_failures = 0;
+            for (plugin, _) in group.turns.clone() {
+                self.fail_queued(plugin, Unrunnable::NoWorkerStarts);
+            }
+        } else {
+            // Where others are serving, their jobs go on, and this need not be tried again soon.
+            group.is_backing_off = true;
+            self.retries.insert((now + LAG * group.start_failures.saturating_pow(2).min(100), domain));
+            self.review(domain);
+        }
     }
+}
 
-    fn retire_where(&mut self, is_due: impl Fn(&Worker) -> bool) {
-        for worker in self.workers.iter_mut().filter(|worker| worker.is_idle() && worker.is_shared() && is_due(worker))
-        {
-            worker.phase = Phase::Dying;
-            self.decided.push(Action::Retire(worker.id));
+/// The queues.
+impl Scheduler {
+    fn enqueue(&mut self, job: JobId, lane: Lane, bytes: usize) {
+        let Some(plugin) = self.plugins.get_mut(&lane.0).filter(|plugin| !plugin.is_broken) else {
+            return self.decided.push(Action::Fail(job, Unrunnable::StateLost));
+        };
+        let (domain, queue) = (plugin.domain, &mut plugin.lanes[lane.1 as usize]);
+        let Some(group) = self.groups.get_mut(&domain) else { return };
+        if queue.is_empty() {
+            group.turns.push_back(lane);
+        }
+        queue.insert(job, bytes);
+        group.queued += 1;
+        self.queued += 1;
+        *self.queued_by_tenant.entry(group.tenant).or_default() += 1;
+        // Beyond this, one more job changes nothing.
+        if group.queued <= group.census.of(Activity::Starting) + 1 {
+            self.review(domain);
         }
     }
 
-    /// Frees jobs that are stuck behind a slow one, or that an idle worker could run sooner.
-    fn reclaim(&mut self, now: Duration) {
-        for worker in self.workers.iter().filter(|worker| worker.held.len() > 1) {
-            let has_idle_peer = || self.workers.iter().any(|other| other.domain == worker.domain && other.is_idle());
-            if now.saturating_sub(worker.since) >= LAG {
-                self.decided.push(Action::Reclaim { worker: worker.id, keep: 1 });
-            } else if worker.work > PIPELINE_WORK / 8 && has_idle_peer() {
-                self.decided.push(Action::Reclaim { worker: worker.id, keep: worker.held.len().div_ceil(2) });
+    /// Counts jobs that have left `lane`.
+    fn count_dequeued(&mut self, lane: Lane, count: usize) {
+        let Some(plugin) = self.plugins.get(&lane.0) else { return };
+        let Some(group) = self.groups.get_mut(&plugin.domain) else { return };
+        if plugin.lanes[lane.1 as usize].is_empty()
+            && let Some(turn) = group.turns.iter().position(|&other| other == lane)
+        {
+            group.turns.remove(turn);
+        }
+        group.queued -= count;
+        self.queued -= count;
+        self.queued_by_tenant.entry(group.tenant).and_modify(|queued| *queued -= count);
+        self.review(plugin.domain);
+    }
+
+    fn count_ended(&mut self, domain: Domain, traffic: Traffic) {
+        if let Some(group) = self.groups.get(&domain).filter(|_| domain.is_shared()) {
+            self.shares.remove_job(group.tenant, traffic);
+        }
+    }
+
+    fn withdraw(&mut self, job: JobId, lane: Lane) {
+        if let Some(plugin) = self.plugins.get_mut(&lane.0)
+            && plugin.lanes[lane.1 as usize].remove(&job).is_some()
+        {
+            let domain = plugin.domain;
+            self.count_dequeued(lane, 1);
+            self.count_ended(domain, lane.1);
+        }
+    }
+
+    fn fail_queued(&mut self, plugin: PluginId, why: Unrunnable) {
+        for traffic in [Traffic::Single, Traffic::Bulk] {
+            while let Some((&job, _)) =
+                self.plugins.get(&plugin).and_then(|it| it.lanes[traffic as usize].first_key_value())
+            {
+                self.withdraw(job, (plugin, traffic));
+                self.decided.push(Action::Fail(job, why));
             }
         }
+    }
+
+    /// Queues a domain for what it now needs. Whatever changes a [`Group`] ends with this.
+    fn review(&mut self, domain: Domain) {
+        let Some(group) = self.groups.get_mut(&domain) else { return };
+        if !domain.is_shared() {
+            return self.changed.extend((group.queued > 0).then_some(domain));
+        }
+        let need = group.need(self.settings.workers);
+        if group.ticket.map(|(need, _)| need) != need {
+            self.shares.queue(group.tenant, domain, &mut group.ticket, need);
+        }
+    }
+}
+
+impl Group {
+    fn need(&self, slots: usize) -> Option<Need> {
+        let starting = self.census.of(Activity::Starting);
+        if self.queued == 0 {
+            None
+        } else if self.census.of(Activity::Idle) > 0 {
+            Some(Need::Slot)
+        } else if self.is_backing_off {
+            None
+        } else if self.workers.is_empty() {
+            Some(Need::FirstWorker)
+        } else {
+            let has_use = self.queued > starting && self.census.of(Activity::Running) + starting < slots;
+            (has_use && self.earned >= TIME_PER_WORKER * self.workers.len() as u32).then_some(Need::AnotherWorker)
+        }
+    }
+}
+
+/// The workers.
+impl Scheduler {
+    fn spawn(&mut self, domain: Domain) {
+        let Some(group) = self.groups.get_mut(&domain) else { return };
+        if group.workers.is_empty() {
+            // A pool's first `workers` processes need not be earned.
+            let others = self.census.total() - self.census.of(Activity::Dying);
+            let unearned = self.settings.workers.saturating_sub(others + 1);
+            group.earned = TIME_PER_WORKER * u32::try_from(unearned).unwrap_or(u32::MAX);
+        }
+        let id = WorkerId(self.next_worker);
+        self.next_worker += 1;
+        group.workers.push(id);
+        self.workers.insert(id, Worker::new(domain));
+        self.count_worker(domain, None, Some(Activity::Starting));
+        self.decided.push(Action::Spawn(id, domain));
+    }
+
+    fn retire(&mut self, id: WorkerId, now: Duration) {
+        self.shift(id, Activity::Dying, now);
+        self.decided.push(Action::Retire(id));
+    }
+
+    /// The only way in which a worker's activity changes.
+    fn shift(&mut self, id: WorkerId, to: Activity, now: Duration) {
+        if self.workers.get(&id).is_none_or(|worker| worker.activity == to || worker.activity == Activity::Dying) {
+            return;
+        }
+        self.charge(id, now);
+        let Some(worker) = self.workers.get_mut(&id) else { return };
+        let (domain, from) = (worker.domain, std::mem::replace(&mut worker.activity, to));
+        if from == Activity::Idle && self.idle.remove(&(worker.changed_at, id)) {
+            self.idle_bytes -= worker.memory;
+        }
+        worker.changed_at = now;
+        if to == Activity::Idle && domain.is_shared() {
+            self.idle.insert((now, id));
+            self.idle_bytes += worker.memory;
+        }
+        match (from.is_busy(), to.is_busy()) {
+            (false, true) => self.busy.push(id),
+            (true, false) => self.busy.retain(|&other| other != id),
+            _ => {}
+        }
+        if to == Activity::Dying {
+            self.groups.entry(domain).and_modify(|group| group.workers.retain(|&other| other != id));
+        }
+        self.count_worker(domain, Some(from), Some(to));
+    }
+
+    fn count_worker(&mut self, domain: Domain, from: Option<Activity>, to: Option<Activity>) {
+        let Some(group) = self.groups.get_mut(&domain) else { return };
+        group.census.shift(from, to);
+        if domain.is_shared() {
+            self.census.shift(from, to);
+            self.shares.count_worker(group.tenant, from, to);
+        }
+        self.review(domain);
+    }
+
+    /// Charges a worker's tenant for its time so far, by the host's own clock.
+    fn charge(&mut self, id: WorkerId, now: Duration) {
+        let Some(worker) = self.workers.get_mut(&id) else { return };
+        let time = now.saturating_sub(std::mem::replace(&mut worker.charged_at, now));
+        let is_counted = worker.activity.is_busy() && worker.domain.is_shared();
+        let Some(group) = self.groups.get_mut(&worker.domain).filter(|_| is_counted) else { return };
+        worker.used += time;
+        group.earned += time;
+        // Waiting costs less, the more places there are for it. If it were free, a tenant could keep them all.
+        let Settings { workers, max_waiting, .. } = self.settings;
+        let discounted = || time.mul_f64(workers as f64 / (workers + max_waiting) as f64);
+        self.shares.charge(group.tenant, if worker.activity == Activity::Waiting { discounted() } else { time });
     }
 }

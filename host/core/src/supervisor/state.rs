@@ -4,29 +4,39 @@
 
 use super::calls::{Address, DeferredCall};
 use super::channel::{Channel, Front, Message, Port, Reading};
+use super::channels::Channels;
 use super::child::START_TIMEOUT;
+use super::events::Subject;
 use super::jobs::{Ended, Jobs, Place};
 use super::order::{Blueprint, Order, Spec, Tenancy};
 use super::plugins::Plugins;
 use super::protocol::Violation;
-use super::scheduler::{Action, Event, JobId, LAG, Phase, Scheduler, Settings, Unrunnable, WorkerId};
+use super::scheduler::{
+    Action, Domain, Event, JobId, LAG, Phase, Scheduler, Settings, TenantId, Terms, Unrunnable, WorkerId,
+};
 use super::sink::Sink;
 use super::stats::Stats;
+use super::tenants::Tenants;
 use super::threads::Tenant;
 use super::wait::{Outlook, Waiters};
 use super::{deadline, events, report};
-use crate::spec::{JobError, Outcome, Payload, PoolError};
+use crate::spec::{JobError, Outcome, Payload, PoolError, Quota};
+use crate::sync::IdMap;
 use bytes::Bytes;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 use wexec_wire::control::Seq;
 use wexec_wire::frame::FrameError;
-use wexec_wire::message::{Failure, FromWorker, KeptId, PluginId, Report};
+use wexec_wire::message::{Call, Failure, FromWorker, KeptId, PluginId, Report, RuntimeSettings};
 use wexec_wire::sys::clock::monotonic;
 use wexec_wire::sys::poll::Poller;
 
 /// How many frames one worker gets read in a row. That is more than one read can hold.
 const MAX_FRAMES: usize = 1 << 14;
+/// How long a worker is left to give memory back before it is measured, and how many are measured in one tick.
+const MEASURING_DELAY: Duration = Duration::from_millis(100);
+const MEASURED_AT_ONCE: usize = 16;
 
 pub(super) struct State {
     /// The time when the lock was taken.
@@ -37,11 +47,13 @@ pub(super) struct State {
     actions: Vec<Action>,
     jobs: Jobs,
     plugins: Plugins,
-    channels: Vec<Channel>,
+    tenants: Tenants,
+    channels: Channels,
     stage: Stage,
     waiters: Waiters,
     background: Background,
     last_start_error: String,
+    starts: u64,
     restarts: u64,
     deferred: Deferred,
 }
@@ -57,8 +69,10 @@ pub(crate) enum Stage {
 /// What the background thread has to do, and when.
 #[derive(Default)]
 struct Background {
-    to_spawn: Vec<(WorkerId, Blueprint)>,
+    to_spawn: VecDeque<(WorkerId, Blueprint)>,
     has_new_spawns: bool,
+    /// Each with the time from which on it is due.
+    to_measure: VecDeque<(Duration, WorkerId)>,
     next_tick: Duration,
     submitted_at_tick: u64,
     /// It has stopped ticking.
@@ -77,7 +91,7 @@ pub(super) struct Deferred {
 
 /// Locking and unlocking.
 impl State {
-    pub(super) fn new(settings: Settings) -> Self {
+    pub(super) fn new(settings: Settings, quota: Quota) -> Self {
         Self {
             now: Duration::ZERO,
             scheduler: Scheduler::new(settings),
@@ -85,11 +99,13 @@ impl State {
             actions: Vec::new(),
             jobs: Jobs::default(),
             plugins: Plugins::default(),
-            channels: Vec::new(),
+            tenants: Tenants::new(quota),
+            channels: Channels::default(),
             stage: Stage::Open,
             waiters: Waiters::default(),
             background: Background::default(),
             last_start_error: String::new(),
+            starts: 0,
             restarts: 0,
             deferred: Deferred::default(),
         }
@@ -104,14 +120,12 @@ impl State {
     pub(super) fn flush(&mut self, poller: &Poller) -> bool {
         self.carry_out_plan();
         let (mut has_written, is_awaited) = (false, self.waiters.sleeping > 0 || self.jobs.has_unattended());
-        for channel in &mut self.channels {
+        self.channels.leave_quiet(|channel| {
             has_written |= channel.flush();
-            channel.arm(
-                poller,
-                self.waiters.polling == 0 && self.scheduler.held(channel.id).next().is_some(),
-                is_awaited,
-            );
-        }
+            let has_jobs = self.scheduler.held(channel.id).next().is_some();
+            channel.arm(poller, self.waiters.polling == 0 && has_jobs, is_awaited);
+            !has_jobs && channel.is_quiet()
+        });
         let has_work = if self.jobs.is_empty() { self.stage != Stage::Open } else { self.background.is_dormant };
         if std::mem::take(&mut self.background.has_new_spawns) || has_work {
             self.background.is_dormant = false;
@@ -131,7 +145,28 @@ impl State {
         }
     }
 
+    /// Tells of an event after which `domain` may have neither a plugin nor a worker.
+    fn tell_of_leaving(&mut self, event: Event, domain: Option<Domain>) {
+        self.tell(event);
+        if let Some(domain) = domain.filter(|&domain| !self.scheduler.knows(domain)) {
+            self.plugins.forget_domain(domain);
+        }
+    }
+
+    fn tell_gone(&mut self, worker: WorkerId) {
+        self.tell_of_leaving(Event::Gone(worker), self.scheduler.domain_of(worker));
+    }
+
+    fn fail(&mut self, job: JobId, error: impl Into<JobError>) {
+        self.jobs.deliver(job, error.into().into(), self.now);
+    }
+
     fn carry_out_plan(&mut self) {
+        while let Some((job, limit)) = self.jobs.pop_due_to_start(self.now) {
+            if self.withdraw(job) {
+                self.fail(job, JobError::QueueTimeout { limit });
+            }
+        }
         while std::mem::take(&mut self.needs_plan) {
             let mut actions = std::mem::take(&mut self.actions);
             self.scheduler.plan(self.now, &mut actions);
@@ -146,21 +181,21 @@ impl State {
 
     /// The error names a worker that is of no more use, and says why.
     fn act(&mut self, action: Action) -> Result<(), (usize, String)> {
-        let index = action.worker().and_then(|worker| self.index_of(worker));
+        let index = action.worker().and_then(|worker| self.channels.attend(worker));
         match (action, index) {
             (Action::Spawn(worker, domain), _) => match self.plugins.blueprint(domain) {
                 Some(blueprint) => {
-                    self.background.to_spawn.push((worker, blueprint));
+                    self.background.to_spawn.push_back((worker, blueprint));
                     self.background.has_new_spawns = true;
                 }
-                None => self.tell(Event::Gone(worker)),
+                None => self.tell_gone(worker),
             },
             (Action::Fail(job, Unrunnable::NoWorkerStarts), _) => {
-                self.jobs.deliver(job, JobError::from(PoolError::CannotStart(self.last_start_error.clone())).into());
+                self.fail(job, PoolError::CannotStart(self.last_start_error.clone()));
             }
             (Action::Fail(job, Unrunnable::StateLost), _) => {
                 let loss = self.jobs.get(job).and_then(|pending| self.plugins.loss(pending.order.spec.id));
-                self.jobs.deliver(job, loss.map_or(JobError::Cancelled, JobError::StateLost).into());
+                self.fail(job, loss.map_or(JobError::Cancelled, JobError::StateLost));
             }
             // It is being spawned, and will be killed when it arrives.
             (_, None) => {}
@@ -181,10 +216,6 @@ impl State {
         Ok(())
     }
 
-    fn index_of(&self, worker: WorkerId) -> Option<usize> {
-        self.channels.iter().position(|channel| channel.id == worker)
-    }
-
     fn phase(&self, index: usize) -> Phase {
         self.scheduler.phase(self.channels[index].id)
     }
@@ -198,27 +229,53 @@ impl State {
 /// What callers ask for.
 impl State {
     pub(super) fn open(&mut self, spec: Arc<Spec>) {
-        let opened = Event::Opened(spec.id, self.plugins.open(spec));
+        let terms = self.terms(&spec.tenancy.tenant);
+        let opened = Event::Opened(spec.id, self.plugins.open(spec, terms.tenant), terms);
         self.tell(opened);
     }
 
     pub(super) fn close(&mut self, id: PluginId) {
-        if let Some(spec) = self.plugins.close(id) {
-            self.tell(Event::Closed(id));
+        if let Some((spec, domain)) = self.plugins.close(id) {
+            self.tell_of_leaving(Event::Closed(id), Some(domain));
             self.deferred.closed.push(spec);
         }
     }
 
-    pub(super) fn prestart(&mut self, tenancy: Tenancy, number: u64) {
-        let domain = self.plugins.domain_for(tenancy, number);
-        self.tell(Event::Expected(domain));
+    pub(super) fn prestart(&mut self, tenancy: &Tenancy, number: u64) {
+        let (domain, terms) = (self.plugins.domain_for(tenancy, number), self.terms(&tenancy.tenant));
+        self.tell_of_leaving(Event::Expected(domain, terms), Some(domain));
+    }
+
+    pub(super) fn set_quota(&mut self, tenant: &Tenant, quota: Quota) {
+        let terms = self.tenants.set_quota(tenant, quota);
+        self.tell(Event::QuotaChanged(terms));
+    }
+
+    fn terms(&mut self, tenant: &Tenant) -> Terms {
+        let is_in_use = |id| self.scheduler.knows_tenant(id) || self.jobs.tally(id).unfinished > 0;
+        for forgotten in self.tenants.forget_unused(is_in_use) {
+            self.jobs.forget_tenant(forgotten);
+        }
+        self.tenants.terms(tenant)
+    }
+
+    fn tenant_of(&mut self, spec: &Spec) -> TenantId {
+        self.plugins.tenant(spec.id).unwrap_or_else(|| self.terms(&spec.tenancy.tenant).tenant)
+    }
+
+    pub(super) fn has_room_for(&mut self, order: &Order, capacity: usize) -> bool {
+        let tenant = self.tenant_of(&order.spec);
+        self.scheduler.queued_of(tenant) < capacity && self.scheduler.admits(order.lane())
     }
 
     pub(super) fn submit(&mut self, order: Box<Order>) {
-        let (job, submitted) = (order.id, self.jobs.insert(order));
+        let is_admitted = !order.is_callers() || self.scheduler.admits(order.lane());
+        let (job, tenant) = (order.id, self.tenant_of(&order.spec));
+        let submitted = self.jobs.insert(order, tenant, self.now);
         match self.stage {
-            Stage::Open => self.tell(submitted),
-            Stage::Closing | Stage::Stopping => self.jobs.deliver(job, JobError::from(PoolError::Closed).into()),
+            Stage::Open if is_admitted => self.tell(submitted),
+            Stage::Open => self.fail(job, PoolError::QueueFull),
+            Stage::Closing | Stage::Stopping => self.fail(job, PoolError::Closed),
         }
     }
 
@@ -227,9 +284,9 @@ impl State {
         pending.cancel(self.now);
         let place = pending.place;
         if self.withdraw(job) {
-            self.jobs.deliver(job, JobError::Cancelled.into());
+            self.fail(job, JobError::Cancelled);
         } else if let Place::Offered { worker, seq, .. } = place
-            && let Some(index) = self.index_of(worker)
+            && let Some(index) = self.channels.attend(worker)
         {
             self.channels[index].control.cancel(seq);
         }
@@ -247,14 +304,14 @@ impl State {
     }
 
     pub(super) fn release(&mut self, job: JobId) {
-        let submitted = self.jobs.get_mut(job).filter(|it| it.place == Place::Withheld).map(|it| it.queue());
+        let submitted = self.jobs.release(job, self.now);
         self.tell(submitted);
     }
 
     /// Takes a job away from the scheduler. Returns `false` if it has started.
     fn withdraw(&mut self, job: JobId) -> bool {
         if let Some(Place::Offered { worker, seq, .. }) = self.jobs.get(job).map(|pending| pending.place)
-            && let Some(index) = self.index_of(worker)
+            && let Some(index) = self.channels.attend(worker)
         {
             self.take_back(index, job, seq);
         }
@@ -268,20 +325,22 @@ impl State {
 
     pub(super) fn reply(
         &mut self,
-        Address { worker, job, call }: Address,
+        Address { worker, job, call, is_host_function }: Address,
         answer: Result<Vec<Bytes>, String>,
         cpu: Duration,
     ) {
-        if let Some(index) = self.index_of(worker)
+        if let Some(index) = self.channels.attend(worker)
             && self.first_job(index).is_some_and(|(first, _)| first == job)
         {
             self.channels[index].reply(call, answer, cpu);
+            self.tell(is_host_function.then_some(Event::Answered(worker)));
         }
     }
 
     pub(super) fn forget(&mut self, plugin: PluginId, kept: KeptId) {
-        if let Some(channel) = self.channels.iter_mut().find(|it| it.dedicated_to == Some(plugin) && it.is_open()) {
-            channel.send(&Message::Forget(kept));
+        let index = self.scheduler.worker_of(plugin).and_then(|worker| self.channels.attend(worker));
+        if let Some(index) = index.filter(|&index| self.channels[index].is_open()) {
+            self.channels[index].send(&Message::Forget(kept));
         }
     }
 
@@ -301,28 +360,43 @@ impl State {
     }
 
     pub(super) fn has_traffic(&self) -> bool {
-        self.channels.iter().any(Channel::has_traffic)
+        self.channels.attended().iter().any(Channel::has_traffic)
     }
 
     pub(super) fn outlook(&mut self) -> Outlook {
         self.carry_out_plan();
         let (busy, soonest) = self.scheduler.busy_and_soonest();
-        Outlook { now: self.now, busy, soonest, is_transferring: self.channels.iter().any(Channel::is_transferring) }
+        Outlook {
+            now: self.now,
+            busy,
+            soonest,
+            is_transferring: self.channels.attended().iter().any(Channel::is_transferring),
+        }
     }
 
     pub(super) fn stats(&mut self, compilations: u64) -> Stats {
         self.read_all();
-        let live = || self.channels.iter().filter(|channel| !channel.is_killed());
-        let is_busy =
-            |it: &&Channel| self.scheduler.held(it.id).next().is_some_and(|(_, seq)| it.control.is_claimed(seq));
-        let busy = live().filter(is_busy).count();
+        let live = || self.channels.all().iter().filter(|channel| !channel.is_killed());
+        let running = |it: &Channel| self.scheduler.held(it.id).next().filter(|&(_, seq)| it.control.is_claimed(seq));
+        let mut busy_by_tenant = IdMap::<TenantId, usize>::default();
+        for pending in live().filter_map(running).filter_map(|(job, _)| self.jobs.get(job)) {
+            *busy_by_tenant.entry(pending.tenant).or_default() += 1;
+        }
+        let of_tenant = |(name, id): (&Tenant, TenantId)| {
+            self.jobs
+                .tally(id)
+                .of_tenant(name.as_deref().map(str::to_owned), busy_by_tenant.get(&id).map_or(0, |busy| *busy))
+        };
+        let busy = busy_by_tenant.values().sum();
         Stats {
             workers: live().map(Channel::pid).collect(),
             busy,
             queued: self.jobs.unfinished().saturating_sub(busy),
+            starts: self.starts,
             restarts: self.restarts,
             compilations,
-            outcomes: self.jobs.outcomes(),
+            outcomes: self.jobs.total().outcomes(),
+            tenants: self.tenants.all().map(of_tenant).collect(),
         }
     }
 }
@@ -332,7 +406,7 @@ impl State {
     /// Reads from the workers that say they have written, and returns whether any had.
     pub(super) fn read_all(&mut self) -> bool {
         let mut has_read = false;
-        for index in 0..self.channels.len() {
+        for index in 0..self.channels.attended().len() {
             if self.channels[index].is_open() && self.channels[index].unread() > 0 {
                 has_read |= self.read(index, Reading::Counted);
             }
@@ -360,7 +434,10 @@ impl State {
             Ok(None) => {}
             Ok(Some(confinement)) => {
                 self.deferred.events.extend(events::Event::if_unconfined(confinement));
-                self.deferred.events.push(events::Event::WorkerStarted { pid: channel.pid() });
+                self.deferred.events.push(events::Event::WorkerStarted {
+                    subject: Subject::tenant(&channel.tenant),
+                    pid: channel.pid(),
+                });
                 self.tell(Event::Ready(self.channels[index].id));
             }
             Err(why) => self.lose(index, &why, None),
@@ -395,13 +472,17 @@ impl State {
         match message {
             FromWorker::Printed => channel.front.is_ring_full = true,
             FromWorker::Retiring => channel.front.is_last = true,
-            FromWorker::Call(number, call) => self.deferred.calls.push(DeferredCall {
-                services: pending.order.services().clone(),
-                address: Address { worker, job, call: number },
-                call,
-                argument: bulk,
-                caller: pending.caller(deadline::elapsed(channel, seq, self.now).unwrap_or_default()),
-            }),
+            FromWorker::Call(number, call) => {
+                let is_host_function = matches!(call, Call::HostFn(..));
+                self.deferred.calls.push(DeferredCall {
+                    services: pending.order.services().clone(),
+                    address: Address { worker, job, call: number, is_host_function },
+                    call,
+                    argument: bulk,
+                    caller: pending.caller(deadline::elapsed(channel, seq, self.now).unwrap_or_default()),
+                });
+                self.tell(is_host_function.then_some(Event::Called(worker)));
+            }
             FromWorker::Done(report) => self.accept_report(index, job, report, bulk)?,
         }
         Ok(())
@@ -412,6 +493,10 @@ impl State {
         let (channel, order) = (&mut self.channels[index], &self.jobs.get(job).ok_or(Violation::NoJob)?.order);
         let Front { captured, is_last, .. } = channel.finish_job(order, report.usage.memory);
         let (worker, dedicated_to) = (channel.id, channel.dedicated_to);
+        if channel.note_memory(report.usage.memory) {
+            self.background.to_measure.push_back((self.now + MEASURING_DELAY, worker));
+        }
+        let started = Duration::from_nanos(report.usage.started_nanos);
         let has_lost_state = dedicated_to.is_some()
             && !order.rolls_back()
             && report.verdict.as_ref().is_err_and(|it| !it.spares_instance());
@@ -422,12 +507,12 @@ impl State {
                 .note_loss(dedicated_to, format!("an earlier call ended with the status `{}`", outcome.status()));
             self.retire(index);
         }
-        self.conclude(job, outcome);
+        self.conclude(job, outcome, started);
         Ok(())
     }
 
-    fn conclude(&mut self, job: JobId, outcome: Outcome<Payload>) {
-        let retry = self.jobs.conclude(job, outcome, self.stage != Stage::Stopping, self.now);
+    fn conclude(&mut self, job: JobId, outcome: Outcome<Payload>, started: Duration) {
+        let retry = self.jobs.conclude(job, outcome, started, self.stage != Stage::Stopping, self.now);
         self.tell(retry);
     }
 
@@ -453,7 +538,7 @@ impl State {
 
     /// Goes on with whatever was waiting for a sink.
     pub(super) fn resume_output(&mut self) {
-        for index in 0..self.channels.len() {
+        for index in 0..self.channels.attended().len() {
             self.make_room(index);
         }
         self.jobs.deliver_drained(self.now);
@@ -466,7 +551,7 @@ impl State {
     pub(super) fn attend(&mut self, ready: &[u64]) -> Vec<Channel> {
         let mut exited = Vec::new();
         for (worker, port) in ready.iter().copied().map(Port::of_token) {
-            let Some(index) = self.index_of(worker) else { continue };
+            let Some(index) = self.channels.attend(worker) else { continue };
             self.channels[index].disarmed(port);
             match port {
                 Port::Exit => exited.push(self.reap(index)),
@@ -484,19 +569,24 @@ impl State {
     /// When [`State::attend`] is due, if no descriptor becomes ready first.
     pub(super) fn next_attention(&self, may_spawn: impl Fn(&Blueprint) -> bool) -> Option<Duration> {
         let Background { to_spawn, next_tick, is_dormant, .. } = &self.background;
-        let is_starting = || (0..self.channels.len()).any(|index| self.phase(index) == Phase::Starting);
+        let is_starting = || (0..self.channels.attended().len()).any(|index| self.phase(index) == Phase::Starting);
         if to_spawn.iter().any(|(_, blueprint)| may_spawn(blueprint)) {
             Some(Duration::ZERO)
         } else if *is_dormant && to_spawn.is_empty() && !is_starting() {
             self.scheduler.next_retirement()
         } else {
-            Some(*next_tick)
+            Some(self.jobs.next_to_start_by().map_or(*next_tick, |at| at.min(*next_tick)))
         }
     }
 
     pub(super) fn take_spawn(&mut self, may_spawn: impl Fn(&Blueprint) -> bool) -> Option<(WorkerId, Blueprint)> {
         let to_spawn = &mut self.background.to_spawn;
-        to_spawn.iter().rposition(|(_, blueprint)| may_spawn(blueprint)).map(|next| to_spawn.remove(next))
+        to_spawn.iter().position(|(_, blueprint)| may_spawn(blueprint)).and_then(|next| to_spawn.remove(next))
+    }
+
+    /// What a spare worker should get ready for, or `None` if the pool should not have one.
+    pub(super) fn runtime_for_spare(&self) -> Option<RuntimeSettings> {
+        self.plugins.latest_runtime.filter(|_| self.stage == Stage::Open && self.scheduler.has_place_for_spare())
     }
 
     pub(super) fn spawned(&mut self, worker: WorkerId, channel: Result<Channel, String>) {
@@ -505,17 +595,18 @@ impl State {
                 if self.scheduler.phase(worker) == Phase::Dying {
                     channel.kill();
                 }
-                self.channels.push(channel);
+                self.starts += 1;
+                self.channels.insert(channel);
             }
             Err(why) => {
                 self.last_start_error = why;
-                self.tell(Event::Gone(worker));
+                self.tell_gone(worker);
             }
         }
     }
 
     fn tick(&mut self) {
-        for index in 0..self.channels.len() {
+        for index in 0..self.channels.attended().len() {
             if self.channels[index].is_open() {
                 self.watch(index);
             } else if self.phase(index) == Phase::Starting && self.now > self.channels[index].spawned_at + START_TIMEOUT
@@ -528,12 +619,26 @@ impl State {
         }
         self.read_all();
         self.resume_output();
+        self.measure();
         // Time alone can give the scheduler something to do.
         self.needs_plan = true;
         self.background.next_tick = self.now + LAG;
         // While jobs keep coming, ticking on is cheaper than being woken for each.
         let submitted_before = std::mem::replace(&mut self.background.submitted_at_tick, self.jobs.submitted());
         self.background.is_dormant = submitted_before == self.jobs.submitted() && self.jobs.is_empty();
+    }
+
+    /// Tells the scheduler how much memory workers have kept, so that it can retire idle ones if that is too much.
+    fn measure(&mut self) {
+        for _ in 0..MEASURED_AT_ONCE {
+            let Some((_, worker)) = self.background.to_measure.pop_front_if(|(due, _)| *due <= self.now) else {
+                return;
+            };
+            if let Some(index) = self.channels.attend(worker) {
+                let bytes = self.channels[index].measure();
+                self.tell(Event::Measured { worker, bytes });
+            }
+        }
     }
 
     /// Kills a worker that does not start its job, or does not stop it.
@@ -590,7 +695,13 @@ impl State {
             Phase::Starting => why.clone_into(&mut self.last_start_error),
             Phase::Serving => {
                 self.restarts += 1;
-                self.deferred.events.push(events::Event::WorkerLost { pid: channel.pid(), why: why.to_owned() });
+                let pending = self.first_job(index).and_then(|(job, _)| self.jobs.get(job));
+                let subject = pending.map_or_else(|| Subject::tenant(&channel.tenant), |it| Subject::job(&it.order));
+                self.deferred.events.push(events::Event::WorkerLost {
+                    subject,
+                    pid: channel.pid(),
+                    why: why.to_owned(),
+                });
                 self.plugins.note_loss(channel.dedicated_to, format!("its worker {why}"));
             }
         }
@@ -599,13 +710,14 @@ impl State {
             Some(failure) => JobError::new(failure.clone(), &order.limits, &order.spec.name),
             None => JobError::Crashed(why.to_owned()),
         });
-        let withdrawal = unstarted.and_then(|(job, _)| self.jobs.count_lost_worker(job, why));
+        let withdrawal = unstarted.and_then(|(job, _)| self.jobs.count_lost_worker(job, why, self.now));
         self.tell(withdrawal);
     }
 
     /// Ends a worker that has done nothing wrong.
     fn retire(&mut self, index: usize) {
-        self.deferred.events.push(events::Event::WorkerRetired { pid: self.channels[index].pid() });
+        let (subject, pid) = (Subject::tenant(&self.channels[index].tenant), self.channels[index].pid());
+        self.deferred.events.push(events::Event::WorkerRetired { subject, pid });
         self.kill(index, |_| JobError::Cancelled);
     }
 
@@ -624,7 +736,8 @@ impl State {
             }
             (outcome.worker_pid, outcome.captured) = (Some(channel.pid()), std::mem::take(&mut channel.front).captured);
             self.tell(Event::Finished { worker, took: outcome.usage.wall });
-            self.conclude(job, outcome);
+            let started = self.now.saturating_sub(outcome.usage.wall);
+            self.conclude(job, outcome, started);
         }
         self.tell(Event::Lost(worker));
     }
@@ -635,8 +748,8 @@ impl State {
         // What it wrote before it died still counts.
         while self.read(index, Reading::Forced) {}
         self.lose(index, &exit.to_string(), None);
-        self.tell(Event::Gone(self.channels[index].id));
-        self.channels.swap_remove(index)
+        self.tell_gone(self.channels[index].id);
+        self.channels.remove(index)
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -649,14 +762,14 @@ impl State {
         for job in self.jobs.ids() {
             self.cancel(job);
         }
-        for index in 0..self.channels.len() {
-            if self.phase(index) != Phase::Dying {
+        for worker in self.channels.all().iter().map(|channel| channel.id).collect::<Vec<_>>() {
+            if let Some(index) = self.channels.attend(worker).filter(|&index| self.phase(index) != Phase::Dying) {
                 self.retire(index);
             }
         }
         for job in self.jobs.ids() {
-            self.jobs.deliver(job, JobError::Cancelled.into());
+            self.fail(job, JobError::Cancelled);
         }
-        std::mem::take(&mut self.channels)
+        self.channels.take_all()
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Each tenant has a queue for each kind of work, so a task only ever waits behind others of its own tenant and kind.
 
+use crate::spec::Limit;
 use crate::sync::{contain, lock};
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -39,7 +40,6 @@ struct Task {
     is_wanted: Box<dyn Fn() -> bool + Send>,
 }
 
-#[derive(Default)]
 pub(crate) struct Threads {
     state: Mutex<State>,
     task_ready: Condvar,
@@ -54,6 +54,9 @@ struct State {
     ready: VecDeque<(QueueId, Task)>,
     idle: usize,
     is_dismissed: bool,
+    /// How many host functions of a tenant may run at once: what all inherit, and what some have of their own.
+    inherited_quota: Limit<usize>,
+    quotas: HashMap<Tenant, Limit<usize>>,
 }
 
 #[derive(Default)]
@@ -63,6 +66,14 @@ struct Queue {
 }
 
 impl Threads {
+    pub(super) fn new(inherited_quota: Limit<usize>) -> Arc<Self> {
+        Arc::new(Self { state: Mutex::new(State { inherited_quota, ..State::default() }), task_ready: Condvar::new() })
+    }
+
+    pub(super) fn set_quota(&self, tenant: Tenant, quota: Limit<usize>) {
+        lock(&self.state).quotas.insert(tenant, quota);
+    }
+
     /// Runs `task` on another thread. If there is none to be had, the task is dropped.
     pub(crate) fn run(
         self: &Arc<Self>,
@@ -88,8 +99,9 @@ impl Threads {
         let state = &mut *guard;
 
         let running = state.queues.get(&id).map_or(0, |queue| queue.running);
+        let is_within_quota = running < state.quota(&id);
         let running_of_kind = state.running.entry(work).or_default();
-        let mut has_thread = running < RESERVED || *running_of_kind < SHARED;
+        let mut has_thread = is_within_quota && (running < RESERVED || *running_of_kind < SHARED);
         if has_thread && state.idle <= state.ready.len() {
             let threads = self.clone();
             match std::thread::Builder::new().name("wexec-task".to_owned()).spawn(move || threads.serve()) {
@@ -147,10 +159,17 @@ impl Threads {
 }
 
 impl State {
+    fn quota(&self, (work, tenant): &QueueId) -> usize {
+        let own = || self.quotas.get(tenant).copied().unwrap_or_default();
+        let quota = if *work == Work::HostFunction { own().or(self.inherited_quota) } else { Limit::Unlimited };
+        quota.value().unwrap_or(usize::MAX)
+    }
+
     /// Gives a thread of the queue its next task, or else takes the thread off the queue.
     fn next_in(&mut self, id: &QueueId) -> Option<Task> {
+        let quota = self.quota(id);
         let queue = self.queues.get_mut(id)?;
-        if let Some(task) = queue.waiting.pop_front() {
+        if let Some(task) = queue.waiting.pop_front_if(|_| queue.running <= quota) {
             return Some(task);
         }
         queue.running -= 1;

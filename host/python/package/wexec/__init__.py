@@ -13,7 +13,7 @@ Each call is a job, which gets a fresh sandbox and ends in exactly one `Outcome`
 from . import _native
 from ._future import Future
 from ._host import HostCall, current_call
-from ._info import Confinement, FunctionInfo, ModuleInfo, Stats
+from ._info import Confinement, FunctionInfo, ModuleInfo, Stats, TenantStats
 from ._interpreter import Interpreter, Repl
 from ._loading import PluginOptions
 from ._native import PoolError, QueueFull
@@ -42,7 +42,7 @@ from ._outcome import (
     Usage,
 )
 from ._plugin import Instance, Plugin
-from ._pool import Pool
+from ._pool import Pool, Quota
 from ._team import Each, Kept, Team
 
 __version__ = _native.VERSION
@@ -80,11 +80,13 @@ __all__ = [
     "Pool",
     "PoolError",
     "QueueFull",
+    "Quota",
     "Repl",
     "StackOverflow",
     "StateLost",
     "Stats",
     "Team",
+    "TenantStats",
     "Timeout",
     "Trap",
     "Usage",

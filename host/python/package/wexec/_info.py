@@ -36,6 +36,17 @@ def parse_module_info(text: str) -> ModuleInfo:
 
 
 @dataclass(frozen=True)
+class TenantStats:
+    """One tenant's part of the `Stats`. `cpu` and `time_queued` are seconds, over its jobs that have ended."""
+
+    busy: int
+    queued: int
+    outcomes: dict[str, int]
+    cpu: float
+    time_queued: float
+
+
+@dataclass(frozen=True)
 class Stats:
     """A pool at one moment."""
 
@@ -45,12 +56,21 @@ class Stats:
     """How many workers have a job."""
     queued: int
     """How many jobs have neither started nor ended."""
+    starts: int
+    """How many workers have been started."""
     restarts: int
     """How many workers have died or had to be killed."""
     compilations: int
     """How many modules have been compiled, rather than found in memory or in the cache."""
     outcomes: dict[str, int]
     """How many jobs have ended with each status."""
+    tenants: dict[str | None, TenantStats]
+    """By name. `None` stands for the plugins that name no tenant."""
+
+
+def parse_stats(text: str) -> Stats:
+    fields = json.loads(text)
+    return Stats(**{**fields, "tenants": {name: TenantStats(**tenant) for name, tenant in fields["tenants"]}})
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ def _log_pool(record: bytes) -> None:
 
 def _log_guest(request: _native.Request) -> None:
     level, fields = json.loads(request.data())
-    _guest.log(level, "%s", fields["message"], extra={"plugin": fields["module"]})
+    extra = {"plugin": fields["module"], "tenant": fields.get("tenant"), "job": int(fields["job"])}
+    _guest.log(level, "%s", fields["message"], extra=extra)
     request.reply(b"")
 
 

@@ -22,6 +22,7 @@ class JobLimits(TypedDict, total=False):
     """Each is a number (of seconds or bytes), a text such as `"64MiB"`, `"none"` to lift it, or `None` to inherit."""
 
     timeout: Time
+    queue_timeout: Time
     cpu_time: Time
     fuel: Amount
     memory: Amount

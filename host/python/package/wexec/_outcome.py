@@ -23,6 +23,8 @@ class Usage:
     memory: int
     memory_refused: bool
     fuel: int | None
+    queued: float
+    """How long it waited for a worker."""
 
 
 class Outcome:
@@ -170,7 +172,7 @@ class StackOverflow(JobError):
 
 
 class Timeout(JobError, TimeoutError):
-    """The job ran past its `timeout`."""
+    """The job ran past its `timeout`, or did not start within its `queue_timeout`."""
 
     status = "timeout"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from . import _logging, _native, _threads, _values
 from ._future import Unfinished, wait_for
 from ._host import Reentry, current
-from ._info import Confinement, ModuleInfo, Stats, parse_module_info
+from ._info import Confinement, ModuleInfo, Stats, parse_module_info, parse_stats
 from ._interpreter import Interpreter
 from ._loading import PluginOptions
 from ._loading import Settings as PluginSettings
@@ -27,11 +26,32 @@ Language = Literal["python", "javascript"]
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Quota:
+    """Bounds on one tenant. `None` inherits, and `"none"` lifts one."""
+
+    running: int | Literal["none"] | None = None
+    """How many of its jobs may be in progress at once."""
+    queued: int | Literal["none"] | None = None
+    """How many may wait for a worker. One more raises `QueueFull`. Those of a `map` do not count."""
+    host_threads: int | Literal["none"] | None = None
+    """How many of its host functions may be running, those of jobs that have ended included."""
+
+
+def _quota_fields(quota: Quota) -> list[tuple[bool, int | None]]:
+    if not isinstance(quota, Quota):
+        raise TypeError(f"a quota is a `wexec.Quota`, not {type(quota).__name__}")
+    return [(it is not None, None if it == "none" else _optional_count(name, it)) for name, it in vars(quota).items()]
+
+
 @dataclass(frozen=True)
 class Settings:
     """Those of a pool, as Rust reads them. `None` is the default."""
 
     workers: int | None
+    max_processes: int | None
+    max_waiting: int | None
+    tenant_quota: list[tuple[bool, int | None]]
     max_jobs_per_worker: int | None
     queue_capacity: int | None
     idle_timeout: float | None
@@ -57,6 +77,9 @@ class Pool:
         self,
         workers: int | None = None,
         *,
+        max_processes: int | None = None,
+        max_waiting: int | None = None,
+        tenant_quota: Quota | None = None,
         max_jobs_per_worker: int | None = None,
         queue_capacity: int | None = None,
         idle_timeout: float | None = None,
@@ -68,6 +91,9 @@ class Pool:
     ) -> None:
         """`workers` is how many jobs run at once, by default one for each core. Plugins inherit the `limits`.
 
+        Up to `max_waiting` more jobs may be waiting for a host function: four for each core, or none if `workers` is
+        given. Idle workers stay, up to `max_processes` in all. Each tenant inherits the `tenant_quota`.
+
         A worker is replaced after `max_jobs_per_worker`, and retires after `idle_timeout` seconds without a job.
         `cache` is a folder for compiled modules, or `False` for none. With `require_confinement`, a kernel that lacks
         Landlock or seccomp is an error and not a warning.
@@ -77,6 +103,9 @@ class Pool:
             raise TypeError(f"`idle_timeout` is a number of seconds, not {type(idle_timeout).__name__}")
         settings = Settings(
             workers=_optional_count("workers", workers),
+            max_processes=_optional_count("max_processes", max_processes),
+            max_waiting=_optional_count("max_waiting", max_waiting),
+            tenant_quota=_quota_fields(Quota() if tenant_quota is None else tenant_quota),
             max_jobs_per_worker=_optional_count("max_jobs_per_worker", max_jobs_per_worker),
             queue_capacity=_optional_count("queue_capacity", queue_capacity),
             idle_timeout=idle_timeout,
@@ -89,7 +118,7 @@ class Pool:
         _threads.start()
         _logging.read_levels()
         self._native = _native.Pool(settings, parse_limits(limits))
-        self._reentry = Reentry(self._native.workers())
+        self._reentry = Reentry(self._native.workers() + self._native.max_waiting())
         self._unfinished = Unfinished(self._native)
 
     def _configure(self, builder: _native.Builder, given: PluginOptions) -> tuple[_native.Builder, PluginSettings]:
@@ -163,10 +192,14 @@ class Pool:
         """The most jobs that run at once."""
         return self._native.workers()
 
+    def set_quota(self, tenant: str, quota: Quota, /) -> None:
+        """Gives one tenant a quota, in place of any that it was given before."""
+        self._native.set_quota(as_text("the tenant", tenant), _quota_fields(quota))
+
     def stats(self) -> Stats:
-        """Counts workers, jobs and outcomes."""
+        """Counts workers, jobs and outcomes, in all and for each tenant."""
         self._native.require_own()
-        return Stats(**json.loads(self._native.stats()))
+        return parse_stats(self._native.stats())
 
     def confinement(self) -> Confinement:
         """Starts a process to see how it is confined on this machine."""

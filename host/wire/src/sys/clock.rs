@@ -1,7 +1,10 @@
 //! Clocks whose readings mean the same in every process, and so can go in the control page.
 
 use nix::libc;
+use nix::sys::timerfd::{self, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use nix::time::{ClockId, clock_gettime};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 /// The time on the monotonic clock.
@@ -24,6 +27,35 @@ impl CpuClock {
     /// Unlike [`monotonic`], this is a real system call.
     pub fn read(self) -> Duration {
         read(self.0)
+    }
+}
+
+/// Wakes a thread later, without waking it now. Its descriptor is readable from when it rings until it is cleared.
+pub struct Alarm(TimerFd);
+
+impl Alarm {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(TimerFd::new(timerfd::ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC)?))
+    }
+
+    pub fn set(&self, delay: Duration) {
+        // A delay of zero would cancel it. The call only fails for a time that is not valid.
+        let _ = self.0.set(Expiration::OneShot(delay.max(Duration::from_nanos(1)).into()), TimerSetTimeFlags::empty());
+    }
+
+    pub fn cancel(&self) {
+        let _ = self.0.unset();
+    }
+
+    /// Returns whether it had rung.
+    pub fn clear(&self) -> bool {
+        nix::unistd::read(&self.0, &mut [0; 8]).is_ok()
+    }
+}
+
+impl AsFd for Alarm {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

@@ -11,6 +11,7 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
@@ -114,12 +115,28 @@ pub fn address_space_limit() -> Option<u64> {
     getrlimit(Resource::RLIMIT_AS).ok().map(|(soft, _)| soft).filter(|&soft| soft != RLIM_INFINITY)
 }
 
-/// Reads how much private memory this process has in use. Open it before confinement hides `/proc`.
+/// How much memory this process and its children can have: that of the machine, or the lowest limit of its cgroups.
+pub fn total() -> u64 {
+    let machine = nix::sys::sysinfo::sysinfo().map_or(u64::MAX, |info| info.ram_total());
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    let limit = |group: &Path| {
+        std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(group).join("memory.max")).ok()?.trim().parse().ok()
+    };
+    Path::new(own).ancestors().filter_map(limit).fold(machine, u64::min)
+}
+
+/// Reads how much private memory a process has in use.
 pub struct Footprint(File);
 
 impl Footprint {
+    /// That of this process. Open it before confinement hides `/proc`.
     pub fn open() -> io::Result<Self> {
         File::open("/proc/self/statm").map(Self)
+    }
+
+    pub fn of(pid: u32) -> io::Result<Self> {
+        File::open(format!("/proc/{pid}/statm")).map(Self)
     }
 
     pub fn bytes(&self) -> Option<u64> {

@@ -40,6 +40,7 @@ const ALWAYS: &[c_long] = &[
     libc::SYS_clock_gettime,
     libc::SYS_clock_getres,
     libc::SYS_clock_nanosleep,
+    libc::SYS_timerfd_settime,
     libc::SYS_restart_syscall,
     // Traps arrive as signals.
     libc::SYS_rt_sigaction,

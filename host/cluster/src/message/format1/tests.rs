@@ -27,6 +27,7 @@ fn a_chunk_has_the_released_bytes() {
         plugin_limits: Limits::default().memory(64),
         reuse: true,
         retries: 300,
+        tenant: None,
     };
     let jobs = vec![
         (0, 0, JobInput::None),
@@ -63,7 +64,8 @@ fn outcomes_have_the_released_bytes() {
     assert_eq!(line(0), r#"{"status":"ok","output":{"a":1.10}}"#);
     assert_eq!(line(1), r#"{"status":"ok","output_base64":"AP8="}"#);
     assert_eq!(line(2), r#"{"status":"ok","stdout":"o","stderr":"e","files":{"out":"f"}}"#);
-    let usage = r#"{"wall_ms":1000.002,"cpu_ms":0.003,"memory_bytes":65536,"memory_refused":true,"fuel":77}"#;
+    let usage =
+        r#"{"wall_ms":1000.002,"cpu_ms":0.003,"queued_ms":0.000,"memory_bytes":65536,"memory_refused":true,"fuel":77}"#;
     assert_eq!(line(6), format!(r#"{{"status":"exit","error":"exit","exit_code":3,"attempts":2,"usage":{usage}}}"#));
     assert_eq!(line(8), r#"{"status":"trap","error":"trap","backtrace":"  0: f"}"#);
     // The text of each failure is the name of its status.
@@ -78,9 +80,10 @@ fn every_status_has_a_place() {
 }
 
 #[test]
-fn a_later_limit_follows_the_released_bytes() {
+fn later_limits_and_tenants_follow_the_released_bytes() {
     let mut chunk = Chunk::decode(CHUNK).unwrap();
     Arc::make_mut(&mut chunk.targets[0]).plugin_limits.init_timeout = Duration::from_secs(9).into();
+    Arc::make_mut(&mut chunk.targets[0]).tenant = Some("acme".into());
     assert!(chunk.encode().unwrap().starts_with(CHUNK));
     assert_eq!(Chunk::decode(&chunk.encode().unwrap()), Some(chunk));
 

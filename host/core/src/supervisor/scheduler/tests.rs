@@ -1,271 +1,234 @@
-//! Drives the scheduler with a model of the supervisor, through seeded orders of events.
+//! Drives the scheduler through seeded orders of events, and through simulated time.
 
+use super::model::{DEDICATED, Model, Work, home, settings};
 use super::*;
 use proptest::prelude::*;
-use std::collections::BTreeSet;
-use wexec_wire::control::WINDOW;
 
-/// Plugins 0 and 1 share a domain, 2 and 3 have one each, and 4 is dedicated.
-fn domain(plugin: PluginId) -> Domain {
-    match plugin.0 {
-        4 => Domain::Dedicated(plugin),
-        id => Domain::Shared(id.max(1)),
-    }
-}
-
-struct Process {
-    domain: Domain,
-    phase: Phase,
-    held: VecDeque<(JobId, Seq)>,
-    loaded: BTreeSet<PluginId>,
-    finished: u64,
-}
-
-struct Model {
-    scheduler: Scheduler,
-    now: Duration,
-    processes: BTreeMap<WorkerId, Process>,
-    /// The jobs that have not ended.
-    open: BTreeMap<JobId, Lane>,
-    submitted: u64,
-    failed: Vec<Unrunnable>,
-}
+const PLUGINS: u64 = 8;
 
 #[derive(Clone, Debug)]
 enum Step {
-    Submit {
-        plugin: u64,
-        bulk: bool,
-        count: u16,
-        bytes: usize,
-    },
+    Submit { plugin: u64, bulk: bool, count: u16, bytes: usize },
     Cancel(usize),
     Expect(u64),
-    /// A worker does what comes next: it becomes ready, ends this many jobs, or exits.
+    Quota { plugin: u64, max_running: usize, max_queued: usize },
     Progress(usize, u8),
+    SetInCall(usize, bool),
+    Measure(usize, u64),
     Crash(usize),
     Wait(u64),
 }
 
-impl Model {
-    fn new(workers: usize, jobs_per_worker: u64) -> Self {
-        let mut scheduler = Scheduler::new(Settings {
-            workers,
-            jobs_per_worker,
-            max_loaded: workers.min(2),
-            idle_timeout: Duration::from_secs(1),
-        });
-        (0..5).map(PluginId).for_each(|id| scheduler.on(Event::Opened(id, domain(id)), Duration::ZERO));
-        Self {
-            scheduler,
-            now: Duration::ZERO,
-            processes: BTreeMap::new(),
-            open: BTreeMap::new(),
-            submitted: 0,
-            failed: vec![],
-        }
-    }
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
 
-    fn tell(&mut self, event: Event) {
-        self.scheduler.on(event, self.now);
-    }
+fn computing(takes: Duration) -> Work {
+    Work { takes, waits: false }
+}
 
-    fn end(&mut self, job: JobId) {
-        assert!(self.open.remove(&job).is_some(), "{job:?} ended twice");
-    }
+fn single(plugin: u64) -> Lane {
+    (PluginId(plugin), Traffic::Single)
+}
 
-    fn is_held(&self, job: JobId) -> bool {
-        self.processes.values().flat_map(|process| &process.held).any(|held| held.0 == job)
-    }
-
-    fn take_back(&mut self, worker: WorkerId, keep: usize) {
-        let held = &mut self.processes.get_mut(&worker).unwrap().held;
-        for (job, _) in held.split_off(keep.min(held.len())).into_iter().rev() {
-            self.tell(Event::Returned { worker, job });
-        }
-    }
-
-    fn finish(&mut self, worker: WorkerId) {
-        let process = self.processes.get_mut(&worker).unwrap();
-        if let Some((job, _)) = process.held.pop_front() {
-            process.finished += 1;
-            self.end(job);
-            self.tell(Event::Finished { worker, took: Duration::from_micros(5) });
-        }
-    }
-
-    fn submit(&mut self, lane: Lane, bytes: usize) -> JobId {
-        let job = JobId(self.submitted);
-        self.submitted += 1;
-        self.open.insert(job, lane);
-        self.tell(Event::Submitted { job, lane, bytes });
-        job
-    }
-
-    fn step(&mut self, step: Step) {
-        let pick = |index: usize| self.processes.keys().nth(index % self.processes.len().max(1)).copied();
-        match step {
-            Step::Submit { plugin, bulk, count, bytes } => {
-                let traffic = if bulk && plugin != 4 { Traffic::Bulk } else { Traffic::Single };
-                (0..count).for_each(|_| _ = self.submit((PluginId(plugin), traffic), bytes));
+fn take(model: &mut Model, step: Step) {
+    let pick = |index: usize| model.processes.keys().nth(index % model.processes.len().max(1)).copied();
+    match step {
+        Step::Submit { plugin, bulk, count, bytes } => {
+            let traffic = if bulk && plugin != DEDICATED { Traffic::Bulk } else { Traffic::Single };
+            for _ in 0..count {
+                model.submit((PluginId(plugin), traffic), bytes, computing(Duration::from_micros(5)));
             }
-            Step::Cancel(index) => {
-                let chosen = self.open.iter().nth(index % self.open.len().max(1));
-                if let Some((&job, &lane)) = chosen.filter(|(job, _)| !self.is_held(**job)) {
-                    self.end(job);
-                    self.tell(Event::Withdrawn { job, lane });
-                }
-            }
-            Step::Progress(index, jobs) => pick(index).into_iter().for_each(|worker| self.progress(worker, jobs)),
-            Step::Crash(index) => pick(index).into_iter().for_each(|worker| {
-                self.take_back(worker, 1);
-                self.finish(worker);
-                self.processes.get_mut(&worker).unwrap().phase = Phase::Dying;
-                self.tell(Event::Lost(worker));
-            }),
-            Step::Expect(plugin) => self.tell(Event::Expected(domain(PluginId(plugin)))),
-            Step::Wait(millis) => self.now += Duration::from_millis(millis),
         }
-        self.settle();
-    }
-
-    fn progress(&mut self, worker: WorkerId, jobs: u8) {
-        let process = self.processes.get_mut(&worker).unwrap();
-        match process.phase {
-            Phase::Starting => {
-                process.phase = Phase::Serving;
-                self.tell(Event::Ready(worker));
+        Step::Cancel(index) => {
+            let chosen = model.open.iter().nth(index % model.open.len().max(1));
+            if let Some((&job, &(lane, _))) = chosen.filter(|(job, _)| !model.is_held(**job)) {
+                model.end(job);
+                model.tell(Event::Withdrawn { job, lane });
             }
-            Phase::Serving => (0..jobs).for_each(|_| self.finish(worker)),
-            Phase::Dying => {
-                self.processes.remove(&worker);
-                self.tell(Event::Gone(worker));
+        }
+        Step::Expect(DEDICATED) => {}
+        Step::Expect(plugin) => model.tell(Event::Expected(home(plugin).0, model.terms(home(plugin).1))),
+        Step::Quota { plugin, max_running, max_queued } => {
+            model.set_quota(Terms { tenant: home(plugin).1, max_running, max_queued });
+        }
+        Step::Wait(millis) => model.now += ms(millis),
+        Step::Progress(index, _) | Step::SetInCall(index, _) | Step::Measure(index, _) | Step::Crash(index) => {
+            let Some(worker) = pick(index) else { return };
+            match step {
+                Step::Progress(_, jobs) => model.progress(worker, jobs),
+                Step::SetInCall(_, is_in_call) => model.set_in_call(worker, is_in_call),
+                Step::Measure(_, bytes) => model.tell(Event::Measured { worker, bytes }),
+                _ => model.crash(worker),
             }
         }
     }
-
-    fn settle(&mut self) {
-        for _ in 0..20 {
-            let mut actions = Vec::new();
-            self.scheduler.plan(self.now, &mut actions);
-            if actions.is_empty() {
-                for (&worker, process) in &self.processes {
-                    assert_eq!(self.scheduler.phase(worker), process.phase);
-                    assert!(self.scheduler.held(worker).eq(process.held.iter().copied()));
-                }
-                let held: usize = self.processes.values().map(|process| process.held.len()).sum();
-                return assert_eq!(self.scheduler.queued() + held, self.open.len());
-            }
-            actions.into_iter().for_each(|action| self.act(action));
-        }
-        panic!("the scheduler does not come to rest");
-    }
-
-    fn act(&mut self, action: Action) {
-        let settings = self.scheduler.settings;
-        match action {
-            Action::Spawn(worker, domain) => {
-                let (held, loaded) = (VecDeque::new(), BTreeSet::new());
-                self.processes.insert(worker, Process { domain, phase: Phase::Starting, held, loaded, finished: 0 });
-                assert!(
-                    self.processes.values().filter(|it| matches!(it.domain, Domain::Shared(_))).count()
-                        <= settings.workers
-                );
-            }
-            Action::Load(worker, plugin) => assert!(self.processes.get_mut(&worker).unwrap().loaded.insert(plugin)),
-            Action::Unload(worker, plugin) => assert!(self.processes.get_mut(&worker).unwrap().loaded.remove(&plugin)),
-            Action::Offer { worker, job, seq } => {
-                assert!(!self.is_held(job));
-                let (plugin, process) = (self.open[&job].0, self.processes.get_mut(&worker).unwrap());
-                assert_eq!((process.phase, process.domain), (Phase::Serving, domain(plugin)));
-                assert!(process.loaded.contains(&plugin));
-                process.held.push_back((job, seq));
-                assert!(seq.0 - process.held[0].1.0 < WINDOW as u64);
-                match process.domain {
-                    Domain::Shared(_) => {
-                        assert!(process.finished + process.held.len() as u64 <= settings.jobs_per_worker)
-                    }
-                    Domain::Dedicated(_) => assert_eq!(process.held.len(), 1),
-                }
-            }
-            Action::Reclaim { worker, keep } => self.take_back(worker, keep),
-            Action::Retire(worker) => {
-                let process = self.processes.get_mut(&worker).unwrap();
-                assert!(process.held.is_empty());
-                process.phase = Phase::Dying;
-            }
-            Action::Fail(job, why) => {
-                self.end(job);
-                self.failed.push(why);
-            }
-        }
-    }
-
-    /// Lets a millisecond pass in which every worker gets on.
-    fn round(&mut self) {
-        self.now += Duration::from_millis(1);
-        for worker in self.processes.keys().copied().collect::<Vec<_>>() {
-            self.progress(worker, 100);
-            self.settle();
-        }
-        self.settle();
-    }
+    model.settle();
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let (count, bytes) =
-        (prop_oneof![4 => 1..4_u16, 1 => 100..400_u16], prop_oneof![9 => 0..100_usize, 1 => Just(1 << 20)]);
+    let count = prop_oneof![4 => 1..4_u16, 1 => 100..400_u16];
+    let bytes = prop_oneof![9 => 0..100_usize, 1 => Just(1 << 20)];
     let step = prop_oneof![
-        3 => (0..5_u64, any::<bool>(), count, bytes).prop_map(|(plugin, bulk, count, bytes)| Step::Submit { plugin, bulk, count, bytes }),
+        4 => (0..PLUGINS, any::<bool>(), count, bytes).prop_map(|(plugin, bulk, count, bytes)| Step::Submit { plugin, bulk, count, bytes }),
         1 => any::<usize>().prop_map(Step::Cancel),
-        8 => (any::<usize>(), any::<u8>()).prop_map(|(worker, jobs)| Step::Progress(worker, jobs)),
+        1 => (0..PLUGINS).prop_map(Step::Expect),
+        1 => (0..PLUGINS, 1..3_usize, 0..5_usize).prop_map(|(plugin, max_running, max_queued)| Step::Quota { plugin, max_running, max_queued }),
+        8 => (any::<usize>(), prop_oneof![Just(0), any::<u8>()]).prop_map(|(worker, jobs)| Step::Progress(worker, jobs)),
+        5 => (any::<usize>(), prop::bool::weighted(0.7)).prop_map(|(worker, is_in_call)| Step::SetInCall(worker, is_in_call)),
+        1 => (any::<usize>(), 0..900_u64).prop_map(|(worker, bytes)| Step::Measure(worker, bytes)),
         1 => any::<usize>().prop_map(Step::Crash),
-        1 => (0..4_u64).prop_map(Step::Expect),
-        2 => prop_oneof![0..20_u64, 0..2000_u64].prop_map(Step::Wait),
+        3 => prop_oneof![4 => 0..20_u64, 1 => 0..2000_u64].prop_map(Step::Wait),
     ];
-    prop::collection::vec(step, 0..80)
+    prop::collection::vec(step, 0..120)
+}
+
+/// Lets time pass while each of `busy` plugins always has jobs queued.
+fn keep_busy(model: &mut Model, busy: &[(u64, Work)], millis: u64) {
+    for _ in 0..millis {
+        for &(plugin, work) in busy {
+            while model.scheduler.plugins[&PluginId(plugin)].lanes[Traffic::Bulk as usize].len() < 24 {
+                model.submit((PluginId(plugin), Traffic::Bulk), 1, work);
+            }
+        }
+        model.tick();
+    }
+}
+
+/// How many milliseconds a call of `plugin` takes meanwhile.
+fn time_of_call(model: &mut Model, busy: &[(u64, Work)], plugin: u64) -> u64 {
+    let call = model.submit(single(plugin), 1, Work::default()).unwrap();
+    let has_ended = |_: &u64| {
+        keep_busy(model, busy, 1);
+        !model.open.contains_key(&call)
+    };
+    (1..2000).find(has_ended).expect("the call starves")
+}
+
+fn lengths() -> impl Strategy<Value = Duration> {
+    prop_oneof![Just(Duration::from_micros(500)), (1..30_u64).prop_map(ms)]
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(150))]
+    #![proptest_config(crate::seeded(200))]
 
     #[test]
-    fn every_job_ends_once_whatever_the_order_of_events(
+    fn every_job_ends_once_and_no_bound_is_passed_whatever_the_order_of_events(
         steps in steps(),
-        workers in 1..5_usize,
+        (workers, max_waiting, more_processes) in (1..4_usize, 0..3_usize, 0..6_usize),
         jobs_per_worker in prop_oneof![Just(u64::MAX), 20..300_u64],
     ) {
-        let mut model = Model::new(workers, jobs_per_worker);
-        steps.into_iter().for_each(|step| model.step(step));
+        let mut model = Model::new(Settings { jobs_per_worker, ..settings(workers, max_waiting, workers + more_processes) }, PLUGINS);
+        steps.into_iter().for_each(|step| take(&mut model, step));
         for _ in 0..20_000 {
             if model.open.is_empty() {
                 break;
             }
-            model.round();
+            model.tick();
         }
         prop_assert!(model.open.is_empty(), "{} jobs never ran", model.open.len());
+
+        // Nothing is kept of what has gone.
+        (0..PLUGINS).for_each(|plugin| model.tell(Event::Closed(PluginId(plugin))));
+        for _ in 0..10 {
+            model.now += ms(1000);
+            model.tick();
+        }
+        prop_assert!(model.processes.is_empty() && model.scheduler.groups.is_empty());
+        prop_assert!(!(0..PLUGINS).any(|plugin| model.scheduler.knows_tenant(home(plugin).1)));
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(24))]
+
+    /// Tenant 0 has three plugins in two domains, and the others one each.
+    #[test]
+    fn tenants_get_equal_time_whatever_their_jobs_and_plugins(
+        takes in [lengths(), lengths(), lengths(), lengths(), lengths()],
+        (workers, more_processes) in (1..4_usize, prop_oneof![0..3_usize, Just(20)]),
+    ) {
+        let mut model = Model::new(settings(workers, 0, workers + more_processes), PLUGINS);
+        let busy: Vec<_> = [0, 1, 2, 3, 5].into_iter().zip(takes.map(computing)).collect();
+        keep_busy(&mut model, &busy, 4000);
+        let used = [0, 3, 5].map(|tenant| model.used[&TenantId(tenant)].as_secs_f64());
+        let (least, most) = (used.into_iter().fold(f64::MAX, f64::min), used.into_iter().fold(0.0, f64::max));
+        prop_assert!(most < 1.2 * least, "{used:?}");
+        prop_assert!(used.iter().sum::<f64>() > 0.8 * 4.0 * workers as f64, "too much time is lost: {used:?}");
+    }
+
+    #[test]
+    fn no_tenant_or_plugin_starves_behind_busy_ones(
+        takes in [lengths(), lengths(), lengths()],
+        waits in any::<[bool; 3]>(),
+        (workers, max_waiting, more_processes) in (1..4_usize, 0..4_usize, 0..8_usize),
+        quota in prop_oneof![1..3_usize, Just(usize::MAX)],
+    ) {
+        let mut model = Model::new(settings(workers, max_waiting, workers + more_processes), PLUGINS);
+        model.set_quota(Terms { max_running: quota, ..model.terms(TenantId(0)) });
+        let busy: Vec<_> = [0, 3, 5].into_iter().zip(takes.into_iter().zip(waits).map(|(takes, waits)| Work { takes, waits })).collect();
+        for plugin in [0, 1, 2, 3, 6, 7] {
+            keep_busy(&mut model, &busy, 200);
+            let took = time_of_call(&mut model, &busy, plugin);
+            prop_assert!(took < 500, "a call of {plugin} took {took} ms");
+        }
     }
 }
 
 #[test]
-fn an_endless_map_starves_no_other_lane() {
-    for (workers, other) in [(1, 0), (1, 1), (1, 2), (4, 1), (4, 2)] {
-        let mut model = Model::new(workers, u64::MAX);
-        model.step(Step::Submit { plugin: 0, bulk: true, count: 30_000, bytes: 1 });
-        (0..10).for_each(|_| model.round());
-        let call = model.submit((PluginId(other), Traffic::Single), 1);
-        (0..60).for_each(|_| model.round());
-        assert!(!model.open.contains_key(&call) && !model.open.is_empty(), "{workers} workers, plugin {other}");
+fn a_quiet_tenant_waits_for_one_job_of_a_busy_one() {
+    let (mut model, busy) = (Model::new(settings(2, 0, 8), PLUGINS), [(0, computing(ms(10)))]);
+    time_of_call(&mut model, &busy, 3);
+    for pause in 1..40 {
+        keep_busy(&mut model, &busy, pause);
+        assert!(time_of_call(&mut model, &busy, 3) <= 11);
     }
+}
+
+#[test]
+fn a_thousand_tenants_start_one_worker_each() {
+    let mut model = Model::new(settings(4, 0, 2000), 1005);
+    for plugin in (0..20).flat_map(|_| 5..1005) {
+        model.submit(single(plugin), 1, computing(Duration::from_micros(10)));
+    }
+    model.scheduler.settings.idle_timeout = Duration::MAX;
+    while !model.open.is_empty() {
+        model.tick();
+    }
+    assert!((1000..1010).contains(&model.starts), "{}", model.starts);
+}
+
+#[test]
+fn the_least_recently_used_worker_makes_way() {
+    let mut model = Model::new(settings(1, 0, 3), PLUGINS);
+    for plugin in [3, 5, 6, 3, 7] {
+        time_of_call(&mut model, &[], plugin);
+    }
+    let domains: Vec<_> = model.processes.values().map(|process| process.domain).collect();
+    assert_eq!(domains, [3, 6, 7].map(Domain::Shared));
+}
+
+#[test]
+fn jobs_that_wait_for_a_host_function_let_others_start() {
+    let mut model = Model::new(settings(2, 64, 100), PLUGINS);
+    for _ in 0..200 {
+        model.submit(single(3), 1, Work { takes: ms(100), waits: true });
+    }
+    let mut most = 0;
+    while !model.open.is_empty() {
+        model.tick();
+        most = most.max(model.busy(None).count());
+    }
+    assert!(most == 66 && model.now < ms(600), "{most} at once, in {:?}", model.now);
 }
 
 #[test]
 fn jobs_fail_once_workers_have_failed_to_start_a_few_times() {
-    let mut model = Model::new(1, u64::MAX);
-    model.step(Step::Submit { plugin: 0, bulk: false, count: 2, bytes: 1 });
+    let mut model = Model::new(settings(1, 0, 1), PLUGINS);
+    take(&mut model, Step::Submit { plugin: 0, bulk: false, count: 2, bytes: 1 });
     for _ in 0..START_TRIES {
         assert_eq!((model.processes.len(), model.open.len()), (1, 2));
-        [Step::Crash(0), Step::Progress(0, 0), Step::Wait(1000)].into_iter().for_each(|step| model.step(step));
+        [Step::Crash(0), Step::Progress(0, 0), Step::Wait(1000)].into_iter().for_each(|step| take(&mut model, step));
     }
     assert_eq!(model.failed, [Unrunnable::NoWorkerStarts; 2]);
     assert!(model.processes.is_empty());
