@@ -198,7 +198,7 @@ fn jobs_behind_a_slow_one_move_to_a_free_worker() {
 
 #[test]
 fn fifty_tenants_share_four_places_and_never_a_process() {
-    let pool = pool(4);
+    let pool = builder(4).max_processes(4).build().unwrap();
     let tenants: Vec<_> =
         (0..50).map(|n| act(&pool.plugin(guest("probe")).tenant(n.to_string()).load().unwrap())).collect();
     let jobs: Vec<_> = (0..200).map(|n| (n % 50, tenants[n % 50].submit(&json!([])))).collect();

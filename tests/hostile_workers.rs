@@ -9,7 +9,7 @@ use wexec_wire::message::Hello;
 fn scripted(folder: &TempDir, script: &str) -> (Pool, Plugin) {
     // Only a worker has descriptor 5. Any other child is real.
     let program = worker_script(folder, &format!("[ -e /dev/fd/5 ] || real \"$@\"\n{script}"));
-    let pool = builder(1).worker_program(program).build().unwrap();
+    let pool = builder(1).max_processes(1).worker_program(program).build().unwrap();
     let plugin = probe(&pool);
     (pool, plugin)
 }
@@ -26,7 +26,7 @@ fn handshake(hello: &str) -> Vec<u8> {
 
 #[test]
 fn frames_that_are_out_of_place_end_only_their_worker() {
-    let report = |seq| frame(&[2, seq, 0, 1, 0, 0, 0, 0, 0, 0]);
+    let report = |seq| frame(&[2, seq, 0, 1, 0, 0, 0, 0, 0, 0, 0]);
     for (name, frames, harm) in [
         ("malformed", frame(&[0xff; 9]), 0),
         ("oversized", u32::MAX.to_le_bytes().to_vec(), 0),

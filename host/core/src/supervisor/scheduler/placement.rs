@@ -24,7 +24,7 @@ enum Start {
 
 impl Scheduler {
     /// Appends what to do now. Once all of that is done, there is nothing more until an event or a tick.
-    pub(in crate::supervisor) fn plan(&mut self, now: Duration, actions: &mut Vec<Action>) {
+    pub(crate) fn plan(&mut self, now: Duration, actions: &mut Vec<Action>) {
         self.pass_time(now);
         while let Some(domain) = self.changed.pop() {
             self.serve_dedicated(domain, now);
