@@ -68,7 +68,7 @@ fn a_module_whose_imports_cannot_be_met_is_not_compiled() {
     for unmet in [
         r#"(module (import "env" "f" (func)))"#,
         r#"(module (import "wasi_snapshot_preview1" "fd_write" (func)))"#,
-        r#"(component (import "acme:shop/cart" (instance (export "f" (func)))) (core module))"#,
+        r#"(component (import "acme:shop/cart" (instance (export "cart" (type (sub resource))) (type (own 0)) (export "f" (func (result 1))))) (core module))"#,
     ] {
         assert!(matches!(load(unmet), LoadError::UnmetImports { .. }), "{unmet}");
     }

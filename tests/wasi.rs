@@ -51,7 +51,7 @@ fn a_name_that_is_not_utf8_hides_no_other() {
     }
     let load = |module| pool.plugin(module).dir(folder.path(), "/odd").load().unwrap();
     assert_eq!(load(wat("list-folder")).call::<_, i32>("count", &()).unwrap(), 4);
-    for tool in [guest("tool")].into_iter().chain(tool_as_component()) {
+    for tool in [guest("tool")].into_iter().chain(component("tool")) {
         assert_eq!(load(tool).command().args(["count", "/odd"]).run().stdout(), b"2\n");
     }
 }

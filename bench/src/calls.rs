@@ -114,3 +114,31 @@ pub(crate) fn payload(bench: &Bench) -> Result<()> {
     }
     Ok(())
 }
+
+/// Guests that were built for other hosts.
+pub(crate) fn others(bench: &Bench) -> Result<()> {
+    let (extism, pool, input, cores) = (&Extism::load(bench)?, bench.pool(bench.cores)?, &bytes(64), bench.cores);
+    let load = |path, reuse| anyhow::Ok(pool.plugin(path).reuse_instances(reuse).load()?.function("echo")?);
+    let (fresh, reused): (Echo, Echo) =
+        (load(bench.guest("bench_peer"), false)?, load(bench.guest("bench_peer"), true)?);
+    let (component, [ours, _]) = (load(bench.component("bench_component"), false)?, echoes(bench, &pool)?);
+    let (large, mut plugin) = (&bytes(1 << 20), extism.plugin()?);
+    let [fresh, extism_fresh, many, extism_many, once, extism_once, component, ours] = race(
+        15,
+        [
+            &mut || echo_many(&fresh, input, 20_000 * cores),
+            &mut || on_threads(cores, 400, || Ok(|| extism.plugin()?.echo(input))),
+            &mut || echo_many(&reused, input, 60_000 * cores),
+            &mut || on_threads(cores, 20_000, || extism.plugin().map(|mut plugin| move || plugin.echo(input))),
+            &mut || repeated(32, || echo_once(&reused, large)),
+            &mut || repeated(32, || plugin.echo(large)),
+            &mut || echo_many(&component, input, 10_000 * cores),
+            &mut || echo_many(&ours, input, 20_000 * cores),
+        ],
+    )?;
+    compare("an Extism plugin in a `map`, fresh", &fresh, "Extism, fresh", &extism_fresh, Target::Rate(30.0));
+    compare("an Extism plugin in a `map`, reused", &many, "Extism, reused", &extism_many, Target::Rate(3.0));
+    compare("an Extism plugin, 1 MiB each way, reused", &once, "Extism, reused", &extism_once, Target::Time(1.0));
+    compare("a component in a `map`, fresh", &component, "a plugin", &ours, Target::Time(3.0));
+    Ok(())
+}

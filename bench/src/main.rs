@@ -34,6 +34,10 @@ impl Bench {
         self.target.join(format!("plugins/wasm32-wasip1/release/{name}.wasm"))
     }
 
+    pub(crate) fn component(&self, name: &str) -> PathBuf {
+        self.target.join(format!("plugins/wasm32-wasip2/release/{name}.wasm"))
+    }
+
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -66,6 +70,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("map", calls::map),
     ("call", calls::call),
     ("payload", calls::payload),
+    ("others", calls::others),
     ("compute", workloads::compute),
     ("init", workloads::init),
     ("load", workloads::load),

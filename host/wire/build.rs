@@ -9,7 +9,7 @@ fn hash(folder: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
     for path in paths {
         if path.is_dir() {
             hash(&path, hasher)?;
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
+        } else if path.extension().is_some_and(|extension| extension == "rs" || extension == "wat") {
             hasher.update(blake3::hash(&fs::read(path)?).as_bytes());
         }
     }

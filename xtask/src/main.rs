@@ -98,7 +98,7 @@ fn demo() -> Result {
 
 fn test(filter: &[String]) -> Result {
     add_target("wasm32-wasip1")?;
-    // Only one test needs this, and it says so if it is skipped.
+    // Only the tests of components need this, and they say so if they are skipped.
     add_target("wasm32-wasip2").unwrap_or_else(|error| eprintln!("xtask: {error}"));
     run(cargo_for_plugins("test --locked --quiet --").args(filter))?;
     run(cargo("test --locked --no-fail-fast --").args(filter))?;
@@ -126,6 +126,8 @@ fn lint() -> Result {
 fn bench(filter: &[String]) -> Result {
     add_target("wasm32-wasip1")?;
     run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip1"))?;
+    add_target("wasm32-wasip2")?;
+    run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip2 --package bench-component"))?;
     run(&mut cargo("build --locked --release --package wexec-cli --package wexec-bench"))?;
     if filter.is_empty() || filter.iter().any(|section| section == "package") {
         python::wheel(

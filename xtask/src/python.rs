@@ -51,6 +51,8 @@ pub(crate) fn test(filter: &[String]) -> Result {
     }
     let wheel = wheel(&target().join("test-wheel"), &["profile=dev"])?;
     run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip1"))?;
+    add_target("wasm32-wasip2")?;
+    run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip2 --package tool --package typed"))?;
     let folder = std::env::temp_dir().join(format!("wexec-wheel-test-{}", std::process::id()));
     let result = test_in(&folder, &wheel, filter);
     let _ = fs::remove_dir_all(folder);

@@ -1,6 +1,7 @@
 //! For front ends in other languages, which have no types to go by and cannot decide when a handle is dropped.
 
 pub use crate::submit::Feed;
+pub use wexec_wire::info::find_function;
 pub use wexec_wire::message::ArgumentShape;
 pub use wexec_wire::sys::process::{Origin, is_main_thread};
 
@@ -23,7 +24,7 @@ impl Feed {
     }
 }
 
-/// How a script passed the arguments of `call`.
+/// How a guest passed the arguments of `call`.
 pub fn argument_shape(call: &HostCall) -> ArgumentShape {
     call.shape
 }

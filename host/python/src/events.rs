@@ -106,10 +106,11 @@ impl Request {
         let _ = self.answer.try_send(Err(message));
     }
 
-    /// Whether the argument is an array of the arguments, and whether the last of them holds the keywords.
-    fn shape(&self) -> (bool, bool) {
+    /// Whether the argument is an array of the arguments, whether the last of them holds the keywords, and whether it is
+    /// raw bytes.
+    fn shape(&self) -> (bool, bool, bool) {
         let shape = self.call.as_ref().map(argument_shape).unwrap_or_default();
-        (shape.is_spread, shape.has_keywords)
+        (shape.is_spread, shape.has_keywords, shape.is_bytes)
     }
 
     fn context(&self, py: Python<'_>) -> Option<Py<PyAny>> {

@@ -103,6 +103,12 @@ impl Plugin {
         self.0.name()
     }
 
+    fn takes_bytes(&self, function: &str) -> bool {
+        let info = self.0.info();
+        wexec_core::bindings::find_function(info, function)
+            .is_some_and(|index| info.functions[index].input == wexec_core::InputKind::Bytes)
+    }
+
     fn limits(&self) -> Limits {
         Limits(self.0.limits())
     }

@@ -16,9 +16,9 @@ pub struct ModuleInfo {
     pub kind: ModuleKind,
     /// The version of the guest ABI that a plugin was built for.
     pub abi_version: Option<u32>,
-    /// The functions that can be called, sorted by name.
+    /// The functions that it exports, sorted by name.
     pub functions: Vec<FunctionInfo>,
-    /// Whether a plugin has an `#[init]` function.
+    /// Whether a plugin has an `#[init]` function, or an Extism plugin has constructors.
     pub has_init: bool,
     /// The host functions that it imports.
     pub host_functions: Vec<String>,
@@ -45,6 +45,10 @@ pub enum ModuleKind {
     Component,
     /// Python or JavaScript. It runs as a program, and its functions can be called.
     Script,
+    /// Built with one of Extism's kits. Its functions take and return bytes.
+    Extism,
+    /// Any other WASI 0.2 component.
+    LibraryComponent,
 }
 
 impl ModuleKind {
@@ -62,6 +66,8 @@ impl fmt::Display for ModuleKind {
             Self::Reactor => "WASI 0.1 reactor",
             Self::Component => "WASI 0.2 command component",
             Self::Script => "script",
+            Self::Extism => "Extism plugin",
+            Self::LibraryComponent => "WASI 0.2 component",
         })
     }
 }
@@ -81,6 +87,32 @@ pub struct FunctionInfo {
     /// Its doc comment, or nothing.
     #[serde(default)]
     pub doc: String,
+    /// It is `false` for a function of a component whose type has a resource or a stream.
+    #[serde(default = "yes")]
+    pub callable: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// The names that a function or a host function answers to, its own first. One in an interface, such as
+/// `acme:shop/cart@1.0.0#add`, is also `acme:shop/cart#add`, `cart#add` and `add`.
+pub fn spellings(name: &str) -> Vec<String> {
+    let Some((interface, function)) = name.split_once('#') else { return vec![name.to_owned()] };
+    let unversioned = interface.split('@').next().unwrap_or(interface);
+    let short = unversioned.rsplit('/').next().unwrap_or(unversioned);
+    vec![name.to_owned(), format!("{unversioned}#{function}"), format!("{short}#{function}"), function.to_owned()]
+}
+
+/// Returns the index of the function that has this name, or else of the only one that answers to it.
+pub fn find_function(info: &ModuleInfo, name: &str) -> Option<usize> {
+    info.functions.binary_search_by(|function| function.name.as_str().cmp(name)).ok().or_else(|| {
+        let bare = name.rsplit('#').next().unwrap_or(name);
+        let answers = |own: &str| own.ends_with(bare) && spellings(own).iter().any(|spelling| spelling == name);
+        let mut found = (0..info.functions.len()).filter(|&index| answers(&info.functions[index].name));
+        found.next().filter(|_| found.next().is_none())
+    })
 }
 
 /// What a function takes.

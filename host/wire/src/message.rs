@@ -1,7 +1,7 @@
 //! The messages in frames. Both sides have the same version of this crate, which the handshake checks.
 
 use super::control::Seq;
-use super::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind};
+use super::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind, spellings};
 use super::text::{escape_controls, escape_line};
 use crate::sys::confine::Access;
 use serde::{Deserialize, Serialize};
@@ -152,15 +152,15 @@ impl Description {
         Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false }
     }
 
-    pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) {
-        self.info.functions.push(FunctionInfo { name: name.to_owned(), input, signature, doc });
+    pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) -> &mut FunctionInfo {
+        self.info.functions.push_mut(FunctionInfo { name: name.to_owned(), input, signature, doc, callable: true })
     }
 
     /// Whether all that it imports can be provided, with the host functions for which `is_provided` holds.
     pub fn can_be_linked(&self, is_provided: impl Fn(&String) -> bool) -> bool {
         self.info.abi_version.is_none_or(|version| version == ABI_VERSION)
             && self.info.unmet_imports.is_empty()
-            && self.info.host_functions.iter().all(is_provided)
+            && self.info.host_functions.iter().all(|name| spellings(name).iter().any(&is_provided))
     }
 
     /// Makes what a compiler sent fit to be shown and searched.
@@ -345,13 +345,15 @@ pub enum Call {
     LogLimit,
 }
 
-/// How a script passed the arguments of a host function, which its one JSON value does not tell.
+/// How a guest passed the arguments of a host function, which its one JSON value does not tell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ArgumentShape {
     /// The value is an array of the arguments, or `null` for none.
     pub is_spread: bool,
     /// The last or only argument is an object of keyword arguments.
     pub has_keywords: bool,
+    /// It is the raw bytes of the only argument, and not JSON.
+    pub is_bytes: bool,
 }
 
 /// A step of a team's plugin that involves other workers, in the numbers that the guest gave. The host checks them.

@@ -1,7 +1,9 @@
 //! A copy of an instance's memories and globals, from which a call that fails is undone.
 
 use crate::guest::Guest;
+use crate::guests::Variables;
 use crate::image;
+use std::sync::Arc;
 use wasmtime::{Instance, Result, Store, Val};
 
 const PAGE: usize = 4096;
@@ -13,6 +15,7 @@ type Pages = Vec<Option<Box<[u8; PAGE]>>>;
 pub(crate) struct Checkpoint {
     memories: Vec<Pages>,
     globals: Vec<Val>,
+    variables: Option<Arc<Variables>>,
 }
 
 fn contents(page: &Option<Box<[u8; PAGE]>>) -> &[u8; PAGE] {
@@ -23,6 +26,7 @@ impl Checkpoint {
     /// Copies what has changed in `instance` since the last update.
     pub(crate) fn update(&mut self, store: &mut Store<Guest>, instance: Instance) {
         self.globals = image::globals(store, instance).iter().map(|global| global.get(&mut *store)).collect();
+        self.variables.clone_from(&store.data().variables);
         let memories = image::memories(store, instance);
         self.memories.resize_with(memories.len(), Vec::new);
         for (memory, saved) in memories.iter().zip(&mut self.memories) {
@@ -36,6 +40,7 @@ impl Checkpoint {
 
     /// `instance` must be new, since a memory cannot shrink.
     pub(crate) fn restore(&self, store: &mut Store<Guest>, instance: Instance) -> Result<()> {
+        store.data_mut().variables.clone_from(&self.variables);
         for (global, value) in image::globals(store, instance).iter().zip(&self.globals) {
             global.set(&mut *store, *value)?;
         }

@@ -50,7 +50,10 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
     let kind = guests::detect(&outline)?;
     let mut description = describe_memories(kind.name(), &outline)?;
     kind.describe(&runtime, &outline, &mut description)?;
-    if !description.can_be_linked(|name| order.host_functions.as_ref().is_none_or(|all| all.contains(name))) {
+    // A component says all that there is to know in its types, so inspecting one compiles nothing.
+    let is_known = order.host_functions.is_none() && outline.is_component();
+    if is_known || !description.can_be_linked(|name| order.host_functions.as_ref().is_none_or(|all| all.contains(name)))
+    {
         return Ok((description, Vec::new()));
     }
     let artifact = kind.compile(&runtime, &outline, &mut description)?;
@@ -80,8 +83,11 @@ fn runtime(order: &CompileOrder, outline: &Outline<'_>) -> Result<Runtime> {
 /// Starts a description with what a module of any kind has.
 fn describe_memories(kind: ModuleKind, outline: &Outline<'_>) -> Result<Description> {
     let memories = &outline.memories;
-    if memories.iter().any(|memory| memory.shared) {
-        bail!("it has a shared memory, on which it could wait past its deadline; build it without threads");
+    if memories.iter().any(|memory| memory.shared) || outline.imports_shared_memory() {
+        bail!(
+            "it uses threads, and could wait on its shared memory past its deadline; build it without threads: for \
+             `wasm32-wasip1` and not `wasm32-wasip1-threads`, and without `-pthread`"
+        );
     }
     let size = |memory: &MemoryType| memory.initial.saturating_mul(1 << memory.page_size_log2.unwrap_or(16));
     let mut description = Description::empty(kind);

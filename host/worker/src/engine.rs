@@ -1,7 +1,9 @@
 //! How wasmtime is configured.
 
 use crate::guest::Guest;
-use crate::{abi, guests, listing, wasi};
+use crate::instrument::IMAGE_MODULE;
+use crate::{abi, guests, listing, toolchains, wasi};
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
@@ -58,10 +60,10 @@ pub(crate) fn config(settings: CodeSettings) -> Config {
 
 fn pooling() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    // A GC heap takes the slot of a memory.
+    // A GC heap takes the slot of a memory, and so does Extism's kernel.
     pool.total_memories(2 * WARM_MEMORIES).total_gc_heaps(WARM_MEMORIES).max_unused_warm_slots(WARM_MEMORIES);
     pool.total_tables(TABLES).table_elements(TABLE_ELEMENTS as usize).total_stacks(2);
-    pool.max_tables_per_module(3).max_core_instance_size(16 << 20);
+    pool.max_memories_per_module(2).max_tables_per_module(3).max_core_instance_size(16 << 20);
     pool.max_memories_per_component(4).max_tables_per_component(TABLES);
     // Resetting costs only the dirty pages with the scan, but all the resident ones without it.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 64 << 20 } else { 64 << 10 };
@@ -101,15 +103,30 @@ impl Runtime {
         Ok(module)
     }
 
-    pub(crate) fn core_linker(&self) -> Result<&Linker<Guest>> {
+    fn core_linker(&self) -> Result<&Linker<Guest>> {
         if let Some(linker) = self.core.get() {
             return Ok(linker);
         }
         let mut linker = Linker::new(&self.engine);
-        wasi::add_to_linker(&mut linker)?;
+        wasi::add_to_linker(&mut linker, wasi::MODULE)?;
         abi::add_to_linker(&mut linker)?;
-        guests::add_to_linker(&mut linker)?;
+
         Ok(self.core.get_or_init(|| linker))
+    }
+
+    /// Most modules import only what the core linker has. All else is defined for the module that imports it.
+    pub(crate) fn linker_for(&self, module: &Module) -> Result<Cow<'_, Linker<Guest>>> {
+        let mut linker = Cow::Borrowed(self.core_linker()?);
+        if module.imports().any(|import| import.module() == wasi::OLD_MODULE) {
+            wasi::add_to_linker(linker.to_mut(), wasi::OLD_MODULE)?;
+        }
+        for import in
+            module.imports().filter(|import| ![wasi::MODULE, abi::MODULE, IMAGE_MODULE].contains(&import.module()))
+        {
+            toolchains::define(linker.to_mut(), &import)?;
+            guests::define(linker.to_mut(), &import)?;
+        }
+        Ok(linker)
     }
 
     pub(crate) fn component_linker(&self) -> Result<&component::Linker<Guest>> {

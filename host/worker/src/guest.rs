@@ -1,5 +1,6 @@
 //! The data of a store: one instance's memory account, WASI context and exchange with the host.
 
+use crate::guests::Variables;
 use crate::link::{Link, Stopped};
 use crate::listing::Listings;
 use crate::scratch::Folder;
@@ -47,6 +48,8 @@ pub(crate) struct Guest {
     pub(crate) earlier_cpu: Duration,
     pub(crate) cpu_reading: Duration,
     pub(crate) listings: Listings,
+    /// Extism's. A checkpoint shares them until they change.
+    pub(crate) variables: Option<Arc<Variables>>,
     /// Made on first use: that costs more than all else in a small job.
     wasi: Option<Box<WasiP1Ctx>>,
     /// Set when it has been replaced by an empty one, at a limit.
@@ -83,6 +86,7 @@ impl Guest {
             earlier_cpu: Duration::ZERO,
             cpu_reading: Duration::ZERO,
             listings: Listings::default(),
+            variables: None,
             wasi: None,
             has_lost_wasi: false,
             footprint,

@@ -49,10 +49,10 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
         Some((store, live)) => (store, Some(live)),
         None => (new_store(plugin, Guest::new(resources.link, plugin.setup.clone(), resources.footprint)), None),
     };
-    let checkpoint = live.as_ref().filter(|_| extras.rollback).map(|live| {
+    let checkpoint = live.as_ref().filter(|_| extras.rollback).and_then(Live::as_core).map(|instance| {
         plugin.checkpoint.take().unwrap_or_else(|| {
             let mut checkpoint = Checkpoint::default();
-            checkpoint.update(&mut store, live.instance);
+            checkpoint.update(&mut store, instance);
             checkpoint
         })
     });
@@ -63,7 +63,8 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
         if let Entry::Fetch(_) = order.entry {
             return Ok(Ok(Ok(kept.map_or(Returned::NOTHING, |(kind, bytes)| Returned::Owned(kind, bytes)))));
         }
-        let call = Call { entry: order.entry, kept: kept.map(|(_, bytes)| bytes) };
+        let must_keep_instance = resources.is_dedicated && checkpoint.is_none();
+        let call = Call { entry: order.entry, kept: kept.map(|(_, bytes)| bytes), must_keep_instance };
         let result = drive(resources, plugin.code.call(&mut store, &mut live, call));
         let checks_json = extras.checks_json && matches!(order.entry, Entry::Function(_, Codec::Json));
         Ok(result.map(|verdict| if checks_json { verdict.and_then(|it| check_json(it, &store)) } else { verdict }))
@@ -83,8 +84,8 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
 
     let (mut store, live) = match (live.filter(|_| may_last && is_intact), checkpoint) {
         (Some(live), mut checkpoint) => {
-            if let Some(checkpoint) = &mut checkpoint {
-                checkpoint.update(&mut store, live.instance);
+            if let Some((checkpoint, instance)) = checkpoint.as_mut().zip(live.as_core()) {
+                checkpoint.update(&mut store, instance);
             }
             plugin.checkpoint = checkpoint;
             (store, live)
@@ -129,7 +130,7 @@ fn roll_back(
     let module = plugin.code.core().context("only a core module can be rolled back")?;
     let live = drive(resources, module.allocate(&mut store))?;
     checkpoint.restore(&mut store, live.instance)?;
-    Ok((store, live))
+    Ok((store, Live::Core(live)))
 }
 
 fn check_json(returned: Returned, store: &Store<Guest>) -> Verdict {
@@ -141,7 +142,7 @@ fn check_json(returned: Returned, store: &Store<Guest>) -> Verdict {
 }
 
 fn stack_pointer(store: &mut Store<Guest>, live: Option<&Live>) -> Option<u32> {
-    live?.instance.get_global(&mut *store, linear_stack::EXPORT)?.get(store).i32().map(i32::cast_unsigned)
+    live?.as_core()?.get_global(&mut *store, linear_stack::EXPORT)?.get(store).i32().map(i32::cast_unsigned)
 }
 
 /// Applies the limits that can only be checked at the end, and sends the report. Returns whether the instance is fit

@@ -27,5 +27,6 @@ mod serve;
 
 mod stdio;
 mod ticker;
+mod toolchains;
 mod verdict;
 mod wasi;

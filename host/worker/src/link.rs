@@ -334,9 +334,12 @@ impl Link {
     }
 
     /// The host has to hold the argument of a call, so the output limit bounds it.
+    pub(crate) fn max_argument(&self) -> u64 {
+        lock(&self.job).limits.output.unwrap_or(MAX_BULK).min(MAX_BULK)
+    }
+
     pub(crate) fn check_argument(&self, argument: &[u8]) -> Result<(), Stopped> {
-        let most = lock(&self.job).limits.output.unwrap_or(MAX_BULK).min(MAX_BULK);
-        if argument.len() as u64 > most { Err(self.stop(Failure::OutputLimit)) } else { Ok(()) }
+        if argument.len() as u64 > self.max_argument() { Err(self.stop(Failure::OutputLimit)) } else { Ok(()) }
     }
 
     /// Makes a call and waits.

@@ -11,6 +11,9 @@ pub(crate) struct Outline<'a> {
     pub(crate) wasm: &'a [u8],
     /// Those that it defines, in all the modules of a component.
     pub(crate) memories: Vec<MemoryType>,
+    /// The names that a component imports, and those that it exports.
+    pub(crate) component_imports: Vec<&'a str>,
+    pub(crate) component_exports: Vec<&'a str>,
     types: Types,
 }
 
@@ -35,17 +38,47 @@ impl<'a> Outline<'a> {
 
     fn validate(wasm: &'a [u8]) -> Result<Self> {
         let (mut validator, mut memories) = (Validator::new_with_features(WasmFeatures::all()), Vec::new());
-        let mut outermost = None;
+        let (mut outermost, mut depth) = (None, 0);
+        let (mut component_imports, mut component_exports) = (Vec::new(), Vec::new());
         for payload in Parser::new(0).parse_all(wasm) {
             let payload = payload?;
             if let ValidPayload::End(types) = validator.payload(&payload)? {
                 outermost = Some(types);
             }
-            if let Payload::MemorySection(section) = payload {
-                memories.extend(section.into_iter().map_while(Result::ok));
+            match payload {
+                Payload::Version { .. } => depth += 1,
+                Payload::End(_) => depth -= 1,
+                Payload::MemorySection(section) => memories.extend(section.into_iter().map_while(Result::ok)),
+                Payload::ComponentImportSection(section) if depth == 1 => {
+                    component_imports.extend(section.into_iter().flatten().map(|import| import.name.name))
+                }
+                Payload::ComponentExportSection(section) if depth == 1 => {
+                    component_exports.extend(section.into_iter().flatten().map(|export| export.name.name))
+                }
+                _ => {}
             }
         }
-        Ok(Self { wasm, memories, types: outermost.ok_or_else(|| format_err!("it has no end"))? })
+        let types = outermost.ok_or_else(|| format_err!("it has no end"))?;
+        Ok(Self { wasm, memories, component_imports, component_exports, types })
+    }
+
+    pub(crate) fn is_component(&self) -> bool {
+        Parser::is_component(self.wasm)
+    }
+
+    pub(crate) fn types(&self) -> &Types {
+        &self.types
+    }
+
+    /// The type with this index in a core module, if it is that of a function.
+    pub(crate) fn function_type(&self, index: u32) -> Option<&FuncType> {
+        self.function(EntityType::Func(self.types.as_ref().core_type_at_in_module(index)))
+    }
+
+    /// Whether a core module imports a memory that threads share.
+    pub(crate) fn imports_shared_memory(&self) -> bool {
+        let mut imports = self.types.as_ref().core_imports().into_iter().flatten();
+        imports.any(|(_, _, ty)| matches!(ty, EntityType::Memory(memory) if memory.shared))
     }
 
     pub(crate) fn payloads(&self) -> impl Iterator<Item = Payload<'a>> {

@@ -10,6 +10,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 use wasmtime::error::Context;
 use wasmtime::{AsContextMut, Caller, Linker, Result};
+use wasmtime_wasi::p0::{self, wasi_unstable};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder, WasiView};
@@ -19,6 +20,9 @@ use wexec_wire::sys::confine::Access;
 use wexec_wire::sys::folder;
 
 pub(crate) const MODULE: &str = "wasi_snapshot_preview1";
+/// Its first name, under which a few of its types differ.
+pub(crate) const OLD_MODULE: &str = "wasi_unstable";
+pub(crate) const MODULES: [&str; 2] = [MODULE, OLD_MODULE];
 
 /// Bounds on what WASI allocates for a guest: random bytes in one call, and handles at one time.
 const MAX_RANDOM: u64 = 16 << 20;
@@ -81,23 +85,31 @@ pub(crate) fn build(builder: &mut WasiCtxBuilder) -> Box<WasiP1Ctx> {
     context
 }
 
-pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
-    p1::add_to_linker_async(linker, Guest::wasi)?;
+/// `module` is one of [`MODULES`].
+pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<()> {
+    let is_old = module == OLD_MODULE;
+    if is_old {
+        p0::add_to_linker_async(linker, Guest::wasi)?;
+    } else {
+        p1::add_to_linker_async(linker, Guest::wasi)?;
+    }
     linker.allow_shadowing(true);
     // wasmtime's refuses codes from 126 up.
-    linker.func_wrap(MODULE, "proc_exit", |code: i32| -> Result<()> { Err(I32Exit(code).into()) })?;
-    linker.func_wrap_async(MODULE, "poll_oneoff", |caller, arguments| Box::new(poll_oneoff(caller, arguments)))?;
+    linker.func_wrap(module, "proc_exit", |code: i32| -> Result<()> { Err(I32Exit(code).into()) })?;
+    linker.func_wrap_async(module, "poll_oneoff", move |caller, arguments| {
+        Box::new(poll_oneoff(caller, arguments, is_old))
+    })?;
     linker
-        .func_wrap_async(MODULE, "fd_readdir", |caller, arguments| Box::new(listing::fd_readdir(caller, arguments)))?;
+        .func_wrap_async(module, "fd_readdir", |caller, arguments| Box::new(listing::fd_readdir(caller, arguments)))?;
     // wasmtime's have no clocks of CPU time.
-    linker.func_wrap(MODULE, "clock_res_get", |mut caller: Caller<'_, Guest>, clock: i32, result: i32| {
+    linker.func_wrap(module, "clock_res_get", |mut caller: Caller<'_, Guest>, clock: i32, result: i32| {
         let (memory, guest) = crate::abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
         if CPU_CLOCKS.contains(&clock) {
             return write_time(memory, result, Duration::from_nanos(1));
         }
         wasi_snapshot_preview1::clock_res_get(guest.wasi(), &mut wiggle::GuestMemory::Unshared(memory), clock, result)
     })?;
-    linker.func_wrap(MODULE, "clock_time_get", clock_time_get)?;
+    linker.func_wrap(module, "clock_time_get", clock_time_get)?;
     Ok(())
 }
 
@@ -121,16 +133,21 @@ fn write_time(memory: &mut [u8], pointer: i32, time: Duration) -> Result<i32> {
 }
 
 /// wasmtime's puts the whole thread to sleep for a lone relative clock, out of reach of the deadline.
-async fn poll_oneoff(mut caller: Caller<'_, Guest>, arguments: (i32, i32, i32, i32)) -> Result<i32> {
+async fn poll_oneoff(mut caller: Caller<'_, Guest>, arguments: (i32, i32, i32, i32), is_old: bool) -> Result<i32> {
     let (subscriptions, events, count, event_count) = arguments;
     let fuel = caller.as_context_mut().hostcall_fuel();
     let (memory, guest) = crate::abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
 
     // The layout of a `subscription`: its tag is at 8, and a clock has its timeout at 24 and its flags at 40.
+    // Under the old name, those two are 8 bytes further on.
     let start = subscriptions as u32 as usize;
-    let lone_sleep = memory.get_mut(start..start + 48).filter(|it| count == 1 && it[8] == 0 && it[40] & 1 == 0);
+    let timeout_at = start + if is_old { 32 } else { 24 };
+    let is_lone_sleep = count == 1
+        && memory.get(start + 8) == Some(&0)
+        && memory.get(timeout_at + 16).is_some_and(|flags| flags & 1 == 0);
     let mut nanos = None;
-    if let Some(timeout) = lone_sleep.and_then(|subscription| subscription[24..].first_chunk_mut::<8>()) {
+    if let Some(timeout) = memory.get_mut(timeout_at..).filter(|_| is_lone_sleep).and_then(<[u8]>::first_chunk_mut::<8>)
+    {
         // Sleep here, and leave the rest to wasmtime by showing it a sleep of no time.
         tokio::time::sleep(Duration::from_nanos(u64::from_le_bytes(*timeout))).await;
         nanos = Some(std::mem::take(timeout));
@@ -138,12 +155,15 @@ async fn poll_oneoff(mut caller: Caller<'_, Guest>, arguments: (i32, i32, i32, i
     let context = guest.wasi();
     context.set_hostcall_fuel(fuel);
     let mut view = wiggle::GuestMemory::Unshared(memory);
-    let errno =
-        wasi_snapshot_preview1::poll_oneoff(context, &mut view, subscriptions, events, count, event_count).await;
+    let errno = if is_old {
+        wasi_unstable::poll_oneoff(context, &mut view, subscriptions, events, count, event_count).await
+    } else {
+        wasi_snapshot_preview1::poll_oneoff(context, &mut view, subscriptions, events, count, event_count).await
+    };
     // Put the timeout back, unless the guest had the event (32 bytes) written over it.
     let events = events as u32 as usize;
-    if let Some(nanos) = nanos.filter(|_| events + 32 <= start + 24 || events >= start + 32) {
-        memory[start + 24..start + 32].copy_from_slice(&nanos);
+    if let Some(nanos) = nanos.filter(|_| events + 32 <= timeout_at || events >= timeout_at + 8) {
+        memory[timeout_at..timeout_at + 8].copy_from_slice(&nanos);
     }
     errno
 }

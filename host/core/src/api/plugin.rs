@@ -5,7 +5,7 @@ use crate::load::Loaded;
 use crate::spec::{Bytes, Input, JobError, Limits, LoadError, Output, escape_line};
 use std::fmt;
 use std::sync::Arc;
-use wexec_wire::info::ModuleInfo;
+use wexec_wire::info::{ModuleInfo, find_function};
 use wexec_wire::message::{Codec, Entry, Seat};
 
 /// A module that is compiled and ready to run, with its limits, grants and host functions.
@@ -70,7 +70,8 @@ impl Plugin {
 
     /// Looks up the function `name`, and fixes the types that it takes and returns.
     ///
-    /// For a script, the first lookup blocks while its top level runs.
+    /// For a script, the first lookup blocks while its top level runs. A function in an interface of a component is
+    /// `interface#name`, or only `name` if no other has that.
     ///
     /// # Errors
     ///
@@ -81,8 +82,12 @@ impl Plugin {
     }
 
     fn index_of(&self, name: &str) -> Result<u32, LoadError> {
-        let found = self.0.spec.setup.functions.binary_search_by(|other| other.as_str().cmp(name));
-        found.map(|index| index as u32).map_err(|_| self.no_such_function(name))
+        let index = find_function(self.info(), name).ok_or_else(|| self.no_such_function(name))?;
+        if !self.info().functions[index].callable {
+            let (module, name) = (self.0.spec.name.clone(), escape_line(name));
+            return Err(LoadError::NotCallable { module, name });
+        }
+        Ok(index as u32)
     }
 
     fn callable(&self) -> Result<Arc<Loaded>, LoadError> {

@@ -27,7 +27,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use wexec_wire::info::{ABI_VERSION, ModuleInfo};
+use wexec_wire::info::{ABI_VERSION, ModuleInfo, spellings};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
 use wexec_wire::sys::confine::Access;
 
@@ -120,7 +120,7 @@ impl Recipe {
         let services = Arc::new(PluginServices {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
-            host_fns: settings.host_fns.clone(),
+            host_fns: self.host_fns(&info),
             runtime: settings.runtime.clone(),
         });
         let mut spec = Spec {
@@ -223,10 +223,20 @@ impl Recipe {
         compile.await
     }
 
+    /// The embedder may give a host function under any of its spellings.
+    fn host_fn(&self, name: &str) -> Option<&HostFn> {
+        spellings(name).iter().find_map(|spelling| self.settings.host_fns.get(spelling))
+    }
+
+    /// All that were given, and each that the module imports under the name by which it calls it.
+    fn host_fns(&self, info: &ModuleInfo) -> HashMap<String, HostFn> {
+        let imported = info.host_functions.iter().filter_map(|name| Some((name.clone(), self.host_fn(name)?.clone())));
+        self.settings.host_fns.clone().into_iter().chain(imported).collect()
+    }
+
     fn check(&self, info: &ModuleInfo) -> Result<(), LoadError> {
         let module = self.settings.name.clone();
-        let names: Vec<_> =
-            info.host_functions.iter().filter(|name| !self.settings.host_fns.contains_key(*name)).cloned().collect();
+        let names: Vec<_> = info.host_functions.iter().filter(|name| self.host_fn(name).is_none()).cloned().collect();
         if let Some(found) = info.abi_version.filter(|&version| version != ABI_VERSION) {
             Err(LoadError::AbiVersion { module, found, supported: ABI_VERSION })
         } else if !info.unmet_imports.is_empty() {

@@ -2,6 +2,7 @@
 
 use super::limits::framed;
 use super::outcome::Status;
+use super::remedy::remedy;
 use super::script::Language;
 use humantime::format_duration;
 use std::error::Error;
@@ -125,7 +126,7 @@ pub enum LoadError {
         limit: u64,
     },
     /// It imports what is neither WASI nor the guest ABI.
-    #[error("`{module}` imports {}, which wexec does not provide; {}", list(imports), import_hint(imports))]
+    #[error("`{module}` imports {}, which wexec does not provide; {}", list(imports), remedy(imports))]
     UnmetImports {
         /// Its path or name.
         module: String,
@@ -165,6 +166,14 @@ pub enum LoadError {
         /// The functions that it has.
         available: Vec<String>,
     },
+    /// It is a component, and the type of this function has what JSON cannot carry.
+    #[error("the function `{name}` of `{module}` is not callable, because its type has a resource or a stream")]
+    NotCallable {
+        /// Its path or name.
+        module: String,
+        /// The name that was asked for.
+        name: String,
+    },
     /// It is a script, and the engine of its language has not been built.
     #[error("`{module}` needs the {language} engine; build it with `wexec engine add {}`", language.id())]
     NoEngine {
@@ -201,14 +210,6 @@ fn init_name(module: &str) -> &'static str {
     if Language::of_path(module).is_some() { "top level" } else { "`init`" }
 }
 
-fn import_hint(imports: &[String]) -> &'static str {
-    if imports.iter().any(|import| import.contains("wbindgen") || import.contains("wbg")) {
-        "it was built for a browser with wasm-bindgen, so build it for `wasm32-wasip1` instead"
-    } else {
-        "a module may import only WASI and host functions, so build it for `wasm32-wasip1`"
-    }
-}
-
 impl LoadError {
     /// The status of a job that this kept from running.
     pub fn status(&self) -> Status {
@@ -237,7 +238,8 @@ impl LoadError {
             | Self::UnmetImports { .. }
             | Self::MissingHostFunctions { .. }
             | Self::AbiVersion { .. }
-            | Self::NoSuchFunction { .. } => true,
+            | Self::NoSuchFunction { .. }
+            | Self::NotCallable { .. } => true,
             Self::NotFound { .. }
             | Self::CompileTimeout { .. }
             | Self::CompileMemory { .. }
@@ -276,7 +278,7 @@ pub enum JobError {
         /// The exit code.
         code: u8,
     },
-    /// A Rust guest panicked.
+    /// A Rust guest panicked, or one in AssemblyScript aborted.
     #[error("panicked at {file}:{line}: {message}")]
     Panic {
         /// What happened.

@@ -5,7 +5,7 @@ use super::json;
 use super::limits::Limits;
 use bytes::Bytes;
 use std::sync::Arc;
-use wexec_wire::info::{InputKind, ModuleInfo};
+use wexec_wire::info::{InputKind, ModuleInfo, find_function};
 use wexec_wire::text::{escape_line, list};
 
 /// A key and its value.
@@ -124,15 +124,22 @@ impl<'a> Entry<'a> {
     /// Without a name, it is the module's `_start` or its only function.
     pub fn choose(module: &str, info: &'a ModuleInfo, name: Option<&str>) -> Result<Self, NoEntry> {
         let names = || info.functions.iter().map(|function| function.name.clone());
-        let function = match (name, &info.functions[..]) {
-            (None | Some("_start"), _) if info.kind.is_command() => return Ok(Self::Command),
-            (None, [only]) => Some(only),
-            (None, [_, _, ..]) => {
-                let names = list(&names().collect::<Vec<_>>());
+        let callable = || info.functions.iter().filter(|function| function.callable);
+        let function = match name {
+            None | Some("_start") if info.kind.is_command() => return Ok(Self::Command),
+            None if callable().nth(1).is_some() => {
+                let names = list(&callable().map(|function| function.name.clone()).collect::<Vec<_>>());
                 return Err(NoEntry::Ambiguous(format!("`{module}` has the functions {names}")));
             }
-            (name, functions) => functions.iter().find(|function| Some(&*function.name) == name),
+            None => callable().next(),
+            Some(name) => find_function(info, name).map(|index| &info.functions[index]),
         };
+        if let Some(function) = function.filter(|function| !function.callable) {
+            return Err(NoEntry::Missing(LoadError::NotCallable {
+                module: module.to_owned(),
+                name: function.name.clone(),
+            }));
+        }
         function.map(|function| Self::Function(&function.name, function.input)).ok_or_else(|| {
             let available = info.kind.is_command().then(|| "_start".to_owned()).into_iter().chain(names()).collect();
             let name = escape_line(name.unwrap_or("_start"));

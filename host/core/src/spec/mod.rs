@@ -9,6 +9,7 @@ mod limits;
 mod outcome;
 mod outcome_line;
 mod quota;
+mod remedy;
 mod script;
 mod value;
 

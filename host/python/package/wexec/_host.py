@@ -123,21 +123,36 @@ class HostFunctions:
                 raise TypeError(f"the host function {name!r} is of type {type(function).__name__}, and not callable")
         self.functions = {name: (function, _parameters(function)) for name, function in functions.items()}
         self.reentry = reentry
-        self.is_for_script = False
+        # That of the module.
+        self.kind = ""
 
     def handlers(self) -> list[tuple[str, Callable[[_native.Request], None]]]:
         return [(name, partial(_handle, weakref.ref(self), name)) for name in self.functions]
+
+    def _decode(
+        self, request: _native.Request, parameters: list[inspect.Parameter] | None
+    ) -> tuple[list[Any], dict[str, Any]]:
+        if self.kind not in ("script", "extism", "component", "library_component"):
+            return _arguments(request, parameters), {}
+        args, kwargs = _shaped_arguments(request)
+        if self.kind == "extism":
+            args = [bytes(it) if isinstance(it, list) else it for it in args]
+        return args, kwargs
+
+    def _encode(self, result: object, name: str) -> bytes:
+        if self.kind == "script":
+            return _values.encode_json(result, name)
+        return _values.encode(result, name, takes_bytes=self.kind == "extism")
 
     def answer(self, name: str, request: _native.Request, call: HostCall) -> None:
         current.set(call)
         try:
             function, parameters = self.functions[name]
-            args, kwargs = _script_arguments(request) if self.is_for_script else (_arguments(request, parameters), {})
+            args, kwargs = self._decode(request, parameters)
             result = function(*args, **kwargs)
             if inspect.isawaitable(result):
                 result = _wait(result, call)
-            encode = _values.encode_json if self.is_for_script else _values.encode
-            request.reply(encode(result, f"{name}(...)"))
+            request.reply(self._encode(result, f"{name}(...)"))
         except BaseException as error:
             logging.getLogger("wexec").debug("the host function `%s` failed", name, exc_info=True)
             text = "".join(traceback.format_exception_only(error)).strip()
@@ -162,8 +177,9 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | No
     return [it for it in parameters if it.kind not in (it.KEYWORD_ONLY, it.VAR_KEYWORD)]
 
 
-def _script_arguments(request: _native.Request) -> tuple[list[Any], dict[str, Any]]:
-    (is_spread, has_keywords), value = request.shape(), _values.decode(request.data())
+def _shaped_arguments(request: _native.Request) -> tuple[list[Any], dict[str, Any]]:
+    is_spread, has_keywords, is_bytes = request.shape()
+    value = request.data() if is_bytes else _values.decode(request.data())
     args = (value or []) if is_spread else [value]
     return (args[:-1], args[-1]) if has_keywords else (args, {})
 

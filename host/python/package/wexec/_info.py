@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class FunctionInfo:
-    """A function that can be called. `input` is `"value"`, `"bytes"` or `"none"`."""
+    """A function that a module exports. `input` is `"value"`, `"bytes"` or `"none"`."""
 
     name: str
     input: str
     signature: str
     doc: str
+    callable: bool = True
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ class Module:
     def __init__(self, unfinished: Unfinished, plugin: _native.Plugin, host_functions: HostFunctions) -> None:
         self.pool, self.unfinished, self.host_functions = unfinished.pool, unfinished, host_functions
         self.name, self.info, self.limits = plugin.name(), parse_module_info(plugin.info()), plugin.limits()
-        self.bytes_functions = {function.name for function in self.info.functions if function.input == "bytes"}
-        host_functions.is_for_script = self.info.kind == "script"
+        self.takes_bytes = plugin.takes_bytes
+        host_functions.kind = self.info.kind
 
     def enter(self, instance: object) -> None:
         """Raises if a job for `instance`, or with `None` for one of the pool's workers, could never run."""

@@ -70,7 +70,7 @@ class Functions:
     ) -> Job:
         if not isinstance(name, str):
             raise TypeError(f"the name of a function is a string, not {type(name).__name__}")
-        data = _values.encode(input, "input", name in self._module.bytes_functions)
+        data = _values.encode(input, "input", self._module.takes_bytes(name))
         return name, data, self._options(given, JobOptions, loop)
 
     def _submit(self, job: Job, convert: Callable[[Any], T]) -> Future[T]:
@@ -130,7 +130,7 @@ class Functions:
 
     def _map(self, name: str, inputs: Iterable[object], ordered: bool, options: _native.Options | None) -> Map:
         feed = unwrap(self._enter().feed(name, options, ordered))
-        return Map(self._module, feed, inputs, name in self._module.bytes_functions)
+        return Map(self._module, feed, inputs, self._module.takes_bytes(name))
 
 
 class Instance(Functions, Closable):

@@ -55,7 +55,7 @@ class Team(Closable):
         return self._native
 
     def _input(self, name: str, input: object) -> bytes | _native.Kept | list[bytes]:
-        encode = partial(_values.encode, takes_bytes=name in self._module.bytes_functions)
+        encode = partial(_values.encode, takes_bytes=self._module.takes_bytes(name))
         if isinstance(input, Each):
             return [encode(value, f"inputs[{index}]") for index, value in enumerate(input.inputs)]
         return input._native if isinstance(input, Kept) else encode(input, "input")

@@ -104,7 +104,7 @@ pub fn hide_files<'a>(grants: impl IntoIterator<Item = (BorrowedFd<'a>, Access)>
 /// Returns whether the kernel could.
 pub fn filter_system_calls(files: Option<Access>) -> io::Result<bool> {
     if files.is_none() {
-        seccomp::emulate_fstat()?;
+        seccomp::emulate_calls_on_descriptors()?;
     }
     let program = seccomp::program(files).map_err(io::Error::other)?;
     match seccompiler::apply_filter_all_threads(&program) {

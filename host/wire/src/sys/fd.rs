@@ -22,6 +22,13 @@ pub fn limit() -> u64 {
     nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft)
 }
 
+/// What the path of a descriptor starts with. Even a child without grants can open such a path, for a copy of it.
+pub(super) const PATH_PREFIX: &str = "/proc/self/fd/";
+
+pub fn path_of(fd: impl AsFd) -> String {
+    format!("{PATH_PREFIX}{}", fd.as_fd().as_raw_fd())
+}
+
 pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     Ok(())

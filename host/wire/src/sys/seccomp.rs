@@ -4,6 +4,7 @@
 //! embedder's allocator, whose calls cannot be known here, and by glibc, which tries `clone3` before `clone`.
 
 use super::confine::Access;
+use super::fd::PATH_PREFIX;
 use nix::errno::Errno;
 use nix::libc::{self, c_int, c_long, c_void};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -12,6 +13,7 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 
 const ALWAYS: &[c_long] = &[
     // Frames and artifacts, on descriptors that the host gave.
@@ -31,7 +33,7 @@ const ALWAYS: &[c_long] = &[
     libc::SYS_mprotect,
     libc::SYS_madvise,
     libc::SYS_membarrier,
-    // The memory images of components.
+    // The memory images of a component that could not be mapped.
     libc::SYS_memfd_create,
     // Waiting, and telling the time.
     libc::SYS_futex,
@@ -125,24 +127,28 @@ pub(super) fn program(files: Option<Access>) -> Result<BpfProgram, BackendError>
     let filter = SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;
     let mut program: BpfProgram = filter.try_into()?;
     if files.is_none() {
-        program.splice(..0, TRAP_FSTATAT);
+        program.splice(..0, [libc::SYS_newfstatat, libc::SYS_openat].into_iter().flat_map(trap));
     }
     Ok(program)
 }
 
-/// Raises `SIGSYS` for `newfstatat`, and goes on for any other call. seccompiler has one action for all of its rules.
-const TRAP_FSTATAT: [sock_filter; 3] = [
-    sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: 0 },
-    sock_filter { code: (libc::BPF_JMP | libc::BPF_JEQ) as u16, jt: 0, jf: 1, k: libc::SYS_newfstatat as u32 },
-    sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_TRAP },
-];
+/// Raises `SIGSYS` for `call`, with its number as `si_errno`, and goes on for any other. seccompiler has one action for all
+/// of its rules.
+fn trap(call: c_long) -> [sock_filter; 3] {
+    [
+        sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: 0 },
+        sock_filter { code: (libc::BPF_JMP | libc::BPF_JEQ) as u16, jt: 0, jf: 1, k: call as u32 },
+        sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_TRAP | call as u32 },
+    ]
+}
 
-/// Keeps `fstat` working in a child that has no grant. wasmtime needs it for the size of an artifact.
+/// Keeps two things working in a child that has no grant, which wasmtime needs to map an artifact: `fstat`, which some
+/// versions of glibc make a `newfstatat` with an empty path, and opening a descriptor by its path in `/proc`.
 ///
-/// Some versions of glibc make it a `newfstatat` with an empty path. A filter cannot tell that path from any other, so
-/// the call never reaches the kernel: this handler makes the real `fstat` in its place.
-pub(super) fn emulate_fstat() -> nix::Result<()> {
-    extern "C" fn handle(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+/// A filter cannot tell those paths from any other, so the calls never reach the kernel. In their place this handler makes
+/// `fstat`, or copies the descriptor, both of which the child may do anyway.
+pub(super) fn emulate_calls_on_descriptors() -> nix::Result<()> {
+    extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
         // SAFETY: the kernel gives a handler the interrupted context, which nothing else uses until it returns.
         let registers = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext };
         #[cfg(target_arch = "x86_64")]
@@ -157,11 +163,21 @@ pub(super) fn emulate_fstat() -> nix::Result<()> {
         let (registers, arguments, result) = (&mut registers.__gregs, [10, 11, 12], 10);
 
         let [fd, path, stat] = arguments.map(|register| registers[register]);
-        let (path, errno) = (path as *const u8, Errno::last_raw());
-        // SAFETY: the interrupted code passed the path as a C string, and room for a `stat`.
-        let answer = match unsafe { (path.is_null() || *path == 0).then(|| libc::syscall(libc::SYS_fstat, fd, stat)) } {
-            Some(0) => 0,
-            Some(_) => -Errno::last_raw(),
+        let errno = Errno::last_raw();
+        // SAFETY: the interrupted code passed the path as a C string or as null, and the kernel gives a handler its `info`.
+        let (path, call) =
+            unsafe { (if path == 0 { c"" } else { CStr::from_ptr(path as *const _) }, (*info).si_errno) };
+        let answer = if c_long::from(call) == libc::SYS_openat {
+            let number = path.to_str().ok().and_then(|path| path.strip_prefix(PATH_PREFIX)?.parse::<c_int>().ok());
+            // SAFETY: duplicating touches no memory.
+            number.map(|number| unsafe { libc::syscall(libc::SYS_fcntl, number, libc::F_DUPFD_CLOEXEC, 0) })
+        } else {
+            // SAFETY: the interrupted code passed room for a `stat`.
+            path.is_empty().then(|| unsafe { libc::syscall(libc::SYS_fstat, fd, stat) })
+        };
+        let answer = match answer {
+            Some(-1) => -Errno::last_raw(),
+            Some(answer) => answer as c_int,
             None => -libc::ENOSYS,
         };
         registers[result] = i64::from(answer) as _;

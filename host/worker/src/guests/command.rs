@@ -8,6 +8,7 @@ use crate::guest::Guest;
 use crate::outline::Outline;
 
 use wasmtime::{ModuleExport, Result, Store};
+use wasmtime_wasi::I32Exit;
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, PluginSetup};
 
@@ -51,8 +52,12 @@ impl Linked for LinkedCommand {
             if call.entry != Entry::Command {
                 return super::numeric::call_in(&self.module, store, live, call).await;
             }
-            let live = live.insert(self.module.instantiate(store).await?);
-            live.call_without_arguments(store, self.start.as_ref()).await.map(|()| Ok(Returned::NOTHING))
+            let instance = Live::core(live, async || self.module.instantiate(store).await).await?;
+            let start = instance.function(store, self.start.as_ref())?;
+            match core_module::call_for_code(store, start).await? {
+                0 => Ok(Ok(Returned::NOTHING)),
+                code => Err(I32Exit(code).into()),
+            }
         })
     }
 }

@@ -7,13 +7,13 @@ use crate::instrument::{self, IMAGE_MODULE, global_name, memory_name};
 use crate::outline::Outline;
 use crate::{abi, imports, wasi};
 use bytes::Bytes;
-use std::borrow::Cow;
+
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use wasmparser::ValType;
 use wasmtime::{
     Extern, ExternType, Func, Instance, InstancePre, Linker, Memory, MemoryType, Module, ModuleExport, Result, Store,
-    TypedFunc,
+    TypedFunc, Val,
 };
 use wasmtime::{bail, format_err};
 use wexec_wire::message::Description;
@@ -25,7 +25,7 @@ pub(super) const INITIALIZE: &str = "_initialize";
 pub(super) fn describe_imports(runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<()> {
     let names = |from| outline.imports().filter(move |import| import.module == from).map(|import| import.name);
     description.info.host_functions = sorted(names(abi::HOST_MODULE));
-    description.info.wasi = sorted(names(wasi::MODULE).map(capability));
+    description.info.wasi = sorted(wasi::MODULES.into_iter().flat_map(names).map(capability));
     description.info.unmet_imports = imports::unmet_in_module(runtime, outline)?;
     Ok(())
 }
@@ -52,6 +52,7 @@ fn capability(function: &str) -> &'static str {
 pub(super) fn check_entry_points(outline: &Outline<'_>) -> Result<()> {
     for (name, ty) in outline.exported_functions() {
         let parameters = match name {
+            START if ty.params().is_empty() && ty.results().len() == 1 && super::numeric::is_callable(ty) => continue,
             START | INITIALIZE | abi::INIT => 0,
             name if name.starts_with(abi::FUNCTION_PREFIX) => 2,
             _ => continue,
@@ -83,7 +84,7 @@ pub(crate) struct CoreModule {
     image: Option<Image>,
     memory: Option<ModuleExport>,
     /// What a new instance runs, unless it has an image: the module's start function, and `_initialize`.
-    constructors: Vec<ModuleExport>,
+    constructors: [Option<ModuleExport>; 2],
     /// In the order in which the host numbers them.
     functions: Vec<Option<ModuleExport>>,
 }
@@ -107,12 +108,9 @@ struct Image {
 impl Imports {
     /// The host has checked that it has each host function.
     fn resolve(runtime: &Runtime, module: &Module) -> Result<Self> {
-        let mut linker = Cow::Borrowed(runtime.core_linker()?);
+        let linker = runtime.linker_for(module)?;
         let (mut functions, mut memories) = (Vec::new(), Vec::new());
         for import in module.imports() {
-            if import.module() == abi::HOST_MODULE {
-                abi::add_host_function(linker.to_mut(), import.name())?;
-            }
             match import.ty() {
                 ExternType::Memory(ty) if import.module() == IMAGE_MODULE => memories.push(ty),
                 _ => functions.push((import.module().to_owned(), import.name().to_owned())),
@@ -140,7 +138,7 @@ impl Image {
 type PluginFunction = TypedFunc<(u32, u32), ()>;
 
 /// An instance of a core module.
-pub(crate) struct Live {
+pub(crate) struct CoreInstance {
     pub(crate) instance: Instance,
     /// The function of a plugin that was called last, and its index. Looking one up costs as much as calling it.
     last_called: Option<(u32, PluginFunction)>,
@@ -156,31 +154,37 @@ impl CoreModule {
         let module = runtime.module(&artifacts.code)?;
         let image =
             artifacts.image.as_ref().map(|image| Image::link(runtime, runtime.module(image)?, &module)).transpose()?;
-        let constructors = if image.is_some() { &[][..] } else { &[instrument::START, INITIALIZE] };
+        let constructors =
+            [instrument::START, INITIALIZE].map(|name| module.get_export_index(name).filter(|_| image.is_none()));
         Ok(Self {
             imports: Imports::resolve(runtime, &module)?,
             image,
             memory: module.get_export_index("memory"),
-            constructors: constructors.iter().filter_map(|name| module.get_export_index(name)).collect(),
+            constructors,
             functions: functions.map(|name| module.get_export_index(name.as_ref())).collect(),
             module,
         })
+    }
+
+    /// For a kind that decides for itself whether `_initialize` runs.
+    pub(super) fn without_initialize(self) -> Self {
+        Self { constructors: [self.constructors[0], None], ..self }
     }
 
     pub(super) fn export(&self, name: &str) -> Option<ModuleExport> {
         self.module.get_export_index(name)
     }
 
-    pub(super) async fn instantiate(&self, store: &mut Store<Guest>) -> Result<Live> {
+    pub(super) async fn instantiate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
         let live = self.allocate(store).await?;
-        for constructor in &self.constructors {
+        for constructor in self.constructors.iter().flatten() {
             live.call_without_arguments(store, Some(constructor)).await?;
         }
         Ok(live)
     }
 
     /// Makes an instance without running any of its code.
-    pub(crate) async fn allocate(&self, store: &mut Store<Guest>) -> Result<Live> {
+    pub(crate) async fn allocate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
         let image = match &self.image {
             Some(image) => Some((image, image.pre.instantiate_async(&mut *store).await?)),
             None => None,
@@ -214,16 +218,16 @@ impl CoreModule {
         }
         let memory = self.memory.as_ref().and_then(|export| instance.get_module_export(&mut *store, export));
         store.data_mut().memory = memory.and_then(Extern::into_memory);
-        Ok(Live { instance, last_called: None })
+        Ok(CoreInstance { instance, last_called: None })
     }
 
-    pub(super) fn function(&self, store: &mut Store<Guest>, live: &Live, index: u32) -> Result<Func> {
+    pub(super) fn function(&self, store: &mut Store<Guest>, live: &CoreInstance, index: u32) -> Result<Func> {
         live.function(store, self.functions.get(index as usize).and_then(Option::as_ref))
     }
 }
 
-impl Live {
-    fn function(&self, store: &mut Store<Guest>, export: Option<&ModuleExport>) -> Result<Func> {
+impl CoreInstance {
+    pub(super) fn function(&self, store: &mut Store<Guest>, export: Option<&ModuleExport>) -> Result<Func> {
         let found = export.and_then(|export| self.instance.get_module_export(store, export));
         found.and_then(Extern::into_func).ok_or_else(|| format_err!("the module does not export the function"))
     }
@@ -254,4 +258,14 @@ impl Live {
     ) -> Result<()> {
         self.function(store, export)?.typed::<(), ()>(&*store)?.call_async(store, ()).await
     }
+}
+
+/// Calls a function that takes nothing, and returns what it does as an exit code.
+pub(super) async fn call_for_code(store: &mut Store<Guest>, function: Func) -> Result<i32> {
+    if let Ok(typed) = function.typed(&*store) {
+        return typed.call_async(store, ()).await;
+    }
+    let mut results = vec![Val::I32(0); function.ty(&*store).results().len()];
+    function.call_async(store, &[], &mut results).await?;
+    Ok(results.first().and_then(Val::i64).map_or(0, |code| code.try_into().unwrap_or(-1)))
 }

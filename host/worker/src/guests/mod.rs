@@ -3,26 +3,36 @@
 mod command;
 mod component;
 mod core_module;
+mod extism;
 mod numeric;
 mod plugin;
 mod script;
 
-pub(crate) use core_module::{CoreModule, Live};
+pub(crate) use core_module::CoreModule;
+pub(crate) use extism::Variables;
 
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::outline::Outline;
 use bytes::Bytes;
+use core_module::CoreInstance;
 use std::fs::File;
 use std::ops::Range;
 use std::pin::Pin;
-use wasmtime::{Linker, Result, Store, format_err};
+use wasmtime::{ImportType, Instance, Linker, Memory, Result, Store, format_err};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 
 /// A module is of the first of these that detects it.
-const KINDS: &[&dyn Kind] =
-    &[&component::Component, &script::Script, &plugin::Plugin, &command::Command, &numeric::Numeric];
+const KINDS: &[&dyn Kind] = &[
+    &component::COMMAND,
+    &component::LIBRARY,
+    &script::Script,
+    &plugin::Plugin,
+    &extism::Extism,
+    &command::Command,
+    &numeric::Numeric,
+];
 
 pub(crate) trait Kind {
     fn name(&self) -> ModuleKind;
@@ -38,13 +48,18 @@ pub(crate) trait Kind {
     /// Maps that artifact in a worker, and resolves its imports.
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>>;
 
-    /// The module of the imports that only this kind has, if there are any.
-    fn import_module(&self) -> Option<&'static str> {
-        None
+    /// The modules of the imports that only this kind has, apart from host functions.
+    fn import_modules(&self) -> &[&str] {
+        &[]
     }
 
-    /// Defines those imports.
-    fn add_to_linker(&self, _: &mut Linker<Guest>) -> Result<()> {
+    /// Whether an import of this type from `module` is one of the embedder's host functions.
+    fn is_host_function(&self, _module: &str, _: &wasmparser::FuncType) -> bool {
+        false
+    }
+
+    /// Defines `import`, if it is of either sort.
+    fn define(&self, _: &mut Linker<Guest>, _import: &ImportType<'_>) -> Result<()> {
         Ok(())
     }
 }
@@ -58,11 +73,42 @@ pub(crate) fn named(name: ModuleKind) -> Result<&'static dyn Kind> {
 }
 
 pub(crate) fn provides(import_module: &str) -> bool {
-    KINDS.iter().any(|kind| kind.import_module() == Some(import_module))
+    KINDS.iter().any(|kind| kind.import_modules().contains(&import_module))
 }
 
-pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
-    KINDS.iter().try_for_each(|kind| kind.add_to_linker(linker))
+pub(crate) fn is_host_function(module: &str, ty: &wasmparser::FuncType) -> bool {
+    KINDS.iter().any(|kind| kind.is_host_function(module, ty))
+}
+
+pub(crate) fn define(linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
+    KINDS.iter().try_for_each(|kind| kind.define(linker, import))
+}
+
+/// An instance that can take further jobs.
+pub(crate) enum Live {
+    Core(CoreInstance),
+    Component(wasmtime::component::Instance),
+}
+
+impl Live {
+    /// Returns the instance in `live`, after putting a new one there if there is none.
+    async fn core(
+        live: &mut Option<Self>,
+        new: impl AsyncFnOnce() -> Result<CoreInstance>,
+    ) -> Result<&mut CoreInstance> {
+        let kept = match live {
+            Some(kept) => kept,
+            None => live.insert(Self::Core(new().await?)),
+        };
+        match kept {
+            Self::Core(instance) => Ok(instance),
+            Self::Component(_) => Err(format_err!("the instance is of another kind")),
+        }
+    }
+
+    pub(crate) fn as_core(&self) -> Option<Instance> {
+        if let Self::Core(core) = self { Some(core.instance) } else { None }
+    }
 }
 
 /// The sealed files of a plugin.
@@ -91,6 +137,8 @@ pub(crate) struct Call {
     pub(crate) entry: Entry,
     /// The input, if it is a result that was kept here. Any other is the rest of the job's frame.
     pub(crate) kept: Option<Bytes>,
+    /// Whether the host relies on the instance after any failure that spares it, and no checkpoint could replace it.
+    pub(crate) must_keep_instance: bool,
 }
 
 impl Call {
@@ -102,7 +150,7 @@ impl Call {
 /// What a job gave.
 pub(crate) enum Returned {
     /// It is sent straight from the guest's memory.
-    InMemory(ResultKind, Range<usize>),
+    InMemory(ResultKind, Memory, Range<usize>),
     Owned(ResultKind, Bytes),
 }
 
@@ -111,9 +159,7 @@ impl Returned {
 
     pub(crate) fn view<'a>(&'a self, store: &'a Store<Guest>) -> (ResultKind, &'a [u8]) {
         match self {
-            Self::InMemory(kind, range) => {
-                (*kind, store.data().memory.map_or(&[], |it| &it.data(store)[range.clone()]))
-            }
+            Self::InMemory(kind, memory, range) => (*kind, &memory.data(store)[range.clone()]),
             Self::Owned(kind, bytes) => (*kind, bytes),
         }
     }

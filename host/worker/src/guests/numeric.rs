@@ -60,16 +60,13 @@ pub(super) async fn call_in(
     live: &mut Option<Live>,
     call: Call,
 ) -> Called {
-    let live = match live {
-        Some(live) => live,
-        None => live.insert(module.instantiate(store).await?),
-    };
+    let live = Live::core(live, async || module.instantiate(store).await).await?;
     let Entry::Function(index, _) = call.entry else { return Ok(Ok(Returned::NOTHING)) };
     let (function, input) = (module.function(store, live, index)?, call.take_input(store));
     call_with_json(store, function, &input).await
 }
 
-fn is_callable(ty: &wasmparser::FuncType) -> bool {
+pub(super) fn is_callable(ty: &wasmparser::FuncType) -> bool {
     use wasmparser::ValType::{F32, F64, I32, I64};
     ty.params().iter().chain(ty.results()).all(|ty| matches!(ty, I32 | I64 | F32 | F64))
 }

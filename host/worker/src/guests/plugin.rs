@@ -1,6 +1,6 @@
 //! Plugins: modules that are built against the guest ABI of `docs/abi.md`.
 
-use super::core_module::{self, CoreModule};
+use super::core_module::{self, CoreInstance, CoreModule};
 use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned};
 use crate::engine::Runtime;
 use crate::guest::Guest;
@@ -9,8 +9,9 @@ use crate::{abi, image};
 
 use std::collections::BTreeMap;
 
-use wasmparser::Payload;
-use wasmtime::{ModuleExport, Result, Store, bail};
+use wasmparser::ValType::{I32, I64};
+use wasmparser::{FuncType, Payload};
+use wasmtime::{ImportType, Linker, ModuleExport, Result, Store, bail};
 use wasmtime_wasi::I32Exit;
 use wexec_wire::info::{ABI_VERSION, InputKind, ModuleKind};
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
@@ -55,6 +56,14 @@ impl Kind for Plugin {
         let module = CoreModule::link(runtime, artifacts, exports)?;
         Ok(Box::new(LinkedPlugin { init: module.export(abi::INIT).filter(|_| setup.runs_init), module }))
     }
+
+    fn is_host_function(&self, module: &str, ty: &FuncType) -> bool {
+        module == abi::HOST_MODULE && ty.params() == [I32, I32] && ty.results() == [I64]
+    }
+
+    fn define(&self, linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
+        if import.module() == abi::HOST_MODULE { abi::add_host_function(linker, import.name()) } else { Ok(()) }
+    }
 }
 
 fn abi_version(outline: &Outline<'_>) -> Option<u32> {
@@ -92,10 +101,7 @@ impl Linked for LinkedPlugin {
 
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
         Box::pin(async move {
-            let live = match live {
-                Some(live) => live,
-                None => live.insert(self.instantiate(store).await?),
-            };
+            let live = Live::core(live, async || self.instantiate(store).await).await?;
             match call.entry {
                 Entry::Function(index, codec) => {
                     live.call_with_input(store, (&self.module, index), codec as u32, call.kept).await?;
@@ -111,7 +117,7 @@ impl Linked for LinkedPlugin {
 }
 
 impl LinkedPlugin {
-    async fn instantiate(&self, store: &mut Store<Guest>) -> Result<Live> {
+    async fn instantiate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
         let live = self.module.instantiate(store).await?;
         if self.init.is_none() {
             return Ok(live);
@@ -133,14 +139,14 @@ fn take_result(store: &mut Store<Guest>) -> Called {
     let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().result.take(), store.data().memory) else {
         return Ok(Ok(Returned::NOTHING));
     };
-    let memory = memory.data(&*store);
-    let range = abi::range(memory, pointer, len as usize)?;
+    let bytes = memory.data(&*store);
+    let range = abi::range(bytes, pointer, len as usize)?;
     Ok(match kind {
-        0 => Ok(Returned::InMemory(ResultKind::Value, range)),
-        1 => Ok(Returned::InMemory(ResultKind::Bytes, range)),
-        2 => Err(Failure::Error(clip(&memory[range]))),
-        3 => Err(Failure::InvalidInput(clip(&memory[range]))),
-        4 => Err(Failure::InvalidOutput(clip(&memory[range]))),
+        0 => Ok(Returned::InMemory(ResultKind::Value, memory, range)),
+        1 => Ok(Returned::InMemory(ResultKind::Bytes, memory, range)),
+        2 => Err(Failure::Error(clip(&bytes[range]))),
+        3 => Err(Failure::InvalidInput(clip(&bytes[range]))),
+        4 => Err(Failure::InvalidOutput(clip(&bytes[range]))),
         _ => bail!("`set_result` has no kind {kind}"),
     })
 }

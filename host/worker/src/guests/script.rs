@@ -1,13 +1,13 @@
 //! Engines: interpreters that run the script of their plugin. `plugins/engines/abi` is the other side.
 
-use super::core_module::{self, CoreModule, START};
+use super::core_module::{self, CoreInstance, CoreModule, START};
 use super::{Artifacts, Call, Calling, Kind, Linked, Live, Returned};
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::outline::Outline;
 use crate::{abi, image};
 use bytes::Bytes;
-use wasmtime::{Caller, Linker, ModuleExport, Result, Store, bail};
+use wasmtime::{Caller, ImportType, Linker, ModuleExport, Result, Store, bail};
 use wasmtime_wasi::I32Exit;
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{self, ArgumentShape, Description, Entry, Failure, PluginSetup, Refusal, ResultKind};
@@ -45,16 +45,17 @@ impl Kind for Script {
         Ok(Box::new(Engine { init, start: module.export(START), describe: module.export(DESCRIBE), module }))
     }
 
-    fn import_module(&self) -> Option<&'static str> {
-        Some(MODULE)
+    fn import_modules(&self) -> &[&str] {
+        &[MODULE]
     }
 
-    fn add_to_linker(&self, linker: &mut Linker<Guest>) -> Result<()> {
-        linker
-            .func_wrap(MODULE, "fact", fact)?
-            .func_wrap(MODULE, "call_host", call_host)?
-            .func_wrap(MODULE, "finish", finish)?;
-        Ok(())
+    fn define(&self, linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
+        match (import.module(), import.name()) {
+            (MODULE, name @ "fact") => linker.func_wrap(MODULE, name, fact).map(drop),
+            (MODULE, name @ "call_host") => linker.func_wrap(MODULE, name, call_host).map(drop),
+            (MODULE, name @ "finish") => linker.func_wrap(MODULE, name, finish).map(drop),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -73,10 +74,7 @@ impl Linked for Engine {
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
         Box::pin(async move {
             store.data_mut().is_interpreter = true;
-            let live = match live {
-                Some(live) => live,
-                None => live.insert(self.instantiate(store).await?),
-            };
+            let live = Live::core(live, async || self.instantiate(store).await).await?;
             match call.entry {
                 Entry::Function(index, _) => live.call_with_input(store, (&self.module, 0), index, call.kept).await?,
                 Entry::Command => live.call_without_arguments(store, self.start.as_ref()).await?,
@@ -93,7 +91,7 @@ impl Linked for Engine {
 }
 
 impl Engine {
-    async fn instantiate(&self, store: &mut Store<Guest>) -> Result<Live> {
+    async fn instantiate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
         let live = self.module.instantiate(store).await?;
         if self.init.is_none() {
             return Ok(live);
@@ -126,7 +124,7 @@ fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
 
 fn call_host(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, shape: u32) -> Result<i64> {
     let name = clip(abi::bytes(&mut caller, name, name_len as usize)?.0);
-    let shape = ArgumentShape { is_spread: shape & 1 != 0, has_keywords: shape & 2 != 0 };
+    let shape = ArgumentShape { is_spread: shape & 1 != 0, has_keywords: shape & 2 != 0, is_bytes: false };
     abi::call(caller, message::Call::HostFn(name, shape), json, len)
 }
 

@@ -99,5 +99,9 @@ fn without_grants_seccomp_alone_hides_every_file() {
         let result = unsafe { libc::syscall(libc::SYS_newfstatat, here, path.as_ptr(), answer.as_mut_ptr(), flag) };
         assert_eq!(nix::Error::result(result), Err(nix::Error::ENOSYS));
         assert_eq!(open.metadata().unwrap().len(), "outside".len() as u64);
+
+        let path = crate::sys::fd::path_of(&open);
+        assert_eq!(fs::read_to_string(&path).unwrap(), "outside");
+        assert_refused(fs::File::open(format!("{path}/../../root")), libc::ENOSYS);
     });
 }

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from support import guest
+
+USES_HOST = b"""(module
+  (import "extism:host/env" "input_offset" (func $input (result i64)))
+  (import "extism:host/env" "length" (func $length (param i64) (result i64)))
+  (import "extism:host/env" "output_set" (func $output (param i64 i64)))
+  (import "extism:host/user" "one" (func $one (param i64) (result i64)))
+  (import "extism:host/user" "two" (func $two (param i64 i64) (result i64)))
+  (func (export "f") (local i64)
+    (call $output (local.tee 0 (call $two (call $input) (call $one (call $input)))) (call $length (local.get 0)))))"""
+
+
+def test_an_extism_plugin_and_its_host_functions_deal_in_bytes(pool):
+    assert pool.load(guest("for_extism"), config={"greeting": "Hi"}).call("greet", "Zoë") == "Hi, Zoë!".encode()
+    plugin = pool.load(USES_HOST, host_functions={"one": lambda data: data.hex(), "two": lambda a, b: a + b})
+    assert (plugin.info.kind, plugin.call("f", b"\xff")) == ("extism", b"\xffff")
+
+
+def test_a_component_takes_values_and_calls_host_functions(pool):
+    module = Path(str(guest("typed")).replace("wasip1", "wasip2"))
+    functions = {"price": lambda item, count: len(item) * count, "check": lambda _: None, "scramble": bytes.upper}
+    plugin = pool.load(module, host_functions=functions)
+    assert plugin.call("add", {"first_term": 1, "second_term": 2}) == 3
+    assert plugin.call("reverse", "ab") == b"ba"
+    assert plugin.call("shop", "a") == "Ok(2.0) Ok(()) [65]"
