@@ -41,7 +41,9 @@ def test_a_wrong_setting_is_named(settings, error, cause):
 def test_jobs_in_host_functions_let_others_start():
     barrier = threading.Barrier(4, timeout=PATIENCE)
     with wexec.Pool(1, max_waiting=3, timeout=PATIENCE) as pool:
-        script = pool.script("python", "import wexec\ndef f(): return wexec.meet()", host_functions={"meet": barrier.wait})
+        script = pool.script(
+            "python", "import wexec\ndef f(): return wexec.meet()", host_functions={"meet": barrier.wait}
+        )
         assert sorted(outcome.result() for outcome in script.map("f", [None] * 4)) == [0, 1, 2, 3]
 
 
