@@ -152,6 +152,8 @@ fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
     let (mut batch, probe) = (wexec(&["batch", "--nats", &server.url(), "--config", "k=v"]).start(), guest("probe"));
     assert_eq!(batch.ask(json!({"module": probe, "function": "setting", "input": "k"}))["output"], "v");
     assert_eq!(batch.ask(json!({"module": guest("tool"), "files": {"a": "b"}, "collect": ["a"]}))["files"]["a"], "b");
+    let found = batch.ask(json!({"module": guest("tool"), "files": {"d/a": "b"}, "collect": ["d", "*.x"]}));
+    assert_eq!((&found["files"]["d/a"], &found["unmatched"]), (&json!("b"), &json!(["*.x"])));
     assert_eq!(batch.ask(json!({"module": "missing.wasm"}))["status"], "load_error");
     assert_eq!(
         batch.ask(json!({"module": probe, "function": "act", "input": [{"hog": 100}]}))["status"],
@@ -272,12 +274,12 @@ fn a_slow_compile_holds_up_no_other_client_and_ends_with_its_own() {
     let (folder, machine) = (folder(), server.serve(&[]));
     let (slow, mut client) =
         (write(&folder, "slow.wat", slow_to_compile()), wexec(&["batch", "--nats", &server.url()]).start());
-    (0..5).for_each(|_| client.send(json!({"module": slow})));
+    client.send(vec![json!({"module": slow}).to_string(); 5].join("\n"));
     let compiler = freeze_compiler(machine.pid());
     server.map(&[]).feed("[]").exits(0);
     assert!(is_alive(compiler));
     signal(client.pid(), Signal::SIGINT);
-    client.finish().exits(130);
+    assert_eq!(client.finish().exits(130).statuses(), ["cancelled"; 5]);
     await_death(&[compiler]);
 }
 

@@ -77,6 +77,7 @@ fn another_format_gets_one_message() {
     for (input, cause) in [
         ("id,name\n".repeat(1000).into_bytes(), "CSV"),
         (b"\x1f\x8b\x08\0".to_vec(), "gzip"),
+        (b"\xfd7zXZ\0".to_vec(), "xz"),
         (b"one\ntwo".to_vec(), "--text"),
     ] {
         let finished = map("value", &[]).feed(input).exits(2);

@@ -49,6 +49,23 @@ fn a_newcomer_goes_from_new_to_run() {
 }
 
 #[test]
+fn the_first_plugin_of_the_manual_builds_in_a_new_crate_and_a_debug_build_gives_lines() {
+    let folder = installed();
+    let run = |script: &str| newcomer(folder.path(), script).finish();
+    run("wexec new manual").exits(0);
+    let manual = fs::read_to_string(root().join("docs/plugins.md")).unwrap();
+    let first = manual.split("```rust\n").nth(1).unwrap().split("```").next().unwrap();
+    let source = format!("#[export] fn pick(index: usize) -> u8 {{\n    [1, 2][index]\n}}\n{first}");
+    fs::write(folder.path().join("manual/src/lib.rs"), source).unwrap();
+    let module = run("wexec build manual --debug").exits(0).stdout;
+    let call = |flags: &str| run(&format!("wexec run '{}' {flags}", module.trim_end()));
+    assert_eq!(call(r#"-f count -i '{"text": "a b"}'"#).exits(0).stdout, "2\n");
+    let frames = call("-f pick -i 2 --json").exits(134).line()["backtrace"].as_str().unwrap().to_owned();
+    let innermost = frames.lines().next().unwrap();
+    assert!(innermost.starts_with("  0: manual::pick at ") && innermost.ends_with("src/lib.rs:2"), "{frames}");
+}
+
+#[test]
 fn a_wrong_signature_is_a_compile_error_that_points_at_it() {
     let folder = installed();
     newcomer(folder.path(), "wexec new wrong").finish().exits(0);

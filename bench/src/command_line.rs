@@ -4,8 +4,10 @@ use crate::Bench;
 use crate::logic::{self, Record, Summary};
 use crate::measure::{Target, compare, mebibytes, per_unit, proc_field, race, state};
 use anyhow::{Context, Result, ensure};
+use flate2::write::GzEncoder;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -19,6 +21,13 @@ pub(crate) fn record(id: u64) -> Record {
 fn write_records(to: impl Write, count: u64) -> Result<()> {
     let mut to = BufWriter::with_capacity(1 << 20, to);
     (0..count).try_for_each(|id| anyhow::Ok(serde_json::to_writer(&mut to, &record(id)).map(|()| writeln!(to))??))?;
+    Ok(to.flush()?)
+}
+
+fn write_rows(to: impl Write, count: u64) -> Result<()> {
+    let mut to = BufWriter::with_capacity(1 << 20, to);
+    writeln!(to, "id,text")?;
+    (0..count).map(record).try_for_each(|Record { id, text }| writeln!(to, "{id},{text}"))?;
     Ok(to.flush()?)
 }
 
@@ -81,12 +90,35 @@ pub(crate) fn run_and_map(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+/// The same million records in each format.
+pub(crate) fn formats(bench: &Bench) -> Result<()> {
+    let [plain, packed, table, output] =
+        ["in.jsonl", "in.jsonl.gz", "in.csv", "out.jsonl"].map(|name| bench.path(name));
+    write_records(File::create(&plain)?, MILLION)?;
+    ensure!(Command::new("gzip").arg("-kf").arg(&plain).status()?.success(), "gzip failed");
+    write_rows(File::create(&table)?, MILLION)?;
+    let run = |input: &Path, flags: &[&str]| {
+        let took =
+            time_process(map_command(bench).arg(input).args(flags).args(["--overwrite", "-o"]).arg(&output), b"")?;
+        check_outcomes(File::open(&output)?, MILLION).map(|()| took)
+    };
+    let [plain, packed, table] =
+        race(3, [&mut || run(&plain, &[]), &mut || run(&packed, &[]), &mut || run(&table, &["--types", "id=number"])])?;
+    compare("`wexec map`, a million rows of CSV", &table, "JSON Lines", &plain, Target::Time(1.3));
+    compare("`wexec map`, a million gzipped records", &packed, "JSON Lines", &plain, Target::Time(1.3));
+    Ok(())
+}
+
 /// Returns the time and the peak memory, in KiB, of a `wexec map` over `count` records.
-fn piped(bench: &Bench, count: u64) -> Result<(Duration, u64)> {
-    let mut child = map_command(bench).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+fn piped(bench: &Bench, count: u64, is_packed_table: bool) -> Result<(Duration, u64)> {
+    let flags: &[_] = if is_packed_table { &["--input-format", "csv", "--types", "id=number"] } else { &[] };
+    let mut child = map_command(bench).args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("there are no pipes")?;
     let took = std::thread::scope(|scope| {
-        scope.spawn(|| write_records(&stdin, count));
+        scope.spawn(|| match is_packed_table {
+            true => write_rows(GzEncoder::new(&stdin, flate2::Compression::fast()), count),
+            false => write_records(&stdin, count),
+        });
         per_unit(1, || check_outcomes(stdout, count))
     })?;
     // Its stdin is still open, so it is still there.
@@ -97,13 +129,13 @@ fn piped(bench: &Bench, count: u64) -> Result<(Duration, u64)> {
 }
 
 pub(crate) fn memory(bench: &Bench) -> Result<()> {
-    piped(bench, 1)?;
-    let ((time, small), (tenfold, large)) = (piped(bench, MILLION)?, piped(bench, 10 * MILLION)?);
-    let figure = format!("{time:.1?} and {}, then {tenfold:.1?} and {}", mebibytes(small), mebibytes(large));
-    state(
-        "`wexec map` in a pipe, 1 then 10 million records",
-        figure,
-        Some(("memory ≤ 1.2×", large * 10 <= small * 12)),
-    );
+    piped(bench, 1, false)?;
+    for (what, is_packed_table) in [("records", false), ("rows of gzipped CSV", true)] {
+        let (time, small) = piped(bench, MILLION, is_packed_table)?;
+        let (tenfold, large) = piped(bench, 10 * MILLION, is_packed_table)?;
+        let figure = format!("{time:.1?} and {}, then {tenfold:.1?} and {}", mebibytes(small), mebibytes(large));
+        let target = ("memory ≤ 1.2×", large * 10 <= small * 12);
+        state(&format!("`wexec map` in a pipe, 1 then 10 million {what}"), figure, Some(target));
+    }
     Ok(())
 }

@@ -78,6 +78,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("package", package::all),
     ("team", workloads::team),
     ("cli", command_line::run_and_map),
+    ("formats", command_line::formats),
     ("supervision", supervision::all),
     ("tenants", tenants::all),
     ("scaling", scaling::all),

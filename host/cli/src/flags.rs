@@ -2,13 +2,14 @@
 
 use crate::exit::Failure;
 use crate::limits::LimitFlags;
-use crate::signals;
+use crate::{signals, terminal};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{Cache, Limits, PluginBuilder, Pool, PoolBuilder, Quota};
+use wexec::{Bytes, Cache, Limits, ModuleInfo, ModuleKind, PluginBuilder, Pool, PoolBuilder, Quota};
+use wexec_core::bindings::spellings;
 use wexec_core::registry::Registry;
-use wexec_core::spec::Pair;
+use wexec_core::spec::{Pair, json};
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct Sandbox {
@@ -38,6 +39,18 @@ pub(crate) struct Grants {
     /// Set a value for `wexec_guest::config`
     #[arg(long, value_name = "K=V", value_parser = pair)]
     pub(crate) config: Vec<Pair>,
+    /// Stand in for a host function, which then always returns this value
+    #[arg(long, value_name = "NAME=JSON", value_parser = stand_in)]
+    pub(crate) host_fn: Vec<Pair>,
+}
+
+impl Grants {
+    pub(crate) fn refuse_host_fn(&self) -> Result<(), Failure> {
+        match self.host_fn[..] {
+            [] => Ok(()),
+            _ => Err(Failure::usage("`--host-fn` only works on this machine, and not with `--nats`")),
+        }
+    }
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -74,10 +87,17 @@ fn pair(text: &str) -> Result<Pair, &'static str> {
     pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write a key and its value, such as `lang=en`")
 }
 
+fn stand_in(text: &str) -> Result<Pair, String> {
+    let (name, value) = pair(text).map_err(|_| "write a name and what the function returns, such as `price=12`")?;
+    json::check(value.as_bytes(), 1)
+        .map_err(|why| format!("{why}; a string needs its quotes, as in '{name}=\"text\"'"))?;
+    Ok((name, value))
+}
+
 impl Host {
     /// Makes the pool for a stream of jobs.
     pub(crate) fn pool(&self, workers: Option<NonZeroUsize>, tenants: &Tenants) -> Result<Pool, Failure> {
-        // There are no host functions to wait for.
+        // No host function here keeps a job waiting.
         let mut builder = Pool::builder().max_waiting(0);
         if let Some(workers) = workers {
             builder = builder.workers(workers.get());
@@ -114,12 +134,27 @@ impl Sandbox {
         Ok(())
     }
 
+    /// Warns of a stand-in that a module never calls. A script does not say what it calls.
+    pub(crate) fn check_host_fns(&self, info: &ModuleInfo) {
+        for (name, _) in self.grants.host_fn.iter().filter(|_| info.kind != ModuleKind::Script) {
+            if !info.host_functions.iter().any(|imported| spellings(imported).contains(name)) {
+                terminal::warn(format_args!(
+                    "`--host-fn {name}` has no effect, since the module imports no such function"
+                ));
+            }
+        }
+    }
+
     pub(crate) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
-        let Grants { dir, dir_rw, scratch, env, config } = &self.grants;
+        let Grants { dir, dir_rw, scratch, env, config, host_fn } = &self.grants;
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
         let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
         let plugin = if let Some(guest) = scratch { plugin.scratch(guest) } else { plugin };
         let plugin = env.iter().fold(plugin, |plugin, (key, value)| plugin.env(key, value));
+        let plugin = host_fn.iter().fold(plugin, |plugin, (name, value)| {
+            let value = Bytes::from(value.clone().into_bytes());
+            plugin.host_fn(name, move |_, _: Bytes| Ok(value.clone()))
+        });
         config.iter().fold(plugin, |plugin, (key, value)| plugin.config(key, value)).limits(self.limits.0)
     }
 

@@ -8,11 +8,9 @@ mod engines;
 mod exit;
 mod flags;
 mod input;
-
 mod limits;
 mod module;
 mod nats;
-
 mod signals;
 mod terminal;
 mod toolchain;

@@ -41,6 +41,10 @@ pub(crate) fn note(line: impl std::fmt::Display) {
     write_to_stderr(format!("{line}\n").into_bytes(), is_stdout);
 }
 
+pub(crate) fn warn(message: impl std::fmt::Display) {
+    note(format_args!("wexec: warning: {message}"));
+}
+
 /// Writes `bytes` on another thread, since a guest may have filled a stderr that nobody reads. It waits for as long as
 /// the reader keeps taking them, or with `is_patient`, until a signal comes.
 pub(crate) fn write_to_stderr(bytes: Vec<u8>, is_patient: bool) {

@@ -142,6 +142,12 @@ impl<T> Chunks<T> {
         self.jobs.end(job, outcome, bytes, has_failed).map(|&mut (_, chunk)| chunk)
     }
 
+    /// Takes all outcomes. Jobs that have none are cancelled.
+    pub(crate) fn cancel_rest(&mut self) -> Vec<(T, Outcome<Value>)> {
+        self.jobs.end_all(|| JobError::Cancelled.into());
+        self.take_ready()
+    }
+
     pub(crate) fn has_ready(&self) -> bool {
         self.jobs.has_next()
     }

@@ -49,7 +49,10 @@ impl Client {
         let Self { runtime, dispatch, run } = self;
         let ((queue, queued), (done, ready)) = (mpsc::channel(64), mpsc::channel(1));
         let thread = std::thread::Builder::new().spawn(move || runtime.block_on(dispatch.run(queued, done)))?;
-        Ok((Sender { queue, run, last: None }, Receiver { ready, taken: Vec::new().into_iter(), thread: Some(thread) }))
+        Ok((
+            Sender { queue, run, last: None },
+            Receiver { ready, taken: Vec::new().into_iter(), thread: Some(thread), rest: Vec::new() },
+        ))
     }
 }
 
@@ -83,7 +86,9 @@ impl<T> Sender<T> {
 pub struct Receiver<T> {
     ready: mpsc::Receiver<Ready<T>>,
     taken: std::vec::IntoIter<(T, Outcome<Value>)>,
-    thread: Option<JoinHandle<Result<(), Error>>>,
+    thread: Option<JoinHandle<Result<Ready<T>, Error>>>,
+    /// What the run had not passed on when it ended.
+    rest: Ready<T>,
 }
 
 impl<T> Receiver<T> {
@@ -106,13 +111,21 @@ impl<T> Receiver<T> {
         Ok(self.taken.next())
     }
 
+    /// Ends the run, and returns the outcomes that have not been read. Jobs that had not ended are cancelled.
+    pub fn cancel_rest(mut self) -> Vec<(T, Outcome<Value>)> {
+        let _ = self.finish();
+        let mut outcomes: Vec<_> = std::iter::from_fn(|| self.try_receive()).collect();
+        outcomes.append(&mut self.rest);
+        outcomes
+    }
+
     /// Waits until the run has been withdrawn from the server.
     fn finish(&mut self) -> Result<(), Error> {
         self.ready.close();
-        match self.thread.take() {
-            Some(thread) => thread.join().unwrap_or_else(|_| Err(Error::failed("the NATS client panicked"))),
-            None => Ok(()),
+        if let Some(thread) = self.thread.take() {
+            self.rest = thread.join().unwrap_or_else(|_| Err(Error::failed("the NATS client panicked")))?;
         }
+        Ok(())
     }
 }
 

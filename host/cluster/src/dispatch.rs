@@ -65,13 +65,14 @@ impl Dispatch {
         Ok(Self { store, run: unique_name(), workers, settings, stuck_since: None, modules: HashMap::new() })
     }
 
-    /// Ends when all is done, when it is stopped, or when nobody reads `ready`. In any case it then withdraws the run.
+    /// Ends when all is done, when it is stopped, or when nobody reads `ready`. In any case it then withdraws the run,
+    /// and returns the outcomes that are left.
     pub(crate) async fn run<T>(
         mut self,
 
         queue: mpsc::Receiver<Queued<T>>,
         ready: mpsc::Sender<Ready<T>>,
-    ) -> Result<(), Error> {
+    ) -> Result<Ready<T>, Error> {
         let (mut chunks, is_stopped) = (Chunks::new(&self.settings, self.workers), self.settings.is_stopped);
         let stopped = async {
             while !is_stopped() {
@@ -85,7 +86,7 @@ impl Dispatch {
         };
         // If the server cannot be reached, all of this expires.
         let _ = timeout(2 * QUIET, self.withdraw(&chunks)).await;
-        result
+        result.map(|()| chunks.cancel_rest())
     }
 
     /// It deletes messages one by one. Purging a subject makes a 2.9 server skip the queued chunks of other runs.

@@ -183,6 +183,15 @@ impl<T, O> Admission<T, O> {
         Some(&mut entry.tag)
     }
 
+    /// Ends each job that has no outcome.
+    pub fn end_all(&mut self, outcome: impl Fn() -> O) {
+        let mut unfinished: Vec<_> = self.unfinished().collect();
+        unfinished.sort_unstable();
+        for id in unfinished {
+            self.end(id, outcome(), 0, false);
+        }
+    }
+
     /// The job that is read next, if that is decided.
     pub fn next_to_read(&self) -> Option<u64> {
         self.order.front().copied()

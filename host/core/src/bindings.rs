@@ -1,14 +1,14 @@
 //! For front ends in other languages, which have no types to go by and cannot decide when a handle is dropped.
 
 pub use crate::submit::Feed;
-pub use wexec_wire::info::find_function;
+pub use wexec_wire::info::{find_function, spellings};
 pub use wexec_wire::message::ArgumentShape;
 pub use wexec_wire::sys::process::{Origin, is_main_thread};
 
-use crate::api::{Instance, JobBuilder, Plugin, Pool, Team};
+use crate::api::{Instance, JobBuilder, Outcomes, Plugin, Pool, Team};
 use crate::load::Owner;
 use crate::services::HostCall;
-use crate::spec::{LoadError, Payload};
+use crate::spec::{LoadError, Outcome, Payload};
 use crate::supervisor::Stage;
 use std::sync::{Arc, Weak};
 
@@ -71,4 +71,14 @@ impl WeakPool {
 /// Cancels all jobs of a pool, and accepts no more. [`Pool::shutdown`] then waits until no worker is left.
 pub fn cancel_all(pool: &Pool) {
     pool.0.supervisor.wind_down(Stage::Stopping);
+}
+
+/// Blocks for the next outcome. It is `None` at the end, and after a failed signal check, which cancels nothing.
+pub fn wait_for_next<T: Send>(outcomes: &mut Outcomes<T>) -> Option<(T, Outcome<Payload>)> {
+    outcomes.wait().ok().flatten()
+}
+
+/// Ends a stream, and returns the outcomes that have not been read. Jobs that had not ended are cancelled.
+pub fn cancel_rest<T: Send>(outcomes: Outcomes<T>) -> Vec<(T, Outcome<Payload>)> {
+    outcomes.window.cancel_rest()
 }

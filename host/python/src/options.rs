@@ -39,6 +39,7 @@ pub(crate) struct Options {
     retries: u32,
     files: Vec<(String, Bytes)>,
     collect: Vec<String>,
+    profile: bool,
     args: Vec<String>,
     env: Vec<(String, String)>,
     /// These three answer requests.
@@ -52,13 +53,14 @@ pub(crate) struct Options {
 #[pymethods]
 impl Options {
     #[new]
-    #[pyo3(signature = (*, limits, retries, files, collect, args, env, streams, context))]
+    #[pyo3(signature = (*, limits, retries, files, collect, profile, args, env, streams, context))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         limits: &Limits,
         retries: u32,
         files: Vec<(String, PyBackedBytes)>,
         collect: Vec<String>,
+        profile: bool,
         args: Vec<String>,
         env: Vec<(String, String)>,
         streams: [Option<Py<PyAny>>; 3],
@@ -67,7 +69,7 @@ impl Options {
         let files = files.into_iter().map(|(path, contents)| (path, contents[..].into())).collect();
         let [stdin, stdout, stderr] = streams.map(|stream| stream.map(Callback::new));
         let context = context.map(Callback::new);
-        Self { limits: limits.0, retries, files, collect, args, env, stdin, stdout, stderr, context }
+        Self { limits: limits.0, retries, files, collect, profile, args, env, stdin, stdout, stderr, context }
     }
 }
 
@@ -85,6 +87,9 @@ impl Options {
         let mut job = job.limits(self.limits).retries(self.retries);
         job = self.files.iter().fold(job, |job, (path, contents)| job.file(path, contents.clone()));
         job = self.collect.iter().fold(job, JobBuilder::collect);
+        if self.profile {
+            job = job.profile();
+        }
         job = self.stdout.iter().map(stream).fold(job, JobBuilder::stream_stdout);
         job = self.stderr.iter().map(stream).fold(job, JobBuilder::stream_stderr);
         self.context.iter().cloned().fold(job, JobBuilder::data)

@@ -47,7 +47,8 @@ pub(crate) fn to_python(py: Python<'_>, outcome: Outcome<Payload>) -> PyResult<P
     result.err().map_or(Ok(()), |error| require_verdict(py, error))?;
     let payload = result.ok().filter(|payload| !payload.is_from_command());
     let bytes = |bytes| PyBytes::new(py, bytes);
-    let details = Details::of(&outcome).map(|Details { error, exit_code, backtrace, .. }| {
+    let details = Details::of(&outcome).or_else(|| outcome.profile().map(|_| Details::default()));
+    let details = details.map(|Details { error, exit_code, backtrace, unmatched, .. }| {
         let files: Vec<_> = outcome.files().map(|(path, contents)| (path, bytes(contents))).collect();
         (
             outcome.status().as_str(),
@@ -56,7 +57,7 @@ pub(crate) fn to_python(py: Python<'_>, outcome: Outcome<Payload>) -> PyResult<P
             backtrace,
             bytes(outcome.stdout()),
             bytes(outcome.stderr()),
-            files,
+            (files, unmatched, outcome.profile().map(bytes)),
         )
     });
     (

@@ -25,3 +25,12 @@ def test_a_component_takes_values_and_calls_host_functions(pool):
     assert plugin.call("add", {"first_term": 1, "second_term": 2}) == 3
     assert plugin.call("reverse", "ab") == b"ba"
     assert plugin.call("shop", "a") == "Ok(2.0) Ok(()) [65]"
+
+
+def test_an_outcome_has_frames_a_profile_and_what_was_collected(pool, tmp_path):
+    path = tmp_path / "slow.wat"
+    path.write_text('(module (func $slow (export "_start") (loop (br 0))))')
+    outcome = pool.load(path).run(cpu_time=0.05, profile=True, files={"d/a": "1"}, collect=["d", "*.txt"])
+    assert (outcome.status, outcome.backtrace) == ("cpu_limit", "  0: slow")
+    assert (outcome.files, outcome.unmatched) == ({"d/a": b"1"}, ["*.txt"])
+    assert b'"slow"' in outcome.profile

@@ -11,6 +11,12 @@ use std::time::Duration;
 
 /// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
 pub const MAX_TEXT: usize = 16 << 10;
+/// The most that the paths found in collected folders and by globs may add up to, each with its [`FILE_COST`].
+pub const MAX_FOUND_PATHS: usize = 4 << 20;
+/// What a collected file takes in a message, beyond its path.
+pub const FILE_COST: usize = 16;
+/// The longest path in a scratch folder. It is Linux's own limit.
+pub const MAX_PATH: usize = 4096;
 /// What a log record counts for against the output limit, beyond its text. That is about the rest of its line.
 pub const LOG_RECORD_COST: u64 = 64;
 
@@ -318,6 +324,7 @@ pub struct Extras {
     pub keep_result: Option<KeptId>,
     /// Whether a failure that would lose the instance puts it back as it was instead.
     pub rollback: bool,
+    pub profile: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -326,7 +333,7 @@ pub enum FromWorker {
     Printed,
     /// The running job waits for a [`Reply`] with this number. The bulk is the argument.
     Call(u64, Call),
-    /// The bulk is the result, and then the contents of the collected files.
+    /// The bulk is the result, the contents of the collected files, and the profile.
     Done(Report),
     /// The worker will exit after its next `Done`, and leave it to the host to empty a large scratch folder.
     Retiring,
@@ -390,8 +397,31 @@ pub struct Report {
     pub seq: Seq,
     pub verdict: Result<ResultKind, Failure>,
     pub usage: Measures,
-    /// For each path in [`Extras::collect`], its length, if it was a regular file.
-    pub collected: Vec<Option<u64>>,
+    pub attachments: Option<Box<Attachments>>,
+}
+
+/// What most reports do without.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachments {
+    /// The path and length of each file that was collected.
+    pub files: Vec<(String, u64)>,
+    /// The indices of what gave no file in [`Extras::collect`], in ascending order.
+    pub unmatched: Vec<usize>,
+    /// Where the guest was, if its failure does not say.
+    pub backtrace: String,
+    pub profile_len: u64,
+}
+
+impl Attachments {
+    /// How much of the report's bulk they take.
+    pub fn bulk_len(&self) -> u64 {
+        self.files.iter().fold(self.profile_len, |sum, &(_, len)| sum.saturating_add(len))
+    }
+}
+
+/// Whether `path` is relative, and stays inside the folder that it starts from.
+pub fn stays_inside(path: &str) -> bool {
+    path.split('/').all(|part| !part.is_empty() && part != ".." && !part.contains('\0'))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use crate::guest::Guest;
 use crate::instrument::IMAGE_MODULE;
-use crate::{abi, guests, listing, toolchains, wasi};
+use crate::{abi, backtrace, guests, listing, toolchains, wasi};
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -49,7 +49,7 @@ pub(crate) fn config(settings: CodeSettings) -> Config {
     config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true).wasm_wide_arithmetic(true);
     config.concurrency_support(false);
     // Backtraces use frame pointers, and registering unwind tables slows loading down.
-    config.native_unwind_info(false);
+    config.native_unwind_info(false).wasm_backtrace_max_frames(backtrace::CAPTURED_FRAMES);
 
     if settings.bounds == BoundsChecks::Explicit {
         config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(64 << 20);

@@ -3,6 +3,7 @@
 use crate::guests::Variables;
 use crate::link::{Link, Stopped};
 use crate::listing::Listings;
+use crate::profile::Profile;
 use crate::scratch::Folder;
 use crate::wasi::{self, Invocation};
 use bytes::Bytes;
@@ -48,6 +49,7 @@ pub(crate) struct Guest {
     pub(crate) earlier_cpu: Duration,
     pub(crate) cpu_reading: Duration,
     pub(crate) listings: Listings,
+    pub(crate) profile: Option<Box<Profile>>,
     /// Extism's. A checkpoint shares them until they change.
     pub(crate) variables: Option<Arc<Variables>>,
     /// Made on first use: that costs more than all else in a small job.
@@ -86,6 +88,7 @@ impl Guest {
             earlier_cpu: Duration::ZERO,
             cpu_reading: Duration::ZERO,
             listings: Listings::default(),
+            profile: None,
             variables: None,
             wasi: None,
             has_lost_wasi: false,

@@ -1,10 +1,12 @@
 //! Runs one job, from setting up its store to sending its report.
 
 use crate::checkpoint::Checkpoint;
+use crate::collect::Collected;
 use crate::guest::{Guest, Pending};
 use crate::guests::{Call, Live, Returned};
 use crate::link::{Ending, Link};
 use crate::plugin::Plugin;
+use crate::profile::Profile;
 use crate::scratch::Scratch;
 use crate::stdio::Input;
 use crate::ticker::{TICK, Ticker};
@@ -25,7 +27,7 @@ use std::task::{Context, Poll, Waker};
 use wasmtime::error::Context as _;
 use wasmtime::{Result, Store, UpdateDeadline};
 use wexec_wire::message::{
-    Codec, Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
+    Attachments, Codec, Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
 };
 
 /// What a worker has for all of its jobs.
@@ -56,6 +58,9 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
             checkpoint
         })
     });
+    if extras.profile {
+        store.data_mut().profile = plugin.code.profiler(&plugin.setup.name).ok().map(Profile::start);
+    }
     resources.ticker.job_starts(&plugin.runtime.engine, order.limits.timeout);
     let result = prepare(resources, &mut store, live.is_none(), order, extras).and_then(|()| {
         let gone = || Failure::InvalidInput("the call that was to leave this result failed".to_owned());
@@ -71,16 +76,25 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
     });
     let mut ending = resources.link.finish();
     resources.ticker.job_ends();
-    let verdict = match (ending.stop.take(), result) {
-        (Some(failure), _) | (None, Err(failure)) => Err(verdict::reconsider(failure, store.data())),
-        (None, Ok(Ok(verdict))) => verdict,
-        (None, Ok(Err(error))) => {
+    let (result, error) = match result {
+        Ok(Ok(verdict)) => (verdict, None),
+        Ok(Err(error)) => (Ok(Returned::NOTHING), Some(error)),
+        Err(failure) => (Err(verdict::reconsider(failure, store.data())), None),
+    };
+    let verdict = match (ending.stop.take(), &error) {
+        (Some(failure), _) => Err(verdict::reconsider(failure, store.data())),
+        (None, None) => result,
+        (None, Some(error)) => {
             let pointer = stack_pointer(&mut store, live.as_ref());
-            verdict::of_error(&error, store.data(), order.entry, pointer).map(|()| Returned::NOTHING)
+            verdict::of_error(error, store.data(), order.entry, pointer).and(result)
         }
     };
+    let backtrace = match (&verdict, error) {
+        (Err(failure), Some(error)) => verdict::frames_of(failure, &error, store.data()),
+        _ => String::new(),
+    };
     // Before the store is dropped, so that the host works on the outcome while the memory is reset.
-    let is_intact = report(resources, &mut store, verdict, &ending, order, extras);
+    let is_intact = report(resources, &mut store, (verdict, backtrace), &ending, order, extras);
 
     let (mut store, live) = match (live.filter(|_| may_last && is_intact), checkpoint) {
         (Some(live), mut checkpoint) => {
@@ -150,7 +164,7 @@ fn stack_pointer(store: &mut Store<Guest>, live: Option<&Live>) -> Option<u32> {
 fn report(
     resources: &mut Resources,
     store: &mut Store<Guest>,
-    mut verdict: Verdict,
+    (mut verdict, backtrace): (Verdict, String),
     ending: &Ending,
     order: &JobOrder,
     extras: &Extras,
@@ -161,8 +175,9 @@ fn report(
         verdict = Err(Failure::OutputLimit);
     }
     let scratch = store.data_mut().scratch.as_mut();
-    let (collected, files) = match scratch.map(|scratch| scratch.collect(&extras.collect, room.unwrap_or(allowed))) {
-        None => Default::default(),
+    let room = room.unwrap_or(allowed);
+    let Collected { files, mut contents, unmatched } = match scratch.map(|it| it.collect(&extras.collect, room)) {
+        None => Collected::default(),
         Some(Ok(collected)) => collected,
         Some(Err(failure)) => {
             // Files that do not fit must not hide why a job was stopped. A full disk may well be why.
@@ -171,9 +186,14 @@ fn report(
             if !was_stopped || failure == Failure::DiskLimit {
                 verdict = Err(failure);
             }
-            Default::default()
+            Collected::default()
         }
     };
+    let profile = store.data_mut().profile.take().and_then(|profile| profile.finish(room - contents.len() as u64));
+    let profile = profile.unwrap_or_default();
+    contents.extend_from_slice(&profile);
+    let attachments = Attachments { files, unmatched, backtrace, profile_len: profile.len() as u64 };
+    let attachments = (attachments != Attachments::default()).then(|| Box::new(attachments));
     let guest = store.data();
     let usage = Measures {
         started_nanos: ending.started.as_nanos() as u64,
@@ -203,7 +223,7 @@ fn report(
     if retires {
         resources.link.send(&FromWorker::Retiring, [&[]; 2]);
     }
-    resources.link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, collected }), [result, &files]);
+    resources.link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, attachments }), [result, &contents]);
     if retires {
         exit_now(0);
     }
@@ -218,6 +238,7 @@ fn new_store(plugin: &Plugin, guest: Guest) -> Store<Guest> {
             let used = store.data().fuel_at_start - store.get_fuel()?;
             store.data().link.control.progress.fuel.store(used, Relaxed);
         }
+        Profile::sample(&mut store);
         store.data().link.check()?;
         store.data_mut().audit()?;
         Ok(UpdateDeadline::Continue(1))
@@ -273,9 +294,15 @@ fn drive<T>(resources: &Resources, future: impl Future<Output = Result<T>>) -> R
     }
     resources.executor.block_on(async {
         loop {
-            match tokio::time::timeout(TICK, future.as_mut()).await {
-                Ok(result) => return result,
-                Err(_) => resources.link.check()?,
+            if let Ok(result) = tokio::time::timeout(TICK, future.as_mut()).await {
+                return result;
+            }
+            if let Err(stopped) = resources.link.check() {
+                // A call that is `stoppable` now fails by itself, and so the error has the guest's frames.
+                return match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                    Poll::Ready(result) => result,
+                    Poll::Pending => Err(stopped.into()),
+                };
             }
         }
     })

@@ -6,7 +6,9 @@
 //! through `abi` and `wasi`, and both of those through the `link` to the host.
 
 mod abi;
+mod backtrace;
 mod checkpoint;
+mod collect;
 mod compiler;
 mod engine;
 mod entry;
@@ -17,10 +19,12 @@ mod imports;
 mod instrument;
 mod job;
 mod linear_stack;
+mod lines;
 mod link;
 mod listing;
 mod outline;
 mod plugin;
+mod profile;
 mod reset;
 mod scratch;
 mod serve;

@@ -10,6 +10,7 @@ use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::Duration;
 use wexec_wire::control::{Control, Seq, Stdio};
 use wexec_wire::frame::{self, Bounds, Decoder, FrameError, MAX_BULK, Source};
@@ -241,6 +242,16 @@ impl Link {
         let mut job = lock(&self.job);
         job.check(&self.control, monotonic());
         job.stop.as_ref().map_or(Ok(()), |_| Err(Stopped))
+    }
+
+    /// Runs `wait`, but fails if it is polled once the job has been stopped.
+    pub(crate) async fn stoppable<T>(&self, wait: impl Future<Output = T>) -> Result<T, Stopped> {
+        let mut wait = std::pin::pin!(wait);
+        std::future::poll_fn(|context| {
+            let is_stopped = lock(&self.job).stop.is_some();
+            if is_stopped { Poll::Ready(Err(Stopped)) } else { wait.as_mut().poll(context).map(Ok) }
+        })
+        .await
     }
 
     /// Stops the clock. A job that ends late is late, even if no tick caught it.

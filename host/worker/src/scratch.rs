@@ -1,8 +1,9 @@
 //! The scratch folder: filling it, measuring it, collecting from it and emptying it.
 
+use crate::collect::{Collected, collect};
 use crate::link::Link;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
@@ -111,23 +112,12 @@ impl Folder {
         self.was_over_limit() || bytes > QUICK_TO_CLEAR.bytes || entries > QUICK_TO_CLEAR.entries
     }
 
-    /// Checks the limit one last time, and reads each of `paths` that is a regular file. Returns their lengths, and
-    /// their contents one after the other.
-    pub(crate) fn collect(&mut self, paths: &[String], most: u64) -> Result<(Vec<Option<u64>>, Vec<u8>), Failure> {
+    /// Checks the limit one last time, and reads at most `most` bytes of the files that are `wanted`.
+    pub(crate) fn collect(&mut self, wanted: &[String], most: u64) -> Result<Collected, Failure> {
         if self.was_over_limit() || self.measure() {
             return Err(Failure::DiskLimit);
         }
-        let mut contents = Vec::new();
-        let read = |path: &String| {
-            let Some(file) = self.tree.open_regular_file(path) else { return Ok(None) };
-            let left = most.saturating_sub(contents.len() as u64);
-            let cannot = |error| Failure::Internal(format!("cannot collect `{path}`: {error}"));
-            if file.metadata().map_err(cannot)?.len() > left {
-                return Err(Failure::OutputLimit);
-            }
-            file.take(left).read_to_end(&mut contents).map(|len| Some(len as u64)).map_err(cannot)
-        };
-        Ok((paths.iter().map(read).collect::<Result<_, _>>()?, contents))
+        collect(&self.tree, wanted, most)
     }
 
     pub(crate) fn clear(&self) -> io::Result<()> {

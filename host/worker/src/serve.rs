@@ -106,7 +106,7 @@ impl Worker {
                         Ok(plugin) => job::run(&mut self.resources, plugin, &order, extras),
                         Err(failure) => {
                             let (verdict, usage) = (Err(failure.clone()), Measures::default());
-                            let report = Report { seq: order.seq, verdict, usage, collected: Vec::new() };
+                            let report = Report { seq: order.seq, verdict, usage, attachments: None };
                             link.send(&FromWorker::Done(report), [&[]; 2]);
                         }
                     }

@@ -1,9 +1,8 @@
 //! Works out what an error from wasmtime means for a job.
 
 use crate::guest::Guest;
-use crate::linear_stack;
-use std::fmt::Write;
-use wasmtime::{Error, Trap, WasmBacktrace};
+use crate::{backtrace, linear_stack};
+use wasmtime::{Error, Trap};
 use wasmtime_wasi::I32Exit;
 use wexec_wire::message::{Entry, Failure};
 use wexec_wire::text::clip;
@@ -17,15 +16,15 @@ pub(crate) fn of_error(error: &Error, guest: &Guest, entry: Entry, stack_pointer
             _ => Err(Failure::Exit(u8::try_from(code).unwrap_or(u8::MAX))),
         };
     }
-    let backtrace = if guest.is_interpreter { String::new() } else { backtrace(error) };
-    let trap = || Failure::Trap { message: message(error), backtrace: backtrace.clone() };
+    let backtrace = || frames(error, guest);
+    let trap = || Failure::Trap { message: message(error), backtrace: backtrace() };
     let failure = match error.downcast_ref() {
         Some(Trap::OutOfFuel) => Failure::FuelLimit,
-        Some(Trap::StackOverflow) => Failure::StackOverflow { in_linear_memory: false, backtrace },
+        Some(Trap::StackOverflow) => Failure::StackOverflow { in_linear_memory: false, backtrace: backtrace() },
         Some(Trap::MemoryOutOfBounds)
             if !guest.setup.memory64 && linear_stack::has_overflowed(error, stack_pointer) =>
         {
-            Failure::StackOverflow { in_linear_memory: !guest.is_interpreter, backtrace }
+            Failure::StackOverflow { in_linear_memory: !guest.is_interpreter, backtrace: backtrace() }
         }
         Some(Trap::UnreachableCodeReached) => rust_panic(&guest.link.stderr_tail()).unwrap_or_else(trap),
         _ => trap(),
@@ -45,16 +44,20 @@ fn message(error: &Error) -> String {
     clip(error.root_cause().to_string().trim_start_matches("wasm trap: ").as_bytes())
 }
 
-fn backtrace(error: &Error) -> String {
-    let mut text = String::new();
-    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    for (depth, frame) in frames.iter().enumerate() {
-        let _ = match frame.func_name() {
-            Some(name) => writeln!(text, "{depth:>3}: {:#}", rustc_demangle::demangle(name)),
-            None => writeln!(text, "{depth:>3}: <function {}>", frame.func_index()),
-        };
+/// An interpreter's own frames are of no use to whoever wrote the script.
+fn frames(error: &Error, guest: &Guest) -> String {
+    if guest.is_interpreter { String::new() } else { backtrace::render(error) }
+}
+
+/// Where the guest was when it met a failure that has no backtrace of its own.
+pub(crate) fn frames_of(failure: &Failure, error: &Error, guest: &Guest) -> String {
+    use Failure::{CpuLimit, DiskLimit, FuelLimit, MemoryLimit, OutputLimit, Panic, Timeout};
+    match failure {
+        Panic { .. } | Timeout | CpuLimit | FuelLimit | MemoryLimit(_) | OutputLimit | DiskLimit => {
+            frames(error, guest)
+        }
+        _ => String::new(),
     }
-    clip(text.trim_end().as_bytes())
 }
 
 /// Finds the message that a Rust program without the SDK prints just before it aborts.

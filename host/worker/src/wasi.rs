@@ -96,8 +96,9 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<
     linker.allow_shadowing(true);
     // wasmtime's refuses codes from 126 up.
     linker.func_wrap(module, "proc_exit", |code: i32| -> Result<()> { Err(I32Exit(code).into()) })?;
-    linker.func_wrap_async(module, "poll_oneoff", move |caller, arguments| {
-        Box::new(poll_oneoff(caller, arguments, is_old))
+    linker.func_wrap_async(module, "poll_oneoff", move |caller: Caller<'_, Guest>, arguments| {
+        let link = caller.data().link;
+        Box::new(async move { link.stoppable(poll_oneoff(caller, arguments, is_old)).await? })
     })?;
     linker
         .func_wrap_async(module, "fd_readdir", |caller, arguments| Box::new(listing::fd_readdir(caller, arguments)))?;

@@ -8,6 +8,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use wexec::{JobError, Outcome, Outcomes};
 use wexec_cluster::{Client, Receiver, Run, Sender};
+use wexec_core::bindings;
 use wexec_core::registry::{self, Registry};
 use wexec_core::spec::{JobSpec, Value, check_record};
 
@@ -37,11 +38,12 @@ impl Executor {
                 "a client cannot grant folders; give `--dir`, `--dir-rw` or `--scratch` to `wexec serve`",
             ));
         }
+        sandbox.grants.refuse_host_fn()?;
         let run = Run {
             limits: sandbox.limits.0,
             env: grants.env.clone(),
             config: grants.config.clone(),
-            is_unordered: flags.unordered,
+            is_unordered: flags.is_unordered(),
             max_failures: flags.max_failures.map(NonZeroUsize::get),
             patience: flags.nats_wait.value(),
             is_stopped: signals::has_received,
@@ -57,7 +59,7 @@ impl Executor {
                 if let Some(failures) = flags.max_failures {
                     jobs.close_after_failures(failures.get());
                 }
-                let outcomes = if flags.unordered { outcomes.unordered() } else { outcomes };
+                let outcomes = if flags.is_unordered() { outcomes.unordered() } else { outcomes };
                 Ok((Intake::Pool(registry::Intake::new(registry, jobs)), Outlet::Pool(outcomes)))
             }
             Self::Cluster(client) => {
@@ -83,11 +85,22 @@ impl Outlet {
     pub(super) fn next(&mut self, may_block: bool) -> Result<Option<(Ticket, Outcome<Value>)>, Failure> {
         match self {
             Self::Pool(outcomes) => {
-                let next = if may_block { outcomes.next().and_then(Result::ok) } else { outcomes.try_next() };
+                let next = if may_block { bindings::wait_for_next(outcomes) } else { outcomes.try_next() };
                 next.map(|(ticket, outcome)| Ok((ticket, check_record(outcome)?))).transpose()
             }
             Self::Cluster(receiver) if may_block => receiver.receive().map_err(Failure::of_cluster),
             Self::Cluster(receiver) => Ok(receiver.try_receive()),
+        }
+    }
+
+    /// Returns the outcomes that have not been taken. Jobs that had not ended are cancelled.
+    pub(super) fn cancel_rest(self) -> Vec<(Ticket, Outcome<Value>)> {
+        match self {
+            Self::Pool(outcomes) => bindings::cancel_rest(outcomes)
+                .into_iter()
+                .map(|(ticket, outcome)| (ticket, outcome.decode()))
+                .collect(),
+            Self::Cluster(receiver) => receiver.cancel_rest(),
         }
     }
 }

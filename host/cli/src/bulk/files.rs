@@ -1,9 +1,10 @@
 //! Opens the files that a run writes, without changing any until all are known to be safe to write.
 
-use super::Flags;
+use super::{Flags, redo};
 use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::terminal;
+use std::collections::HashMap;
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -29,6 +30,13 @@ pub(super) struct Files {
     pub(super) journal: Option<Target>,
 }
 
+impl Files {
+    /// Those that are regular files of the run's own. The journal comes first.
+    pub(super) fn own(&self) -> impl Iterator<Item = &Target> {
+        self.journal.iter().chain([&self.output]).chain(&self.failed).filter(|target| target.is_own)
+    }
+}
+
 impl Target {
     pub(super) fn require_empty(&self) -> Result<(), Failure> {
         match self.len {
@@ -46,9 +54,22 @@ impl Target {
         self.file.read_exact_at(&mut found, offset).is_ok() && expected.starts_with(&found)
     }
 
+    /// Its path, without symlinks.
+    pub(super) fn real_path(&self) -> PathBuf {
+        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+    }
+
+    /// Opens a file that is to take its place.
+    pub(super) fn open_twin(&self, path: &Path) -> Result<Self, Failure> {
+        let twin = Claimed(HashMap::new()).open(path, "a draft")?;
+        let copied = self.file.metadata().and_then(|metadata| twin.file.set_permissions(metadata.permissions()));
+        copied.map_err(|error| Failure::writing(&twin.name, &error))?;
+        Ok(Self { name: self.name.clone(), ..twin })
+    }
+
     /// Puts a new, empty file in its place, so that whoever has the old one open can still read all of it.
     pub(super) fn replace(&mut self) -> io::Result<()> {
-        let path = self.path.canonicalize()?;
+        let path = self.real_path();
         let new = tempfile::Builder::new().append(true).tempfile_in(path.parent().unwrap_or(&path))?;
         new.as_file().set_permissions(self.file.metadata()?.permissions())?;
         new.as_file().lock()?;
@@ -76,18 +97,11 @@ impl Target {
 }
 
 /// The regular files that are in use, and as what.
-struct Claimed(Vec<((u64, u64), &'static str)>);
+struct Claimed(HashMap<(u64, u64), &'static str>);
 
 impl Claimed {
     fn claim(&mut self, metadata: &Metadata, role: &'static str) -> Result<(), &'static str> {
-        let identity = (metadata.dev(), metadata.ino());
-        match self.0.iter().find(|(other, _)| *other == identity && metadata.is_file()) {
-            Some((_, other)) => Err(other),
-            None => {
-                self.0.push((identity, role));
-                Ok(())
-            }
-        }
+        self.0.insert((metadata.dev(), metadata.ino()), role).filter(|_| metadata.is_file()).map_or(Ok(()), Err)
     }
 
     fn open(&mut self, path: &Path, role: &'static str) -> Result<Target, Failure> {
@@ -111,9 +125,20 @@ impl Claimed {
     }
 }
 
-pub(super) fn open(flags: &Flags, input: &Metadata, module: Option<&Path>) -> Result<Files, Failure> {
-    let mut claimed = Claimed(Vec::new());
-    let _ = claimed.claim(input, "the input");
+pub(super) fn open(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
+    let files = open_as_they_are(flags, inputs, module)?;
+    if !redo::complete_swap(&files)? {
+        return Ok(files);
+    }
+    drop(files);
+    open_as_they_are(flags, inputs, module)
+}
+
+fn open_as_they_are(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
+    let mut claimed = Claimed(HashMap::new());
+    for input in inputs {
+        let _ = claimed.claim(input, "the input");
+    }
     let _ = module.and_then(|path| path.metadata().ok()).map(|metadata| claimed.claim(&metadata, "the module"));
     let output = match flags.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => claimed.open(path, "the output")?,
@@ -125,10 +150,10 @@ pub(super) fn open(flags: &Flags, input: &Metadata, module: Option<&Path>) -> Re
             Target { file, name: "stdout".to_owned(), is_own: false, len: 0, path: PathBuf::new() }
         }
     };
-    if flags.resume && !output.is_own {
+    if flags.continues() && !output.is_own {
         return Err(Failure::usage(format_args!("cannot resume {}: it is not a regular file", output.name)));
     }
-    if output.len > 0 && !flags.overwrite && !flags.resume {
+    if output.len > 0 && !flags.overwrite && !flags.continues() {
         let advice = "continue it with `--resume`, or replace it with `--overwrite`";
         return Err(Failure::usage(format_args!("{} is not empty; {advice}", output.name)));
     }
@@ -136,7 +161,7 @@ pub(super) fn open(flags: &Flags, input: &Metadata, module: Option<&Path>) -> Re
     // With `--resume`, the journal tells whose it is.
     if let Some(failed) = &failed
         && !flags.overwrite
-        && !flags.resume
+        && !flags.continues()
     {
         failed.require_empty()?;
     }

@@ -1,9 +1,9 @@
-//! `FILE.resume`: what `--resume` needs to know of `FILE`. `docs/cli.md` gives the format.
+//! `FILE.resume`: what `--resume` needs to know of `FILE`. `docs/records.md` gives the format.
 //!
 //! A step is written before the lines that it covers, so the journal may be ahead of the output, but never behind.
 
 use super::files::{Files, Target};
-use crate::input::{Body, Record};
+use crate::input::{Body, Format, Record};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -11,9 +11,22 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
+/// What may have been mended before failures run again, besides the module.
+const MENDABLE: [&str; 10] = [
+    "--function",
+    "-- ARGS",
+    "--config",
+    "--env",
+    "--dir",
+    "--dir-rw",
+    "--scratch",
+    "--host-fn",
+    "--types",
+    "--failed",
+];
 
 /// The first line.
-#[derive(PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Identity {
     wexec_resume: u32,
     module: Option<String>,
@@ -38,6 +51,32 @@ pub(super) struct Step {
     /// The modules of a batch that it used first, or since they changed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) modules: BTreeMap<PathBuf, String>,
+    /// With `--values`, the index of each of its failures, and where in the output the lines of that would be.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) gaps: Vec<(u64, u64)>,
+    /// The header of a table, in the step that writes it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) columns: Vec<String>,
+    /// In a draft, how much of the old output has been dealt with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) copied: Option<u64>,
+}
+
+impl Step {
+    /// Leaves only its totals.
+    pub(super) fn clear(&mut self) {
+        self.records.clear();
+        self.modules.clear();
+        self.gaps.clear();
+        self.columns.clear();
+    }
+}
+
+/// What a journal is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Resume,
+    Redo,
 }
 
 pub(super) fn short(hash: blake3::Hash) -> u64 {
@@ -48,11 +87,21 @@ pub(super) fn short(hash: blake3::Hash) -> u64 {
 pub(super) fn fingerprint(record: &Record) -> u64 {
     let mut key = [0; 32];
     key[..8].copy_from_slice(&record.index.to_le_bytes());
-    short(match &record.body {
-        Body::Held(bytes) => blake3::keyed_hash(&key, bytes),
-        Body::TooLong { digest, .. } => blake3::keyed_hash(&key, digest.as_bytes()),
-        Body::Unclosed => blake3::keyed_hash(&key, &[]),
-    })
+    let (origin, mut hasher) = (&record.place.origin, blake3::Hasher::new_keyed(&key));
+    hasher.update(&origin.header);
+    if let Some(path) = origin.file.as_ref().filter(|_| origin.format == Format::File) {
+        hasher.update(path.as_bytes());
+    }
+    match &record.body {
+        Body::Held(bytes) | Body::Row { text: bytes, .. } => hasher.update(bytes),
+        Body::TooLong { digest, .. } => hasher.update(digest.as_bytes()),
+        Body::Missing(_) => &hasher,
+    };
+    short(hasher.finalize())
+}
+
+fn hash_setting(value: &serde_json::Value) -> String {
+    blake3::hash(value.to_string().as_bytes()).to_hex()[..16].to_owned()
 }
 
 impl Identity {
@@ -61,9 +110,7 @@ impl Identity {
         module: Option<blake3::Hash>,
         folders: BTreeMap<String, u64>,
     ) -> Self {
-        let hashed = settings.iter().map(|(flag, value)| {
-            ((*flag).to_owned(), blake3::hash(value.to_string().as_bytes()).to_hex()[..16].to_owned())
-        });
+        let hashed = settings.iter().map(|(flag, value)| ((*flag).to_owned(), hash_setting(value)));
         Self {
             wexec_resume: FORMAT,
             module: module.map(|digest| digest.to_string()),
@@ -72,15 +119,24 @@ impl Identity {
         }
     }
 
-    fn compare(&self, earlier: &Self) -> Result<(), String> {
-        // A flag that the earlier release did not have cannot have shaped its lines.
-        let changed = earlier.settings.iter().find(|&(flag, value)| self.settings.get(flag) != Some(value));
+    /// A flag that one of the releases does not have counts as `null`.
+    fn differs(&self, earlier: &Self, flag: &str) -> bool {
+        let [now, then] = [self, earlier].map(|it| it.settings.get(flag).cloned());
+        let unset = || hash_setting(&serde_json::Value::Null);
+        now.unwrap_or_else(unset) != then.unwrap_or_else(unset)
+    }
+
+    fn compare(&self, earlier: &Self, purpose: Purpose) -> Result<(), String> {
+        let flags = earlier.settings.keys().chain(self.settings.keys());
+        let mut fixed = flags.filter(|flag| purpose == Purpose::Resume || !MENDABLE.contains(&flag.as_str()));
         if earlier.module.is_some() != self.module.is_some() {
             Err("one of the runs is a `map` and the other a `batch`".to_owned())
-        } else if earlier.module != self.module {
-            Err("the module has changed".to_owned())
+        } else if earlier.module != self.module && purpose == Purpose::Resume {
+            Err("the module has changed (`--redo-failed` allows that)".to_owned())
         } else {
-            changed.map_or(Ok(()), |(flag, _)| Err(format!("`{flag}` is not as it was")))
+            fixed
+                .find(|flag| self.differs(earlier, flag))
+                .map_or(Ok(()), |flag| Err(format!("`{flag}` is not as it was")))
         }
     }
 }
@@ -88,7 +144,7 @@ impl Identity {
 /// The part of an earlier run that stands.
 #[derive(Default)]
 pub(super) struct History {
-    /// The last step whose lines are all there, with the modules of all steps.
+    /// The last step whose lines are all there, with the modules, gaps and columns of all steps.
     pub(super) last: Step,
     /// The indices of the records that have an outcome.
     pub(super) done: RangeSet<u64>,
@@ -96,15 +152,18 @@ pub(super) struct History {
     pub(super) journal_len: u64,
     /// The read-only grants whose contents are not what they were when the first run began.
     pub(super) changed_folders: Vec<String>,
+    /// Whether the file of `--failed` is the one that the run wrote.
+    pub(super) owns_failed: bool,
 }
 
 impl History {
-    /// The error says why the run cannot be resumed.
+    /// The error says why the run cannot be resumed. `has_any_lines` says that a write need not start with an outcome.
     pub(super) fn read(
         files: &Files,
         journal: &Target,
         identity: &Identity,
-        prints_values: bool,
+        purpose: Purpose,
+        has_any_lines: bool,
     ) -> Result<Self, String> {
         let mut history = Self::default();
         let mut lines = BufReader::new(&journal.file);
@@ -128,10 +187,13 @@ impl History {
         }
         let earlier: Identity = serde_json::from_slice(&first).map_err(damaged)?;
         // If no outcome was written, there is nothing to disagree with.
-        if files.output.len == 0 && *identity != earlier {
+        let compared = identity.compare(&earlier, purpose);
+        let has_other_folders = purpose == Purpose::Resume && identity.folders != earlier.folders;
+        if files.output.len == 0 && (compared.is_err() || has_other_folders) {
             return Ok(history);
         }
-        identity.compare(&earlier)?;
+        compared?;
+        history.owns_failed = !identity.differs(&earlier, "--failed");
         history.journal_len = first.len() as u64;
         let changed = earlier.folders.into_iter().filter(|(path, hash)| identity.folders.get(path) != Some(hash));
         history.changed_folders = changed.map(|(path, _)| path).collect();
@@ -141,11 +203,13 @@ impl History {
         while let Some(line) = next_line()? {
             let mut step: Step = serde_json::from_slice(&line).map_err(damaged)?;
             if step.output_len > files.output.len {
-                let is_ours = prints_values || files.output.continues_like(history.last.output_len, b"{\"index\":");
+                let is_ours = has_any_lines || files.output.continues_like(history.last.output_len, b"{\"index\":");
                 return if is_ours { Ok(history) } else { Err("its lines have been changed".to_owned()) };
             }
             // Only the last write can have been cut short.
-            if let Some(failed) = files.failed.as_ref().filter(|it| it.is_own && step.failed_len > it.len) {
+            if let Some(failed) =
+                files.failed.as_ref().filter(|it| purpose == Purpose::Resume && it.is_own && step.failed_len > it.len)
+            {
                 let is_torn = step.output_len == history.last.output_len && next_line()?.is_none();
                 return if is_torn { Ok(history) } else { Err(format!("{} has lost records", failed.name)) };
             }
@@ -155,8 +219,13 @@ impl History {
                 return Err("its lines have been changed".to_owned());
             }
             history.done.extend(step.records.iter().filter(|(start, end)| start < end).map(|&(start, end)| start..end));
-            history.last.modules.append(&mut step.modules);
-            history.last = Step { modules: std::mem::take(&mut history.last.modules), ..step };
+            let Step { mut modules, mut gaps, mut columns, .. } = std::mem::take(&mut history.last);
+            modules.append(&mut step.modules);
+            gaps.append(&mut step.gaps);
+            if !step.columns.is_empty() {
+                columns = step.columns;
+            }
+            history.last = Step { modules, gaps, columns, ..step };
             history.journal_len += line.len() as u64;
         }
         // Part of a line may be cut off, but whole ones that no step covers are somebody's.
@@ -165,4 +234,16 @@ impl History {
             false => Ok(history),
         }
     }
+}
+
+pub(super) fn line_of(value: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::new();
+    wexec_core::spec::json::push(&mut line, value);
+    line.push(b'\n');
+    line
+}
+
+/// How many indices there are in `records`.
+pub(super) fn count(records: &RangeSet<u64>) -> u64 {
+    records.iter().map(|range| range.end - range.start).sum()
 }

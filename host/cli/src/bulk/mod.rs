@@ -1,83 +1,43 @@
 //! What `map` and `batch` share: one thread reads records and sends jobs, another writes their outcomes.
 
 mod executor;
+mod failed;
+mod feed;
 mod files;
+mod flags;
 mod folders;
 mod journal;
-
 mod progress;
+mod redo;
 mod results;
+mod start;
+mod values;
+mod warnings;
+
+pub(crate) use flags::Flags;
 
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
-use crate::input::{Body, Record, Records, Source, Wanted};
-use crate::nats::NatsFlags;
-use crate::{limits, signals, terminal};
+use crate::input::{Inputs, Record, Wanted};
+use crate::{signals, terminal};
 use bytes::Bytes;
 use executor::{Executor, Outlet};
+use failed::Failed;
+use feed::{End, Feed};
+use files::Files;
 use journal::Identity;
-use progress::Progress;
+use progress::{Bar, Progress};
 use results::Results;
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fs::Metadata;
-use std::io;
-use std::num::NonZeroUsize;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
-use wexec::{JobError, Limit};
+use wexec::{JobError, Outcome};
 use wexec_core::registry::Registry;
-use wexec_core::spec::{JobSpec, LineOptions, input_too_large, json, limit_table};
-
-#[derive(clap::Args)]
-pub(crate) struct Flags {
-    /// How many jobs run at once [default: the number of cores]
-    #[arg(short = 'j', long, value_name = "N")]
-    pub(crate) workers: Option<NonZeroUsize>,
-    /// Write outcomes to FILE, and what --resume needs to FILE.resume
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Continue the run that wrote FILE
-    #[arg(long, requires = "output")]
-    resume: bool,
-    /// Replace the files of --output and --failed if they are not empty
-    #[arg(long, conflicts_with = "resume")]
-    overwrite: bool,
-    /// Print bare outputs, and send failures to stderr
-    #[arg(long)]
-    values: bool,
-    /// Write outcomes as jobs end, not in the order of the input
-    #[arg(long)]
-    unordered: bool,
-    /// Add each job's time and memory (batch always does)
-    #[arg(long)]
-    pub(crate) usage: bool,
-    /// Keep instances between jobs: faster, but jobs share memory
-    #[arg(long)]
-    pub(crate) reuse: bool,
-    /// Echo this part of each record as `id`, such as /user/id
-    #[arg(long, value_name = "POINTER", value_parser = pointer)]
-    id: Option<String>,
-    /// Keep the records that failed in FILE, ready to run again
-    #[arg(long, value_name = "FILE")]
-    failed: Option<PathBuf>,
-    /// Run a job that crashed or timed out up to N more times
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub(crate) retries: u32,
-    /// Start no job after N have failed
-    #[arg(long, value_name = "N")]
-    max_failures: Option<NonZeroUsize>,
-    #[command(flatten)]
-    pub(crate) nats: NatsFlags,
-    /// Give up after the server, or anyone to serve the jobs, has been missing for this long
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = limits::duration)]
-    nats_wait: Limit<Duration>,
-}
-
-fn pointer(text: &str) -> Result<String, String> {
-    if text.starts_with('/') { Ok(text.to_owned()) } else { Err(format!("write a JSON pointer, such as `/{text}`")) }
-}
+use wexec_core::spec::{JobSpec, Value};
 
 /// What a record asks for.
 pub(crate) struct Request {
@@ -97,141 +57,155 @@ pub(crate) struct Ticket {
 
 /// All that differs between `map` and `batch`.
 pub(crate) struct Plan<R> {
-    pub(crate) source: Source,
-    pub(crate) wanted: Wanted,
+    pub(crate) inputs: Inputs,
     /// The flags that shape outcomes, which a resumed run has to repeat.
-    pub(crate) settings: Vec<(&'static str, Value)>,
+    pub(crate) settings: Vec<(&'static str, serde_json::Value)>,
     /// The module, if all records have the same.
     pub(crate) module: Option<(PathBuf, blake3::Hash)>,
-    /// Reads a record, given its line and whether it is meant to be JSON.
+    /// Whether that runs as a command.
+    pub(crate) is_command: bool,
+    /// Makes a job of a record, given its contents.
     pub(crate) read: R,
-}
-
-enum FeedEnd {
-    Exhausted,
-    Refused,
-    Failed(io::Error),
 }
 
 pub(crate) fn run<R>(plan: Plan<R>, flags: &Flags, sandbox: &Sandbox, registry: &Arc<Registry>) -> Result<Exit, Failure>
 where
-    R: FnMut(&Bytes, u64, crate::input::Format) -> Request + Send + 'static,
+    R: FnMut(&Record, &Bytes) -> Request + Send + 'static,
 {
-    let Plan { source, wanted, mut settings, module, mut read } = plan;
-    let (name, metadata, max_len) =
-        (source.name.clone(), source.metadata.clone(), limit_table::input_bytes(sandbox.limits.0));
-    let unreadable = |error: io::Error| Failure::usage(format_args!("cannot read {name}: {error}"));
+    let Plan { inputs, mut settings, module, is_command, read } = plan;
+    let sources: Vec<_> = inputs.sources.iter().map(|source| source.metadata.clone()).collect();
+    let (options, is_from_pipe) = (inputs.options.clone(), sources.iter().any(|it| !it.is_file() && !it.is_dir()));
     let executor = Executor::new(flags, sandbox, registry)?;
-    let files = files::open(flags, &metadata, module.as_ref().map(|(path, _)| &**path))?;
-    let mut records =
-        signals::fatal_during(|| Records::open(source, wanted, max_len, flags.failed.is_some())).map_err(unreadable)?;
+    let files = files::open(flags, &sources, module.as_ref().map(|(path, _)| &**path))?;
+    let records = signals::fatal_during(|| inputs.open(&written_by_run(&files))).map_err(Failure::usage)?;
+    warnings::give(flags, &options, &records.origins, is_command);
 
-    let grants = &sandbox.grants;
-    settings.extend([("--config", json!(grants.config)), ("--env", json!(grants.env)), ("--id", json!(flags.id))]);
-    settings.push(("--scratch", json!(grants.scratch)));
-    for (flag, mounts) in [("--dir", &grants.dir), ("--dir-rw", &grants.dir_rw)] {
-        settings.push((flag, mounts.iter().map(|(host, guest)| json!([host.to_string_lossy(), guest])).collect()));
-    }
-    settings.push(("--failed", json!(flags.failed.as_ref().map(|path| path.to_string_lossy()))));
-    let switches = [("--values", flags.values), ("--unordered", flags.unordered), ("--usage", flags.usage)];
-    settings.extend(switches.map(|(flag, is_set)| (flag, json!(is_set))));
+    settings.extend(flags.settings(sandbox));
     let folders = match files.journal {
-        Some(_) => signals::fatal_during(|| folders::fingerprints(&grants.dir, &changing(&files, &metadata, sandbox))),
+        Some(_) => {
+            signals::fatal_during(|| folders::fingerprints(&sandbox.grants.dir, &changing(&files, sources, sandbox)))
+        }
         None => BTreeMap::new(),
     };
     let identity = Identity::new(&settings, module.map(|(_, digest)| digest), folders);
-    let (mut results, skipped) =
-        signals::fatal_during(|| Results::start(files, flags, &identity, &mut records, &name))?;
-    let mut progress = Progress::start(metadata.is_file().then_some(metadata.len()), records.reading(), &results);
+    let (failed, reading) = (Failed::new(flags, &records.origins), records.reading.clone());
+    let is_batch_to_stdout = options.wanted == Wanted::Jobs && !files.output.is_own;
+    let is_co_process = is_batch_to_stdout && is_from_pipe && !files.output.file.is_terminal();
+    let (start, pending) = signals::fatal_during(|| start::prepare(files, flags, &identity, records, is_from_pipe))?;
+    let mut results = Results::new(start, flags, failed, is_command);
+    signals::fatal_during(|| results.copy_kept_lines())?;
 
-    let (mut intake, mut outlet) = executor.start(flags)?;
-    let (pointer, (ended, feed_end)) = (flags.id.clone(), mpsc::channel());
-    let mut send = move |record: Record, format| {
-        let refuse = |error| Request { job: Err(error), id: None, module: None };
-        let Request { job, id, module } = match &record.body {
-            Body::Held(bytes) => {
-                let request = read(bytes, record.line, format);
-                let id = pointer.as_ref().and_then(|pointer| json::point(bytes, pointer)).map(|id| id.get().into());
-                Request { id: id.or(request.id), ..request }
-            }
-            Body::TooLong { .. } => refuse(input_too_large(max_len)),
-            Body::Unclosed => refuse(JobError::InvalidInput("the input ends before its array is closed".to_owned())),
-        };
-        intake.send(Ticket { record, id, module }, job)
-    };
-    // Never joined: it may be blocked on stdin when the run ends.
-    let feeder = std::thread::Builder::new().spawn(move || {
-        let mut skipped = skipped.into_iter();
-        ended.send(loop {
-            match skipped.next().map_or_else(|| records.next(), |record| Ok(Some(record))) {
-                Ok(Some(record)) => match send(record, records.format) {
-                    true => {}
-                    false => break FeedEnd::Refused,
-                },
-                Ok(None) => break FeedEnd::Exhausted,
-                Err(error) => break FeedEnd::Failed(error),
-            }
-        })
-    });
+    // A bar would draw over what is typed, or over what the parent of a co-process shows.
+    let is_typed = is_from_pipe && io::stdin().is_terminal();
+    let has_bar = io::stderr().is_terminal() && !flags.quiet && !is_co_process && !is_typed;
+    let bar = has_bar.then(|| Bar::start(reading, &results, !flags.is_unordered()));
+    let (intake, mut outlet) = executor.start(flags)?;
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    let (max_len, pointer) = (options.max_len, flags.id.clone());
+    let feed_end =
+        Feed { intake, read, max_len, pointer, bar: bar.clone(), is_stopped: is_stopped.clone() }.start(pending)?;
 
-    feeder.map_err(Failure::no_thread)?;
-
-    let options = LineOptions { usage: flags.usage, attempts: flags.retries > 0 };
-    let written = write_all(&mut outlet, &mut results, &mut progress, options);
-    drop(outlet);
+    let mut writer = Writer { results, progress: Progress::new(bar), flags, is_stopped };
+    let mut written = writer.write_all(&mut outlet);
+    // Whoever sent a line may be waiting for its answer. In a file, the lines are left for `--resume`.
+    if written.is_ok() && is_batch_to_stdout && signals::has_received() {
+        written = writer.write_rest(outlet.cancel_rest());
+    } else {
+        drop(outlet);
+    }
     signals::stop_checking();
     registry.pool().shutdown()?;
-    progress.finish(&results, matches!(written, Err(Failure::BrokenPipe)));
+    let Writer { results, progress, .. } = writer;
+    progress.finish(&results, flags.quiet || matches!(written, Err(Failure::BrokenPipe)));
+    conclude(
+        written.map(|()| feed_end.recv_timeout(Duration::from_millis(200)).unwrap_or(End::Refused)),
+        &results,
+        flags,
+    )
+}
 
-    let exit = match written.map(|()| feed_end.recv_timeout(Duration::from_millis(200))) {
-        Ok(_) if signals::received().is_some() => Ok(Exit::cancelled()),
-        Ok(Ok(FeedEnd::Exhausted)) => return Ok(if results.failures() > 0 { Exit::FAILED } else { Exit::OK }),
-        Ok(Ok(FeedEnd::Failed(error))) => Err(unreadable(error)),
-        Ok(Ok(FeedEnd::Refused) | Err(_)) => {
+/// Says how a run that has stopped early can be continued.
+fn conclude(end: Result<End, Failure>, results: &Results, flags: &Flags) -> Result<Exit, Failure> {
+    let exit = match end {
+        Ok(_) if signals::has_received() => Exit::cancelled(),
+        Ok(End::Exhausted { .. }) if results.is_redoing() => {
+            Failure::usage("the input has changed during the run").report()
+        }
+        Ok(End::Exhausted { has_found_id }) => {
+            if let Some(pointer) = flags.id.as_ref().filter(|_| !has_found_id) {
+                warnings::no_effect("--id", &format!("here, since no record has `{pointer}`"));
+            }
+            return Ok(if results.failures() > 0 { Exit::FAILED } else { Exit::OK });
+        }
+        Ok(End::Failed(why)) => Failure::usage(why).report(),
+        Ok(End::Refused) => {
             terminal::note("wexec: stopped by --max-failures");
-            Ok(Exit::TOO_MANY_FAILURES)
+            Exit::TOO_MANY_FAILURES
         }
         Err(Failure::BrokenPipe) => return Err(Failure::BrokenPipe),
-        Err(failure) => Err(failure),
+        Err(failure) => failure.report(),
     };
-    let exit = exit.unwrap_or_else(|failure| failure.report());
     terminal::note(match results.is_resumable() {
+        _ if results.is_redoing() => "wexec: the output is still as it was; to continue, run the same command again",
         true => "wexec: to continue, run the same command with `--resume` (and without `--overwrite`)",
         false => "wexec: a run with `-o FILE` can be continued with `--resume`",
     });
     Ok(exit)
 }
 
-/// The files and folders that a run itself changes, or whose changes are checked in another way.
-fn changing(files: &files::Files, input: &Metadata, sandbox: &Sandbox) -> Vec<Metadata> {
-    let own = [Some(&files.output), files.failed.as_ref(), files.journal.as_ref()].into_iter().flatten();
+fn written_by_run(files: &Files) -> Vec<Metadata> {
     let streams = [terminal::unbuffered(io::stdout()), terminal::unbuffered(io::stderr())].into_iter().flatten();
-    let cache = wexec::Cache::from_env().map(|cache| cache.path().to_owned());
-    let folders = sandbox.grants.dir_rw.iter().map(|(path, _)| path).chain(&cache);
-    let all = own.map(|it| it.file.metadata()).chain(streams.map(|it| it.metadata()));
-    all.chain(folders.map(|it| it.metadata())).flatten().chain([input.clone()]).collect()
+    let open = files.own().map(|it| it.file.metadata()).chain(streams.map(|it| it.metadata()));
+    open.chain(redo::draft_paths(files).map(|path| path.metadata())).flatten().collect()
 }
 
-fn write_all(
-    outlet: &mut Outlet,
-    results: &mut Results,
-    progress: &mut Progress,
-    options: LineOptions,
-) -> Result<(), Failure> {
-    while signals::received().is_none() {
-        let next = match outlet.next(false).or_else(|failure| results.flush().and(Err(failure)))? {
-            Some(next) => next,
-            // Whoever feeds the input may be waiting for these lines.
-            None => match progress.around_output(|| results.flush()).and_then(|()| outlet.next(true))? {
+/// The files and folders that a run itself changes, or whose changes are checked in another way.
+fn changing(files: &Files, inputs: Vec<Metadata>, sandbox: &Sandbox) -> Vec<Metadata> {
+    let cache = wexec::Cache::from_env().map(|cache| cache.path().to_owned());
+    let folders = sandbox.grants.dir_rw.iter().map(|(path, _)| path).chain(&cache);
+    folders.flat_map(|it| it.metadata()).chain(written_by_run(files)).chain(inputs).collect()
+}
+
+struct Writer<'a> {
+    results: Results,
+    progress: Progress,
+    flags: &'a Flags,
+    is_stopped: Arc<AtomicBool>,
+}
+
+impl Writer<'_> {
+    fn write_all(&mut self, outlet: &mut Outlet) -> Result<(), Failure> {
+        while !signals::has_received() {
+            let next = match outlet.next(false).or_else(|failure| self.flush().and(Err(failure)))? {
                 Some(next) => next,
-                None => break,
-            },
-        };
-        let (ticket, outcome) = next;
-        progress.count(&outcome);
-        if results.push(ticket, &outcome, options)? {
-            progress.around_output(|| results.flush())?;
+                // Whoever feeds the input may be waiting for these lines.
+                None => match self.flush().and_then(|()| outlet.next(true))? {
+                    Some(next) => next,
+                    None => break,
+                },
+            };
+            self.write(next)?;
         }
+        self.flush()
     }
-    results.flush()
+
+    fn write_rest(&mut self, outcomes: Vec<(Ticket, Outcome<Value>)>) -> Result<(), Failure> {
+        outcomes.into_iter().try_for_each(|next| self.write(next))?;
+        self.flush()
+    }
+
+    fn write(&mut self, (mut ticket, outcome): (Ticket, Outcome<Value>)) -> Result<(), Failure> {
+        let outcome = self.results.push(&mut ticket, outcome)?;
+        self.progress.count(&outcome, &ticket.record.place);
+        // The executor counts failures too, but it does not know of results that do not fit their table.
+        let failures = self.results.failures() - self.results.earlier.1;
+        if self.flags.max_failures.is_some_and(|most| failures >= most.get() as u64) {
+            self.is_stopped.store(true, Relaxed);
+        }
+        if self.results.is_due() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<(), Failure> {
+        self.progress.around_output(|| self.results.flush())
+    }
 }

@@ -1,106 +1,63 @@
 //! Writes outcomes, failed records and the journal, in an order that a kill at any point cannot spoil.
 
+use super::failed::Failed;
 use super::files::Files;
-use super::journal::{self, History, Identity, Step};
+use super::journal::{self, Step};
+use super::redo::Redo;
+use super::start::Start;
+use super::values::Values;
 use super::{Flags, Ticket};
 use crate::blocking::Blocking;
 use crate::exit::Failure;
-use crate::input::{Body, Format, Record, Records};
-use crate::{signals, terminal};
-use std::collections::{BTreeMap, HashMap};
-use std::io::{IsTerminal, Read, Seek, Write};
+use crate::input::{Format, Record};
+use crate::signals;
+use std::collections::HashMap;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
-use wexec::{Outcome, Status};
-use wexec_core::registry::Module;
-use wexec_core::spec::{Heading, LineOptions, Value, escape_path, json, push_line, push_value};
+use wexec::{JobError, Outcome, Status};
+use wexec_core::spec::{self, Heading, LineOptions, Value, push_line};
 
 /// How much is gathered before it is written, if more outcomes are ready.
-const BATCH: usize = 256 << 10;
+pub(super) const BATCH: usize = 256 << 10;
 
 pub(super) struct Results {
     files: Files,
-    prints_values: bool,
-    /// Whether a record may span lines, which it must not in the file of failed ones.
-    is_spread: bool,
+    options: LineOptions,
+    /// Set with `--values`.
+    values: Option<Values>,
     lines: Vec<u8>,
-    failed: Vec<u8>,
+    failed: Failed,
     failure_lines: Vec<u8>,
     step: Step,
     output_hasher: blake3::Hasher,
     modules: HashMap<PathBuf, blake3::Hash>,
+    /// Set for as long as `files` are drafts.
+    redo: Option<Redo>,
     /// How many records, and failures among them, are from earlier runs.
     pub(super) earlier: (u64, u64),
 }
 
 impl Results {
-    /// Picks up an earlier run, or clears the files for a new one. It reads `records` past all that have an outcome,
-    /// and returns those among them that have none.
-    pub(super) fn start(
-        mut files: Files,
-        flags: &Flags,
-        identity: &Identity,
-        records: &mut Records,
-        input: &str,
-    ) -> Result<(Self, Vec<Record>), Failure> {
-        let refuse = |why| {
-            Failure::usage(format_args!("cannot resume {}: {why}; start again with `--overwrite`", files.output.name))
-        };
-        let journal = files.journal.as_ref().filter(|_| flags.resume);
-        let history = journal
-            .map(|journal| History::read(&files, journal, identity, flags.values))
-            .transpose()
-            .map_err(refuse)?
-            .unwrap_or_default();
-        let skipped = verify(&history, records, input).map_err(refuse)?;
-        for folder in &history.changed_folders {
-            terminal::note(format_args!(
-                "wexec: warning: the contents of `{}` have changed since this run began, so {} may mix old results with \
-                 new ones; to run every record again, use `--overwrite`",
-                escape_path(folder.as_ref()),
-                files.output.name
-            ));
-        }
-
-        if let Some(failed) = &files.failed
-            && history.journal_len == 0
-            && flags.resume
-        {
-            failed.require_empty()?;
-        }
-        // A pipe may be fed from the very file that is to be overwritten. If it cannot be replaced, it is emptied.
-        if flags.overwrite && !records.is_from_file {
-            files
-                .failed
-                .iter_mut()
-                .chain([&mut files.output])
-                .filter(|it| it.len > 0)
-                .for_each(|it| drop(it.replace()));
-        }
-        // The output first: it must never be ahead of the journal.
-        files.output.truncate(history.last.output_len)?;
-        if let Some(failed) = &mut files.failed {
-            failed.truncate(history.last.failed_len)?;
-        }
-        if let Some(journal) = &mut files.journal {
-            journal.truncate(history.journal_len)?;
-            if history.journal_len == 0 {
-                journal.append(&line_of(identity))?;
-            }
-        }
-        let earlier = (history.done.iter().map(|range| range.end - range.start).sum(), history.last.failures);
-        let results = Self {
+    /// `is_command` says that every job is one, and so has no result to give a shape.
+    pub(super) fn new(Start { files, history, redo }: Start, flags: &Flags, failed: Failed, is_command: bool) -> Self {
+        let kept = redo.as_ref().map_or(0, |redo| journal::count(&redo.kept));
+        let (earlier, mut step) = ((journal::count(&history.done) + kept, history.last.failures), history.last);
+        let separator = flags.separator().filter(|_| !is_command);
+        let values = flags.values.then(|| Values::new(flags.flatten, separator, step.columns.clone()));
+        step.clear();
+        Self {
             files,
-            prints_values: flags.values,
-            is_spread: matches!(records.format, Format::Sequence | Format::Array),
+            options: LineOptions { usage: flags.usage, attempts: flags.retries > 0 },
+            values,
             lines: Vec::new(),
-            failed: Vec::new(),
+            failed,
             failure_lines: Vec::new(),
-            step: Step { records: Vec::new(), modules: BTreeMap::new(), ..history.last },
+            step,
             output_hasher: history.output_hasher,
             modules: HashMap::new(),
+            redo,
             earlier,
-        };
-        Ok((results, skipped))
+        }
     }
 
     pub(super) fn failures(&self) -> u64 {
@@ -111,74 +68,109 @@ impl Results {
         self.files.journal.is_some()
     }
 
+    /// Whether failures are still running again, so that the files have not changed yet.
+    pub(super) fn is_redoing(&self) -> bool {
+        self.redo.is_some()
+    }
+
     /// Whether flushing writes to a terminal, where a progress bar may be.
     pub(super) fn is_on_terminal(&self) -> bool {
-        self.prints_values || self.files.output.file.is_terminal()
+        self.values.is_some() || self.files.output.file.is_terminal()
     }
 
-    /// Returns whether it is time to flush.
-    pub(super) fn push(
-        &mut self,
-        Ticket { mut record, id, module }: Ticket,
-        outcome: &Outcome<Value>,
-        options: LineOptions,
-    ) -> Result<bool, Failure> {
-        let heading =
-            Heading { index: Some(record.index), id: id.as_deref(), line: Some(record.line), worker_id: None };
-        match (self.prints_values, outcome.status()) {
-            (true, Status::Ok) => push_value(&mut self.lines, outcome),
-            (true, _) => push_line(&mut self.failure_lines, outcome, heading, options),
-            (false, _) => push_line(&mut self.lines, outcome, heading, options),
+    pub(super) fn is_due(&self) -> bool {
+        self.lines.len() + self.failed.bytes.len() + self.failure_lines.len() >= BATCH
+    }
+
+    /// Returns the outcome as it was written: a result that does not fit its table is a failure.
+    pub(super) fn push(&mut self, ticket: &mut Ticket, mut outcome: Outcome<Value>) -> Result<Outcome<Value>, Failure> {
+        let (record, offset) = (&mut ticket.record, self.files.output.len + self.lines.len() as u64);
+        if let Some(values) = self.values.as_mut().filter(|_| outcome.status() == Status::Ok) {
+            let had_header = !values.columns().is_empty();
+            match values.push(&mut self.lines, &outcome) {
+                Ok(()) if !had_header => self.step.columns = values.columns().to_vec(),
+                Ok(()) => {}
+                Err(why) => outcome = spec::fail(outcome, JobError::InvalidOutput(why)),
+            }
         }
-        if outcome.status() != Status::Ok {
+        let has_failed = outcome.status() != Status::Ok;
+        if has_failed {
+            outcome = suggest_types(outcome, record);
             self.step.failures += 1;
-            self.keep_failed(&mut record.body)?;
+            if let Some(file) = &mut self.files.failed {
+                self.failed.push(record, file)?;
+            }
+        }
+        let origin = &record.place.origin;
+        let heading = Heading {
+            index: Some(record.index),
+            id: ticket.id.as_deref(),
+            file: origin.file.as_deref(),
+            line: (origin.format != Format::File).then_some(record.place.line),
+            worker_id: None,
+        };
+        match self.values {
+            None => push_line(&mut self.lines, &outcome, heading, self.options),
+            Some(_) if has_failed => push_line(&mut self.failure_lines, &outcome, heading, self.options),
+            Some(_) => {}
         }
         if self.is_resumable() {
-            self.step.input = self.step.input.wrapping_add(journal::fingerprint(&record));
-            match self.step.records.last_mut().filter(|(_, end)| *end == record.index) {
-                Some((_, end)) => *end += 1,
-                None => self.step.records.push((record.index, record.index + 1)),
-            }
-            if let Some((path, digest)) =
-                module.as_deref().filter(|(path, digest)| self.modules.get(path) != Some(digest))
-            {
-                self.modules.insert(path.clone(), *digest);
-                self.step.modules.insert(path.clone(), digest.to_string());
-            }
+            self.note(ticket, (has_failed && self.values.is_some()).then_some(offset));
         }
-        Ok(self.lines.len() + self.failed.len() + self.failure_lines.len() >= BATCH)
+        if let Some((redo, copied)) = self.redo.as_mut().zip(self.step.copied.as_mut()) {
+            redo.skip_hole(copied);
+            self.copy_kept_lines()?;
+        }
+        Ok(outcome)
     }
 
-    fn keep_failed(&mut self, body: &mut Body) -> Result<(), Failure> {
-        let Some(failed) = &mut self.files.failed else { return Ok(()) };
-        match body {
-            Body::Held(bytes) if self.is_spread => json::push_on_one_line(&mut self.failed, bytes),
-            Body::Held(bytes) => self.failed.extend_from_slice(bytes),
-            Body::TooLong { spool: Some(spool), .. } => {
-                spool.rewind().map_err(Failure::internal)?;
-                while spool.take(BATCH as u64).read_to_end(&mut self.failed).map_err(Failure::internal)? > 0 {
-                    failed.append(&std::mem::take(&mut self.failed))?;
-                }
-            }
-            Body::TooLong { .. } | Body::Unclosed => return Ok(()),
+    /// Adds a record to the next step of the journal. `gap` is where its lines would be, if it has none there.
+    fn note(&mut self, Ticket { record, module, .. }: &Ticket, gap: Option<u64>) {
+        let step = &mut self.step;
+        // One that runs again is in the sum already.
+        if self.redo.is_none() {
+            step.input = step.input.wrapping_add(journal::fingerprint(record));
         }
-        self.failed.push(b'\n');
-        Ok(())
+        match step.records.last_mut().filter(|(_, end)| *end == record.index) {
+            Some((_, end)) => *end += 1,
+            None => step.records.push((record.index, record.index + 1)),
+        }
+        step.gaps.extend(gap.map(|offset| (record.index, offset)));
+        if let Some((path, digest)) = module.as_deref().filter(|(path, digest)| self.modules.get(path) != Some(digest))
+        {
+            self.modules.insert(path.clone(), *digest);
+            step.modules.insert(path.clone(), digest.to_string());
+        }
+    }
+
+    /// While failures run again, copies the old output up to the next of them. After the last, it swaps the files.
+    pub(super) fn copy_kept_lines(&mut self) -> Result<(), Failure> {
+        while let Some((redo, copied)) = self.redo.as_ref().zip(self.step.copied.as_mut())
+            && redo.copy(copied, &mut self.lines, BATCH)?
+        {
+            if self.is_due() {
+                self.flush()?;
+            }
+        }
+        let Some(redo) = self.redo.take_if(|redo| redo.is_complete()) else { return Ok(()) };
+        self.step.records.extend(redo.kept.iter().map(|records| (records.start, records.end)));
+        self.step.columns = self.values.as_ref().map(|values| values.columns().to_vec()).unwrap_or_default();
+        self.step.copied = None;
+        self.flush()?;
+        redo.swap(&self.files)
     }
 
     pub(super) fn flush(&mut self) -> Result<(), Failure> {
         let Files { output, failed, journal } = &mut self.files;
-        if let Some(journal) = journal.as_mut().filter(|_| !self.step.records.is_empty()) {
+        if let Some(journal) = journal.as_mut().filter(|_| !self.step.records.is_empty() || !self.lines.is_empty()) {
             self.step.output_len = output.len + self.lines.len() as u64;
             self.step.output_hash = journal::short(self.output_hasher.update(&self.lines).finalize());
-            self.step.failed_len = failed.as_ref().map_or(0, |failed| failed.len + self.failed.len() as u64);
-            journal.append(&line_of(&self.step))?;
-            self.step.records.clear();
-            self.step.modules.clear();
+            self.step.failed_len = failed.as_ref().map_or(0, |failed| failed.len + self.failed.bytes.len() as u64);
+            journal.append(&journal::line_of(&self.step))?;
+            self.step.clear();
         }
         if let Some(failed) = failed {
-            failed.append(&self.failed)?;
+            failed.append(&self.failed.bytes)?;
         }
         if !self.failure_lines.is_empty() {
             let _ = signals::bounded(|| Blocking(std::io::stderr()).write_all(&self.failure_lines));
@@ -187,38 +179,25 @@ impl Results {
             true => output.append(&self.lines),
             false => signals::bounded(|| output.append(&self.lines)),
         }?;
-        [&mut self.lines, &mut self.failed, &mut self.failure_lines].into_iter().for_each(Vec::clear);
+        [&mut self.lines, &mut self.failed.bytes, &mut self.failure_lines].into_iter().for_each(Vec::clear);
         Ok(())
     }
 }
 
-fn line_of(value: &impl serde::Serialize) -> Vec<u8> {
-    let mut line = Vec::new();
-    json::push(&mut line, value);
-    line.push(b'\n');
-    line
-}
-
-/// Checks that what the earlier run consumed is as it was.
-fn verify(history: &History, records: &mut Records, input: &str) -> Result<Vec<Record>, String> {
-    for (path, digest) in &history.last.modules {
-        if !Module::read(path, u64::MAX).is_ok_and(|contents| contents.digest.to_string() == *digest) {
-            return Err(format!("the module `{}` has changed", escape_path(path)));
-        }
-    }
-    let (mut sum, mut skipped) = (0_u64, Vec::new());
-    for _ in 0..history.done.last().map_or(0, |range| range.end) {
-        let record = records.next().map_err(|error| format!("cannot read {input}: {error}"))?;
-        match record
-            .ok_or_else(|| format!("the input has changed: {input} is shorter than what was already consumed"))?
-        {
-            record if history.done.contains(&record.index) => sum = sum.wrapping_add(journal::fingerprint(&record)),
-            record => skipped.push(record),
-        }
-    }
-    if sum == history.last.input {
-        Ok(skipped)
-    } else {
-        Err(format!("the input has changed in the part of {input} that was already consumed"))
-    }
+/// Says what to do about a cell that a function has refused for being a string.
+fn suggest_types(outcome: Outcome<Value>, record: &Record) -> Outcome<Value> {
+    let is_refused_row = record.place.origin.format == Format::Table && outcome.attempts() > 0;
+    let message = outcome.error_message().filter(|message| {
+        is_refused_row
+            && match outcome.status() {
+                Status::InvalidInput => message.contains("string"),
+                // A script only finds out when it computes with the cell.
+                Status::Error => message.contains("TypeError") && message.contains("str"),
+                _ => false,
+            }
+    });
+    let Some(mut message) = message else { return outcome };
+    message += "; the cells of a table are strings, unless `--types COLUMN=number` or `COLUMN=bool` converts them";
+    let (status, backtrace) = (outcome.status(), outcome.backtrace().map(str::to_owned));
+    spec::fail(outcome, JobError::Remote { status, message, exit_code: None, backtrace })
 }

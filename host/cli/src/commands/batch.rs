@@ -3,8 +3,7 @@
 use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
 use crate::flags::{Sandbox, Tenants};
-use crate::input::{Source, Wanted};
-
+use crate::input::{Inputs, Record, Wanted};
 use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,7 +23,7 @@ Examples:
   wexec batch jobs.jsonl --timeout 10s --memory 256MiB -o verdicts.jsonl")]
 pub(crate) struct Batch {
     /// One job on each line [default: stdin]
-    jobs: Option<PathBuf>,
+    jobs: Vec<PathBuf>,
     #[command(flatten)]
     flags: bulk::Flags,
     #[command(flatten)]
@@ -36,7 +35,8 @@ pub(crate) struct Batch {
 impl Batch {
     pub(super) fn run(mut self) -> Result<Exit, Failure> {
         self.flags.usage = true;
-        let source = Source::open(self.jobs.as_deref())?;
+        let options = self.flags.input_options(Wanted::Jobs, &self.sandbox);
+        let inputs = Inputs::find(&self.jobs, options).map_err(Failure::usage)?;
         let pool = self.sandbox.host.pool(self.flags.workers, &self.tenants)?;
         self.sandbox.check_grants(&pool)?;
         let mut reader = Reader {
@@ -45,8 +45,8 @@ impl Batch {
             retries: self.flags.retries,
             modules: ModuleFiles::default(),
         };
-        let read = move |record: &Bytes, line, _| reader.read(record, line);
-        let plan = Plan { source, wanted: Wanted::Jobs, settings: Vec::new(), module: None, read };
+        let read = move |record: &Record, contents: &Bytes| reader.read(contents, record.place.line);
+        let plan = Plan { inputs, settings: Vec::new(), module: None, is_command: false, read };
         bulk::run(plan, &self.flags, &self.sandbox, &self.sandbox.registry(pool))
     }
 }

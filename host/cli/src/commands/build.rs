@@ -18,6 +18,9 @@ pub(crate) struct Build {
     /// The crate's folder
     #[arg(default_value = ".")]
     path: PathBuf,
+    /// Build without optimisation and with debug information, for backtraces with files and lines
+    #[arg(long)]
+    debug: bool,
     /// More arguments for `cargo build`
     #[arg(last = true)]
     args: Vec<String>,
@@ -32,9 +35,14 @@ impl Build {
             )));
         }
         toolchain::require_target(&self.path)?;
+        let profile: &[_] = match self.debug {
+            true => &["--config=profile.dev.debug=true", "--config=profile.dev.strip=false"],
+            false => &["--release"],
+        };
         let mut cargo = toolchain::cargo(&self.path);
         cargo
-            .args(["build", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"])
+            .args(["build", "--target", TARGET, "--message-format=json-render-diagnostics"])
+            .args(profile)
             .args(&self.args);
         let Some(messages) = toolchain::output(&mut cargo)? else { return Ok(Exit::FAILED) };
         let local = Message::parse_stream(&messages[..]).filter_map(|message| match message {

@@ -3,36 +3,45 @@
 use crate::bulk::{self, Plan, Request};
 use crate::exit::{Exit, Failure};
 use crate::flags::{Sandbox, Tenants};
-use crate::input::{Format, Source, Wanted};
+use crate::input::{self, ColumnType, Format, Inputs, Options, Record, Wanted};
 use crate::module;
 use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec::{InputKind, JobError, ModuleInfo};
 use wexec_core::registry::{Module, Registry, from_bytes};
-use wexec_core::spec::{Entry, JobInput, JobSpec, Target, escape_path, json, limit_table};
+use wexec_core::spec::{Entry, JobInput, JobSpec, Target, escape_path, limit_table};
 
 /// Run one module over a stream of records, and write an outcome line for each
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   wexec map redact.wasm records.jsonl --values > clean.jsonl
-  wexec map wordcount.wasm docs.json -o results.jsonl --id /url --failed again.jsonl
-  wexec map wordcount.wasm docs.json -o results.jsonl --id /url --failed again.jsonl --resume")]
+  wexec map price.wasm orders.csv.gz --types price=number --values --output-format csv -o priced.csv
+  wexec map markdown.wasm --files --text docs
+  wexec map wordcount.wasm docs.json -o results.jsonl --id /url
+  wexec map wordcount.wasm docs.json -o results.jsonl --id /url --resume
+  wexec map wordcount.wasm docs.json -o results.jsonl --id /url --redo-failed")]
 pub(crate) struct Map {
     /// A module (.wasm or .wat), or a script (.py, .js or .mjs)
     module: PathBuf,
-    /// JSON Lines, JSON values or one array [default: stdin]
-    input: Option<PathBuf>,
+    /// JSON Lines, JSON, CSV or TSV, plain or packed with gzip or zstd; several are read in turn [default: stdin]
+    input: Vec<PathBuf>,
     /// The function to call, unless there is only one or the module is a command
     #[arg(short, long)]
     function: Option<String>,
     /// Pass each line as a string
     #[arg(long)]
     text: bool,
-    /// How the input is laid out [default: decided from its start]
+    /// How the input is laid out [default: decided from its name and start]
     #[arg(long, value_name = "FORMAT", conflicts_with = "text")]
     input_format: Option<InputFormat>,
+    /// Convert columns of CSV or TSV from strings, as in price=number,paid=bool
+    #[arg(long, value_name = "COLUMN=TYPE", value_delimiter = ',', value_parser = input::column_type)]
+    types: Vec<(String, ColumnType)>,
+    /// Make each file in the folders INPUT one record, with its path as `id`
+    #[arg(long, requires = "input", conflicts_with = "input_format")]
+    files: bool,
     /// The arguments of a command, which gets each line on stdin
     #[arg(last = true)]
     args: Vec<String>,
@@ -48,12 +57,18 @@ enum InputFormat {
     Jsonl,
     /// One array of records, or records on any number of lines
     Json,
+    /// A header, and a record in each row; with commas, semicolons or tabs
+    Csv,
+    /// The same; a single column may have commas in it
+    Tsv,
 }
 
 impl Map {
     pub(super) fn run(self) -> Result<Exit, Failure> {
         let contents = Module::read(&self.module, limit_table::module_bytes(self.sandbox.limits.0))?;
-        let source = Source::open(self.input.as_deref())?;
+        let options = self.flags.input_options(Wanted::Any, &self.sandbox);
+        let options = Options { takes_files: self.files, types: self.types.clone(), ..options };
+        let mut inputs = Inputs::find(&self.input, options).map_err(Failure::usage)?;
         let target = Arc::new(Target {
             function: self.function.clone(),
             args: self.args.clone(),
@@ -67,29 +82,41 @@ impl Map {
         let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
         let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;
 
+        self.sandbox.check_host_fns(&info);
+
         let takes_bytes = matches!(entry, Entry::Command | Entry::Function(_, InputKind::Bytes));
         let wanted = match self.input_format {
             Some(InputFormat::Jsonl) => Wanted::JsonLines,
             Some(InputFormat::Json) => Wanted::Json,
-            None if self.text || takes_bytes && !source.is_named_json() => Wanted::Text,
-            None => Wanted::AnyJson,
+            Some(InputFormat::Csv) => Wanted::Csv,
+            Some(InputFormat::Tsv) => Wanted::Tsv,
+            None if self.text => Wanted::Text,
+            None if takes_bytes => Wanted::Bytes,
+            None => Wanted::Any,
         };
+        inputs.options.wanted = wanted;
         let name = if let Entry::Function(name, _) = entry { name } else { "_start" };
+        let is_text = self.text || wanted == Wanted::Bytes && inputs.sources[0].extension() != "json";
+        let types: Vec<_> = self.types.iter().map(|(name, ty)| format!("{name}={ty:?}")).collect();
         let settings = vec![
             ("--function", name.into()),
-            ("--text", (wanted == Wanted::Text).into()),
+            ("--text", is_text.into()),
             ("-- ARGS", self.args.clone().into()),
+            ("--types", Some(types).filter(|types| !types.is_empty()).into()),
+            ("--files", self.files.then_some(true).into()),
         ];
-        let module = Some((self.module.clone(), contents.digest));
-        let read = move |record: &Bytes, line, format| {
-            let input = match format {
-                Format::Text => Ok(JobInput::Line(record.clone())),
-                _ => json::check(record, line).map(|()| JobInput::Json(record.clone())).map_err(JobError::InvalidInput),
+        let (module, is_command) = (Some((self.module.clone(), contents.digest)), entry == Entry::Command);
+        let read = move |record: &Record, bytes: &Bytes| {
+            let input = match (record.place.origin.format, wanted) {
+                (Format::File, _) if takes_bytes => Ok(JobInput::Raw(bytes.clone())),
+                (Format::Text, _) if takes_bytes => Ok(JobInput::Line(bytes.clone())),
+                (_, Wanted::Text) => Record::check_text(bytes).map(|()| JobInput::Line(bytes.clone())),
+                _ => record.check_json(bytes).map(|()| JobInput::Json(bytes.clone())),
             };
             let job = input.map(|input| JobSpec { target: target.clone(), module: contents.bytes.clone(), input });
             Request { job, id: None, module: None }
         };
-        bulk::run(Plan { source, wanted, settings, module, read }, &self.flags, &self.sandbox, &registry)
+        bulk::run(Plan { inputs, settings, module, is_command, read }, &self.flags, &self.sandbox, &registry)
     }
 
     /// Finds out at the start what would otherwise be wrong with every record.

@@ -5,11 +5,15 @@ use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
 use crate::{module, signals, terminal};
-use std::io;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Plugin};
 use wexec_core::registry::expecting;
-use wexec_core::spec::{Entry, Heading, LineOptions, Value, after_init, limit_table, push_line, push_value};
+use wexec_core::spec::{
+    Entry, Heading, LineOptions, Value, after_init, escape_path, limit_table, push_line, push_value,
+};
 
 /// Run one job: a function of a plugin or script, or a whole program
 #[derive(clap::Args)]
@@ -30,6 +34,9 @@ pub(crate) struct Run {
     /// Print the whole outcome as one line of JSON, with what the guest printed and used
     #[arg(long)]
     json: bool,
+    /// Write a profile of the guest, which profiler.firefox.com opens
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
     /// The arguments of a command
     #[arg(last = true)]
     args: Vec<String>,
@@ -39,7 +46,11 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) fn run(self) -> Result<Exit, Failure> {
+        let profile = self.open_profile()?;
         let outcome = self.outcome()?.decode::<Value>();
+        if let Some((path, file)) = self.profile.as_ref().zip(profile) {
+            save_profile(path, file, &outcome)?;
+        }
         let mut out = Vec::new();
         match outcome.result() {
             _ if self.json => {
@@ -65,8 +76,24 @@ impl Run {
             }
             // Nothing else cancels a job here but a stream that has been closed.
             Err(JobError::Cancelled) => Err(Failure::BrokenPipe),
+            Err(error) if outcome.backtrace().is_some() => {
+                terminal::complain(error.status().as_str(), &error.to_string(), outcome.backtrace());
+                Ok(Exit::of(error))
+            }
             Err(error) => Err(error.clone().into()),
         }
+    }
+
+    /// A job may be long, so a path that cannot be written is refused first. What is there stays until it has ended.
+    fn open_profile(&self) -> Result<Option<File>, Failure> {
+        let Some(path) = &self.profile else { return Ok(None) };
+        let refuse = |why: &dyn Display| Failure::usage(format_args!("cannot write to `{}`: {why}", escape_path(path)));
+        let is_same =
+            |other: &Path| other.canonicalize().is_ok_and(|other| path.canonicalize().is_ok_and(|it| it == other));
+        if is_same(&self.module) || self.input.file().is_some_and(is_same) {
+            return Err(refuse(&"it is the module or its input; name another file"));
+        }
+        File::options().append(true).create(true).open(path).map(Some).map_err(|error| refuse(&error))
     }
 
     /// The pool has ended by the time this returns.
@@ -91,24 +118,27 @@ impl Run {
 
     fn call(&self, plugin: &Plugin) -> Result<Outcome<Payload>, Failure> {
         let entry = module::choose_entry(&self.module, plugin.info(), self.function.as_deref(), &self.args)?;
+        self.sandbox.check_host_fns(plugin.info());
         let read = || self.input.read(entry, limit_table::input_bytes(self.sandbox.limits.0));
         Ok(match entry {
             Entry::Function(name, _) => {
-                self.stream(plugin.function::<Bytes, Payload>(name)?.job(&read()?), io::stderr())?.run()
+                self.complete(plugin.function::<Bytes, Payload>(name)?.job(&read()?), io::stderr())?.run()
             }
             Entry::Command => {
                 let command = plugin.command().args(&self.args);
                 let command = if self.input.is_stdin() {
-                    command.stream_stdin(Blocking(self.input.source()?.file))
+                    command.stream_stdin(Blocking(self.input.open()?.1))
                 } else {
                     command.stdin(read()?)
                 };
-                self.stream(command, io::stdout())?.untyped().run()
+                self.complete(command, io::stdout())?.untyped().run()
             }
         })
     }
 
-    fn stream<O>(&self, job: JobBuilder<O>, stdout: impl std::os::fd::AsFd) -> Result<JobBuilder<O>, Failure> {
+    /// Has the job profiled, and its output streamed, as the flags say.
+    fn complete<O>(&self, job: JobBuilder<O>, stdout: impl std::os::fd::AsFd) -> Result<JobBuilder<O>, Failure> {
+        let job = if self.profile.is_some() { job.profile() } else { job };
         if self.json {
             return Ok(job);
         }
@@ -116,4 +146,16 @@ impl Run {
             .stream_stdout(Blocking(terminal::unbuffered(stdout)?))
             .stream_stderr(Blocking(terminal::unbuffered(io::stderr())?)))
     }
+}
+
+fn save_profile(path: &Path, mut file: File, outcome: &Outcome<Value>) -> Result<(), Failure> {
+    let Some(profile) = outcome.profile() else {
+        terminal::warn(
+            "there is no profile: the job did not start, its worker was killed, or `--max-output` left no room",
+        );
+        return Ok(());
+    };
+    // A pipe cannot be emptied, and need not be.
+    let _ = file.set_len(0);
+    file.write_all(profile).map_err(|error| Failure::writing(format_args!("`{}`", escape_path(path)), &error))
 }

@@ -14,7 +14,7 @@ use wexec_cluster::Server;
 /// The grants given here are those of every job, and each limit given here is the most that a client may ask for.
 /// SIGTERM or Ctrl-C lets the jobs in hand finish.
 #[derive(clap::Args)]
-#[command(mut_arg("nats", |nats| nats.required(true)), after_help = "\
+#[command(mut_arg("nats", |nats| nats.required(true)), mut_arg("host_fn", |flag| flag.hide(true)), after_help = "\
 Examples:
   wexec serve --nats nats://127.0.0.1:4222
   wexec serve --nats tls://nats.example.org --nats-creds worker.creds --timeout 10s --memory 256MiB")]
@@ -40,6 +40,7 @@ fn ack_wait(text: &str) -> Result<Duration, &'static str> {
 
 impl Serve {
     pub(super) fn run(self) -> Result<Exit, Failure> {
+        self.sandbox.grants.refuse_host_fn()?;
         let pool = self.sandbox.host.pool(self.workers, &self.tenants)?;
         self.sandbox.check_grants(&pool)?;
         let access = self.nats.access().ok_or_else(|| Failure::usage("`--nats` is required"))?;

@@ -1,29 +1,120 @@
 //! Turns a file into UTF-8, or says why it is not text.
 
+use super::invalid;
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
+pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
+/// What to tell someone whose text is not UTF-8.
+pub(super) const NOT_UTF8: &str = "is not UTF-8; name its encoding, as in `--encoding windows-1252`";
+const BUFFER: usize = 64 << 10;
 
-pub(super) type Text = Box<dyn Read + Send>;
+type Reader = Box<dyn Read + Send>;
 
 const FOREIGN: &[(&[u8], &str)] = &[
-    (b"\x1f\x8b", "it is compressed with gzip; pipe it through `zcat`"),
-    (b"\x28\xb5\x2f\xfd", "it is compressed with zstd; pipe it through `zstdcat`"),
+    (b"\x1f\x8b", "it is compressed twice, the second time with gzip; pipe it through `zcat`"),
+    (b"\x28\xb5\x2f\xfd", "it is compressed twice, the second time with zstd; pipe it through `zstdcat`"),
     (b"\xfd7zXZ\0", "it is compressed with xz; pipe it through `xzcat`"),
     (b"BZh91AY&SY", "it is compressed with bzip2; pipe it through `bzcat`"),
     (b"\x04\x22\x4d\x18", "it is compressed with lz4; pipe it through `lz4cat`"),
-    (b"PK\x03\x04", "it is a compressed zip archive or a spreadsheet; unpack it, or export it as JSON Lines"),
-    (b"PAR1\x15", "it is a Parquet file; export it as JSON Lines"),
+    (b"PK\x03\x04", "it is a compressed zip archive or a spreadsheet; unpack it, or export it as CSV or JSON Lines"),
+    (b"\xd0\xcf\x11\xe0", "it is an Office document; export it as CSV"),
+    (b"PAR1\x15", "it is a Parquet file; export it as CSV or JSON Lines"),
     (b"\0asm", "it is a wasm module; name the module first and the input second"),
     (b"\xff\xfe\0\0", "it is UTF-32; save it as UTF-8"),
     (b"\0\0\xfe\xff", "it is UTF-32; save it as UTF-8"),
 ];
 
-/// Also returns the width of a code unit in the source.
-///
-/// It reads no more than it needs to, since whoever writes the input may be waiting for an answer to its first line.
-pub(super) fn text(mut source: impl Read + Send + 'static) -> io::Result<(Text, u64)> {
+/// Reads the value of `--encoding`.
+pub(crate) fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("write the name of an encoding as browsers know it, such as `windows-1252`, `latin1` or `shift_jis`")
+}
+
+/// The text of an input.
+pub(super) struct Text {
+    reader: BufReader<Reader>,
+    pub(super) is_compressed: bool,
+    /// How much has been read of the source, and how much text that gave.
+    read: [Arc<AtomicU64>; 2],
+    pub(super) consumed: u64,
+    /// It seems to end here.
+    pub(super) horizon: u64,
+}
+
+impl Text {
+    /// It reads no more than it needs to, since whoever writes the input may be waiting for an answer to its first line.
+    pub(super) fn decode(source: impl Read + Send + 'static, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+        let read = [Arc::default(), Arc::default()];
+        let mut source: Reader = Box::new(Counted(source, Arc::clone(&read[0])));
+        let mut start = read_start(&mut source)?;
+        let is_compressed = matches!(start[..], [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..]);
+        if is_compressed {
+            let (is_gzip, packed) = (start[0] == 0x1f, Cursor::new(start).chain(source));
+            source = match is_gzip {
+                true => Box::new(Unpacked(flate2::read::MultiGzDecoder::new(packed), "gzip")),
+                false => Box::new(Unpacked(zstd::Decoder::new(packed)?, "zstd")),
+            };
+            start = read_start(&mut source)?;
+        }
+        if let Some((_, why)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+            return Err(invalid(*why));
+        }
+        let encoding = match start[..] {
+            [0xef, 0xbb, 0xbf, ..] => None,
+            [0xff, 0xfe, ..] => Some(encoding_rs::UTF_16LE),
+            [0xfe, 0xff, ..] => Some(encoding_rs::UTF_16BE),
+            _ if encoding.is_some() => encoding.filter(|&encoding| encoding != encoding_rs::UTF_8),
+            [1..0x80, 0, _, 0, ..] => Some(encoding_rs::UTF_16LE),
+            [0, 1..0x80, 0, _, ..] => Some(encoding_rs::UTF_16BE),
+            _ => None,
+        };
+        let bytes = Cursor::new(start.strip_prefix(BOM).unwrap_or(&start).to_vec()).chain(source);
+        let text: Reader = match encoding {
+            Some(_) => Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(bytes)),
+            None => Box::new(bytes),
+        };
+        let counted = Counted(text, Arc::clone(&read[1]));
+        Ok(Self { is_compressed, read, ..Self::plain(counted) })
+    }
+
+    /// For what is UTF-8 already.
+    pub(super) fn plain(text: impl Read + Send + 'static) -> Self {
+        let reader = BufReader::with_capacity(BUFFER, Box::new(text) as Reader);
+        Self { reader, is_compressed: false, read: Default::default(), consumed: 0, horizon: u64::MAX }
+    }
+
+    /// Puts back all that has been consumed.
+    pub(super) fn unread(self, consumed: Vec<u8>) -> Self {
+        let text = Self::plain(Cursor::new(consumed).chain(self.reader));
+        Self { is_compressed: self.is_compressed, read: self.read, ..text }
+    }
+
+    /// Roughly, how many bytes of the source the consumed text took.
+    pub(super) fn position(&self) -> u64 {
+        let [source, text] = [0, 1].map(|index| self.read[index].load(Relaxed) as f64);
+        (self.consumed as f64 * source / text.max(1.0)) as u64
+    }
+
+    pub(super) fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.consumed >= self.horizon { Ok(&[]) } else { self.reader.fill_buf() }
+    }
+
+    pub(super) fn consume(&mut self, count: usize) {
+        self.reader.consume(count);
+        self.consumed += count as u64;
+    }
+
+    pub(super) fn into_reader(self) -> impl Read {
+        self.reader
+    }
+}
+
+/// Reads enough to tell what kind of file it is, or its first line.
+fn read_start(source: &mut Reader) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     while start.len() < 10 && !start.contains(&b'\n') {
         let mut more = [0; 10];
@@ -34,17 +125,25 @@ pub(super) fn text(mut source: impl Read + Send + 'static) -> io::Result<(Text, 
             Err(error) => return Err(error),
         }
     }
-    if let Some((_, why)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, *why));
+    Ok(start)
+}
+
+struct Counted<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| _ = self.1.fetch_add(count as u64, Relaxed))
     }
-    let missing_bom: Option<&[u8]> = match start[..] {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(&[]),
-        [1..0x80, 0, _, 0, ..] => Some(&[0xff, 0xfe]),
-        [0, 1..0x80, 0, _, ..] => Some(&[0xfe, 0xff]),
-        _ => None,
-    };
-    Ok(match missing_bom {
-        Some(bom) => (Box::new(DecodeReaderBytesBuilder::new().build(bom.chain(Cursor::new(start)).chain(source))), 2),
-        None => (Box::new(Cursor::new(start.strip_prefix(BOM).unwrap_or(&start).to_vec()).chain(source)), 1),
-    })
+}
+
+/// Names the compression in its errors.
+struct Unpacked<R>(R, &'static str);
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => invalid(format!("its {} data is damaged or cut short: {error}", self.1)),
+        })
+    }
 }

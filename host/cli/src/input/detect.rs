@@ -1,7 +1,6 @@
 //! Decides the format of an input once, from its start, so that a broken record never changes how the rest is read.
 
-use super::records::Format;
-
+use super::record::Format;
 use serde::de::IgnoredAny;
 use wexec_core::spec::json;
 
@@ -12,9 +11,14 @@ const SAMPLE_LINES: usize = 5;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wanted {
     Text,
+    /// For a guest that takes bytes: text, unless the file is named `.json`.
+    Bytes,
+    Csv,
+    Tsv,
     JsonLines,
     Json,
-    AnyJson,
+    /// JSON, unless the file is named as a table.
+    Any,
     /// The lines of a batch, whose writer may wait for the answer to each.
     Jobs,
 }
@@ -56,8 +60,13 @@ impl Sample<'_> {
 
     pub(super) fn decide(&self, wanted: Wanted) -> Decision {
         match (wanted, self.bytes.trim_ascii_start().first()) {
-            (Wanted::Text, _) => Decision::Is(Format::Text),
+            (Wanted::Bytes, _) if self.extension == "json" => self.decide(Wanted::Any),
+            (Wanted::Text | Wanted::Bytes, _) => Decision::Is(Format::Text),
             (_, None) => self.or_more(Format::JsonLines),
+            (Wanted::Csv | Wanted::Tsv, _) => self.table(),
+            (Wanted::Any | Wanted::Jobs, Some(first)) if self.is_named_table() && !self.is_json_after_all(*first) => {
+                self.table()
+            }
             (Wanted::Jobs, _) if self.extent == Extent::Partial && self.lines().nth(1).is_none() => {
                 Decision::Is(Format::JsonLines)
             }
@@ -70,15 +79,30 @@ impl Sample<'_> {
             (Wanted::JsonLines, Some(b'{' | b'[')) => Decision::Is(Format::JsonLines),
             (Wanted::Json, Some(b'[')) => self.array_or_sequence(),
             (Wanted::Json, _) => Decision::Is(Format::Sequence),
-            (Wanted::AnyJson, Some(b'[')) if self.extension == "json" => match self.lines().next() {
+            (Wanted::Any, Some(b'[')) if self.extension == "json" => match self.lines().next() {
                 Some(first) if json::is_valid(first) && self.lines().nth(1).is_some() => {
                     Decision::Is(Format::JsonLines)
                 }
                 _ => self.array_or_sequence(),
             },
-            (Wanted::AnyJson, Some(b'{' | b'[')) => self.lines_or_spread(),
+            (Wanted::Any, Some(b'{' | b'[')) => self.lines_or_spread(),
             _ => self.lines_or_foreign(),
         }
+    }
+
+    fn is_named_table(&self) -> bool {
+        matches!(self.extension, "csv" | "tsv")
+    }
+
+    /// A header may start with a bracket too.
+    fn is_json_after_all(&self, first: u8) -> bool {
+        let parses = || self.first_value().0.map_or_else(|error| error.is_eof(), |_| true);
+        b"{[".contains(&first) && (parses() || self.lines().take(SAMPLE_LINES).any(json::is_valid))
+    }
+
+    /// Its header is checked against the rows below.
+    fn table(&self) -> Decision {
+        if self.lines().nth(SAMPLE_LINES).is_some() { Decision::Is(Format::Table) } else { self.or_more(Format::Table) }
     }
 
     /// Returns how the first value parses, and whether anything follows it.
@@ -125,7 +149,7 @@ impl Sample<'_> {
     fn lines_or_foreign(&self) -> Decision {
         let lines: Vec<_> = self.lines().take(SAMPLE_LINES).collect();
         let looks_like_json = |line: &&[u8]| json::is_valid(line) || line.trim_ascii_start().starts_with(b"{");
-        let is_named_table = matches!(self.extension, "csv" | "tsv");
+        let is_named_table = self.is_named_table();
         if lines.iter().any(looks_like_json) && !is_named_table {
             return Decision::Is(Format::JsonLines);
         }
@@ -135,7 +159,7 @@ impl Sample<'_> {
         if is_named_table || lines.len() > 1 && b",;\t".iter().any(|mark| lines.iter().all(|line| line.contains(mark)))
         {
             Decision::Refused(
-                "it looks like CSV, not JSON; convert it to JSON Lines, or pass each line as a string with `--text`",
+                "it looks like CSV, not JSON; read it with `--input-format csv`, or pass each line as a string with `--text`",
             )
         } else if lines.len() > 1 {
             Decision::Refused("its first lines are not JSON; to pass each line as a string, use `--text`")

@@ -1,51 +1,102 @@
 //! Input as people really save it.
+//!
+//! [`Records`] reads inputs in turn. Each is unpacked and decoded by [`decode`], its format is decided by [`detect`],
+//! and [`split`] or [`table`] cuts it into records.
 
 mod boundary;
+mod cells;
 mod decode;
 mod detect;
+mod folder;
+mod growing;
+mod header;
+mod record;
 mod records;
+mod rows;
 mod single;
+mod split;
+mod table;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use cells::{ColumnType, column_type};
+pub(crate) use decode::{BOM, encoding};
 pub(crate) use detect::Wanted;
-pub(crate) use records::{Body, Format, Reading, Record, Records};
+pub(crate) use record::{Body, Format, Origin, Place, Record};
+pub(crate) use records::{Inputs, Options, Reading, Records};
 pub(crate) use single::InputFlags;
 
-use crate::exit::Failure;
 use crate::terminal;
 use std::fs::{File, Metadata};
-use std::path::Path;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use wexec_core::spec::escape_path;
 
 /// A file, or stdin.
+#[derive(Clone)]
 pub(crate) struct Source {
-    pub(crate) file: File,
+    path: Option<PathBuf>,
     pub(crate) metadata: Metadata,
-    /// What messages call it.
-    pub(crate) name: String,
-    extension: String,
 }
 
 impl Source {
     /// No path, or `-`, is stdin.
-    pub(crate) fn open(path: Option<&Path>) -> Result<Self, Failure> {
+    pub(crate) fn find(path: Option<&Path>) -> Result<Self, String> {
         let path = path.filter(|path| *path != Path::new("-"));
-        let name = path.map_or("stdin".to_owned(), |path| format!("`{}`", escape_path(path)));
-        let refuse = |why: &dyn std::fmt::Display| Failure::usage(format_args!("cannot read {name}: {why}"));
-        let file = match path {
-            Some(path) => File::open(path).map_err(|error| refuse(&error))?,
-            None => terminal::unbuffered(std::io::stdin())?,
-        };
-        let metadata = file.metadata().map_err(|error| refuse(&error))?;
-        if metadata.is_dir() {
-            return Err(refuse(&"it is a folder; name a file"));
-        }
-        let extension = path.and_then(Path::extension).unwrap_or_default().to_string_lossy().to_lowercase();
-        Ok(Self { file, metadata, name, extension })
+        let metadata = path.map_or_else(|| stdin()?.metadata(), Path::metadata);
+        let metadata = metadata.map_err(|error| unreadable(path, error))?;
+        Ok(Self { path: path.map(Path::to_owned), metadata })
     }
 
-    pub(crate) fn is_named_json(&self) -> bool {
-        self.extension == "json"
+    pub(crate) fn open(&self) -> io::Result<File> {
+        if self.metadata.is_dir() {
+            return Err(invalid(
+                "it is a folder; name a file, or give each of its files a job with `wexec map --files`",
+            ));
+        }
+        self.path.as_ref().map_or_else(stdin, File::open)
+    }
+
+    pub(crate) fn unreadable(&self, why: impl std::fmt::Display) -> String {
+        unreadable(self.path.as_deref(), why)
+    }
+
+    /// Whether it can be opened again, to be read from its start.
+    fn is_named_file(&self) -> bool {
+        self.path.is_some() && self.metadata.is_file()
+    }
+
+    /// That of `orders.csv.gz` is `csv`.
+    pub(crate) fn extension(&self) -> String {
+        let path = self.path.as_deref().unwrap_or(Path::new(""));
+        match &*extension(path) {
+            "gz" | "zst" | "zstd" => extension(&path.with_extension("")),
+            other => other.to_owned(),
+        }
+    }
+}
+
+/// In lower case.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Without its buffer and its lock, which a blocked read would keep.
+fn stdin() -> io::Result<File> {
+    io::stdin().as_fd().try_clone_to_owned().map(File::from)
+}
+
+fn unreadable(path: Option<&Path>, why: impl std::fmt::Display) -> String {
+    format!("cannot read {}: {why}", path.map_or("stdin".to_owned(), |path| format!("`{}`", escape_path(path))))
+}
+
+fn invalid(why: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why.into())
+}
+
+fn hint_at_terminal(file: &File, other_way: &str) {
+    if io::IsTerminal::is_terminal(file) {
+        terminal::note(format_args!("wexec: reading the input from the terminal; end it with Ctrl-D, or {other_way}"));
     }
 }

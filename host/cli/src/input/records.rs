@@ -1,250 +1,250 @@
-//! Splits an input into records, holding no more of it than one record.
+//! Reads the records of several inputs in turn, holding no more of them than one record.
 
-use super::Source;
-use super::boundary::{Boundary, Indent};
-use super::decode::{self, BOM, Text};
+use super::cells::ColumnType;
+use super::decode::Text;
 use super::detect::{Decision, Extent, Sample, Wanted};
+use super::growing::Growing;
+use super::header::Header;
+use super::record::{Body, Format, Origin, Place, Record};
+use super::rows::Dialect;
+use super::split::Splitter;
+use super::table::Table;
+use super::{Source, folder, hint_at_terminal, invalid, single, unreadable};
 use crate::blocking::Blocking;
-use bytes::Bytes;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
+use bytesize::ByteSize;
+use encoding_rs::Encoding;
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// How much of an input is looked at to decide its format.
 const SAMPLE: usize = 1 << 20;
-const BUFFER: usize = 64 << 10;
+/// How far past the limit compressed text is unpacked in search of the end of a record. A small file can hold terabytes.
+const MAX_EXCESS: u64 = 256 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Text,
-    JsonLines,
-    /// Values one after the other, each on any number of lines.
-    Sequence,
-    /// The elements of one array.
-    Array,
+/// How the flags say that inputs are to be read.
+#[derive(Clone)]
+pub(crate) struct Options {
+    pub(crate) wanted: Wanted,
+    /// Whether each file is one record.
+    pub(crate) takes_files: bool,
+    pub(crate) encoding: Option<&'static Encoding>,
+    pub(crate) types: Vec<(String, ColumnType)>,
+    pub(crate) max_len: u64,
+    /// Whether records over `max_len` are kept on disk.
+    pub(crate) spools: bool,
 }
 
-pub(crate) struct Record {
-    pub(crate) index: u64,
-    /// Where it starts, from 1.
-    pub(crate) line: u64,
-    pub(crate) body: Body,
+/// Inputs that exist, and have not been opened.
+pub(crate) struct Inputs {
+    pub(crate) sources: Vec<Source>,
+    pub(crate) options: Options,
 }
 
-pub(crate) enum Body {
-    /// Not yet checked.
-    Held(Bytes),
-    /// Its bytes are in the file, if they are to be kept.
-    TooLong { digest: blake3::Hash, spool: Option<File> },
-    /// Stands for the end of an array that is missing.
-    Unclosed,
+impl Inputs {
+    /// No paths stand for stdin.
+    pub(crate) fn find(paths: &[PathBuf], options: Options) -> Result<Self, String> {
+        let sources = match paths {
+            [] => vec![Source::find(None)?],
+            paths => paths.iter().map(|path| Source::find(Some(path))).collect::<Result<_, _>>()?,
+        };
+        for folder in sources.iter().filter(|source| source.metadata.is_dir() && !options.takes_files) {
+            folder.open().map_err(|error| folder.unreadable(error))?;
+        }
+        Ok(Self { sources, options })
+    }
+
+    /// Reads the start of the first input, and of each other that is a file, so that a refusal comes before any job.
+    /// `own` are the files that the run writes.
+    pub(crate) fn open(self, own: &[Metadata]) -> Result<Records, String> {
+        let files = if self.options.takes_files { folder::list(&self.sources, own)? } else { Vec::new() };
+        let mut records = Records::new(Arc::new(self), files.into());
+        let inputs = records.inputs.clone();
+        for (index, source) in inputs.sources.iter().enumerate().filter(|_| !inputs.options.takes_files) {
+            let input = (index == 0 || source.is_named_file()).then(|| Input::open(source, &inputs)).transpose()?;
+            records.origins.push(input.as_ref().map(|input| input.origin.clone()));
+            if index == 0 {
+                records.current = input;
+            }
+        }
+        Ok(records)
+    }
 }
 
 pub(crate) struct Records {
-    reader: BufReader<Text>,
-    pub(crate) format: Format,
-    pub(crate) is_from_file: bool,
-    line_end: u8,
-    max_len: u64,
-    spools: bool,
+    inputs: Arc<Inputs>,
+    /// With `--files`, all of them.
+    files: Arc<[PathBuf]>,
+    /// What each input turned out to be, unless it could not be looked at ahead.
+    pub(crate) origins: Vec<Option<Arc<Origin>>>,
+    current: Option<Input>,
+    /// How many inputs have been read to their end, and their size.
+    finished: (usize, u64),
     index: u64,
-    line: u64,
-    /// Whether the brackets of an array are open.
-    is_in_array: bool,
-    indent: Indent,
-    consumed: u64,
-    /// How many bytes of the source make one of UTF-8, if it is ASCII.
-    width: u64,
-    reading: Arc<Reading>,
+    pub(crate) reading: Arc<Reading>,
 }
 
-/// How far an input has been read, for another thread to watch.
-#[derive(Default)]
+/// How far the inputs have been read, for another thread to watch.
 pub(crate) struct Reading {
-    bytes: AtomicU64,
+    /// In bytes, or with `--files` in files. It is not known for a pipe.
+    size: Option<u64>,
+    position: AtomicU64,
     records: AtomicU64,
 }
 
 impl Reading {
-    /// How many records a file of `size` bytes holds, going by those so far.
-    pub(crate) fn estimate_records(&self, size: u64) -> u64 {
-        let [bytes, records] = [&self.bytes, &self.records].map(|count| count.load(Ordering::Relaxed) as f64);
-        (size as f64 / bytes.max(1.0) * records).round() as u64
-    }
-}
-
-/// A record that is being read.
-struct Growing {
-    bytes: Vec<u8>,
-    overflow: Option<Box<(blake3::Hasher, Option<File>)>>,
-    max_len: u64,
-    spools: bool,
-}
-
-impl Growing {
-    fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.bytes.extend_from_slice(bytes);
-        // Its line ending does not count.
-        if self.overflow.is_some() || self.bytes.len() as u64 > self.max_len.saturating_add(1) {
-            self.spill()?;
-        }
-        Ok(())
+    pub(crate) fn has_size(&self) -> bool {
+        self.size.is_some()
     }
 
-    fn spill(&mut self) -> io::Result<()> {
-        if self.overflow.is_none() {
-            self.overflow = Some(Box::new((blake3::Hasher::new(), self.spools.then(tempfile::tempfile).transpose()?)));
-        }
-        let Some((hasher, spool)) = self.overflow.as_deref_mut() else { return Ok(()) };
-        let bytes = std::mem::take(&mut self.bytes);
-        hasher.update(&bytes);
-        spool.as_mut().map_or(Ok(()), |spool| spool.write_all(&bytes))
-    }
-
-    /// Returns `None` if it is blank.
-    fn finish(mut self) -> io::Result<Option<Body>> {
-        self.bytes.pop_if(|byte| *byte == b'\r');
-        if self.bytes.len() as u64 > self.max_len {
-            self.spill()?;
-        }
-        if let Some((hasher, spool)) = self.overflow.map(|overflow| *overflow) {
-            return Ok(Some(Body::TooLong { digest: hasher.finalize(), spool }));
-        }
-        // Joining files with `cat` leaves their marks in the middle.
-        if self.bytes.starts_with(BOM) {
-            self.bytes.drain(..BOM.len());
-        }
-        Ok((!self.bytes.trim_ascii().is_empty()).then(|| Body::Held(self.bytes.into())))
+    /// How many records there are, going by those so far.
+    pub(crate) fn estimate_records(&self) -> Option<u64> {
+        let [position, records] = [&self.position, &self.records].map(|count| count.load(Relaxed) as f64);
+        Some((self.size? as f64 / position.max(1.0) * records).round() as u64)
     }
 }
 
 impl Records {
-    /// Reads enough to decide the format. `spools` says whether records over `max_len` are kept on disk.
-    pub(crate) fn open(source: Source, wanted: Wanted, max_len: u64, spools: bool) -> io::Result<Self> {
-        let (text, width) = decode::text(Blocking(source.file))?;
-        let mut text = BufReader::with_capacity(BUFFER, text);
+    fn new(inputs: Arc<Inputs>, files: Arc<[PathBuf]>) -> Self {
+        let sizes = inputs.sources.iter().map(|source| source.metadata.is_file().then_some(source.metadata.len()));
+        let size = if inputs.options.takes_files { Some(files.len() as u64) } else { sizes.sum() };
+        let reading = Arc::new(Reading { size, position: 0.into(), records: 0.into() });
+        Self { inputs, files, origins: Vec::new(), current: None, finished: (0, 0), index: 0, reading }
+    }
+
+    /// Another reader of the same records from their start, unless they can be read only once.
+    pub(crate) fn again(&self) -> Option<Self> {
+        let can = self.inputs.options.takes_files || self.inputs.sources.iter().all(Source::is_named_file);
+        can.then(|| Self::new(self.inputs.clone(), self.files.clone()))
+    }
+
+    pub(crate) fn next(&mut self) -> Result<Option<Record>, String> {
+        let next = if self.inputs.options.takes_files { self.next_file() } else { self.next_in_inputs()? };
+        Ok(next.map(|(place, body, position)| {
+            self.index += 1;
+            self.reading.position.store(position, Relaxed);
+            self.reading.records.store(self.index, Relaxed);
+            Record { index: self.index - 1, place, body }
+        }))
+    }
+
+    fn next_in_inputs(&mut self) -> Result<Option<(Place, Body, u64)>, String> {
+        while let Some(source) = self.inputs.sources.get(self.finished.0) {
+            let input = match &mut self.current {
+                Some(input) => input,
+                none => none.insert(Input::open(source, &self.inputs)?),
+            };
+            if let Some((line, body)) = input.next(&self.inputs.options).map_err(|error| source.unreadable(error))? {
+                let place = Place { origin: input.origin.clone(), line };
+                return Ok(Some((place, body, self.finished.1 + input.text.position())));
+            }
+            (self.current, self.finished) = (None, (self.finished.0 + 1, self.finished.1 + source.metadata.len()));
+        }
+        Ok(None)
+    }
+
+    fn next_file(&self) -> Option<(Place, Body, u64)> {
+        let (path, Options { wanted, encoding, max_len, .. }) =
+            (self.files.get(self.index as usize)?, &self.inputs.options);
+        let read = |file| single::read_all(file, *wanted != Wanted::Bytes, *encoding, *max_len);
+        let body = match File::open(path).and_then(read) {
+            Ok(Some(bytes)) if *wanted == Wanted::Text => Body::Held(single::without_returns(bytes).into()),
+            Ok(Some(bytes)) => Body::Held(bytes.into()),
+            Ok(None) => Body::TooLong { digest: blake3::hash(&[]), spool: None },
+            Err(error) => Body::Missing(unreadable(Some(path), error)),
+        };
+        let origin =
+            Origin { file: Some(path.to_string_lossy().into_owned()), format: Format::File, header: Vec::new() };
+        Some((Place { origin: Arc::new(origin), line: 1 }, body, self.index + 1))
+    }
+}
+
+/// An input that is being read.
+struct Input {
+    text: Text,
+    origin: Arc<Origin>,
+    cutter: Cutter,
+}
+
+enum Cutter {
+    Split(Splitter),
+    Table(Box<Table>),
+    /// A table without so much as a header.
+    Empty,
+}
+
+impl Input {
+    fn open(source: &Source, inputs: &Inputs) -> Result<Self, String> {
+        let file = source.path.as_ref().map_or("-".into(), |path| path.to_string_lossy());
+        let file = (inputs.sources.len() > 1).then(|| file.into_owned());
+        Self::start(source, file, &inputs.options).map_err(|error| source.unreadable(error))
+    }
+
+    /// Reads enough to decide the format.
+    fn start(source: &Source, file: Option<String>, options: &Options) -> io::Result<Self> {
+        let opened = source.open()?;
+        hint_at_terminal(&opened, "name a file");
+        let (mut text, extension) = (Text::decode(Blocking(opened), options.encoding)?, source.extension());
         let (mut start, mut extent) = (Vec::new(), Extent::Partial);
         let format = loop {
             // A file can be read ahead freely, but a pipe only as far as is needed.
             if extent != Extent::Partial || !source.metadata.is_file() && !start.is_empty() {
-                match (Sample { bytes: &start, extent, extension: &source.extension }).decide(wanted) {
+                match (Sample { bytes: &start, extent, extension: &extension }).decide(options.wanted) {
                     Decision::Is(format) => break format,
-                    Decision::Refused(why) => return Err(io::Error::new(io::ErrorKind::InvalidData, why)),
+                    Decision::Refused(why) => return Err(invalid(why)),
                     Decision::NeedsMore => {}
                 }
             }
-            let count = text.fill_buf()?.len();
-            start.extend_from_slice(text.buffer());
+            let more = text.fill_buf()?;
+            let count = more.len();
+            start.extend_from_slice(more);
             text.consume(count);
-            extent = if count == 0 {
-                Extent::Whole
-            } else if start.len() >= SAMPLE {
-                Extent::Full
-            } else {
-                Extent::Partial
+            extent = match count {
+                0 => Extent::Whole,
+                _ if start.len() >= SAMPLE => Extent::Full,
+                _ => Extent::Partial,
             };
         };
         let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-        let reader = BufReader::with_capacity(BUFFER, Box::new(Cursor::new(start).chain(text.into_inner())) as Text);
         let line_end = if has_only_returns { b'\r' } else { b'\n' };
-        Ok(Self {
-            reader,
-            format,
-            is_from_file: source.metadata.is_file(),
-            line_end,
-            max_len,
-            spools,
-            index: 0,
-            line: 1,
-            is_in_array: false,
-            indent: Indent(Some(0)),
-            consumed: 0,
-            width,
-            reading: Arc::default(),
-        })
-    }
-
-    pub(crate) fn reading(&self) -> Arc<Reading> {
-        self.reading.clone()
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.reader.consume(count);
-        self.consumed += count as u64;
-    }
-
-    pub(crate) fn next(&mut self) -> io::Result<Option<Record>> {
-        loop {
-            let is_lines = matches!(self.format, Format::Text | Format::JsonLines);
-            if !is_lines {
-                self.skip_to_value()?;
+        let (cutter, header) = if format == Format::Table {
+            let is_tsv = options.wanted == Wanted::Tsv || options.wanted != Wanted::Csv && extension == "tsv";
+            let dialect = Dialect { separator: if is_tsv { b'\t' } else { b',' }, is_padded: false, line_end };
+            match Header::find(&start, extent == Extent::Whole, dialect).map_err(invalid)? {
+                Some(header) => (Cutter::Table(Box::new(Table::new(&header, &options.types)?)), header.text),
+                None => (Cutter::Empty, Vec::new()),
             }
-            let line = self.line;
-            let body = if self.reader.fill_buf()?.is_empty() {
-                match std::mem::take(&mut self.is_in_array) {
-                    true => Some(Body::Unclosed),
-                    false => return Ok(None),
-                }
-            } else {
-                let mut record =
-                    Growing { bytes: Vec::new(), overflow: None, max_len: self.max_len, spools: self.spools };
-                if is_lines { self.read_line(&mut record) } else { self.read_value(&mut record) }?;
-                record.finish()?
-            };
-            if let Some(body) = body {
-                self.index += 1;
-                self.reading.bytes.store(self.consumed * self.width, Ordering::Relaxed);
-                self.reading.records.store(self.index, Ordering::Relaxed);
-                return Ok(Some(Record { index: self.index - 1, line, body }));
-            }
+        } else {
+            (Cutter::Split(Splitter::new(format, line_end)), Vec::new())
+        };
+        Ok(Self { text: text.unread(start), origin: Arc::new(Origin { file, format, header }), cutter })
+    }
+
+    fn next(&mut self, options: &Options) -> io::Result<Option<(u64, Body)>> {
+        let text = &mut self.text;
+        let check_horizon = |text: &Text| match text.consumed < text.horizon {
+            true => Ok(()),
+            false => Err(invalid(format!(
+                "it unpacks to {} more than `--max-input` allows without the end of a record, so the rest is not read",
+                ByteSize(MAX_EXCESS)
+            ))),
+        };
+        check_horizon(text)?;
+        if text.is_compressed {
+            text.horizon = text.consumed.saturating_add(options.max_len).saturating_add(MAX_EXCESS);
         }
-    }
-
-    fn read_line(&mut self, record: &mut Growing) -> io::Result<()> {
-        self.line += 1;
-        loop {
-            let buffer = self.reader.fill_buf()?;
-            let end = memchr::memchr(self.line_end, buffer);
-            record.push(&buffer[..end.unwrap_or(buffer.len())])?;
-            let count = end.map_or(buffer.len(), |end| end + 1);
-            self.consume(count);
-            if end.is_some() || count == 0 {
-                return Ok(());
-            }
+        let new = || Growing::new(options.max_len, options.spools);
+        let next = match &mut self.cutter {
+            Cutter::Split(splitter) => splitter.next(text, new)?,
+            Cutter::Table(table) => table.next(text, new)?,
+            Cutter::Empty => None,
+        };
+        // The record at the horizon gets its failure first.
+        if !matches!(next, Some((_, Body::TooLong { .. }))) {
+            check_horizon(text)?;
         }
-    }
-
-    fn skip_to_value(&mut self) -> io::Result<()> {
-        while let Some(&byte) = self.reader.fill_buf()?.first() {
-            match byte {
-                b'[' if self.format == Format::Array && !self.is_in_array => self.is_in_array = true,
-                b']' if self.is_in_array => self.is_in_array = false,
-                _ if byte == self.line_end => self.line += 1,
-                _ if byte == b',' || byte.is_ascii_whitespace() => {}
-                _ => break,
-            }
-            self.indent.feed(byte);
-            self.consume(1);
-        }
-        Ok(())
-    }
-
-    fn read_value(&mut self, record: &mut Growing) -> io::Result<()> {
-        let mut boundary = Boundary::new(self.indent);
-        loop {
-            let buffer = self.reader.fill_buf()?;
-            let is_taken = |&&byte: &&u8| boundary.takes(byte, self.indent).then(|| self.indent.feed(byte)).is_some();
-            let count = buffer.iter().take_while(is_taken).count();
-            let (has_ended, is_at_end) = (count < buffer.len(), buffer.is_empty());
-            record.push(&buffer[..count])?;
-            self.line += memchr::memchr_iter(self.line_end, &buffer[..count]).count() as u64;
-            self.consume(count);
-            if has_ended || is_at_end || boundary.is_closed() {
-                // An element that the end of the input has cut tells of that by itself.
-                self.is_in_array &= !(is_at_end && boundary.is_cut());
-                return Ok(());
-            }
-        }
+        Ok(next)
     }
 }

@@ -1,15 +1,20 @@
 //! The one input of `run` and `team`.
 
+use super::decode::{self, NOT_UTF8, Text};
 use super::detect::{Decision, Extent, Sample, Wanted};
-use super::{Source, decode};
+use super::{Format, Source, hint_at_terminal};
 use crate::blocking::Blocking;
 use crate::exit::Failure;
-
 use crate::{signals, terminal};
-use std::io::{IsTerminal, Read};
-use std::path::PathBuf;
+use encoding_rs::Encoding;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use wexec::{InputKind, JobError};
 use wexec_core::spec::{Entry, JobInput, input_too_large, json};
+
+const TABLE: &str = "the input looks like CSV, not JSON; to run a job for each row, use `wexec map`, and to pass it as a \
+                     string, use `--text`";
 
 #[derive(clap::Args)]
 pub(crate) struct InputFlags {
@@ -22,6 +27,9 @@ pub(crate) struct InputFlags {
     /// Pass the input as a string, not as JSON
     #[arg(long)]
     text: bool,
+    /// The encoding of text that is neither UTF-8 nor UTF-16, such as windows-1252
+    #[arg(long, value_name = "NAME", value_parser = decode::encoding, conflicts_with = "input")]
+    encoding: Option<&'static Encoding>,
 }
 
 impl InputFlags {
@@ -30,8 +38,14 @@ impl InputFlags {
         self.input.is_none() && self.input_file.is_none()
     }
 
-    pub(crate) fn source(&self) -> Result<Source, Failure> {
-        Source::open(self.input_file.as_deref())
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.input_file.as_deref()
+    }
+
+    pub(crate) fn open(&self) -> Result<(Source, File), Failure> {
+        let source = Source::find(self.input_file.as_deref()).map_err(Failure::usage)?;
+        let file = source.open().map_err(|error| Failure::usage(source.unreadable(error)))?;
+        Ok((source, file))
     }
 
     /// Returns the bytes for `entry`. It leaves stdin alone if that takes no input.
@@ -46,19 +60,18 @@ impl InputFlags {
             }
             Some(input) => (input.clone().into_bytes(), String::new()),
             None => {
-                let source = self.source()?;
-                let extension = source.extension.clone();
-                (signals::fatal_during(|| slurp(source, takes_value || self.text, max_len))?, extension)
+                let (source, file) = self.open()?;
+                hint_at_terminal(&file, "give it with `-i`");
+                let is_text = takes_value || self.text || self.encoding.is_some();
+                let read = signals::fatal_during(|| read_all(file, is_text, self.encoding, max_len));
+                let bytes = read.map_err(|error| JobError::InvalidInput(source.unreadable(error)))?;
+                (bytes.ok_or_else(|| input_too_large(max_len))?, source.extension())
             }
         };
         let input = if !takes_value {
             JobInput::Raw(bytes.into())
         } else if self.text {
-            JobInput::Line(
-                String::from_utf8(bytes)
-                    .map_or_else(|error| error.into_bytes(), |text| text.replace("\r\n", "\n").into())
-                    .into(),
-            )
+            JobInput::Line(without_returns(bytes).into())
         } else {
             json::check(&bytes, 1).map_err(|why| JobError::InvalidInput(explain(&why, &bytes, &extension)))?;
             JobInput::Json(bytes.into())
@@ -67,33 +80,36 @@ impl InputFlags {
     }
 }
 
-fn slurp(source: Source, is_text: bool, max_len: u64) -> Result<Vec<u8>, JobError> {
-    if source.file.is_terminal() {
-        terminal::note("wexec: reading the input from the terminal; end it with Ctrl-D, or give it with `-i`");
-    }
-    let mut bytes = Vec::new();
-    let reader = if is_text {
-        decode::text(Blocking(source.file)).map(|(text, _)| text)
+/// Returns `None` if there is more than `max_len`. Text is unpacked and decoded.
+pub(super) fn read_all(
+    file: File,
+    is_text: bool,
+    encoding: Option<&'static Encoding>,
+    max_len: u64,
+) -> io::Result<Option<Vec<u8>>> {
+    let (mut bytes, most) = (Vec::new(), max_len.saturating_add(1));
+    if is_text {
+        Text::decode(Blocking(file), encoding)?.into_reader().take(most).read_to_end(&mut bytes)?;
     } else {
-        Ok(Box::new(Blocking(source.file)) as decode::Text)
-    };
-    let read = reader.and_then(|reader| reader.take(max_len.saturating_add(1)).read_to_end(&mut bytes));
-    match read.map_err(|error| JobError::InvalidInput(format!("cannot read {}: {error}", source.name)))? {
-        len if len as u64 > max_len => Err(input_too_large(max_len)),
-        _ => Ok(bytes),
+        Blocking(file).take(most).read_to_end(&mut bytes)?;
     }
+    Ok((bytes.len() as u64 <= max_len).then_some(bytes))
+}
+
+pub(super) fn without_returns(text: Vec<u8>) -> Vec<u8> {
+    String::from_utf8(text).map_or_else(|error| error.into_bytes(), |text| text.replace("\r\n", "\n").into())
 }
 
 fn explain(why: &str, bytes: &[u8], extension: &str) -> String {
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<serde::de::IgnoredAny>();
-    match (Sample { bytes, extent: Extent::Whole, extension }).decide(Wanted::AnyJson) {
+    match (Sample { bytes, extent: Extent::Whole, extension }).decide(Wanted::Any) {
         _ if bytes.trim_ascii().is_empty() => {
             "the input is empty; give it with `-i`, with `--input-file` or on stdin".to_owned()
         }
         _ if !why.starts_with("not JSON") => why.to_owned(),
-        Decision::Refused(why) if why.contains("CSV") => {
-            "the input looks like CSV, not JSON; to pass it as a string, use `--text`".to_owned()
-        }
+        _ if str::from_utf8(bytes).is_err() => format!("the input {NOT_UTF8}"),
+        Decision::Is(Format::Table) => TABLE.to_owned(),
+        Decision::Refused(why) if why.contains("CSV") => TABLE.to_owned(),
         _ if bytes.contains(&b'\n') && values.by_ref().take(2).flatten().count() == 2 => {
             "the input holds several JSON values; to run a job for each, use `wexec map`".to_owned()
         }

@@ -1,17 +1,25 @@
 use super::*;
-use std::io::{Seek, Write};
 
 /// Returns each record with its line, or why the input was refused.
 fn split(extension: &str, bytes: &[u8]) -> Result<Vec<(u64, String)>, String> {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(bytes).unwrap();
-    file.rewind().unwrap();
-    let source = Source { metadata: file.metadata().unwrap(), file, name: String::new(), extension: extension.into() };
-    let mut records = Records::open(source, Wanted::AnyJson, 40, false).map_err(|error| error.to_string())?;
+    let file = tempfile::Builder::new().prefix("in").suffix(&format!(".{extension}")).tempfile().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let options = Options {
+        wanted: Wanted::Any,
+        takes_files: false,
+        encoding: None,
+        types: Vec::new(),
+        max_len: 40,
+        spools: false,
+    };
+    let mut records = Inputs::find(&[file.path().to_owned()], options)?.open(&[])?;
     let describe = |record: Record| match record.body {
-        Body::Held(bytes) => (record.line, String::from_utf8_lossy(&bytes).split_whitespace().collect()),
-        Body::TooLong { .. } => (record.line, "too long".to_owned()),
-        Body::Unclosed => (record.line, "unclosed".to_owned()),
+        Body::Held(bytes) => (record.place.line, String::from_utf8_lossy(&bytes).split_whitespace().collect()),
+        Body::Row { object, .. } => {
+            (record.place.line, object.map_or_else(|why| why, |json| String::from_utf8_lossy(&json).into_owned()))
+        }
+        Body::TooLong { .. } => (record.place.line, "too long".to_owned()),
+        Body::Missing(_) => (record.place.line, "unclosed".to_owned()),
     };
     Ok(std::iter::from_fn(|| records.next().unwrap()).map(describe).collect())
 }
@@ -73,4 +81,71 @@ fn other_formats_are_named() {
     assert!(split("", b"name,age\nann,3\n").unwrap_err().contains("CSV"));
     assert!(split("", b"\x1f\x8b\x08\0").unwrap_err().contains("gzip"));
     assert!(split("", b"one\ntwo\n").unwrap_err().contains("--text"));
+}
+
+#[test]
+fn a_table_gives_the_same_rows_however_it_was_saved() {
+    let objects = |extension, text: &str| split(extension, text.as_bytes()).unwrap().into_iter().map(|(_, it)| it);
+    let expected = [r#"{"a":"1","b":"x,;\n\"y"}"#, r#"{"a":"2","b":""}"#];
+    for separator in [",", ";", "\t", ", "] {
+        let clean = "a|b\n1|\"x,;~\"\"y\"\n2|\n".to_owned();
+        for text in [
+            clean.clone(),
+            clean.replace('\n', "\r\n"),
+            clean.replace('\n', "\r"),
+            clean.replace('\n', "|\n"),
+            format!("\u{feff}\n|\n{}|\n", clean.replace('\n', "\n\n  \n")),
+            clean.replace("a|b", "\"a\"|\"b \"").trim_end().to_owned(),
+        ] {
+            let text = text.replace('|', separator).replace('~', "\n");
+            for extension in ["csv", "TSV"] {
+                assert_eq!(objects(extension, &text).collect::<Vec<_>>(), expected, "{text:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_separator_is_the_one_that_fits_the_rows() {
+    assert_splits("csv", "a;b, c\n1,5;2\n3;4\n", &[(2, r#"{"a":"1,5","b, c":"2"}"#), (3, r#"{"a":"3","b, c":"4"}"#)]);
+    assert_splits("csv", "sep=|\na|b\n1|2,3\n", &[(3, r#"{"a":"1","b":"2,3"}"#)]);
+    assert_splits("tsv", "a\nx,y\nz,w\n", &[(2, r#"{"a":"x,y"}"#), (3, r#"{"a":"z,w"}"#)]);
+    assert_splits("csv", "a\nx;y\nz\n", &[(2, r#"{"a":"x;y"}"#), (3, r#"{"a":"z"}"#)]);
+    assert_splits("csv", ",a\n0,x\n", &[(2, r#"{"":"0","a":"x"}"#)]);
+    assert_splits("csv", "[a],b\n0,x\n", &[(2, r#"{"[a]":"0","b":"x"}"#)]);
+    assert_splits("csv", "{\"a\":1,\"b\":2}\n", &[(1, r#"{"a":1,"b":2}"#)]);
+    for empty in ["", "a,b\n", ",,\n"] {
+        assert_splits("csv", empty, &[]);
+    }
+}
+
+#[test]
+fn a_bad_row_fails_alone_and_says_why() {
+    let text = format!("a,b\n1\n1,2,3\n\"x\" y,2\n{},2\n1,2\n1,\"2\n3,4\n5,\"6\"\n1,2\n7,\"8\n9,0\n", "1".repeat(50));
+    let expected = [
+        (2, "the row on line 2 has 1 cell, but the header has 2 columns"),
+        (3, "the row on line 3 has 3 cells, but the header has 2 columns"),
+        (4, r#"{"a":"\"x\" y","b":"2"}"#),
+        (5, "too long"),
+        (6, r#"{"a":"1","b":"2"}"#),
+        (7, "a quote that opens on line 7 is not closed, and swallows the lines after it"),
+        (10, r#"{"a":"1","b":"2"}"#),
+        (11, "a quote that opens on line 11 is never closed"),
+    ];
+    assert_splits("csv", &text, &expected);
+}
+
+#[test]
+fn a_header_that_cannot_be_used_is_named() {
+    for (text, cause) in [
+        (&b"Orders\n\na,b\n1,2\n"[..], "line 1 (`Orders`) looks like a title"),
+        (b"Orders,,\na,b,c\n1,2,3\n", "title"),
+        (b"Orders, 2024\na;b;c\n1;2;3\n4;5;6\n", "title"),
+        (b"a,b, a\n1,2,3\n", "`a` is repeated on line 1, in columns 1 and 3"),
+        (b"a,\"b\n1,2\n", "never closed"),
+        (b"a,\xe9\n1,2\n", "--encoding"),
+    ] {
+        let message = split("csv", text).unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
 }

@@ -3,8 +3,8 @@
 //! The private types here are frozen: postcard has no names, so the order of their fields and variants is the format.
 //! No type of another crate of wexec is serialized, and so none can change it.
 //!
-//! What came later follows a body, if any of it is set: limits by name and then tenants, or the times that jobs were queued.
-//! A release that does not know of it reads no further.
+//! What came later follows a body, if any of it is set: limits by name and then tenants, or the times that jobs were
+//! queued and then what they were to collect in vain. A release that does not know of it reads no further.
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -199,11 +199,14 @@ pub(crate) type Part = Vec<(u64, Outcome<Value>)>;
 
 pub(crate) fn encode_part(part: Part) -> postcard::Result<Vec<u8>> {
     let queued: Vec<_> = part.iter().map(|(_, outcome)| outcome.usage().queued).collect();
+    let unmatched: Vec<Vec<_>> = part.iter().map(|(_, it)| it.unmatched().map(str::to_owned).collect()).collect();
     let verdicts: Vec<_> = part.into_iter().map(|(job, outcome)| (job, Verdict::from(outcome))).collect();
-    if queued.iter().all(Duration::is_zero) {
-        postcard::to_stdvec(&verdicts)
-    } else {
+    if !unmatched.iter().all(Vec::is_empty) {
+        postcard::to_stdvec(&(verdicts, queued, unmatched))
+    } else if !queued.iter().all(Duration::is_zero) {
         postcard::to_stdvec(&(verdicts, queued))
+    } else {
+        postcard::to_stdvec(&verdicts)
     }
 }
 
@@ -211,10 +214,10 @@ pub(crate) fn encode_part(part: Part) -> postcard::Result<Vec<u8>> {
 pub(crate) fn decode_part(bytes: &[u8]) -> Option<Part> {
     let (verdicts, mut rest) = postcard::take_from_bytes::<Vec<(u64, Verdict)>>(bytes).ok()?;
     let mut queued = take_later(&mut rest).ok()?.into_iter();
-    verdicts
-        .into_iter()
-        .map(|(job, verdict)| Some((job, verdict.into_outcome(queued.next().unwrap_or_default())?)))
-        .collect()
+    let mut unmatched = take_later(&mut rest).ok()?.into_iter();
+    let mut outcome =
+        |it: Verdict| it.into_outcome(queued.next().unwrap_or_default(), unmatched.next().unwrap_or_default());
+    verdicts.into_iter().map(|(job, verdict)| Some((job, outcome(verdict)?))).collect()
 }
 
 /// A serving machine's answer to a ping.
@@ -320,7 +323,7 @@ impl From<Outcome<Value>> for Verdict {
 }
 
 impl Verdict {
-    fn into_outcome(self, queued: Duration) -> Option<Outcome<Value>> {
+    fn into_outcome(self, queued: Duration, unmatched: Vec<String>) -> Option<Outcome<Value>> {
         let has_details = self.details.is_some();
         let Details { error, exit_code, backtrace, stdout, stderr, files } = self.details.unwrap_or_default();
         let result = match (*STATUSES.get(self.status as usize)?, self.output) {
@@ -332,8 +335,9 @@ impl Verdict {
         let mut usage = Usage::default();
         (usage.wall, usage.cpu, usage.fuel) = (self.wall, self.cpu, self.fuel);
         (usage.memory, usage.memory_refused, usage.queued) = (self.memory, self.memory_refused, queued);
-        let captured =
-            has_details.then(|| Box::new(Captured { printed: [stdout.into(), stderr.into()], files, refusal: None }));
+        let captured = has_details.then(|| {
+            Box::new(Captured { printed: [stdout.into(), stderr.into()], files, unmatched, ..Captured::default() })
+        });
         Some(spec::assemble(result, usage, self.attempts, captured))
     }
 }

@@ -55,11 +55,19 @@ impl<O> JobBuilder<O> {
         self
     }
 
-    /// Takes a file out of the scratch folder afterwards, for [`Outcome::files`]. Only a regular file is taken, and
-    /// never through a symlink.
+    /// Takes files out of the scratch folder afterwards, for [`Outcome::files`]: the file at `path`, or else all that
+    /// are in that folder or match that glob, such as `out/**/*.csv`. Only regular files are taken, and never through a
+    /// symlink. They count towards the output limit. [`Outcome::unmatched`] lists what gave none.
     pub fn collect(mut self, path: impl Into<String>) -> Self {
         self.draft = self.draft.with_scratch();
         self.draft.custom().options.extras.collect.push(path.into());
+        self
+    }
+
+    /// Samples the guest's stack every 2 ms, for [`Outcome::profile`]. A profile that does not fit in what is left of
+    /// the output limit is left out.
+    pub fn profile(mut self) -> Self {
+        self.draft.custom().options.extras.profile = true;
         self
     }
 

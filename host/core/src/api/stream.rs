@@ -98,7 +98,7 @@ impl<T: Send + 'static> Drop for Jobs<T> {
 /// Dropping it cancels the jobs that are left. So does a failed signal check, whose error is then the last item.
 pub struct Outcomes<T: Send + 'static> {
     pool: Pool,
-    window: Arc<Window<T>>,
+    pub(crate) window: Arc<Window<T>>,
 }
 
 impl<T: Send + 'static> Outcomes<T> {
@@ -117,6 +117,14 @@ impl<T: Send + 'static> Outcomes<T> {
         }
     }
 
+    /// Like [`Iterator::next`], but a failed signal check cancels nothing.
+    pub(crate) fn wait(&mut self) -> Result<Option<(T, Outcome<Payload>)>, Interrupted> {
+        if let Some(next) = self.try_next() {
+            return Ok(Some(next));
+        }
+        self.pool.0.supervisor.wait(Signals::Check, None, poll_fn(|context| self.window.poll_next(context)))
+    }
+
     /// Like [`Iterator::next`], without blocking.
     pub async fn next_async(&mut self) -> Option<(T, Outcome<Payload>)> {
         if let Some(next) = self.try_next() {
@@ -131,12 +139,7 @@ impl<T: Send + 'static> Iterator for Outcomes<T> {
     type Item = Result<(T, Outcome<Payload>), Interrupted>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some(next) = self.try_next() {
-            return Some(Ok(next));
-        }
-        let waited =
-            self.pool.0.supervisor.wait(Signals::Check, None, poll_fn(|context| self.window.poll_next(context)));
-        waited.inspect_err(|_| self.window.abandon()).transpose()
+        self.wait().inspect_err(|_| self.window.abandon()).transpose()
     }
 }
 

@@ -14,6 +14,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::Semaphore;
+use tracing::Span;
 
 /// How many plugins of one stream may be loading.
 const MAX_LOADS: usize = 32;
@@ -30,6 +31,9 @@ pub struct Intake<T: Send + 'static> {
     last: Option<(Arc<Target>, Resolved)>,
 }
 
+/// A job whose plugin is loading, and the span in which it was sent.
+type Waiting = (JobId, JobSpec, Span);
+
 /// The loads that the jobs of an [`Intake`] wait for.
 pub struct Loads<T>(Arc<Shared<T>>);
 
@@ -37,7 +41,7 @@ struct Shared<T> {
     registry: Arc<Registry>,
     window: Arc<Window<T>>,
     /// The jobs that wait for each plugin, in their order.
-    waiting: Mutex<HashMap<Key, VecDeque<(JobId, JobSpec)>>>,
+    waiting: Mutex<HashMap<Key, VecDeque<Waiting>>>,
     places: Semaphore,
 }
 
@@ -125,14 +129,18 @@ impl<T: Send + 'static> Shared<T> {
         let (key, mut waiting) = (self.registry.key(&job.target), lock(&self.waiting));
         if let Some(jobs) = waiting.get_mut(&key) {
             // They keep one copy of the module.
-            let module = jobs.back().map_or(job.module.clone(), |(_, earlier)| earlier.module.clone());
-            return jobs.push_back((self.window.postpone(tag, job.weight()), JobSpec { module, ..job }));
+            let module = jobs.back().map_or(job.module.clone(), |(_, earlier, _)| earlier.module.clone());
+            return jobs.push_back((
+                self.window.postpone(tag, job.weight()),
+                JobSpec { module, ..job },
+                Span::current(),
+            ));
         }
         // A large module counts for less, or one alone would fill the window and hold up all later jobs.
         let id = self.window.postpone(tag, job.weight() + job.module.len() / 8);
         match self.registry.runtime() {
             Ok(runtime) => {
-                waiting.insert(key.clone(), [(id, job)].into());
+                waiting.insert(key.clone(), [(id, job, Span::current())].into());
                 let shared = self.clone();
                 runtime.spawn(async move {
                     select(pin!(shared.serve(&key)), pin!(shared.window.abandoned())).await;
@@ -149,22 +157,23 @@ impl<T: Send + 'static> Shared<T> {
             tokio::time::sleep(ROOM_INTERVAL).await;
         }
         let mut failures = 0;
-        while let Some((id, JobSpec { target, module, input })) = self.next_waiting(key) {
+        while let Some((id, JobSpec { target, module, input }, span)) = self.next_waiting(key) {
             let resolved = self.registry.resolve(&target, &module).await;
             failures = if resolved.as_ref().is_err_and(is_passing) { failures + 1 } else { 0 };
             if let Err(outcome) = &resolved
                 && failures == MAX_TRIES
             {
                 let others = lock(&self.waiting).get_mut(key).map(std::mem::take).unwrap_or_default();
-                others.into_iter().for_each(|(id, _)| self.window.resume(id, Err(outcome.clone())));
+                others.into_iter().for_each(|(id, ..)| self.window.resume(id, Err(outcome.clone())));
                 failures = 0;
             }
-            let job = resolved.and_then(|resolved| resolved.describe(&target, input).map_err(not_run));
+            let job =
+                resolved.and_then(|resolved| span.in_scope(|| resolved.describe(&target, input)).map_err(not_run));
             self.window.resume(id, job.map(|job| job.draft));
         }
     }
 
-    fn next_waiting(&self, key: &Key) -> Option<(JobId, JobSpec)> {
+    fn next_waiting(&self, key: &Key) -> Option<Waiting> {
         let mut waiting = lock(&self.waiting);
         let next = waiting.get_mut(key)?.pop_front();
         if next.is_none() {

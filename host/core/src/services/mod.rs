@@ -42,6 +42,8 @@ pub(crate) struct JobServices {
     pub(crate) data: Option<JobData>,
     pub(crate) stdin: Option<Stdin>,
     pub(crate) peers: Option<Arc<dyn Peers>>,
+    /// The one in which the job was described. Its log records are events in that.
+    pub(crate) span: Option<tracing::Span>,
 }
 
 impl JobServices {
@@ -89,8 +91,9 @@ impl Services for Provider {
 
 impl Provider {
     fn log(&self, helpers: Helpers<'_>, level: u32, text: Vec<u8>, replier: Replier) {
-        let (plugin, job) = (self.plugin.clone(), helpers.caller.job.0);
+        let (plugin, job, span) = (self.plugin.clone(), helpers.caller.job.0, self.job.span.clone());
         helpers.run(Work::Log, move || {
+            let _entered = span.as_ref().map(tracing::Span::enter);
             log::write(level, &plugin, job, &escape_controls(&clip(&text)));
             replier.send(Ok(Bytes::new()));
         });

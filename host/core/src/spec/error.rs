@@ -135,7 +135,8 @@ pub enum LoadError {
     },
     /// It calls host functions that its builder was not given.
     #[error(
-        "`{module}` needs the host functions {}; an embedder provides them with `host_fn`, or from Python with `host_functions`",
+        "`{module}` needs the host functions {}; an embedder provides them with `host_fn`, or from Python with \
+         `host_functions`, and `--host-fn NAME=JSON` stands in for one",
         list(names)
     )]
     MissingHostFunctions {
@@ -418,7 +419,8 @@ impl JobError {
     }
 
     /// The guest's frames at a trap or stack overflow, one to a line and innermost first. For a script,
-    /// it is the traceback as its language writes it.
+    /// it is the traceback as its language writes it. [`Outcome::backtrace`](crate::Outcome::backtrace) also has them
+    /// for a panic and for a limit.
     pub fn backtrace(&self) -> Option<&str> {
         match self {
             Self::Exception { backtrace, .. }

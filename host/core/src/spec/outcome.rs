@@ -126,6 +126,12 @@ pub struct Captured {
     pub files: Vec<(String, bytes::Bytes)>,
     /// How the guest was refused memory, if it was. It completes "it ...".
     pub refusal: Option<String>,
+    /// What was to be collected, and gave no file.
+    pub unmatched: Vec<String>,
+    /// Empty if the error has its own, or there is none.
+    pub backtrace: String,
+    /// Empty if there is none.
+    pub profile: bytes::Bytes,
 }
 
 impl<T> Outcome<T> {
@@ -168,9 +174,27 @@ impl<T> Outcome<T> {
         self.captured.as_ref().map_or(&[], |captured| &captured.printed[1])
     }
 
-    /// The path and contents of each file named with [`collect`](crate::JobBuilder::collect) that was there.
+    /// The path and contents of each file that [`collect`](crate::JobBuilder::collect) took. Each path is relative, and
+    /// has no `..`.
     pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.captured.iter().flat_map(|captured| &captured.files).map(|(path, contents)| (&**path, &**contents))
+    }
+
+    /// What was given to [`collect`](crate::JobBuilder::collect) and matched no file.
+    pub fn unmatched(&self) -> impl Iterator<Item = &str> {
+        self.captured.iter().flat_map(|captured| &captured.unmatched).map(String::as_str)
+    }
+
+    /// Where the guest was when it trapped, panicked or reached a limit: its frames, one to a line and innermost first,
+    /// with files and lines if the module has debug information. For a script, it is the traceback of an exception.
+    pub fn backtrace(&self) -> Option<&str> {
+        let own = self.result.as_ref().err()?.backtrace();
+        own.or(self.captured.as_ref().map(|captured| &*captured.backtrace)).filter(|frames| !frames.is_empty())
+    }
+
+    /// The JSON that [`profile`](crate::JobBuilder::profile) asked for, which the Firefox Profiler opens.
+    pub fn profile(&self) -> Option<&[u8]> {
+        self.captured.as_ref().map(|captured| &*captured.profile).filter(|json| !json.is_empty())
     }
 
     /// What its last attempt used.
@@ -226,7 +250,16 @@ pub fn assemble<T>(
 
 /// Roughly, the bytes that an outcome holds, given those of its result.
 pub fn weight<T>(outcome: &Outcome<T>, result_len: impl FnOnce(&T) -> usize) -> usize {
-    let text = |error: &JobError| error.to_string().len() + error.backtrace().map_or(0, str::len);
-    let files: usize = outcome.files().map(|(path, contents)| path.len() + contents.len()).sum();
-    outcome.result.as_ref().map_or_else(text, result_len) + outcome.stdout().len() + outcome.stderr().len() + files
+    let text = |error: &JobError| error.to_string().len() + outcome.backtrace().map_or(0, str::len);
+    let captured = outcome.captured.as_ref().map_or(0, |captured| {
+        let files = captured.files.iter().map(|(path, contents)| path.len() + contents.len());
+        let others = captured.printed.iter().map(Vec::len).chain(captured.unmatched.iter().map(String::len));
+        files.chain(others).sum::<usize>() + captured.profile.len()
+    });
+    outcome.result.as_ref().map_or_else(text, result_len) + captured
+}
+
+/// Keeps what a job printed and used, but makes it a failure.
+pub fn fail<T>(outcome: Outcome<T>, error: JobError) -> Outcome<T> {
+    outcome.with_error(error)
 }

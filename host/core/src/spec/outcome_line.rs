@@ -54,7 +54,8 @@ pub fn check_record(outcome: Outcome<Payload>) -> Result<Outcome<Value>, PoolErr
     }
 }
 
-/// Puts the last `most` bytes of each stream of a plugin's `init` before what the job printed.
+/// Puts the last `most` bytes of each stream of a plugin's `init` before what the job printed, and says where it
+/// failed.
 pub fn after_init<T, U>(mut outcome: Outcome<T>, init: &Outcome<U>, most: usize) -> Outcome<T> {
     for (stream, bytes) in [init.stdout(), init.stderr()].into_iter().enumerate() {
         let mut kept = &bytes[bytes.len().saturating_sub(most)..];
@@ -65,6 +66,9 @@ pub fn after_init<T, U>(mut outcome: Outcome<T>, init: &Outcome<U>, most: usize)
             let printed = &mut outcome.captured.get_or_insert_default().printed[stream];
             printed.splice(..0, without_cut_character(kept).iter().copied());
         }
+    }
+    if let Some(frames) = init.backtrace().filter(|_| outcome.backtrace().is_none()) {
+        frames.clone_into(&mut outcome.captured.get_or_insert_default().backtrace);
     }
     outcome
 }
@@ -90,6 +94,8 @@ pub struct Details<'a> {
     pub printed: [&'a [u8]; 2],
     /// The path and contents of each file that was collected.
     pub files: Vec<(&'a str, &'a [u8])>,
+    /// What was to be collected, and gave no file.
+    pub unmatched: Vec<&'a str>,
 }
 
 impl<'a> Details<'a> {
@@ -111,9 +117,10 @@ impl<'a> Details<'a> {
                 Some(JobError::Remote { exit_code, .. }) => *exit_code,
                 _ => None,
             },
-            backtrace: error.and_then(JobError::backtrace).filter(|frames| !frames.is_empty()),
+            backtrace: outcome.backtrace(),
             printed: [outcome.stdout(), outcome.stderr()].map(keep),
             files: outcome.files().map(|(path, contents)| (path, keep(contents))).collect(),
+            unmatched: outcome.unmatched().collect(),
         };
         (details != Self::default()).then_some(details)
     }
@@ -138,6 +145,7 @@ impl<'a> Details<'a> {
                 files.iter().map(|(path, bytes)| ((*path).to_owned(), encode(bytes).into())).collect();
             object.field(key, Some(files).filter(|files| !files.is_empty()));
         }
+        object.field("unmatched", Some(&self.unmatched).filter(|paths| !paths.is_empty()));
     }
 }
 
@@ -150,6 +158,8 @@ pub struct Heading<'a> {
     pub worker_id: Option<u32>,
     /// As JSON.
     pub id: Option<&'a str>,
+    /// The file that its record is from. It is only written for a failure.
+    pub file: Option<&'a str>,
     /// Where its record starts. It is only written for a failure.
     pub line: Option<u64>,
 }
@@ -170,7 +180,10 @@ pub fn push_line(out: &mut Vec<u8>, outcome: &Outcome<Value>, heading: Heading<'
     if let Some(id) = heading.id {
         json::push_on_one_line(object.key("id"), id.as_bytes());
     }
-    object.field("line", heading.line.filter(|_| status != Status::Ok)).field("status", Some(status.as_str()));
+    if status != Status::Ok {
+        object.field("file", heading.file).field("line", heading.line);
+    }
+    object.field("status", Some(status.as_str()));
     match outcome.result() {
         Ok(Value::Json(value)) => json::push_on_one_line(object.key("output"), value.as_str().trim_ascii().as_bytes()),
         Ok(Value::Bytes(bytes)) => object.bytes("output", bytes),

@@ -8,13 +8,12 @@ use bytes::Bytes;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use wexec_wire::message::Entry;
+use tracing::Span;
+use wexec_wire::message::{Entry, FILE_COST, MAX_PATH, stays_inside};
 use wexec_wire::text::{escape_line, size};
 
 /// The most that a job's arguments, variables and paths may add up to.
 const MAX_STRINGS: usize = 16 << 20;
-/// Linux's own limit.
-const MAX_PATH: usize = 4096;
 
 pub(crate) struct Draft {
     pub(crate) plugin: Arc<Loaded>,
@@ -36,7 +35,14 @@ pub(crate) struct Custom {
 
 impl Draft {
     pub(crate) fn new(plugin: Arc<Loaded>, entry: Entry, input: Result<Bytes, JobError>) -> Self {
-        Self { plugin, entry, input: input.map_err(Box::new), custom: None }
+        let mut draft = Self { plugin, entry, input: input.map_err(Box::new), custom: None };
+        if draft.plugin.spec.setup.log_level > 0
+            && let span = Span::current()
+            && !span.is_none()
+        {
+            draft.custom().services.span = Some(span);
+        }
+        draft
     }
 
     pub(crate) fn custom(&mut self) -> &mut Custom {
@@ -92,11 +98,13 @@ fn settle(plugin: &Loaded, custom: Option<Box<Custom>>) -> Result<(Limits, Optio
     }
     options.extras.streams_output = writers.iter().any(Option::is_some);
     options.extras.streams_stdin = services.stdin.is_some();
-    options.may_block_on_drop = options.extras.streams_output || services.stdin.is_some() || services.data.is_some();
+    options.may_block_on_drop =
+        options.extras.streams_output || services.stdin.is_some() || services.data.is_some() || services.span.is_some();
     options.sink = options.extras.streams_output.then(|| Sink::new(writers));
     if options.may_block_on_drop || services.peers.is_some() {
         options.services = Some(services.with(&plugin.services));
     }
+    options.paths_len = options.extras.collect.iter().map(|path| path.len() + FILE_COST).sum();
     keep_last_of_each_key(&mut options.extras.env);
     check_strings(&options, spec.tenancy.scratch).map_err(JobError::InvalidInput)?;
     if let Some(obstacle) = spec.artifact.description.snapshot_obstacle.as_ref().filter(|_| options.extras.rollback) {
@@ -120,14 +128,15 @@ fn keep_last_of_each_key(env: &mut Vec<(String, String)>) {
 fn check_strings(options: &Options, has_scratch: bool) -> Result<(), String> {
     let extras = &options.extras;
     let mut total = 0;
-    for path in extras.files.iter().map(|(path, _)| path).chain(&extras.collect) {
+    let to_collect = extras.collect.iter().map(|path| path.strip_suffix('/').unwrap_or(path));
+    for path in extras.files.iter().map(|(path, _)| &**path).chain(to_collect) {
         if !has_scratch {
             return Err("this job can only have files if its plugin is loaded with a `scratch` folder".to_owned());
         }
         if path.len() > MAX_PATH {
             return Err(format!("a path in the scratch folder can have at most {MAX_PATH} bytes, not {}", path.len()));
         }
-        if path.split('/').any(|part| part.is_empty() || part == ".." || part.contains('\0')) {
+        if !stays_inside(path) {
             return Err(format!("`{}` is not a relative path that stays inside the scratch folder", escape_line(path)));
         }
         total += path.len() + 16;

@@ -253,8 +253,19 @@ impl<T> Window<T> {
 
     /// Cancels all that is left, and accepts no more.
     pub(crate) fn abandon(&self) {
+        self.take_jobs();
+    }
+
+    /// Like [`Window::abandon`], but returns the outcomes that have not been read. Jobs that had not ended are cancelled.
+    pub(crate) fn cancel_rest(&self) -> Vec<(T, Outcome<Payload>)> {
+        let Some(mut jobs) = self.take_jobs() else { return Vec::new() };
+        jobs.end_all(|| JobError::Cancelled.into());
+        std::iter::from_fn(|| jobs.pop()).map(|(tagged, outcome)| (tagged.tag, outcome)).collect()
+    }
+
+    fn take_jobs(&self) -> Option<Admission<Tagged<T>, Outcome<Payload>>> {
         if self.supervisor.is_inherited() {
-            return;
+            return None;
         }
         let mut contents = lock(&self.contents);
         contents.has_reader = false;
@@ -268,6 +279,7 @@ impl<T> Window<T> {
         // Last first, so that a worker does not get to the next while one is being cancelled.
         unfinished.sort_unstable_by(|a, b| b.cmp(a));
         self.supervisor.cancel(&unfinished);
+        Some(jobs)
     }
 
     /// Holds jobs back while outcomes pile up, and lets them go one by one as those are read.

@@ -368,9 +368,8 @@ impl Channel {
         order: Option<&Order>,
         reading: &mut Reading,
     ) -> Result<Option<(FromWorker, Vec<u8>)>, FrameError> {
-        let collected = order.map_or(0, |order| order.files_to_collect().len());
         let bulk = order.map_or(0, Order::max_bulk_back);
-        let bounds = Bounds { message: 4 * MAX_TEXT + collected * 16, bulk };
+        let bounds = Bounds { message: 5 * MAX_TEXT + order.map_or(0, Order::max_paths_back), bulk };
         let expected = (*reading == Reading::Counted).then(|| self.unread());
         let connection = &mut self.connection;
         let (mut source, before) = (Rationed::new(&connection.output, expected), connection.decoder.received());

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::oneshot;
-use wexec_wire::message::{Entry, Extras, JobLimits, MAX_TEXT, PluginId, PluginSetup, Seat};
+use wexec_wire::message::{Entry, Extras, JobLimits, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat};
 
 /// All that is fixed about a loaded plugin.
 #[derive(Clone)]
@@ -116,6 +116,8 @@ pub(crate) struct Options {
     pub(crate) extras: Extras,
     /// The contents of [`Extras::files`].
     pub(crate) files: Vec<Bytes>,
+    /// What the paths in [`Extras::collect`] take in a message.
+    pub(crate) paths_len: usize,
     pub(crate) retries: u32,
     pub(crate) sink: Option<Arc<Sink>>,
     /// In place of the plugin's.
@@ -148,6 +150,14 @@ impl Order {
         // A snapshot is the memory and the globals, with a few bytes for each piece.
         let snapshot = || self.limits.memory.map(|memory| memory.saturating_add(memory / 1024 + (1 << 20)));
         framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
+    }
+
+    /// The most that the paths of its collected files may take in a report.
+    pub(super) fn max_paths_back(&self) -> usize {
+        match self.files_to_collect() {
+            [] => 0,
+            _ => MAX_FOUND_PATHS + self.options.as_ref().map_or(0, |options| options.paths_len),
+        }
     }
 
     pub(super) fn rolls_back(&self) -> bool {

@@ -1,7 +1,7 @@
 //! What a worker may say, and when. This is pure, so that it can be tested against anything that a worker could send.
 
 use wexec_wire::control::Seq;
-use wexec_wire::message::{Call, FromWorker, LOG_RECORD_COST, MAX_TEXT, Report};
+use wexec_wire::message::{Attachments, Call, FromWorker, LOG_RECORD_COST, MAX_PATH, MAX_TEXT, Report, stays_inside};
 
 #[cfg(test)]
 mod tests;
@@ -20,6 +20,8 @@ pub(super) enum Violation {
     NotTaken,
     #[error("it sent files that were not asked for")]
     UnwantedFiles,
+    #[error("it sent a file from outside the scratch folder")]
+    PathLeavesFolder,
     #[error("a collected file is longer than its frame")]
     FilesTooLong,
     #[error("it made calls without waiting for replies")]
@@ -103,15 +105,27 @@ impl Protocol {
 }
 
 fn check_report(report: &Report, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
-    let files_len = report.collected.iter().flatten().fold(0, |sum: u64, &len| sum.saturating_add(len));
     if report.seq != facts.seq {
         Err(Violation::WrongJob)
     } else if !facts.is_taken {
         // Otherwise a worker that never reads could be sent jobs without end.
         Err(Violation::NotTaken)
-    } else if !report.collected.is_empty() && report.collected.len() != facts.files_to_collect {
+    } else {
+        report.attachments.as_ref().map_or(Ok(()), |attachments| check_attachments(attachments, bulk_len, facts))
+    }
+}
+
+fn check_attachments(attachments: &Attachments, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
+    let Attachments { files, unmatched, .. } = attachments;
+    let are_wanted = (files.is_empty() || facts.files_to_collect > 0)
+        && unmatched.is_sorted_by(|a, b| a < b)
+        && unmatched.last().is_none_or(|&last| last < facts.files_to_collect);
+    if !are_wanted {
         Err(Violation::UnwantedFiles)
-    } else if files_len > bulk_len as u64 {
+    } else if !files.iter().all(|(path, _)| path.len() <= MAX_PATH && stays_inside(path)) {
+        // An embedder may well write each file to its path.
+        Err(Violation::PathLeavesFolder)
+    } else if attachments.bulk_len() > bulk_len as u64 {
         Err(Violation::FilesTooLong)
     } else {
         Ok(())

@@ -4,7 +4,8 @@ use super::order::Order;
 use crate::spec::{Captured, JobError, Outcome, Payload, Usage, describe_refusal};
 use bytes::Bytes;
 use std::time::Duration;
-use wexec_wire::message::{Codec, Entry, Failure, Report, ResultKind};
+use wexec_wire::message::{Attachments, Codec, Entry, Failure, Report, ResultKind};
+use wexec_wire::text::{clip, escape_controls};
 
 /// `captured` has what the job printed.
 pub(super) fn outcome(
@@ -14,9 +15,9 @@ pub(super) fn outcome(
     mut captured: Option<Box<Captured>>,
     pid: u32,
 ) -> Outcome<Payload> {
-    let Report { mut verdict, usage: measures, collected, .. } = report;
-    if collected.iter().any(Option::is_some) {
-        captured.get_or_insert_default().files = split_files(order.files_to_collect(), &collected, &mut bulk);
+    let Report { mut verdict, usage: measures, attachments, .. } = report;
+    if let Some(attachments) = attachments {
+        attach(*attachments, order, &mut bulk, captured.get_or_insert_default());
     }
     if let Some(refusal) = measures.refusal.map(|refusal| describe_refusal(refusal, &order.limits)) {
         if let Err(Failure::Init(why)) = &mut verdict {
@@ -49,10 +50,12 @@ fn result(order: &Order, verdict: Result<ResultKind, Failure>, bytes: Vec<u8>) -
     Ok(Payload { kind, codec, bytes })
 }
 
-/// Takes the collected files off the end of `bulk`.
-fn split_files(paths: &[String], lengths: &[Option<u64>], bulk: &mut Vec<u8>) -> Vec<(String, Bytes)> {
-    let mut files = Bytes::from(std::mem::take(bulk));
-    let result_len = files.len() - lengths.iter().flatten().sum::<u64>() as usize;
-    *bulk = files.split_to(result_len).to_vec();
-    paths.iter().zip(lengths).filter_map(|(path, len)| Some((path.clone(), files.split_to((*len)? as usize)))).collect()
+/// Takes the collected files and the profile off the end of `bulk`.
+fn attach(attachments: Attachments, order: &Order, bulk: &mut Vec<u8>, captured: &mut Captured) {
+    let mut rest = Bytes::from(std::mem::take(bulk));
+    *bulk = rest.split_to(rest.len() - attachments.bulk_len() as usize).to_vec();
+    captured.files = attachments.files.into_iter().map(|(path, len)| (path, rest.split_to(len as usize))).collect();
+    captured.profile = rest;
+    captured.unmatched = attachments.unmatched.iter().map(|&index| order.files_to_collect()[index].clone()).collect();
+    captured.backtrace = escape_controls(&clip(attachments.backtrace.as_bytes()));
 }

@@ -179,7 +179,7 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | No
 
 def _shaped_arguments(request: _native.Request) -> tuple[list[Any], dict[str, Any]]:
     is_spread, has_keywords, is_bytes = request.shape()
-    value = request.data() if is_bytes else _values.decode(request.data())
+    value: Any = request.data() if is_bytes else _values.decode(request.data())
     args = (value or []) if is_spread else [value]
     return (args[:-1], args[-1]) if has_keywords else (args, {})
 

@@ -28,8 +28,10 @@ __all__ = [
 
 VERSION: str
 
-# Status, error, exit code, backtrace, stdout, stderr and files.
-_Details: TypeAlias = tuple[str, str | None, int | None, str | None, bytes, bytes, list[tuple[str, bytes]]]
+# Files, what matched none, and the profile.
+_Left: TypeAlias = tuple[list[tuple[str, bytes]], list[str], bytes | None]
+# Status, error, exit code, backtrace, stdout, stderr and what else the job left.
+_Details: TypeAlias = tuple[str, str | None, int | None, str | None, bytes, bytes, _Left]
 _Usage: TypeAlias = tuple[float, float, int, bool, int | None, float]
 
 # The result, whether it is JSON, the details unless a plain success has none, usage, attempts and the worker's id.
@@ -79,6 +81,7 @@ class Options:
         retries: int,
         files: Sequence[tuple[str, bytes]],
         collect: Sequence[str],
+        profile: bool,
         args: Sequence[str],
         env: Sequence[tuple[str, str]],
         streams: Sequence[_Handler | None],

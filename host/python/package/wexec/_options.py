@@ -46,6 +46,7 @@ class MapOptions(JobLimits, total=False):
     data: object
     files: Mapping[str, bytes | str]
     collect: Sequence[str]
+    profile: bool
 
 
 class JobOptions(MapOptions, total=False):
@@ -124,6 +125,7 @@ def parse_job(given: Mapping[str, Any], context: object, args: Iterable[object],
         retries=require_count("retries", given.get("retries", 0)),
         files=as_pairs("files", given.get("files", {}), as_bytes),
         collect=as_texts("collect", given.get("collect", ())),
+        profile=bool(given.get("profile")),
         args=as_texts("args", args),
         env=as_pairs("env", given.get("env", {})),
         streams=[None if stdin is None else _reader(stdin), *writers],

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 from . import _values
 
 if TYPE_CHECKING:
-    from ._native import RawOutcome
+    from ._native import RawOutcome, _Details
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class Usage:
 class Outcome:
     """The end of a job: its result or error, and either way what it printed and used."""
 
-    __slots__ = ("_files", "_raw", "backtrace", "error", "exit_code", "index", "output", "status", "stderr", "stdout")
+    __slots__ = ("_left", "_raw", "backtrace", "error", "exit_code", "index", "output", "status", "stderr", "stdout")
 
     status: str
     """`"ok"`, or what went wrong, such as `"timeout"`."""
@@ -41,7 +41,7 @@ class Outcome:
     exit_code: int | None
     """Set if the status is `"exit"`."""
     backtrace: str | None
-    """The traceback of a script, or the frames at a trap."""
+    """The traceback of a script, or the frames at a trap, a panic or a limit."""
     stdout: bytes
     stderr: bytes
     index: int
@@ -50,7 +50,7 @@ class Outcome:
     def __init__(self, raw: RawOutcome, index: int = 0) -> None:
         self._raw, self.index, self.output = raw, index, raw[0]
         details = raw[2] or _NO_DETAILS
-        self.status, self.error, self.exit_code, self.backtrace, self.stdout, self.stderr, self._files = details
+        self.status, self.error, self.exit_code, self.backtrace, self.stdout, self.stderr, self._left = details
         if raw[1]:
             try:
                 self.output = _values.decode(self.output)
@@ -64,8 +64,18 @@ class Outcome:
 
     @property
     def files(self) -> dict[str, bytes]:
-        """Each file named in `collect` that was there."""
-        return dict(self._files)
+        """The files that `collect` took, by their relative paths."""
+        return dict(self._left[0])
+
+    @property
+    def unmatched(self) -> list[str]:
+        """What was in `collect` and matched no file."""
+        return list(self._left[1])
+
+    @property
+    def profile(self) -> bytes | None:
+        """With `profile=True`, the JSON that the Firefox Profiler opens."""
+        return self._left[2]
 
     @property
     def usage(self) -> Usage:
@@ -94,8 +104,7 @@ class Outcome:
         return f"<wexec.Outcome {self.status}{f' ({self.error})' if self.error else ''}{shown}>"
 
 
-_NO_DETAILS: tuple[str, None, None, None, bytes, bytes, list[tuple[str, bytes]]]
-_NO_DETAILS = ("ok", None, None, None, b"", b"", [])
+_NO_DETAILS: _Details = ("ok", None, None, None, b"", b"", ([], [], None))
 _ERRORS: dict[str, type[JobError]] = {}
 
 

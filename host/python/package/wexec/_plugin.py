@@ -34,8 +34,8 @@ class Functions:
 
     Each method that starts jobs takes these keywords: the limits `timeout`, `cpu_time`, `fuel`, `memory`,
     `max_output`, `max_disk` and `max_input`; `retries` after a crash or timeout; `data` for `current_call`; `files` to
-    put in the scratch folder and names to `collect` from it; and, but for a `map`, files to stream `stdout` and
-    `stderr` to.
+    put in the scratch folder and files, folders or globs to `collect` from it; `profile` to sample the guest; and, but
+    for a `map`, files to stream `stdout` and `stderr` to.
     """
 
     def __init__(self, module: Module, native: _native.Plugin, instance: object = None) -> None:

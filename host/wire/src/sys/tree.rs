@@ -30,6 +30,8 @@ enum Seen<'a> {
     /// Anything but a directory.
     File(&'a FileStat),
     Directory,
+    /// A directory whose contents come next.
+    DirectoryStart,
     /// A directory whose contents have all been visited.
     DirectoryEnd,
 }
@@ -94,6 +96,23 @@ impl Tree {
         Ok((parent, name))
     }
 
+    /// Calls `visit` with the path of each regular file that is no longer than `max_len`, until that breaks.
+    pub fn regular_files(&self, max_len: usize, mut visit: impl FnMut(&str) -> ControlFlow<()>) -> io::Result<()> {
+        let mut path = Vec::new();
+        self.walk(|_, name, seen| {
+            let (name, mut flow) = (name.to_bytes(), ControlFlow::Continue(()));
+            match seen {
+                Seen::File(stat) if is(libc::S_IFREG, stat) && path.len() + name.len() <= max_len => {
+                    flow = str::from_utf8(&[&path, name].concat()).map_or(flow, &mut visit);
+                }
+                Seen::File(_) | Seen::Directory => {}
+                Seen::DirectoryStart => path.extend([name, b"/"].concat()),
+                Seen::DirectoryEnd => path.truncate(path.len() - name.len() - 1),
+            }
+            Ok(flow)
+        })
+    }
+
     /// Measures the tree, with the files that this process holds open after unlinking them. It stops counting once it
     /// is past `most` bytes.
     pub fn usage(&self, most: u64) -> io::Result<Usage> {
@@ -102,7 +121,7 @@ impl Tree {
             let bytes = match seen {
                 Seen::File(stat) => charge(stat),
                 Seen::Directory => BLOCK,
-                Seen::DirectoryEnd => return Ok(ControlFlow::Continue(())),
+                Seen::DirectoryStart | Seen::DirectoryEnd => return Ok(ControlFlow::Continue(())),
             };
             usage = Usage { bytes: usage.bytes.saturating_add(bytes), entries: usage.entries + 1 };
             Ok(if usage.bytes > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -142,7 +161,7 @@ impl Tree {
         self.walk(|parent, name, seen| {
             match seen {
                 Seen::File(_) => unlinkat(parent, name, UnlinkatFlags::NoRemoveDir)?,
-                Seen::Directory => {}
+                Seen::Directory | Seen::DirectoryStart => {}
                 Seen::DirectoryEnd => unlinkat(parent, name, UnlinkatFlags::RemoveDir)?,
             }
             Ok(ControlFlow::Continue(()))
@@ -186,6 +205,9 @@ impl Tree {
                     return Ok(());
                 }
             };
+            if visit(&here, next, Seen::DirectoryStart)?.is_break() {
+                return Ok(());
+            }
             here = open_directory(&here, next.as_c_str())?;
             levels.push(subdirectories);
         }

@@ -69,7 +69,7 @@ impl Kind for Component {
             !self.0.is_command() || CommandIndices::new(&pre).is_ok(),
             "its `wasi:cli/run` is not that of WASI 0.2"
         );
-        component.serialize()
+        Ok(crate::lines::append(component.serialize()?, outline.wasm))
     }
 
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
@@ -125,6 +125,11 @@ fn parameters(ty: &ComponentFunc) -> Vec<(String, Type)> {
 }
 
 impl Linked for LinkedComponent {
+    fn profiler(&self, name: &str) -> Result<wasmtime::GuestProfiler> {
+        let component = self.pre.component();
+        wasmtime::GuestProfiler::new_component(component.engine(), name, crate::ticker::TICK, component.clone(), [])
+    }
+
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
         Box::pin(async move {
             let instance = match *live {

@@ -5,7 +5,7 @@ use crate::engine::Runtime;
 use crate::guest::{Guest, Pending};
 use crate::instrument::{self, IMAGE_MODULE, global_name, memory_name};
 use crate::outline::Outline;
-use crate::{abi, imports, wasi};
+use crate::{abi, imports, lines, wasi};
 use bytes::Bytes;
 
 use std::collections::BTreeSet;
@@ -69,12 +69,13 @@ pub(super) fn compile(runtime: &Runtime, outline: &Outline<'_>, description: &mu
     let mut compile = || {
         description.snapshot_obstacle = instrument::find_obstacle(outline.wasm)?;
         let is_split = description.info.has_init && description.snapshot_obstacle.is_none();
-        Module::from_binary(&runtime.engine, &instrument::instrument(outline.wasm, is_split)?)
+        let wasm = instrument::instrument(outline.wasm, is_split)?;
+        Module::from_binary(&runtime.engine, &wasm).map(|module| (module, wasm))
     };
-    let module = compile().map_err(|error| outline.explain(error))?;
+    let (module, wasm) = compile().map_err(|error| outline.explain(error))?;
     // A probe does not repeat every detail of a type, such as its recursion group.
     Imports::resolve(runtime, &module)?;
-    module.serialize()
+    Ok(lines::append(module.serialize()?, &wasm))
 }
 
 /// A core module in a worker, with its exports looked up once.
@@ -169,6 +170,10 @@ impl CoreModule {
     /// For a kind that decides for itself whether `_initialize` runs.
     pub(super) fn without_initialize(self) -> Self {
         Self { constructors: [self.constructors[0], None], ..self }
+    }
+
+    pub(super) fn code(&self) -> &Module {
+        &self.module
     }
 
     pub(super) fn export(&self, name: &str) -> Option<ModuleExport> {

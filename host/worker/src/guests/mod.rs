@@ -14,12 +14,13 @@ pub(crate) use extism::Variables;
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::outline::Outline;
+use crate::ticker::TICK;
 use bytes::Bytes;
 use core_module::CoreInstance;
 use std::fs::File;
 use std::ops::Range;
 use std::pin::Pin;
-use wasmtime::{ImportType, Instance, Linker, Memory, Result, Store, format_err};
+use wasmtime::{GuestProfiler, ImportType, Instance, Linker, Memory, Result, Store, format_err};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 
@@ -125,6 +126,12 @@ pub(crate) trait Linked {
     /// Only the instances of a core module can be rolled back.
     fn core(&self) -> Option<&CoreModule> {
         None
+    }
+
+    /// Makes a profiler that knows the module's functions.
+    fn profiler(&self, name: &str) -> Result<GuestProfiler> {
+        let module = self.core().ok_or_else(|| format_err!("it cannot be profiled"))?.code();
+        GuestProfiler::new(module.engine(), name, TICK, [(name.to_owned(), module.clone())])
     }
 }
 

@@ -38,6 +38,11 @@ fn points(points: Vec<Point>) -> Vec<Point> {
 }
 
 #[export]
+fn point(point: Point) -> Point {
+    point
+}
+
+#[export]
 fn ratio((dividend, divisor): (f64, f64)) -> Vec<f64> {
     vec![dividend / divisor]
 }

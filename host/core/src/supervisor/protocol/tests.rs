@@ -6,8 +6,9 @@ use wexec_wire::message::{Measures, ResultKind};
 const FACTS: Facts =
     Facts { seq: Seq(5), is_taken: true, output_limit: 1000, files_to_collect: 2, are_replies_sent: true };
 
-fn done(seq: u64, collected: Vec<Option<u64>>) -> FromWorker {
-    FromWorker::Done(Report { seq: Seq(seq), verdict: Ok(ResultKind::Value), usage: Measures::default(), collected })
+fn done(seq: u64, attachments: Attachments) -> FromWorker {
+    let (verdict, attachments) = (Ok(ResultKind::Value), Some(Box::new(attachments)));
+    FromWorker::Done(Report { seq: Seq(seq), verdict, usage: Measures::default(), attachments })
 }
 
 #[derive(Clone, Debug)]
@@ -82,18 +83,19 @@ proptest! {
 
     #[test]
     fn the_files_of_an_accepted_report_lie_within_its_frame(
-        collected in vec(prop::option::of(prop_oneof![0..60_u64, u64::MAX - 60..]), 0..4),
+        lengths in vec(prop_oneof![0..60_u64, u64::MAX - 60..], 1..4),
         bulk_len in 0..100_usize,
     ) {
-        let fits = collected.iter().flatten().map(|&len| u128::from(len)).sum::<u128>() <= bulk_len as u128;
-        let is_expected = matches!(collected.len(), 0 | 2);
-        prop_assert_eq!(Protocol::default().check(&done(5, collected), bulk_len, &FACTS).is_ok(), fits && is_expected);
+        let fits = lengths.iter().map(|&len| u128::from(len)).sum::<u128>() <= bulk_len as u128;
+        let files = lengths[1..].iter().map(|&len| ("a".to_owned(), len)).collect();
+        let report = done(5, Attachments { files, profile_len: lengths[0], ..Attachments::default() });
+        prop_assert_eq!(Protocol::default().check(&report, bulk_len, &FACTS).is_ok(), fits);
     }
 }
 
 #[test]
 fn a_report_must_be_of_the_first_job_and_that_must_have_been_taken() {
-    let check = |seq, facts| Protocol::default().check(&done(seq, vec![]), 0, &facts);
+    let check = |seq, facts| Protocol::default().check(&done(seq, Attachments::default()), 0, &facts);
     assert_eq!(check(5, FACTS), Ok(()));
     assert_eq!(check(6, FACTS), Err(Violation::WrongJob));
     assert_eq!(check(5, Facts { is_taken: false, ..FACTS }), Err(Violation::NotTaken));
@@ -105,5 +107,21 @@ fn replies_that_have_left_the_host_no_longer_count() {
     for _ in 0..100 {
         assert_eq!(protocol.check(&call, 0, &FACTS), Ok(()));
         protocol.replied(false);
+    }
+}
+
+#[test]
+fn a_report_names_only_files_that_were_asked_for_inside_the_folder() {
+    let check = |path: &str, unmatched: &[usize], files_to_collect| {
+        let (files, unmatched) = (vec![(path.to_owned(), 0)], unmatched.to_vec());
+        let report = done(5, Attachments { files, unmatched, ..Attachments::default() });
+        Protocol::default().check(&report, 0, &Facts { files_to_collect, ..FACTS })
+    };
+    assert_eq!(check("a/b", &[0, 1], 2), Ok(()));
+    for (unmatched, asked) in [(&[][..], 0), (&[2], 2), (&[0, 0], 2)] {
+        assert_eq!(check("a", unmatched, asked), Err(Violation::UnwantedFiles));
+    }
+    for path in ["/etc/passwd", "a/../../b", ""] {
+        assert_eq!(check(path, &[], 1), Err(Violation::PathLeavesFolder));
     }
 }

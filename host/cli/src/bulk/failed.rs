@@ -1,0 +1,68 @@
+//! The file of `--failed`: records as they were, in a form that can be read again.
+
+use super::Flags;
+use super::files::Target;
+use super::results::BATCH;
+use crate::exit::Failure;
+use crate::input::{self, BOM, Body, Format, Origin, Record};
+use std::io::{Read, Seek};
+use std::sync::Arc;
+use wexec_core::spec::json;
+
+pub(super) struct Failed {
+    /// What has not been written yet.
+    pub(super) bytes: Vec<u8>,
+    /// What the file starts with.
+    start: Vec<u8>,
+    /// Whether rows stay rows. If not, they become JSON.
+    is_table: bool,
+}
+
+impl Failed {
+    /// `origins` are the inputs, as far as they are known.
+    pub(super) fn new(flags: &Flags, origins: &[Option<Arc<Origin>>]) -> Self {
+        let header = |origin: &Option<Arc<Origin>>| {
+            Some(origin.as_ref().filter(|it| it.format == Format::Table)?.header.clone())
+        };
+        let is_named_json =
+            flags.failed.as_ref().is_some_and(|path| ["json", "jsonl", "ndjson"].contains(&&*input::extension(path)));
+        let shared = origins
+            .first()
+            .and_then(header)
+            .filter(|first| !is_named_json && origins.iter().all(|origin| header(origin).as_ref() == Some(first)));
+        // It is UTF-8, and the mark says so even to a run with the same `--encoding`.
+        let mut start = if flags.encoding.is_some() && !origins.is_empty() { BOM.to_vec() } else { Vec::new() };
+        start.extend(shared.iter().flat_map(|header| header.iter().chain(b"\n")));
+        Self { bytes: Vec::new(), start, is_table: shared.is_some() }
+    }
+
+    /// A record that is too long to hold goes straight to `file`.
+    pub(super) fn push(&mut self, record: &mut Record, file: &mut Target) -> Result<(), Failure> {
+        let origin = &record.place.origin;
+        if origin.format != Format::File && matches!(record.body, Body::Missing(_)) {
+            return Ok(());
+        }
+        if file.len == 0 && self.bytes.is_empty() {
+            self.bytes.clone_from(&self.start);
+        }
+        let out = &mut self.bytes;
+        match &mut record.body {
+            _ if origin.format == Format::File => out.extend(origin.file.iter().flat_map(|path| path.bytes())),
+            Body::Held(bytes) if matches!(origin.format, Format::Sequence | Format::Array) => {
+                json::push_on_one_line(out, bytes)
+            }
+            Body::Row { text, .. } if self.is_table => out.extend_from_slice(text),
+            Body::Held(bytes) | Body::Row { object: Ok(bytes), .. } => out.extend_from_slice(bytes),
+            Body::Row { text, .. } => json::push(out, &String::from_utf8_lossy(text)),
+            Body::TooLong { spool: Some(spool), .. } => {
+                spool.rewind().map_err(Failure::internal)?;
+                while spool.take(BATCH as u64).read_to_end(out).map_err(Failure::internal)? > 0 {
+                    file.append(&std::mem::take(out))?;
+                }
+            }
+            Body::TooLong { .. } | Body::Missing(_) => {}
+        }
+        out.push(b'\n');
+        Ok(())
+    }
+}

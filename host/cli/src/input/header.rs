@@ -1,0 +1,133 @@
+//! Finds the separator and the header of a table in its first rows.
+
+use super::decode::{NOT_UTF8, Text};
+use super::growing::Growing;
+use super::rows::{Dialect, Row, Rows};
+use std::collections::HashMap;
+use std::io::Cursor;
+use wexec_core::spec::escape_line;
+
+const SAMPLE_ROWS: usize = 20;
+/// Where two fit equally well, the later is taken: commas are the likeliest to be part of a text.
+const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+
+pub(super) struct Header {
+    pub(super) dialect: Dialect,
+    pub(super) line: u64,
+    /// A column without one must stay empty. Only the first is named by an empty string, as an index often is.
+    pub(super) names: Vec<Option<String>>,
+    /// As it was written.
+    pub(super) text: Vec<u8>,
+}
+
+struct SampleRow {
+    row: Row,
+    cells: Vec<Vec<u8>>,
+    text: Vec<u8>,
+}
+
+struct Sample<'a> {
+    bytes: &'a [u8],
+    is_whole: bool,
+    /// Whether it starts with a line such as `sep=;`.
+    names_separator: bool,
+}
+
+impl Sample<'_> {
+    /// The first rows that are whole and not empty.
+    fn rows(&self, dialect: Dialect) -> Vec<SampleRow> {
+        let (mut text, mut rows) = (Text::plain(Cursor::new(self.bytes.to_vec())), Rows::new(dialect));
+        let next = || {
+            let (mut cells, mut written) = (Vec::new(), Growing::new(u64::MAX, false));
+            let row = rows.next(&mut text, &mut written, |cell| cells.push(cell.to_vec())).ok()??;
+            let text = written.held()?.to_vec();
+            let is_cut = row.flaw.is_some() && !self.is_whole;
+            (!is_cut).then_some(SampleRow { row, cells, text })
+        };
+        let rows = std::iter::from_fn(next).skip(usize::from(self.names_separator));
+        rows.filter(|it| it.row.flaw.is_some() || it.cells.iter().any(|cell| is_filled(cell)))
+            .take(SAMPLE_ROWS)
+            .collect()
+    }
+
+    /// How well a separator fits, if it splits the first row or most of them.
+    fn fit(&self, dialect: Dialect) -> Option<(bool, usize, usize)> {
+        let widths: Vec<_> = self.rows(dialect).iter().map(|row| row.cells.len()).collect();
+        let count = |width| widths.iter().filter(|&&other| other == width).count();
+        let (&first, usual) = (widths.first()?, widths.iter().copied().max_by_key(|&it| (count(it), it == widths[0]))?);
+        (first > 1 || usual > 1).then(|| (usual == first, if usual > 1 { count(usual) } else { 0 }, first))
+    }
+}
+
+fn is_filled(cell: &[u8]) -> bool {
+    !cell.trim_ascii().is_empty()
+}
+
+impl Header {
+    /// `bytes` is the start of a table, and `dialect` has the separator that its name or a flag suggests. There is no
+    /// header in an empty table.
+    pub(super) fn find(bytes: &[u8], is_whole: bool, mut dialect: Dialect) -> Result<Option<Self>, String> {
+        let whole_lines = bytes.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(0, |end| end + 1);
+        let mut sample =
+            Sample { bytes: if is_whole { bytes } else { &bytes[..whole_lines] }, is_whole, names_separator: false };
+        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = *bytes {
+            (dialect.separator, sample.names_separator) = (separator, true);
+        } else {
+            let fit = |separator| Some((sample.fit(Dialect { separator, is_padded: true, ..dialect })?, separator));
+            let best = SEPARATORS.into_iter().filter_map(fit).max_by_key(|&(fit, _)| fit);
+            // In a TSV file of one column, commas are text.
+            let best = best.filter(|&((splits_all, ..), _)| splits_all || dialect.separator != b'\t');
+            dialect.separator = best.map_or(dialect.separator, |(_, separator)| separator);
+        }
+        let mut rows = sample.rows(dialect);
+        if let Some(later) = rows.first().and_then(|header| header.cells.get(1..))
+            && later.first().is_some_and(|cell| cell.starts_with(b" "))
+            && later.iter().all(|cell| cell.is_empty() || cell.starts_with(b" "))
+        {
+            dialect.is_padded = true;
+            rows = sample.rows(dialect);
+        }
+        match rows.split_first() {
+            Some((first, rest)) => Self::check(first, rest, dialect).map(Some),
+            None if is_whole => Ok(None),
+            None => Err("it has no whole header in its first MiB".to_owned()),
+        }
+    }
+
+    fn check(first: &SampleRow, rest: &[SampleRow], dialect: Dialect) -> Result<Self, String> {
+        let line = first.row.line;
+        if let Some(flaw) = &first.row.flaw {
+            return Err(format!("in its header, {flaw}"));
+        }
+        let name = |(index, cell): (usize, &Vec<u8>)| match str::from_utf8(cell).map(str::trim) {
+            Ok(name) => Ok((index == 0 || !name.is_empty()).then(|| name.to_owned())),
+            Err(_) => Err(format!("its header, on line {line}, {NOT_UTF8}")),
+        };
+        let names = first.cells.iter().enumerate().map(name).collect::<Result<Vec<_>, _>>()?;
+
+        let unnamed = |row: &SampleRow| {
+            (0..row.cells.len())
+                .find(|&index| is_filled(&row.cells[index]) && names.get(index).is_none_or(Option::is_none))
+        };
+        let wider: Vec<_> = rest.iter().filter_map(|row| Some((row.row.line, unnamed(row)?))).collect();
+        if wider.len() > 1.max(rest.len() / 2) {
+            let text = String::from_utf8_lossy(&first.text);
+            let ((below, column), shown) = (wider[0], escape_line(&text[..text.floor_char_boundary(60)]));
+            return Err(format!(
+                "line {line} (`{shown}`) looks like a title above the header, since it gives no name to column {}, which \
+                 line {below} and most rows fill; remove the lines above the header, or name every column",
+                column + 1
+            ));
+        }
+        let mut seen = HashMap::new();
+        for (number, name) in (1..).zip(&names).filter_map(|(number, name)| Some((number, name.as_ref()?))) {
+            if let Some(earlier) = seen.insert(name, number) {
+                return Err(format!(
+                    "the column name `{}` is repeated on line {line}, in columns {earlier} and {number}; rename one",
+                    escape_line(name)
+                ));
+            }
+        }
+        Ok(Self { dialect, line, names, text: first.text.clone() })
+    }
+}

@@ -1,0 +1,112 @@
+//! Splits text into rows and cells.
+
+use super::decode::Text;
+use super::growing::Growing;
+use csv_core::ReadFieldResult;
+use std::io;
+
+/// How the cells of a table are set apart.
+#[derive(Clone, Copy)]
+pub(super) struct Dialect {
+    pub(super) separator: u8,
+    /// Whether a space follows each separator, and is no part of the next cell.
+    pub(super) is_padded: bool,
+    /// What counts as one line in messages.
+    pub(super) line_end: u8,
+}
+
+pub(super) struct Rows {
+    parser: csv_core::Reader,
+    dialect: Dialect,
+    line: u64,
+    cell: Vec<u8>,
+    piece: Box<[u8]>,
+}
+
+pub(super) struct Row {
+    /// Where it starts.
+    pub(super) line: u64,
+    /// Set if a stray quote has made it swallow other lines.
+    pub(super) flaw: Option<String>,
+}
+
+impl Rows {
+    pub(super) fn new(dialect: Dialect) -> Self {
+        let parser = csv_core::ReaderBuilder::new().delimiter(dialect.separator).build();
+        Self { parser, dialect, line: 1, cell: Vec::new(), piece: vec![0; 8 << 10].into() }
+    }
+
+    /// Reads the next row into `written`, and calls `take` with each cell for as long as that holds all of it.
+    pub(super) fn next(
+        &mut self,
+        text: &mut Text,
+        written: &mut Growing,
+        mut take: impl FnMut(&[u8]),
+    ) -> io::Result<Option<Row>> {
+        loop {
+            match text.fill_buf()?.first() {
+                Some(&end @ (b'\r' | b'\n')) => self.line += u64::from(end == self.dialect.line_end),
+                Some(_) => break,
+                None => return Ok(None),
+            }
+            text.consume(1);
+        }
+        let mut row = Row { line: self.line, flaw: None };
+        loop {
+            while self.dialect.is_padded && text.fill_buf()?.first() == Some(&b' ') {
+                written.push(b" ")?;
+                text.consume(1);
+            }
+            let (start, line) = (written.held().map_or(0, <[u8]>::len), self.line);
+            let Some(ends_row) = self.read_cell(text, written)? else {
+                row.flaw = Some(format!("a quote that opens on line {line} is never closed"));
+                return Ok(Some(row));
+            };
+            match written.held().map(|held| &held[start..]) {
+                Some(typed) if !has_stray_quote(typed, &self.cell) => take(&self.cell),
+                // Such as `"Hello," she said` in a file whose writer quotes nothing.
+                Some(typed) if !typed.contains(&self.dialect.line_end) => take(typed),
+                Some(_) => {
+                    let why =
+                        format!("a quote that opens on line {line} is not closed, and swallows the lines after it");
+                    row.flaw.get_or_insert(why);
+                }
+                None => {}
+            }
+            if ends_row {
+                return Ok(Some(row));
+            }
+            written.push(&[self.dialect.separator])?;
+        }
+    }
+
+    /// Returns whether the row ends with this cell, or `None` if the text ends inside its quotes.
+    fn read_cell(&mut self, text: &mut Text, written: &mut Growing) -> io::Result<Option<bool>> {
+        self.cell.clear();
+        loop {
+            let buffer = text.fill_buf()?;
+            if buffer.is_empty() {
+                let (result, ..) = self.parser.read_field(b"\n", &mut self.piece);
+                return Ok(matches!(result, ReadFieldResult::Field { .. }).then_some(true));
+            }
+            let (result, count, piece_len) = self.parser.read_field(buffer, &mut self.piece);
+            let ends_row = if let ReadFieldResult::Field { record_end } = result { Some(record_end) } else { None };
+            // What ends a cell is no part of it.
+            written.push(&buffer[..count.saturating_sub(usize::from(ends_row.is_some()))])?;
+            if written.held().is_some() {
+                self.cell.extend_from_slice(&self.piece[..piece_len]);
+            }
+            self.line += buffer[..count].iter().filter(|&&byte| byte == self.dialect.line_end).count() as u64;
+            text.consume(count);
+            if ends_row.is_some() {
+                return Ok(ends_row);
+            }
+        }
+    }
+}
+
+/// Whether a cell starts with a quote, but is not `cell` with quotes around it and its own quotes doubled.
+fn has_stray_quote(typed: &[u8], cell: &[u8]) -> bool {
+    let quotes = || cell.iter().filter(|&&byte| byte == b'"').count();
+    typed.starts_with(b"\"") && (!typed.trim_ascii_end().ends_with(b"\"") || typed.len() != cell.len() + 2 + quotes())
+}
