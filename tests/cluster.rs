@@ -1,120 +1,8 @@
 //! `map` and `batch` over a real `nats-server`.
 
+use crate::fixture::nats::*;
 use crate::fixture::*;
-use async_nats::jetstream;
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
-use tempfile::TempDir;
-
-struct Server {
-    child: Child,
-    folder: TempDir,
-    port: u16,
-}
-
-/// Debian puts it where only root's `PATH` looks.
-fn program() -> &'static str {
-    if fs::exists("/usr/sbin/nats-server").unwrap() { "/usr/sbin/nats-server" } else { "nats-server" }
-}
-
-impl Server {
-    fn start(flags: &[&str]) -> Option<Self> {
-        have_program(program(), &["--version"]).then(|| {
-            let folder = folder();
-            let (child, port) = Self::launch(&folder, "-1", flags);
-            Self { child, folder, port }
-        })
-    }
-
-    fn launch(folder: &TempDir, port: &str, flags: &[&str]) -> (Child, u16) {
-        let log = write(folder, "log", "");
-        let mut command = Command::new(program());
-        command.args(["-a", "127.0.0.1", "-p", port, "-l", &log, "-sd", &within(folder, "store")]).args(flags);
-        let child = command.stdin(Stdio::null()).spawn().unwrap();
-        eventually("the server to be ready", || fs::read_to_string(&log).unwrap().contains("Server is ready"));
-        let log = fs::read_to_string(&log).unwrap();
-        (child, log.split("client connections on 127.0.0.1:").nth(1).unwrap().lines().next().unwrap().parse().unwrap())
-    }
-
-    fn restart(&mut self) {
-        signal(self.child.id(), Signal::SIGINT);
-        self.child.wait().unwrap();
-        self.child = Self::launch(&self.folder, &self.port.to_string(), &["-js"]).0;
-    }
-
-    fn url(&self) -> String {
-        format!("nats://127.0.0.1:{}", self.port)
-    }
-
-    fn serve(&self, flags: &[&str]) -> Running {
-        serving(wexec(&["serve", "--nats", &self.url(), "-j", "1", "--ack-wait", "1s"]).args(flags))
-    }
-
-    fn map(&self, flags: &[&str]) -> Command {
-        let mut command = wexec(&["map", &guest("probe"), "-f", "act", "--nats", &self.url()]);
-        command.args(flags);
-        command
-    }
-
-    fn with<T>(&self, work: impl AsyncFnOnce(jetstream::Context) -> T) -> T {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(async { work(jetstream::new(async_nats::connect(self.url()).await.unwrap())).await })
-    }
-
-    fn state(&self, stream: &str) -> jetstream::stream::Info {
-        self.with(async |context| context.get_stream(stream).await.unwrap().cached_info().clone())
-    }
-
-    /// All that may stay is the modules, and they expire.
-    fn assert_clean(&self) {
-        eventually("the queues to empty", || {
-            ["WEXEC_JOBS", "WEXEC_OUTCOMES"].iter().all(|name| self.state(name).state.messages == 0)
-        });
-        assert_eq!(self.state("WEXEC_OUTCOMES").state.consumer_count, 0);
-        assert!(
-            ["WEXEC_JOBS", "WEXEC_OUTCOMES", "OBJ_wexec"].iter().all(|name| !self.state(name).config.max_age.is_zero())
-        );
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
-
-fn read_stderr_line(running: &mut Running) -> String {
-    let mut line = String::new();
-    BufReader::with_capacity(1, running.child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
-    line
-}
-
-fn serving(command: &mut Command) -> Running {
-    let mut running = command.start();
-    assert_mentions(read_stderr_line(&mut running), &["serving with"]);
-    running
-}
-
-/// Drains a serving process, and returns how many jobs it ran.
-fn drain(serve: Running) -> u64 {
-    signal(serve.pid(), Signal::SIGTERM);
-    serve.finish().exits(0).stderr.rsplit("served ").next().unwrap().split(' ').next().unwrap().parse().unwrap()
-}
-
-fn records(numbers: std::ops::Range<u64>) -> String {
-    let record = |n| match n % 100 {
-        1 => json!([{"print": "oh"}, {"panic": format!("at {n}")}]).to_string(),
-        2 => "{\"cut".to_owned(),
-        _ => json!([{"spin_ms": 1}, {"return": n}]).to_string(),
-    };
-    numbers.map(|n| record(n) + "\n").collect()
-}
-
-fn local(input: &str) -> String {
-    wexec(&["map", &guest("probe"), "-f", "act"]).feed(input).exits(1).stdout
-}
 
 #[test]
 fn two_machines_give_two_clients_the_output_of_local_runs() {
@@ -160,7 +48,7 @@ fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
         "memory_limit"
     );
     let raised = batch.ask(json!({"module": probe, "function": "count", "limits": {"memory": "1GiB"}}));
-    assert_mentions(&raised["error"], &["`--memory` of the serving machine"]);
+    assert_mentions(&raised["error"], &["`--memory` of the serving machine", "1GiB", "64MiB"]);
     assert_mentions(server.map(&["--memory", "none"]).finish().exits(2).stderr, &["`--memory` of the serving machine"]);
     assert_mentions(server.map(&["--dir", "."]).finish().exits(2).stderr, &["cannot grant", "wexec serve"]);
     assert_eq!(server.map(&["--max-failures", "3"]).feed(records(0..1000)).exits(3).lines().len(), 102);
@@ -181,7 +69,8 @@ fn no_record_is_lost_or_doubled_when_a_machine_the_server_or_the_client_dies() {
     drop(client);
     let client = server.map(&[&file, "-o", &out, "--resume"]).start();
     await_lines(fs::read_to_string(&out).unwrap().lines().count() + 1);
-    server.restart();
+    server.stop();
+    server.start_again();
     client.finish().exits(1);
     assert!(fs::read_to_string(&out).unwrap() == local(&input));
 }
@@ -310,15 +199,7 @@ fn a_missing_server_jetstream_or_machine_gets_a_clear_message() {
 
 #[test]
 fn a_user_and_password_work_over_tls_and_are_never_shown() {
-    let folder = folder();
-    if !have_program("openssl", &["version"]) {
-        return;
-    }
-    let certify = "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1'
-        openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=ca &&
-        openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=server -CA ca.pem -CAkey ca.key \
-            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    shell(certify, &[]).current_dir(&folder).finish().exits(0);
+    let Some(folder) = certificates() else { return };
     let [ca, certificate, key] = ["ca.pem", "cert.pem", "key.pem"].map(|name| within(&folder, name));
     let flags = ["-js", "--user", "ann", "--pass", "s3cr@t", "--tls", "--tlscert", &certificate, "--tlskey", &key];
     let Some(server) = Server::start(&flags) else { return };
@@ -339,6 +220,26 @@ fn a_user_and_password_work_over_tls_and_are_never_shown() {
         assert!(!finished.stderr.contains("s3cr"), "{finished:?}");
         assert_mentions(finished.exits(code).stderr, &[cause]);
     }
+}
+
+#[test]
+fn a_token_or_a_client_certificate_logs_in() {
+    let Some(server) = Server::start(&["-js", "--auth", "s3cret"]) else { return };
+    let map = |url: &str| wexec(&["map", &guest("probe"), "-f", "count", "--nats", url]);
+    let url = |token: &str| format!("nats://{token}@127.0.0.1:{}", server.port);
+    let _machine = serving(&mut wexec(&["serve", "--nats", &url("s3cret")]));
+    map(&url("s3cret")).feed("0").exits(0);
+    let refused = map(&url("s3crumb")).feed("0").exits(125).stderr;
+    assert!(refused.contains("token") && !refused.contains("s3cr"), "{refused}");
+
+    let Some(folder) = certificates() else { return };
+    let [ca, certificate, key] = ["ca.pem", "cert.pem", "key.pem"].map(|name| within(&folder, name));
+    let flags = ["-js", "--tlsverify", "--tlscacert", &ca, "--tlscert", &certificate, "--tlskey", &key];
+    let Some(server) = Server::start(&flags) else { return };
+    let (url, login) = (format!("tls://127.0.0.1:{}", server.port), ["--nats-cert", &certificate, "--nats-key", &key]);
+    let _machine = serving(wexec(&["serve", "--nats", &url, "--nats-ca", &ca]).args(login));
+    map(&url).args(["--nats-ca", &ca]).args(login).feed("0").exits(0);
+    assert_mentions(map(&url).args(["--nats-ca", &ca]).feed("0").exits(125).stderr, &["--nats-cert"]);
 }
 
 #[test]

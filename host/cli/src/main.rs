@@ -9,6 +9,8 @@ mod exit;
 mod flags;
 mod input;
 mod limits;
+mod logging;
+mod metrics;
 mod module;
 mod nats;
 mod signals;
@@ -23,7 +25,7 @@ use exit::Exit;
 #[derive(Parser)]
 #[command(
     name = "wexec",
-    version,
+    version = version(),
     max_term_width = 100,
     after_help = "\
 Examples:
@@ -37,6 +39,13 @@ struct Cli {
     /// Show the guest's log records and what the pool does; twice for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     verbose: u8,
+    /// How wexec writes its own lines to stderr
+    #[arg(long, value_name = "FORMAT", default_value = "text", global = true, display_order = 901)]
+    log_format: logging::LogFormat,
+}
+
+fn version() -> String {
+    format!("{} (wasmtime {})", env!("CARGO_PKG_VERSION"), wexec_worker::wasmtime_version())
 }
 
 fn main() -> Exit {
@@ -44,6 +53,6 @@ fn main() -> Exit {
         Ok(cli) => cli,
         Err(error) => return terminal::report_usage(&error),
     };
-    terminal::start_logging(cli.verbose);
+    logging::start(cli.verbose, cli.log_format, matches!(cli.command, Command::Serve(_)));
     cli.command.run().unwrap_or_else(|failure| failure.report())
 }

@@ -1,8 +1,8 @@
-//! What the user sees besides results: messages, logs and the spinner.
+//! What the user sees besides results: messages and the spinner.
 
 use crate::blocking::Blocking;
 use crate::exit::{Exit, Failure};
-use crate::signals;
+use crate::{logging, signals};
 use clap::error::{ContextKind, ErrorKind};
 use console::style;
 use indicatif::ProgressBar;
@@ -15,9 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use wexec_cluster::NOTICE;
 
 /// How many frames of a backtrace are shown.
 const FRAMES: usize = 12;
@@ -35,6 +33,9 @@ pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
 
 /// Writes a line to stderr.
 pub(crate) fn note(line: impl std::fmt::Display) {
+    if logging::takes_messages() {
+        return tracing::info!(target: NOTICE, "{}", line.to_string().trim_start_matches("wexec: "));
+    }
     let identity = |file: Result<File, _>| file.ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
     // Whoever reads the results has to read this too, however slowly.
     let is_stdout = identity(unbuffered(io::stderr())) == identity(unbuffered(io::stdout()));
@@ -42,6 +43,9 @@ pub(crate) fn note(line: impl std::fmt::Display) {
 }
 
 pub(crate) fn warn(message: impl std::fmt::Display) {
+    if logging::takes_messages() {
+        return tracing::warn!(target: NOTICE, "{message}");
+    }
     note(format_args!("wexec: warning: {message}"));
 }
 
@@ -76,6 +80,9 @@ pub(crate) fn write_to_stderr(bytes: Vec<u8>, is_patient: bool) {
 
 /// Says why the command failed.
 pub(crate) fn complain(label: &str, message: &str, backtrace: Option<&str>) {
+    if logging::takes_messages() {
+        return tracing::error!(target: NOTICE, status = label, backtrace, "{message}");
+    }
     let mut text = format!("wexec: {}: {message}", style(label).for_stderr().red().bold());
     let frames: Vec<_> = backtrace.unwrap_or_default().lines().collect();
     // Python puts the innermost frame last, and shortens a recursion by itself.
@@ -104,22 +111,6 @@ pub(crate) fn report_usage(error: &clap::Error) -> Exit {
             Exit(error.exit_code() as u8)
         }
     }
-}
-
-pub(crate) fn start_logging(verbosity: u8) {
-    let (own, guest) = match verbosity {
-        0 => (LevelFilter::WARN, LevelFilter::OFF),
-        1 => (LevelFilter::DEBUG, LevelFilter::DEBUG),
-        _ => (LevelFilter::TRACE, LevelFilter::TRACE),
-    };
-    let format = tracing_subscriber::fmt::layer()
-        .with_writer(|| Blocking(io::stderr()))
-        .without_time()
-        .log_internal_errors(false);
-    tracing_subscriber::registry()
-        .with(format)
-        .with(Targets::new().with_target("wexec", own).with_target("wexec::guest", guest))
-        .init();
 }
 
 /// Runs `work`, with a spinner on a terminal if it takes a while.

@@ -24,7 +24,10 @@ const MAX_BYTES: usize = 128 << 20;
 pub(crate) struct Open {
     pub(crate) chunk: Chunk,
     pub(crate) modules: HashMap<[u8; 32], Bytes>,
-    pub(crate) copies: Vec<Stored>,
+    /// Its message on the server, unless it has yet to be sent, or sent again.
+    pub(crate) copy: Option<Stored>,
+    /// How often a machine has found a part of it missing.
+    pub(crate) misses: u32,
     bytes: usize,
     missing: usize,
 }
@@ -97,20 +100,47 @@ impl<T> Chunks<T> {
         work >= CHUNK_WORK || open.missing >= MAX_CHUNK_JOBS || open.bytes >= max_bytes / 2
     }
 
-    /// Closes the chunk that is being filled, and returns its number if there is one.
-    pub(crate) fn seal(&mut self) -> Option<u64> {
-        self.open.contains_key(&self.next_chunk).then(|| {
+    /// Closes the chunk that is being filled.
+    pub(crate) fn seal(&mut self) {
+        if self.open.contains_key(&self.next_chunk) {
             self.next_chunk += 1;
-            self.next_chunk - 1
-        })
+        }
+    }
+
+    /// How many bytes its chunks take on the server.
+    pub(crate) fn stored_bytes(&self) -> usize {
+        self.open.values().filter_map(|open| Some(open.copy.as_ref()?.bytes)).sum()
+    }
+
+    /// The first chunk that is not on the server, if it fits in `window` bytes there. One always does.
+    pub(crate) fn next_to_send(&self, window: usize) -> Option<u64> {
+        let (&number, open) = self.open.iter().find(|(_, open)| open.copy.is_none())?;
+        let stored = self.stored_bytes();
+        (stored == 0 || stored + open.bytes <= window).then_some(number)
+    }
+
+    /// Forgets the copies of all chunks, so that they are sent again.
+    pub(crate) fn forget_copies(&mut self) {
+        self.open.values_mut().for_each(|open| open.copy = None);
+    }
+
+    /// Forgets and returns the copies of the latest chunks, until `window` bytes or one chunk are left.
+    pub(crate) fn recall(&mut self, window: usize) -> Vec<Stored> {
+        let (mut recalled, mut bytes) = (Vec::new(), 0);
+        for open in self.open.values_mut() {
+            let is_first = bytes == 0;
+            bytes += open.copy.as_ref().map_or(0, |copy| copy.bytes);
+            recalled.extend(open.copy.take_if(|_| !is_first && bytes > window));
+        }
+        recalled
     }
 
     pub(crate) fn get(&mut self, chunk: u64) -> Option<&mut Open> {
         self.open.get_mut(&chunk)
     }
 
-    pub(crate) fn open(&self) -> impl Iterator<Item = (u64, &Open)> {
-        self.open.iter().map(|(&number, open)| (number, open))
+    pub(crate) fn open(&self) -> impl Iterator<Item = &Open> {
+        self.open.values()
     }
 
     /// Keeps the first outcome of a job that was sent, and ignores any other.

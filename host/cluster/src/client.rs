@@ -40,7 +40,8 @@ impl Client {
     /// Connects, and refuses limits that every job would be refused for.
     pub fn connect(access: &Access, run: Run) -> Result<Self, Error> {
         let runtime = runtime()?;
-        let dispatch = runtime.block_on(async { Dispatch::start(Store::open(access).await?, run.clone()).await })?;
+        let store = runtime.block_on(Store::open(access, Arc::default(), run.patience))?;
+        let dispatch = runtime.block_on(Dispatch::start(store, run.clone()))?;
         Ok(Self { runtime, dispatch, run })
     }
 

@@ -1,8 +1,9 @@
 //! Reaching a server. Secrets are taken out of the URL at once, so that no message can show them.
 
-use crate::Error;
+use crate::{Error, Health};
 use async_nats::{ConnectErrorKind, ConnectOptions, ServerAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// How to reach a server.
@@ -54,7 +55,7 @@ fn address(url: &str) -> Address {
 
 impl Access {
     /// Returns the connection, and what messages call the server.
-    pub(crate) async fn connect(&self) -> Result<(async_nats::Client, String), Error> {
+    pub(crate) async fn connect(&self, health: Arc<Health>) -> Result<(async_nats::Client, String), Error> {
         let Address { servers, login } = address(&self.url);
         let addresses = servers.iter().map(|server| server.parse()).collect::<Result<Vec<ServerAddr>, _>>();
         // What does not parse may be a password in the wrong place, so it is not repeated.
@@ -84,15 +85,21 @@ impl Access {
         }
 
         let name = format!("the NATS server at {}", servers.join(","));
-        match options.connect(addresses).await {
+        let shown = name.clone();
+        let watch = move |event| {
+            health.on(event, &shown);
+            std::future::ready(())
+        };
+        match options.event_callback(watch).connect(addresses).await {
             Ok(client) => Ok((client, name)),
             Err(error) => {
                 let advice = match error.kind() {
                     ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                        "give a user and password in the URL or in NATS_USER and NATS_PASSWORD, or use `--nats-creds`"
+                        "give a token in the URL, a user and password there or in NATS_USER and NATS_PASSWORD, or use \
+                         `--nats-creds`"
                     }
                     _ if error.kind() == ConnectErrorKind::Tls || error.to_string().contains("certificate") => {
-                        "check `--nats-ca`"
+                        "check `--nats-ca`, and `--nats-cert` if the server asks for a certificate"
                     }
                     _ => "check the address, or start one with `nats-server -js`",
                 };

@@ -2,22 +2,24 @@
 
 use crate::chunks::Chunks;
 use crate::client::Run;
-use crate::message::format1::{self, Offer};
-use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, OBJECT_HEADER, REFUSAL_HEADER, Refusal, header};
-use crate::store::{MAX_AGE, PING, Store, Stored, jobs_subject, outcomes_subject};
+use crate::machines::ping;
+use crate::message::format1;
+use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, REFUSAL_HEADER, Refusal, VERSION_HEADER, header};
+use crate::store::{MAX_AGE, Outgoing, Store, jobs_subject, module_object, outcomes_subject};
+use crate::trouble::{is_missing, is_no_room};
 use crate::{Error, Result, unique_name};
+use async_nats::HeaderMap;
+use async_nats::jetstream;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
-use async_nats::jetstream::{self, stream::LastRawMessageErrorKind};
-use async_nats::{HeaderMap, RequestErrorKind};
-use bytes::Bytes;
+use async_nats::jetstream::stream::{LastRawMessageErrorKind, Stream};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
-use wexec_core::spec::{JobSpec, Value, escape_line, limit_table};
-use wexec_core::{JobError, Outcome};
+use wexec_core::spec::{self, JobSpec, Value, escape_line, limit_table};
+use wexec_core::{JobError, Outcome, Status};
 
 /// How long nothing may arrive before the client asks why.
 const QUIET: Duration = Duration::from_secs(1);
@@ -25,7 +27,12 @@ const QUIET: Duration = Duration::from_secs(1);
 const ABANDONED: Duration = Duration::from_secs(60);
 /// How long a chunk waits for more jobs.
 const LINGER: Duration = Duration::from_millis(1);
+/// How many messages one pull asks for, unless the server allows fewer.
+const PULL_BATCH: i64 = 32;
+/// How often a chunk is sent again because a machine found a part of it missing.
+const MAX_MISSES: u32 = 3;
 const NOBODY: &str = "nobody is serving; start `wexec serve` with the same `--nats`";
+const UPGRADE: &str = "upgrade wexec on the serving machine";
 
 pub(crate) type Queued<T> = (T, Result<JobSpec, JobError>);
 pub(crate) type Ready<T> = Vec<(T, Outcome<Value>)>;
@@ -39,37 +46,42 @@ pub(crate) struct Dispatch {
     stuck_since: Option<Instant>,
     /// When each module was last seen to be in the store.
     modules: HashMap<[u8; 32], Instant>,
-}
-
-/// Returns what one serving machine offers, or `None` if there is none.
-async fn ping(store: &Store) -> Result<Option<Offer>> {
-    match store.client.send_request(PING, async_nats::Request::new().timeout(Some(2 * QUIET))).await {
-        Ok(reply) => match header(reply.headers.as_ref(), FORMAT_HEADER) {
-            Some(FORMAT) => Ok(Some(Offer::decode(&reply.payload)?)),
-            other => Err(format!("a serving machine speaks format {other:?}, but this wexec speaks {FORMAT}").into()),
-        },
-        Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(None),
-        Err(error) => Err(error.into()),
-    }
+    /// How many bytes of chunks it has on the server at most. It shrinks when the store is full, and grows back.
+    window: usize,
+    /// Set when the store had no room for a chunk, until outcomes arrive or the run has been quiet.
+    no_room: Option<String>,
+    /// When the run's consumer was made.
+    subscribed: Option<SystemTime>,
+    /// Whether outcomes were on the server the last time that none arrived.
+    had_unread: bool,
 }
 
 impl Dispatch {
     /// Refuses limits that every job would be refused for.
     pub(crate) async fn start(store: Store, settings: Run) -> Result<Self, Error> {
-        let offer = ping(&store).await.ok().flatten();
-        if let Some(flag) = offer.as_ref().and_then(|offer| limit_table::first_above(&settings.limits, &offer.ceilings))
-        {
-            return Err(Error::usage(format_args!("cannot start the run: {}", message::above_ceiling(&flag))));
+        let asked = async { Ok(ping(&store.client, "", Duration::ZERO).await.unwrap_or_default()) };
+        let offer = store.health.unless_denied(asked).await?.into_iter().next().map(|(offer, _)| offer);
+        if let Some(excess) = offer.as_ref().and_then(|it| limit_table::first_above(&settings.limits, &it.ceilings)) {
+            return Err(Error::usage(format_args!("cannot start the run: {}", message::above_ceiling(&excess))));
         }
-        let workers = offer.map_or(1, |offer| offer.workers.clamp(1, 1 << 16));
-        Ok(Self { store, run: unique_name(), workers, settings, stuck_since: None, modules: HashMap::new() })
+        Ok(Self {
+            window: store.window(),
+            store,
+            run: unique_name(),
+            workers: offer.map_or(1, |offer| offer.workers.clamp(1, 1 << 16)),
+            settings,
+            stuck_since: None,
+            modules: HashMap::new(),
+            no_room: None,
+            subscribed: None,
+            had_unread: false,
+        })
     }
 
     /// Ends when all is done, when it is stopped, or when nobody reads `ready`. In any case it then withdraws the run,
     /// and returns the outcomes that are left.
     pub(crate) async fn run<T>(
         mut self,
-
         queue: mpsc::Receiver<Queued<T>>,
         ready: mpsc::Sender<Ready<T>>,
     ) -> Result<Ready<T>, Error> {
@@ -79,29 +91,23 @@ impl Dispatch {
                 sleep(Duration::from_millis(20)).await;
             }
         };
+        let health = self.store.health.clone();
+        let exchange = async { self.exchange(&mut chunks, queue, &ready).await.map_err(Error::failed) };
         let result = tokio::select! {
-            result = self.exchange(&mut chunks, queue, &ready) => result.map_err(Error::failed),
+            result = health.unless_denied(exchange) => result,
             () = stopped => Ok(()),
             () = ready.closed() => Ok(()),
         };
-        // If the server cannot be reached, all of this expires.
+        // If the server cannot be reached, serving machines see to this later.
         let _ = timeout(2 * QUIET, self.withdraw(&chunks)).await;
         result.map(|()| chunks.cancel_rest())
     }
 
-    /// It deletes messages one by one. Purging a subject makes a 2.9 server skip the queued chunks of other runs.
     async fn withdraw<T>(&self, chunks: &Chunks<T>) {
         let Self { store, run, .. } = self;
         let _ = store.outcomes.delete_consumer(run).await;
-        let delete = async |copy: &Stored| {
-            let _ = store.jobs.delete_message(copy.sequence).await;
-            store.delete(copy.object.as_deref().unwrap_or_default()).await;
-        };
-        join_all(chunks.open().flat_map(|(_, open)| &open.copies).map(delete)).await;
-        while let Ok(unread) = store.outcomes.get_last_raw_message_by_subject(&outcomes_subject(run)).await {
-            let _ = store.outcomes.delete_message(unread.sequence).await;
-            store.delete(header(Some(&unread.headers), OBJECT_HEADER).unwrap_or_default()).await;
-        }
+        join_all(chunks.open().filter_map(|open| open.copy.as_ref()).map(|copy| store.withdraw(copy))).await;
+        store.delete_outcomes(run).await;
         let _ = store.client.flush().await;
     }
 
@@ -120,18 +126,22 @@ impl Dispatch {
         }
     }
 
-    async fn keep_trying<T>(&mut self, mut attempt: impl AsyncFnMut(&Store) -> Result<T>) -> Result<T> {
+    /// The outer error ends the run. The inner one is one that trying again would not mend: a full store or a missing
+    /// object.
+    async fn keep_trying<T>(&mut self, mut attempt: impl AsyncFnMut(&Store) -> Result<T>) -> Result<Result<T>> {
         loop {
             match attempt(&self.store).await {
-                Ok(value) => return Ok(value),
-                Err(error) => self.note_hold_up(error)?,
+                Err(error) if !is_no_room(&*error) && !is_missing(&*error) => self.note_hold_up(error)?,
+                result => return Ok(result),
             }
             sleep(QUIET / 4).await;
+            self.store.repair().await;
         }
     }
 
-    /// The run's consumer is also how serving machines know that it is still wanted.
-    async fn subscribe(&mut self) -> Result<pull::Stream> {
+    /// The run's consumer is also how serving machines know that it is still wanted. If it has to be made again, they
+    /// or the server have dropped the chunks.
+    async fn subscribe<T>(&mut self, chunks: &mut Chunks<T>) -> Result<pull::Stream> {
         let run = self.run.clone();
         let subscribe = async |store: &Store| {
             let (durable_name, filter_subject) = (Some(run.clone()), outcomes_subject(&run));
@@ -143,9 +153,25 @@ impl Dispatch {
                 ..Default::default()
             };
             let consumer: PullConsumer = store.outcomes.get_or_create_consumer(&run, config).await?;
-            Ok(consumer.stream().max_messages_per_batch(32).expires(5 * QUIET).messages().await?)
+            // The server has put its own limits in there.
+            let info = consumer.cached_info();
+            let batch =
+                Some(info.config.max_batch).filter(|&most| most > 0).map_or(PULL_BATCH, |most| most.min(PULL_BATCH));
+            let pulls = consumer.stream().max_messages_per_batch(batch as usize).expires(5 * QUIET);
+            Ok((pulls.messages().await?, SystemTime::from(info.created)))
         };
-        self.keep_trying(subscribe).await
+        let (outcomes, created) = self.keep_trying(subscribe).await??;
+        // Replicas differ a little in the time that they give.
+        let is_new = |before| created.duration_since(before).is_ok_and(|later| later > QUIET / 4);
+        if self.subscribed.replace(created).is_some_and(is_new) {
+            self.send_all_again(chunks);
+        }
+        Ok(outcomes)
+    }
+
+    fn send_all_again<T>(&mut self, chunks: &mut Chunks<T>) {
+        self.modules.clear();
+        chunks.forget_copies();
     }
 
     async fn exchange<T>(
@@ -154,37 +180,42 @@ impl Dispatch {
         mut queue: mpsc::Receiver<Queued<T>>,
         ready: &mpsc::Sender<Ready<T>>,
     ) -> Result<()> {
-        let (mut outcomes, mut has_more) = (self.subscribe().await?, true);
+        let (mut outcomes, mut has_more) = (self.subscribe(chunks).await?, true);
         let mut quiet = std::pin::pin!(sleep(QUIET));
         while has_more && !chunks.is_closed() || !chunks.is_empty() {
+            let unsent = chunks.next_to_send(self.window).filter(|_| self.no_room.is_none());
             tokio::select! {
                 biased;
                 room = ready.reserve(), if chunks.has_ready() => room?.send(chunks.take_ready()),
                 message = outcomes.next() => match message {
                     Some(Ok(message)) => {
-                        self.take_in(&message, chunks).await;
-                        self.stuck_since = None;
+                        self.take_in(&message, chunks).await?;
+                        (self.stuck_since, self.no_room, self.had_unread) = (None, None, false);
+                        self.window = self.window.saturating_add(self.window / 32 + 1024).min(self.store.window());
                         quiet.as_mut().reset(tokio::time::Instant::now() + QUIET);
                     }
-                    _ => {
+                    ended => {
+                        let why = ended.and_then(Result::err).map_or("it has ended".to_owned(), |error| error.to_string());
+                        self.note_hold_up(format_args!("cannot pull outcomes: {why}"))?;
                         sleep(QUIET / 4).await;
-                        outcomes = self.subscribe().await?;
+                        outcomes = self.subscribe(chunks).await?;
                     }
                 },
+                Some(chunk) = std::future::ready(unsent) => self.publish(chunk, chunks).await?,
                 first = queue.recv(), if has_more && chunks.has_room() => {
                     has_more = first.is_some();
-                    let (mut next, max_body) = (first, self.store.max_body());
+                    let (mut next, max_body) = (first, self.store.max_body().min(self.window / 2));
                     while let Some((tag, job)) = next.take() {
                         if !chunks.add(tag, job, max_body) && chunks.has_room() {
                             next = timeout(LINGER, queue.recv()).await.ok().flatten();
                         }
                     }
-                    if let Some(chunk) = chunks.seal() {
-                        self.publish(chunk, chunks).await?;
-                    }
+                    chunks.seal();
                 }
                 () = &mut quiet => {
-                    self.investigate(chunks, &mut outcomes).await?;
+                    if self.investigate(chunks).await? {
+                        outcomes = self.subscribe(chunks).await?;
+                    }
                     quiet.as_mut().reset(tokio::time::Instant::now() + QUIET);
                 }
             }
@@ -192,82 +223,157 @@ impl Dispatch {
         Ok(())
     }
 
+    /// It does not wait for room: only taking in outcomes makes any.
     async fn publish<T>(&mut self, chunk: u64, chunks: &mut Chunks<T>) -> Result<()> {
         let Some(open) = chunks.get(chunk) else { return Ok(()) };
-        for (&digest, bytes) in &open.modules {
-            if self.modules.get(&digest).is_none_or(|seen| seen.elapsed() > MAX_AGE / 8) {
-                self.keep_trying(async |store| store.put_module(digest, bytes).await).await?;
-                self.modules.insert(digest, Instant::now());
+        let (id, mut headers) = (unique_name(), HeaderMap::new());
+        // With this, the server drops a second try if the first arrived after all.
+        headers.insert(async_nats::header::NATS_MESSAGE_ID, id.as_str());
+        if open.chunk.needs_later_release() {
+            headers.insert(FORMAT_HEADER, message::LATER_FORMAT);
+        }
+        let message =
+            Outgoing { subject: jobs_subject(&self.run), chunk, id, headers, body: open.chunk.encode()?.into() };
+        let is_due = |digest| self.modules.get(digest).is_none_or(|seen: &Instant| seen.elapsed() > MAX_AGE / 8);
+        let modules: Vec<_> = open.modules.iter().filter(|&(digest, _)| is_due(digest)).collect();
+        let send = async |store: &Store| {
+            for &(&digest, bytes) in &modules {
+                store.objects.put(&module_object(digest), bytes, store.max_body(), MAX_AGE / 2).await?;
+            }
+            store.publish(&message).await
+        };
+        match self.keep_trying(send).await? {
+            Ok(copy) => {
+                self.modules.extend(modules.iter().map(|&(&digest, _)| (digest, Instant::now())));
+                open.copy = Some(copy);
+            }
+            Err(error) => {
+                let bytes = message.body.len() + modules.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
+                self.no_room =
+                    Some(format!("it has no room for {} of jobs: {error}", bytesize::ByteSize(bytes as u64)));
+                self.make_room(chunks).await;
             }
         }
-        let (subject, body) = (jobs_subject(&self.run), Bytes::from(open.chunk.encode()?));
-        // With this, the server drops a second try if the first arrived after all.
-        let mut headers = HeaderMap::new();
-        headers.insert(async_nats::header::NATS_MESSAGE_ID, unique_name());
-        if open.chunk.has_tenants() {
-            headers.insert(FORMAT_HEADER, message::FORMAT_WITH_TENANTS);
-        }
-        let stored =
-            self.keep_trying(async |store| store.publish(subject.clone(), chunk, headers.clone(), body.clone()).await);
-        open.copies.push(stored.await?);
         Ok(())
     }
 
-    async fn take_in<T>(&self, message: &jetstream::Message, chunks: &mut Chunks<T>) {
+    /// Takes back the later half of its chunks, so that the outcomes of the others can be stored.
+    async fn make_room<T>(&mut self, chunks: &mut Chunks<T>) {
+        self.window = self.window.min(chunks.stored_bytes() / 2);
+        join_all(chunks.recall(self.window).iter().map(|copy| self.store.withdraw(copy))).await;
+    }
+
+    async fn take_in<T>(&mut self, message: &jetstream::Message, chunks: &mut Chunks<T>) -> Result<()> {
         let field = |name| header(message.headers.as_ref(), name).unwrap_or_default();
-        let chunk = field(CHUNK_HEADER).parse().unwrap_or(u64::MAX);
+        let (chunk, is_first_release) =
+            (field(CHUNK_HEADER).parse().unwrap_or(u64::MAX), field(VERSION_HEADER).is_empty());
         let unreadable =
             |why: &str| JobError::Internal(format!("a serving machine cannot take part: {}", escape_line(why)));
         match field(REFUSAL_HEADER).split_once(' ') {
             Some((word, why)) if word == Refusal::Lost.word() => {
                 chunks.fail(chunk, &JobError::Crashed(escape_line(why)))
             }
-            Some((_, why)) => chunks.fail(chunk, &unreadable(why)),
-            None => match self.store.body(message).await.map(|body| format1::decode_part(&body)) {
-                Ok(Some(part)) if field(FORMAT_HEADER) == FORMAT => {
-                    part.into_iter().for_each(|(job, outcome)| chunks.accept(job, outcome));
+            Some((word, why)) if word == Refusal::Missing.word() => match chunks.get(chunk) {
+                // It has been taken back.
+                Some(open) if open.copy.is_none() => {}
+                Some(open) if open.misses < MAX_MISSES => {
+                    (open.copy, open.misses) = (None, open.misses + 1);
+                    // What is left of a module would pass for all of it.
+                    for digest in open.modules.keys().filter(|&&digest| why.contains(&module_object(digest))) {
+                        self.modules.remove(digest);
+                        self.store.objects.delete(&module_object(*digest)).await;
+                    }
                 }
-                Ok(_) => chunks.fail(chunk, &unreadable("its outcomes are malformed")),
-                // It is delivered again. If its object is gone for good, the chunk will be seen to be lost.
-                Err(_) if message.info().is_ok_and(|info| info.delivered < 3) => return,
+                _ => chunks.fail(chunk, &unreadable(why)),
+            },
+            Some((_, why)) if is_first_release => chunks.fail(chunk, &unreadable(&format!("{why}; {UPGRADE}"))),
+            Some((_, why)) => chunks.fail(chunk, &unreadable(why)),
+            None if field(FORMAT_HEADER) != FORMAT => {
+                chunks.fail(chunk, &unreadable("its outcomes are of another format; upgrade wexec on the client"));
+            }
+            None => match self
+                .keep_trying(async |store| store.body(message).await)
+                .await?
+                .map(|it| format1::decode_part(&it))
+            {
+                Ok(Some(part)) => {
+                    for (job, outcome) in part {
+                        chunks.accept(job, if is_first_release { suggest_upgrade(outcome) } else { outcome });
+                    }
+                }
+                Ok(None) => chunks.fail(chunk, &unreadable("its outcomes are malformed")),
+                // Either it has been read before, or its chunk will be seen to be lost.
                 Err(_) => {}
             },
         }
         let _ = message.ack().await;
         self.store.discard_body(message).await;
+        Ok(())
     }
 
-    /// Nothing has arrived for a while. The jobs may be slow, or nobody may be serving, or the server may have lost them.
-    async fn investigate<T>(&mut self, chunks: &mut Chunks<T>, outcomes: &mut pull::Stream) -> Result<()> {
-        if chunks.open().next().is_none() {
-            return Ok(());
+    /// Nothing has arrived for a while. The jobs may be slow, or nobody may be serving, or the store may be full, or the
+    /// server may have lost them. Returns whether to subscribe again.
+    async fn investigate<T>(&mut self, chunks: &mut Chunks<T>) -> Result<bool> {
+        let no_room = self.no_room.take();
+        if chunks.stored_bytes() == 0 {
+            return self.go_on_unless(no_room).map(|()| false);
         }
         let Self { store, run, .. } = &*self;
         let look = async {
-            if ping(store).await?.is_none() {
-                return Err(NOBODY.into());
-            }
             // In this order: a chunk only leaves the queue after its outcomes have been stored.
-            for (stream, subject) in [(&store.jobs, jobs_subject(run)), (&store.outcomes, outcomes_subject(run))] {
-                match stream.get_last_raw_message_by_subject(&subject).await {
-                    Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => {}
-                    found => return found.map(|_| false).map_err(Into::into),
-                }
+            let has_jobs = has_message(&store.jobs, &jobs_subject(run)).await?;
+            let has_unread = has_message(&store.outcomes, &outcomes_subject(run)).await?;
+            let machines: Vec<_> = ping(&store.client, run, QUIET / 10).await?.into_iter().map(|(_, it)| it).collect();
+            Result::<_>::Ok((has_jobs, has_unread, machines))
+        };
+        let (has_jobs, has_unread, machines) = match look.await {
+            Ok(found) => found,
+            Err(why) => {
+                self.note_hold_up(why)?;
+                self.store.repair().await;
+                return Ok(false);
             }
-            Result::<_>::Ok(true)
         };
-        let is_lost = match look.await {
-            Ok(is_lost) => is_lost,
-            Err(why) => return self.note_hold_up(why),
-        };
-        self.stuck_since = None;
+        let is_deaf = std::mem::replace(&mut self.had_unread, has_unread) && has_unread;
+        if machines.iter().any(|machine| machine.needs_room) {
+            self.make_room(chunks).await;
+        }
+        let held_up = machines.iter().find_map(|machine| machine.held_up.as_ref());
+        let cannot_pull = machines.iter().map(|machine| machine.cannot_pull.as_ref()).collect::<Option<Vec<_>>>();
+        self.go_on_unless(match (held_up, cannot_pull.as_deref()) {
+            _ if is_deaf => Some("outcomes are on the server, but pulling gives none".to_owned()),
+            (Some(why), _) => Some(format!("a serving machine {why}")),
+            (_, Some([])) => Some(NOBODY.to_owned()),
+            (_, Some([why, ..])) => Some(format!("no serving machine can get jobs: {why}")),
+            (None, None) => None,
+        })?;
+        let is_lost = !has_jobs && !has_unread;
         if is_lost {
-            *outcomes = self.subscribe().await?;
-            self.modules.clear();
-            for chunk in chunks.open().map(|(number, _)| number).collect::<Vec<_>>() {
-                self.publish(chunk, chunks).await?;
-            }
+            self.send_all_again(chunks);
+        }
+        Ok(is_lost || is_deaf)
+    }
+
+    fn go_on_unless(&mut self, hold_up: Option<String>) -> Result<()> {
+        match hold_up {
+            Some(why) => return self.note_hold_up(why),
+            None => self.stuck_since = None,
         }
         Ok(())
+    }
+}
+
+async fn has_message(stream: &Stream, subject: &str) -> Result<bool> {
+    match stream.get_last_raw_message_by_subject(subject).await {
+        Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(false),
+        found => Ok(found.map(|_| true)?),
+    }
+}
+
+/// The first release takes a script, an Extism plugin or a component's functions for a module that cannot be loaded.
+fn suggest_upgrade(outcome: Outcome<Value>) -> Outcome<Value> {
+    match outcome.status() {
+        Status::LoadError => spec::advise(outcome, &format!("if the module runs without `--nats`, {UPGRADE}")),
+        _ => outcome,
     }
 }

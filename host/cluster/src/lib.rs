@@ -9,13 +9,27 @@ mod chunks;
 mod client;
 mod connect;
 mod dispatch;
+mod health;
+mod load;
+mod machines;
 mod message;
+mod objects;
 mod service;
+mod setup;
+mod status;
 mod store;
+mod trouble;
+mod work;
 
 pub use client::{Client, Receiver, Run, Sender};
 pub use connect::Access;
-pub use service::Server;
+pub use health::Health;
+pub use machines::Machine;
+pub use service::{Server, Serving};
+pub use status::{RunStatus, Status};
+
+/// The `tracing` target of lines that are worth showing although nothing is wrong.
+pub const NOTICE: &str = "wexec::notice";
 
 /// Why a client or a server cannot go on.
 #[derive(Debug, thiserror::Error)]

@@ -3,13 +3,19 @@
 pub(crate) mod format1;
 
 use async_nats::HeaderMap;
+use wexec_core::spec::limit_table::Excess;
 
 pub(crate) const FORMAT: &str = "1";
-/// That of a chunk which names tenants. A machine that does not know of them must not run it in one process.
-pub(crate) const FORMAT_WITH_TENANTS: &str = "1+tenants";
+/// That of a chunk which the first release would run wrongly, and so has to refuse.
+pub(crate) const LATER_FORMAT: &str = "1.1";
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Headers keep their meaning in every format, so that any two releases can tell that they differ.
 pub(crate) const FORMAT_HEADER: &str = "Wexec-Format";
+/// The version of a serving machine. The first release does not send it.
+pub(crate) const VERSION_HEADER: &str = "Wexec-Version";
+/// In the answer to a ping, a [`Machine`](crate::Machine) as JSON.
+pub(crate) const MACHINE_HEADER: &str = "Wexec-Machine";
 /// The number of a chunk within its run.
 pub(crate) const CHUNK_HEADER: &str = "Wexec-Chunk";
 /// Names the object that holds the body, if that is too large for a message.
@@ -26,6 +32,8 @@ pub(crate) enum Refusal {
     /// It was delivered too often.
     Lost,
     Unreadable,
+    /// Its body or a module is not on the server, so the client should send it again.
+    Missing,
 }
 
 impl Refusal {
@@ -33,10 +41,11 @@ impl Refusal {
         match self {
             Self::Lost => "lost",
             Self::Unreadable => "unreadable",
+            Self::Missing => "missing",
         }
     }
 }
 
-pub(crate) fn above_ceiling(flag: &str) -> String {
-    format!("its limit is above the `{flag}` of the serving machine, which a client cannot raise")
+pub(crate) fn above_ceiling(excess: &Excess) -> String {
+    format!("{}, which a client cannot raise", excess.explain("the serving machine"))
 }

@@ -1,336 +1,215 @@
-//! A serving machine: pulls chunks as its pool has room, runs them, stores their outcomes, and only then acks.
+//! A serving machine: pulls chunks as its pool has room, answers pings, and clears up after clients that have gone.
 
-use crate::chunks::size_of_outcome;
-use crate::message::format1::{self, Chunk, Offer, Part};
-use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, FORMAT_WITH_TENANTS, REFUSAL_HEADER, Refusal, header};
-use crate::store::{PING, Store, module_object, outcomes_subject};
-use crate::{Access, Error, Result, runtime};
+use crate::load::{Load, Share};
+use crate::machines::{Machine, PING};
+use crate::message::format1::Offer;
+use crate::message::{FORMAT, FORMAT_HEADER, MACHINE_HEADER, VERSION};
+use crate::setup::{self, Obstacle};
+use crate::store::{Store, is_wanted, runs_in};
+use crate::{Access, Error, Health, NOTICE, Result, runtime};
 use async_nats::HeaderMap;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
-use async_nats::jetstream::context::ConsumerInfoErrorKind;
-use async_nats::jetstream::{AckKind, Message};
+use async_nats::jetstream::stream::ConsumerErrorKind;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
-use wexec_core::registry::{Intake, Registry};
-use wexec_core::spec::{JobSpec, Target, check_record, escape_line, limit_table};
-use wexec_core::{JobError, LoadError};
+use tokio::time::{sleep, timeout};
+use wexec_core::Outcome;
+use wexec_core::registry::Registry;
+use wexec_core::spec::Value;
 
-/// How often a chunk is run before it is taken to be what kills its machines.
-const MAX_DELIVERIES: i64 = 4;
 /// How often the server hears that a chunk is in progress. The shortest ack deadline is a second.
-const HEARTBEAT: Duration = Duration::from_millis(300);
-/// How long outcomes wait for others of their chunk.
-const LINGER: Duration = Duration::from_millis(200);
-const MODULE_BUDGET: usize = 256 << 20;
-/// Jobs that have waited this long for a load keep no other chunk away, while the machine holds no more than this.
-const SLOW_LOAD: Duration = Duration::from_millis(500);
-const MAX_CHUNKS: usize = 1024;
-const MAX_CHUNK_BYTES: usize = 256 << 20;
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(300);
+/// How often a machine looks for outcomes that nobody will read.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+const CONSUMER: &str = "serve";
 
-struct Service {
-    store: Store,
+type Observer = Box<dyn Fn(&Outcome<Value>) + Send + Sync>;
+
+/// The settings of a serving machine.
+pub struct Serving {
     /// Its limits are the most that a client may ask for.
-    registry: Arc<Registry>,
-    modules: tokio::sync::Mutex<HashMap<[u8; 32], Bytes>>,
-    load: watch::Sender<Load>,
+    pub registry: Arc<Registry>,
+    /// A machine that is silent for this long loses its jobs to another.
+    pub ack_wait: Duration,
+    /// Once this is true, it takes no more chunks.
+    pub is_stopped: fn() -> bool,
+    /// It is kept up to date from the start.
+    pub health: Arc<Health>,
+    /// It sees the outcome of each job.
+    pub observe: Observer,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Load {
-    chunks: usize,
-    bytes: usize,
-    /// The jobs that keep workers busy or soon will, and how many chunks they are from. A chunk counts as one job until
-    /// it has been read.
-    jobs: usize,
-    active_chunks: usize,
-    served: u64,
+pub(crate) struct Service {
+    pub(crate) store: Store,
+    pub(crate) settings: Serving,
+    pub(crate) load: watch::Sender<Load>,
+    state: Mutex<State>,
 }
 
-impl Load {
-    fn has_room(&self, workers: usize) -> bool {
-        // A chunk has more jobs than there are workers only if they are short, and then the next should be here.
-        self.jobs < workers || self.active_chunks == 1 && self.jobs > workers
-    }
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) modules: HashMap<[u8; 32], Bytes>,
+    /// The chunks that it holds, by their runs and the ids of their messages.
+    pub(crate) held: HashMap<(String, String), Option<HoldUp>>,
+    cannot_pull: Option<String>,
 }
 
-/// One chunk's share of the load.
-struct Share {
-    load: watch::Sender<Load>,
-    jobs: usize,
-    bytes: usize,
-}
-
-impl Share {
-    fn new(load: &watch::Sender<Load>) -> Self {
-        load.send_modify(|load| load.chunks += 1);
-        let mut share = Self { load: load.clone(), jobs: 0, bytes: 0 };
-        share.set_jobs(1);
-        share
-    }
-
-    fn set_jobs(&mut self, jobs: usize) {
-        let before = std::mem::replace(&mut self.jobs, jobs);
-        self.load.send_modify(|load| {
-            load.jobs = load.jobs + jobs - before;
-            load.active_chunks = load.active_chunks + usize::from(jobs > 0) - usize::from(before > 0);
-        });
-    }
-
-    fn add_bytes(&mut self, bytes: usize) {
-        self.bytes += bytes;
-        self.load.send_modify(|load| load.bytes += bytes);
-    }
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.set_jobs(0);
-        self.load.send_modify(|load| (load.chunks, load.bytes) = (load.chunks - 1, load.bytes - self.bytes));
-    }
+/// Why a chunk is not getting on.
+#[derive(Clone)]
+pub(crate) struct HoldUp {
+    pub(crate) why: String,
+    pub(crate) needs_room: bool,
 }
 
 /// A machine that is connected, and ready to serve.
 pub struct Server {
     runtime: tokio::runtime::Runtime,
     service: Arc<Service>,
+    consumer: PullConsumer,
 }
 
 impl Server {
-    /// The limits of `registry` are the most that a client may ask for.
-    pub fn connect(access: &Access, registry: Arc<Registry>) -> Result<Self, Error> {
+    /// It waits for as long as JetStream may yet become ready.
+    pub fn connect(access: &Access, settings: Serving) -> Result<Self, Error> {
         let runtime = runtime()?;
-        let store = runtime.block_on(Store::open(access))?;
-        let service =
-            Service { store, registry, modules: tokio::sync::Mutex::default(), load: watch::Sender::default() };
-        Ok(Self { runtime, service: Arc::new(service) })
+        let store = runtime.block_on(Store::open(access, settings.health.clone(), None))?;
+        let service = Arc::new(Service { store, settings, load: watch::Sender::default(), state: Mutex::default() });
+        let consumer = runtime.block_on(service.store.health.unless_denied(service.start()))?;
+        Ok(Self { runtime, service, consumer })
     }
 
-    /// Serves until `is_stopped`, and then until the chunks that it holds are done. `say` gets a line at each stage.
-    ///
-    /// A machine that is silent for `ack_wait` loses its jobs to another.
-    pub fn serve(self, ack_wait: Duration, is_stopped: fn() -> bool, say: fn(&str)) -> Result<(), Error> {
-        let result = self.runtime.block_on(self.service.run(ack_wait, is_stopped, say));
-        result.map_err(|error| Error::failed(format_args!("cannot serve on {}: {error}", self.service.store.name)))
+    /// What messages call the NATS server.
+    pub fn name(&self) -> &str {
+        &self.service.store.name
+    }
+
+    /// Serves until it is stopped, and then until the chunks that it holds are done.
+    pub fn serve(self) -> Result<(), Error> {
+        self.runtime.block_on(self.service.store.health.unless_denied(async {
+            self.service.run(&self.consumer).await;
+            Ok(())
+        }))
     }
 }
 
 impl Service {
-    async fn run(self: &Arc<Self>, ack_wait: Duration, is_stopped: fn() -> bool, say: fn(&str)) -> Result<()> {
-        let config = pull::Config {
-            durable_name: Some("serve".to_owned()),
-            ack_wait,
-            max_ack_pending: -1,
-            ..Default::default()
-        };
-        let consumer: PullConsumer = self.store.jobs.create_consumer(config.clone()).await?;
-        tokio::spawn(self.clone().answer_pings(self.store.client.subscribe(PING).await?));
-        self.store.client.flush().await?;
-        let (workers, mut load, mut is_troubled) = (self.registry.pool().workers(), self.load.subscribe(), false);
-        say(&format!("serving with {workers} workers on {}", self.store.name));
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-        while !is_stopped() {
-            let has_room = load.wait_for(|load| load.has_room(workers));
-            if timeout(HEARTBEAT, has_room).await.is_err() {
+    fn consumer_config(&self) -> pull::Config {
+        let (durable_name, ack_wait) = (Some(CONSUMER.to_owned()), self.settings.ack_wait);
+        pull::Config { durable_name, ack_wait, max_ack_pending: -1, ..Default::default() }
+    }
+
+    async fn start(self: &Arc<Self>) -> Result<PullConsumer, Error> {
+        let Store { client, name, jobs, .. } = &self.store;
+        let pings = client.subscribe(PING).await.map_err(Error::failed)?;
+        tokio::spawn(self.clone().answer(pings));
+        let create = async || {
+            jobs.create_consumer(self.consumer_config()).await.map_err(|error| match error.kind() {
+                ConsumerErrorKind::JetStream(it) if it.code() != 503 => {
+                    Obstacle::Lasting(format!("cannot set up the consumer `{CONSUMER}`: {it}"))
+                }
+                _ => setup::not_ready(error),
+            })
+        };
+        let consumer = setup::patiently(name, None, create).await?;
+        self.store.health.is_taking_jobs.store(true, Relaxed);
+        Ok(consumer)
+    }
+
+    async fn run(self: &Arc<Self>, consumer: &PullConsumer) {
+        tokio::spawn(self.clone().sweep());
+        let (workers, mut load) = (self.settings.registry.pool().workers(), self.load.subscribe());
+        while !(self.settings.is_stopped)() {
+            if timeout(HEARTBEAT, load.wait_for(|load| load.has_room(workers))).await.is_err() {
                 continue;
             }
             let pull = async {
                 consumer.batch().max_messages(1).expires(2 * HEARTBEAT).messages().await?.next().await.transpose()
             };
-            match timeout(10 * HEARTBEAT, pull).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
-                Ok(None) => is_troubled = false,
+            let pulled = timeout(10 * HEARTBEAT, pull).await.unwrap_or_else(|_| Err("a request got no answer".into()));
+            self.note_pull(pulled.as_ref().err().map(ToString::to_string));
+            match pulled {
+                Ok(None) => {}
                 Ok(Some(message)) => drop(tokio::spawn(self.clone().attend(message, Share::new(&self.load)))),
-                Err(error) => {
-                    if !std::mem::replace(&mut is_troubled, true) {
-                        tracing::warn!("cannot get jobs from {}, and will keep trying: {error}", self.store.name);
-                    }
+                Err(_) => {
                     sleep(HEARTBEAT).await;
-                    let _ = timeout(HEARTBEAT, self.store.jobs.get_or_create_consumer("serve", config.clone())).await;
-                }
-            }
-        }
-        say(" draining; another signal stops at once");
-        let served = load.wait_for(|load| load.chunks == 0).await?.served;
-        let _ = timeout(10 * HEARTBEAT, self.store.client.flush()).await;
-        say(&format!("served {served} jobs"));
-        Ok(())
-    }
-
-    async fn answer_pings(self: Arc<Self>, mut pings: async_nats::Subscriber) -> Result<()> {
-        let offer =
-            Bytes::from(Offer { workers: self.registry.pool().workers(), ceilings: self.registry.limits() }.encode()?);
-        let mut headers = HeaderMap::new();
-        headers.insert(FORMAT_HEADER, FORMAT);
-        while let Some(ping) = pings.next().await {
-            if let Some(reply) = ping.reply {
-                self.store.client.publish_with_headers(reply, headers.clone(), offer.clone()).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn attend(self: Arc<Self>, message: Message, mut share: Share) {
-        let run = message.subject.rsplit('.').next().unwrap_or_default();
-        let is_wanted = async || {
-            !self.store.outcomes.consumer_info(run).await.is_err_and(|it| it.kind() == ConsumerInfoErrorKind::NotFound)
-        };
-        let extend = async {
-            loop {
-                sleep(HEARTBEAT).await;
-                let _ = message.ack_with(AckKind::Progress).await;
-            }
-        };
-        let withdrawn = async {
-            sleep(HEARTBEAT).await;
-            while is_wanted().await {
-                sleep(HEARTBEAT).await;
-            }
-        };
-        let work = async { if is_wanted().await { self.work(&message, run, &mut share).await } else { Ok(()) } };
-        let result = tokio::select! {
-            result = work => result,
-            () = withdrawn => Ok(()),
-            () = extend => Ok(()),
-        };
-        share.set_jobs(0);
-        match result {
-            Ok(()) if message.double_ack().await.is_ok() => self.store.discard_body(&message).await,
-            Ok(()) => {}
-            Err(error) => {
-                tracing::warn!("giving a chunk back: {error}");
-                let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
-            }
-        }
-    }
-
-    async fn work(self: &Arc<Self>, message: &Message, run: &str, share: &mut Share) -> Result<()> {
-        let field = |name| header(message.headers.as_ref(), name).unwrap_or_default();
-        let number = field(CHUNK_HEADER).parse().unwrap_or(u64::MAX);
-        let refuse = async |refusal: Refusal, why: String| {
-            let mut headers = HeaderMap::new();
-            headers.insert(REFUSAL_HEADER, format!("{} {why}", refusal.word()));
-            self.store.publish(outcomes_subject(run), number, headers, Bytes::new()).await.map(drop)
-        };
-        if ![FORMAT, FORMAT_WITH_TENANTS].contains(&field(FORMAT_HEADER)) {
-            let theirs = escape_line(field(FORMAT_HEADER));
-            return refuse(Refusal::Unreadable, format!("it speaks format {FORMAT}, and the client format {theirs}"))
-                .await;
-        }
-        if message.info()?.delivered > MAX_DELIVERIES {
-            return refuse(Refusal::Lost, format!("was lost with its machine, {MAX_DELIVERIES} times over")).await;
-        }
-        let body = self.store.body(message).await?;
-        share.add_bytes(body.len());
-        let Some(chunk) = Chunk::decode(&body) else {
-            return refuse(Refusal::Unreadable, "the chunk is malformed".to_owned()).await;
-        };
-        drop(body);
-        self.run_chunk(chunk, run, number, share).await
-    }
-
-    async fn run_chunk(&self, Chunk { targets, jobs }: Chunk, run: &str, number: u64, share: &mut Share) -> Result<()> {
-        let left = watch::Sender::new(jobs.len());
-        share.set_jobs(jobs.len());
-        let mut modules = Vec::new();
-        for target in &targets {
-            modules.push(self.admit(target).await?);
-        }
-        let (stream, outcomes) = self.registry.pool().stream();
-        let (mut intake, mut outcomes) = (Intake::new(self.registry.clone(), stream), outcomes.unordered());
-        let loads = intake.loads();
-        let send = async move {
-            for (number, index, input) in jobs {
-                let job =
-                    modules[index].clone().map(|module| JobSpec { target: targets[index].clone(), module, input });
-                intake.send_async(number, job).await?;
-            }
-            Result::<_>::Ok(())
-        };
-        let store = async {
-            while *left.borrow() > 0 {
-                let (mut part, mut bytes, mut due) = (Part::new(), 0, None);
-                while *left.borrow() > 0 && bytes < self.store.max_body() / 2 {
-                    let next = match due {
-                        None => outcomes.next_async().await,
-                        Some(due) => timeout_at(due, outcomes.next_async()).await.ok().flatten(),
+                    let repair = async {
+                        self.store.repair().await;
+                        self.store.jobs.get_or_create_consumer(CONSUMER, self.consumer_config()).await
                     };
-                    let Some((number, outcome)) = next else { break };
-                    let outcome = check_record(outcome)?;
-                    bytes += size_of_outcome(&outcome);
-                    due.get_or_insert_with(|| Instant::now() + LINGER);
-                    part.push((number, outcome));
-                    left.send_modify(|left| *left -= 1);
+                    let _ = timeout(10 * HEARTBEAT, repair).await;
                 }
-                self.store_part(run, number, part).await?;
             }
-            Ok(())
-        };
-        let count = async {
-            let mut left = left.subscribe();
-            while *left.borrow_and_update() > 0 {
-                let stalled = if self.may_look_past_loads() { loads.waiting_jobs() } else { 0 };
-                share.set_jobs(left.borrow().saturating_sub(stalled));
-                let _ = timeout(SLOW_LOAD / 5, left.changed()).await;
-            }
-            share.set_jobs(0);
-            Ok(())
-        };
-        tokio::try_join!(biased; send, store, count).map(drop)
-    }
-
-    /// A machine that takes other chunks during every short load would keep them from other machines.
-    fn may_look_past_loads(&self) -> bool {
-        let Load { chunks, bytes, .. } = *self.load.borrow();
-        chunks < MAX_CHUNKS && bytes < MAX_CHUNK_BYTES && self.registry.longest_load() > SLOW_LOAD
-    }
-
-    /// The jobs have run, so it is worth waiting out a restart of the server.
-    async fn store_part(&self, run: &str, chunk: u64, part: Part) -> Result<()> {
-        let count = part.len() as u64;
-        let (body, give_up) = (Bytes::from(format1::encode_part(part)?), Instant::now() + 100 * HEARTBEAT);
-        while let Err(error) = self.store.publish(outcomes_subject(run), chunk, HeaderMap::new(), body.clone()).await {
-            if Instant::now() > give_up {
-                return Err(error);
-            }
-            sleep(HEARTBEAT).await;
         }
-        self.load.send_modify(|load| load.served += count);
+        self.store.health.is_taking_jobs.store(false, Relaxed);
+        tracing::info!(target: NOTICE, "draining; another signal stops at once");
+        let served = load.wait_for(|load| load.chunks == 0).await.map_or(0, |load| load.served);
+        let _ = timeout(10 * HEARTBEAT, self.store.client.flush()).await;
+        tracing::info!(target: NOTICE, "served {served} jobs");
+    }
+
+    fn note_pull(&self, error: Option<String>) {
+        self.store.health.is_taking_jobs.store(error.is_none(), Relaxed);
+        let (before, name) = (std::mem::replace(&mut self.state().cannot_pull, error.clone()), &self.store.name);
+        match (before, error) {
+            (None, Some(error)) => tracing::warn!("cannot get jobs from {name}, and will keep trying: {error}"),
+            (Some(_), None) => tracing::info!(target: NOTICE, "getting jobs from {name} again"),
+            _ => {}
+        }
+    }
+
+    async fn answer(self: Arc<Self>, mut pings: async_nats::Subscriber) -> Result<()> {
+        let registry = &self.settings.registry;
+        let offer = Bytes::from(Offer { workers: registry.pool().workers(), ceilings: registry.limits() }.encode()?);
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let name = format!("{}:{}", host.trim(), std::process::id());
+        while let Some(ping) = pings.next().await {
+            let mut headers = HeaderMap::new();
+            headers.insert(FORMAT_HEADER, FORMAT);
+            headers.insert(MACHINE_HEADER, serde_json::to_string(&self.describe(name.clone(), &ping.payload))?);
+            if let Some(reply) = ping.reply {
+                let _ = self.store.client.publish_with_headers(reply, headers, offer.clone()).await;
+            }
+        }
         Ok(())
     }
 
-    /// Returns the module of a target that may run here, checked against its hash.
-    async fn admit(&self, target: &Target) -> Result<Result<Bytes, JobError>> {
-        if let Some(flag) = [target.limits, target.plugin_limits]
-            .iter()
-            .find_map(|limits| limit_table::first_above(limits, &self.registry.limits()))
-        {
-            return Ok(Err(JobError::InvalidInput(message::above_ceiling(&flag))));
+    fn describe(&self, name: String, run: &[u8]) -> Machine {
+        let pool = self.settings.registry.pool();
+        let (stats, state) = (pool.stats(), self.state());
+        let of_run = state.held.iter().filter(|((held, _), _)| run.is_empty() || held.as_bytes() == run);
+        let hold_up = of_run.filter_map(|(_, hold_up)| hold_up.clone()).max_by_key(|hold_up| hold_up.needs_room);
+        Machine {
+            name: Some(name),
+            version: Some(VERSION.to_owned()),
+            workers: pool.workers(),
+            busy: Some(stats.busy),
+            queued: Some(stats.queued),
+            served: Some(self.load.borrow().served),
+            draining: (self.settings.is_stopped)(),
+            cannot_pull: state.cannot_pull.clone(),
+            needs_room: hold_up.as_ref().is_some_and(|hold_up| hold_up.needs_room),
+            held_up: hold_up.map(|hold_up| hold_up.why),
         }
-        let module = target.name.clone();
-        if let Some(bytes) = self.modules.lock().await.get(&target.digest) {
-            return Ok(Ok(bytes.clone()));
-        }
-        let limit = limit_table::module_bytes(target.limits.or(target.plugin_limits).or(self.registry.limits()));
-        let bytes = self.store.get(&module_object(target.digest), limit).await?;
-        if bytes.len() as u64 > limit {
-            return Ok(Err(LoadError::TooLarge { module, limit }.into()));
-        }
-        if blake3::hash(&bytes) != target.digest {
-            return Ok(Err(LoadError::Invalid {
-                module,
-                reason: "the copy on the NATS server does not match its hash".to_owned(),
+    }
+
+    /// The outcomes of a client that was killed would take up the account's room until they expire.
+    async fn sweep(self: Arc<Self>) {
+        loop {
+            sleep(SWEEP_INTERVAL).await;
+            for (run, _) in runs_in(&self.store.outcomes).await.unwrap_or_default() {
+                if !is_wanted(&self.store.outcomes, &run).await {
+                    self.store.delete_outcomes(&run).await;
+                }
             }
-            .into()));
         }
-        let mut modules = self.modules.lock().await;
-        if modules.values().map(Bytes::len).sum::<usize>() > MODULE_BUDGET {
-            modules.clear();
-        }
-        modules.insert(target.digest, bytes.clone());
-        Ok(Ok(bytes))
     }
 }

@@ -1,34 +1,44 @@
 //! The streams and the object store on the server, and sending and receiving bodies of any size through them.
 
 use crate::message::{CHUNK_HEADER, FORMAT, FORMAT_HEADER, OBJECT_HEADER, header};
-use crate::{Access, Error, Result, unique_name};
-use async_nats::jetstream::object_store::{self, InfoErrorKind, ObjectStore};
-use async_nats::jetstream::stream::{self, RetentionPolicy, Stream};
+use crate::objects::Objects;
+use crate::setup::{self, Streams};
+use crate::trouble::is_no_room;
+use crate::{Access, Error, Health, Result};
+use async_nats::jetstream::context::ConsumerInfoErrorKind;
+use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, Context};
 use async_nats::{HeaderMap, Message};
 use bytes::Bytes;
-use std::time::{Duration, SystemTime};
-use tokio::io::AsyncReadExt;
-use tokio::time::timeout;
+use futures_util::TryStreamExt;
+use std::sync::Arc;
+use std::time::Duration;
 
-/// The server forgets anything this old, which is what clears up after a client that was killed.
+/// The server forgets anything this old.
 pub(crate) const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
-pub(crate) const PING: &str = "wexec.ping";
-const BUCKET: &str = "wexec";
 /// Room in a message for its headers.
 const HEADROOM: usize = 1024;
-/// How long a transfer may make no progress.
-const STALL: Duration = Duration::from_secs(10);
 
-#[derive(Clone)]
 pub(crate) struct Store {
     pub(crate) client: async_nats::Client,
+    pub(crate) health: Arc<Health>,
     /// What messages call the server.
     pub(crate) name: String,
     pub(crate) jobs: Stream,
     pub(crate) outcomes: Stream,
+    pub(crate) objects: Objects,
     context: Context,
-    objects: ObjectStore,
+    quota: Option<u64>,
+}
+
+/// A message about a chunk. Sending it again reuses its object.
+pub(crate) struct Outgoing {
+    pub(crate) subject: String,
+    pub(crate) chunk: u64,
+    /// No other message has it.
+    pub(crate) id: String,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
 }
 
 /// Where a message is on the server.
@@ -36,6 +46,7 @@ pub(crate) struct Stored {
     pub(crate) sequence: u64,
     /// The object that holds its body, if it needed one.
     pub(crate) object: Option<String>,
+    pub(crate) bytes: usize,
 }
 
 pub(crate) fn jobs_subject(run: &str) -> String {
@@ -50,128 +61,109 @@ pub(crate) fn module_object(digest: [u8; 32]) -> String {
     format!("module-{}", blake3::Hash::from(digest))
 }
 
+/// The runs that have messages in one of the two queues, and how many.
+pub(crate) async fn runs_in(stream: &Stream) -> Result<Vec<(String, usize)>> {
+    let counts: Vec<(String, usize)> = stream.info_with_subjects("wexec.>").await?.try_collect().await?;
+    Ok(counts
+        .into_iter()
+        .filter_map(|(subject, count)| Some((subject.rsplit_once('.')?.1.to_owned(), count)))
+        .collect())
+}
+
+/// A run's consumer is how others know that it is still wanted. In doubt, it is.
+pub(crate) async fn is_wanted(outcomes: &Stream, run: &str) -> bool {
+    !outcomes.consumer_info(run).await.is_err_and(|error| error.kind() == ConsumerInfoErrorKind::NotFound)
+}
+
 impl Store {
-    /// Makes whatever is missing. What an operator has made beforehand, say with replicas, is left as it is.
-    pub(crate) async fn open(access: &Access) -> Result<Self, Error> {
-        let (client, name) = access.connect().await?;
+    /// Makes whatever is missing. It waits for JetStream to be ready, for at most `patience`.
+    pub(crate) async fn open(access: &Access, health: Arc<Health>, patience: Option<Duration>) -> Result<Self, Error> {
+        let (client, name) = access.connect(health.clone()).await?;
         let context = jetstream::new(client.clone());
-        // Not `query_account`, which cannot read the answer of a 2.9 server.
-        let account = context.request::<_, _, serde_json::Value>("INFO", &()).await.map_err(|error| error.to_string());
-        if let Err(error) =
-            account.and_then(|it| it["error"]["description"].as_str().map_or(Ok(()), |why| Err(why.to_owned())))
-        {
-            return Err(Error::failed(format_args!(
-                "{name} has no JetStream for this account ({error}); start it with `-js`"
-            )));
+        let made = setup::patiently(&name, patience, async || setup::make_streams(&context).await);
+        let Streams { jobs, outcomes, objects, quota } = health.unless_denied(made).await?;
+        let objects = Objects { context: context.clone(), stream: objects };
+        Ok(Self { client, health, name, jobs, outcomes, objects, context, quota })
+    }
+
+    /// Makes the streams again, in case the server has come back without them.
+    pub(crate) async fn repair(&self) {
+        if self.health.is_connected() {
+            let _ = setup::make_streams(&self.context).await;
         }
-        let queue = |name: &str, subject| {
-            let (name, subjects) = (name.to_owned(), vec![subject]);
-            context.get_or_create_stream(stream::Config {
-                name,
-                subjects,
-                retention: RetentionPolicy::WorkQueue,
-                max_age: MAX_AGE,
-                ..Default::default()
-            })
-        };
-        let make = async || {
-            let (jobs, outcomes) =
-                (queue("WEXEC_JOBS", jobs_subject("*")).await?, queue("WEXEC_OUTCOMES", outcomes_subject("*")).await?);
-            let config = object_store::Config { bucket: BUCKET.to_owned(), max_age: MAX_AGE, ..Default::default() };
-            let objects = match context.get_object_store(BUCKET).await {
-                Ok(objects) => objects,
-                Err(_) => context.create_object_store(config).await?,
-            };
-            Result::<_>::Ok((jobs, outcomes, objects))
-        };
-        // Of two processes that make the same thing at once, the server refuses one, which then finds it there. That
-        // can happen for each of the three.
-        let mut made = make().await;
-        for _ in 0..3 {
-            if made.is_err() {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                made = make().await;
-            }
-        }
-        let (jobs, outcomes, objects) =
-            made.map_err(|error| Error::failed(format_args!("cannot set up the streams on {name}: {error}")))?;
-        Ok(Self { client, name, jobs, outcomes, context, objects })
     }
 
     /// The largest body that fits in a message.
     pub(crate) fn max_body(&self) -> usize {
-        self.client.server_info().max_payload.saturating_sub(HEADROOM).max(HEADROOM)
+        let streams = [&self.jobs, &self.outcomes, &self.objects.stream];
+        let own =
+            streams.iter().filter_map(|stream| usize::try_from(stream.cached_info().config.max_message_size).ok());
+        let most = own.filter(|&bytes| bytes > 0).fold(self.client.server_info().max_payload, usize::min);
+        most.saturating_sub(HEADROOM).max(HEADROOM)
     }
 
-    /// Stores a message about `chunk`.
-    pub(crate) async fn publish(
-        &self,
-        subject: String,
-        chunk: u64,
-        mut headers: HeaderMap,
-        mut body: Bytes,
-    ) -> Result<Stored> {
+    /// How many bytes of chunks one run should have on the server. The rest is for outcomes, modules and other runs.
+    pub(crate) fn window(&self) -> usize {
+        let config =
+            |stream: &'_ Stream| (stream.cached_info().config.max_bytes, stream.cached_info().config.num_replicas);
+        let [(jobs, replicas), (objects, _)] = [&self.jobs, &self.objects.stream].map(config);
+        let own = [(jobs, 2), (objects, 4)]
+            .into_iter()
+            .filter(|&(bytes, _)| bytes > 0)
+            .map(|(bytes, share)| bytes as usize / share);
+        own.chain(self.quota.map(|quota| quota as usize / replicas.max(1) / 4)).min().unwrap_or(usize::MAX)
+    }
+
+    pub(crate) async fn publish(&self, message: &Outgoing) -> Result<Stored> {
+        let (mut headers, mut body) = (message.headers.clone(), message.body.clone());
         if headers.get(FORMAT_HEADER).is_none() {
             headers.insert(FORMAT_HEADER, FORMAT);
         }
-        headers.insert(CHUNK_HEADER, chunk.to_string());
-        let object = (body.len() > self.max_body()).then(|| format!("body-{}", unique_name()));
+        headers.insert(CHUNK_HEADER, message.chunk.to_string());
+        let object = (body.len() > self.max_body()).then(|| format!("body-{}", message.id));
         if let Some(name) = &object {
-            self.put(name, &std::mem::take(&mut body)).await?;
+            self.objects.put(name, &std::mem::take(&mut body), self.max_body(), MAX_AGE / 2).await?;
             headers.insert(OBJECT_HEADER, name.as_str());
         }
-        let sequence = self.context.publish_with_headers(subject, headers, body).await?.await?.sequence;
-        Ok(Stored { sequence, object })
+        let sent =
+            async { Ok(self.context.publish_with_headers(message.subject.clone(), headers, body).await?.await?) };
+        let sent: Result<_> = sent.await;
+        if sent.as_ref().is_err_and(|error| is_no_room(&**error)) {
+            self.delete_body(object.as_deref()).await;
+        }
+        Ok(Stored { sequence: sent?.sequence, object, bytes: message.body.len() + HEADROOM })
     }
 
     pub(crate) async fn body(&self, message: &Message) -> Result<Bytes> {
         match header(message.headers.as_ref(), OBJECT_HEADER) {
-            Some(name) => self.get(name, u64::MAX).await,
+            Some(name) => self.objects.get(name, u64::MAX).await,
             None => Ok(message.payload.clone()),
         }
     }
 
-    /// Deletes the object of a message that is done with. If that fails, it expires.
+    /// Deletes the object of a message that is done with.
     pub(crate) async fn discard_body(&self, message: &Message) {
-        if let Some(name) = header(message.headers.as_ref(), OBJECT_HEADER) {
-            self.delete(name).await;
+        self.delete_body(header(message.headers.as_ref(), OBJECT_HEADER)).await;
+    }
+
+    async fn delete_body(&self, name: Option<&str>) {
+        if let Some(name) = name.filter(|name| name.starts_with("body-")) {
+            self.objects.delete(name).await;
         }
     }
 
-    pub(crate) async fn delete(&self, name: &str) {
-        if name.starts_with("body-") {
-            let _ = self.objects.delete(name).await;
+    /// Takes a chunk off the server.
+    pub(crate) async fn withdraw(&self, copy: &Stored) {
+        let _ = self.jobs.delete_message(copy.sequence).await;
+        self.delete_body(copy.object.as_deref()).await;
+    }
+
+    /// It deletes messages one by one. Purging a subject makes a 2.9 server skip the queued messages of other runs.
+    pub(crate) async fn delete_outcomes(&self, run: &str) {
+        while let Ok(unread) = self.outcomes.get_last_raw_message_by_subject(&outcomes_subject(run)).await
+            && self.outcomes.delete_message(unread.sequence).await.is_ok()
+        {
+            self.delete_body(header(Some(&unread.headers), OBJECT_HEADER)).await;
         }
-    }
-
-    async fn put(&self, name: &str, mut bytes: &[u8]) -> Result<()> {
-        let chunk_size = Some(self.max_body().min(512 << 10));
-        self.objects
-            .put(object_store::ObjectMetadata { name: name.to_owned(), chunk_size, ..Default::default() }, &mut bytes)
-            .await?;
-        Ok(())
-    }
-
-    /// Puts a module in the store, unless it is there and will be for a good while.
-    pub(crate) async fn put_module(&self, digest: [u8; 32], bytes: &[u8]) -> Result<()> {
-        let name = module_object(digest);
-        let is_young = |stored: SystemTime| stored.elapsed().unwrap_or_default() < MAX_AGE / 2;
-        match self.objects.info(&name).await {
-            Ok(info)
-                if !info.deleted && info.size == bytes.len() && info.modified.is_some_and(|at| is_young(at.into())) =>
-            {
-                Ok(())
-            }
-            Err(error) if error.kind() != InfoErrorKind::NotFound => Err(error.into()),
-            _ => self.put(&name, bytes).await,
-        }
-    }
-
-    /// Reads an object, or one byte more than `limit` of it.
-    pub(crate) async fn get(&self, name: &str, limit: u64) -> Result<Bytes> {
-        let (mut object, mut bytes) =
-            (timeout(STALL, self.objects.get(name)).await??.take(limit.saturating_add(1)), Vec::new());
-        while timeout(STALL, object.read_buf(&mut bytes)).await?? > 0 {}
-        Ok(bytes.into())
     }
 }

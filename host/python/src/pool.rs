@@ -176,10 +176,12 @@ impl Pool {
     fn stats(&self, py: Python<'_>) -> String {
         let stats = py.detach(|| self.pool.stats());
         let tenants: Vec<_> = stats.tenants.iter().map(tenant_as_json).collect();
-        let wexec_core::Stats { workers, busy, queued, starts, restarts, compilations, outcomes, .. } = stats;
+        let wexec_core::Stats { workers, busy, queued, starts, restarts, compilations, cache_hits, outcomes, .. } =
+            stats;
         serde_json::json!({
             "workers": workers, "busy": busy, "queued": queued, "starts": starts, "restarts": restarts,
-            "compilations": compilations, "outcomes": outcomes_as_json(&outcomes), "tenants": tenants,
+            "compilations": compilations, "cache_hits": cache_hits, "outcomes": outcomes_as_json(&outcomes),
+            "tenants": tenants,
         })
         .to_string()
     }

@@ -26,7 +26,7 @@ def test_the_wheel_has_the_command_engines_and_types_and_needs_no_compiler(tmp_p
     assert "Tag: cp310-abi3-" in distribution("wexec").read_text("WHEEL")
     names = {file.name for file in distribution("wexec").files}
     assert names >= {"py.typed", "_native.pyi", "LICENSE-MIT", "python.txt", "javascript.txt"}
-    assert output_of("wexec", "--version") == f"wexec {wexec.__version__}\n"
+    assert output_of("wexec", "--version").startswith(f"wexec {wexec.__version__} (wasmtime 48.")
     for name, source in [("a.py", "print(6 * 7)"), ("a.js", "console.log(6 * 7)")]:
         (tmp_path / name).write_text(source)
         assert output_of("wexec", "run", tmp_path / name) == "42\n"

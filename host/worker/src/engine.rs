@@ -24,22 +24,27 @@ const WARM_MEMORIES: u32 = 18;
 pub(crate) const TABLE_ELEMENTS: u64 = 1 << 16;
 const TABLES: u32 = 16;
 
-/// Hashes this crate's sources and wasmtime's version.
-pub(crate) fn build() -> Build {
-    struct Adapter(blake3::Hasher);
-    impl Hasher for Adapter {
+/// The version of wasmtime that runs guests, such as `48.0.1`.
+pub fn wasmtime_version() -> String {
+    struct Recorder(Vec<u8>);
+    impl Hasher for Recorder {
         fn write(&mut self, bytes: &[u8]) {
-            self.0.update(bytes);
+            self.0.extend(bytes.iter().filter(|byte| byte.is_ascii_graphic()));
         }
 
         fn finish(&self) -> u64 {
-            self.0.count()
+            0
         }
     }
     // Hashing is the only way in which wasmtime gives its full version without an `Engine`, which a host never makes.
-    let mut hasher = Adapter(blake3::Hasher::new());
-    (env!("WEXEC_SOURCE_HASH"), ModuleVersionStrategy::WasmtimeVersion).hash(&mut hasher);
-    Build(hasher.0.finalize().into())
+    let mut recorder = Recorder(Vec::new());
+    ModuleVersionStrategy::WasmtimeVersion.hash(&mut recorder);
+    String::from_utf8_lossy(&recorder.0).into_owned()
+}
+
+/// Hashes this crate's sources and wasmtime's version.
+pub(crate) fn build() -> Build {
+    Build(blake3::hash(format!("{} {}", env!("WEXEC_SOURCE_HASH"), wasmtime_version()).as_bytes()).into())
 }
 
 /// What the compiler and the workers must agree on.

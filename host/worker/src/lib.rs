@@ -28,9 +28,10 @@ mod profile;
 mod reset;
 mod scratch;
 mod serve;
-
 mod stdio;
 mod ticker;
 mod toolchains;
 mod verdict;
 mod wasi;
+
+pub use engine::wasmtime_version;

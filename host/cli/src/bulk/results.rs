@@ -186,18 +186,18 @@ impl Results {
 
 /// Says what to do about a cell that a function has refused for being a string.
 fn suggest_types(outcome: Outcome<Value>, record: &Record) -> Outcome<Value> {
-    let is_refused_row = record.place.origin.format == Format::Table && outcome.attempts() > 0;
-    let message = outcome.error_message().filter(|message| {
-        is_refused_row
-            && match outcome.status() {
-                Status::InvalidInput => message.contains("string"),
-                // A script only finds out when it computes with the cell.
-                Status::Error => message.contains("TypeError") && message.contains("str"),
-                _ => false,
-            }
-    });
-    let Some(mut message) = message else { return outcome };
-    message += "; the cells of a table are strings, unless `--types COLUMN=number` or `COLUMN=bool` converts them";
-    let (status, backtrace) = (outcome.status(), outcome.backtrace().map(str::to_owned));
-    spec::fail(outcome, JobError::Remote { status, message, exit_code: None, backtrace })
+    let is_row = record.place.origin.format == Format::Table && outcome.attempts() > 0;
+    let is_about_a_string = |message: String| match outcome.status() {
+        Status::InvalidInput => message.contains("string"),
+        // A script only finds out when it computes with the cell.
+        Status::Error => message.contains("TypeError") && message.contains("str"),
+        _ => false,
+    };
+    if !(is_row && outcome.error_message().is_some_and(is_about_a_string)) {
+        return outcome;
+    }
+    spec::advise(
+        outcome,
+        "the cells of a table are strings, unless `--types COLUMN=number` or `COLUMN=bool` converts them",
+    )
 }

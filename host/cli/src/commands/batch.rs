@@ -72,8 +72,8 @@ impl Reader {
 
     /// Also returns the path of the module, if that is a file.
     fn complete(&mut self, JobLine { module, target, input }: JobLine) -> Result<(JobSpec, Option<PathBuf>), JobError> {
-        if let Some(flag) = limit_table::first_above(&target.limits, &self.ceilings) {
-            return Err(JobError::InvalidInput(format!("its limit is above the `{flag}` of the command line")));
+        if let Some(excess) = limit_table::first_above(&target.limits, &self.ceilings) {
+            return Err(JobError::InvalidInput(excess.explain("the command line")));
         }
         let (name, module, path) = match module {
             LineModule::File(path) => {

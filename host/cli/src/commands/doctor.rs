@@ -4,6 +4,7 @@ use crate::exit::{Exit, Failure};
 use crate::flags::Host;
 use crate::terminal;
 use console::style;
+use serde_json::{Map, json};
 use wexec::Cache;
 
 /// Check how workers are confined on this machine, and that a job runs
@@ -12,8 +13,13 @@ use wexec::Cache;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  wexec doctor")]
-pub(crate) struct Doctor {}
+  wexec doctor
+  wexec doctor --json")]
+pub(crate) struct Doctor {
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
 
 impl Doctor {
     pub(super) fn run(self) -> Result<Exit, Failure> {
@@ -54,11 +60,26 @@ impl Doctor {
             ),
             ("cache", cache),
         ];
-        for (name, row) in &rows {
+        let is_ok = rows[..3].iter().all(|(_, row)| row.is_ok());
+        if self.json {
+            let check = |(name, row): &(&str, Result<String, String>)| {
+                let (Ok(detail) | Err(detail)) = row;
+                (name.to_lowercase().replace(' ', "_"), json!({"ok": row.is_ok(), "detail": detail}))
+            };
+            let report = json!({
+                "ok": is_ok,
+                "version": env!("CARGO_PKG_VERSION"),
+                "wasmtime": wexec_worker::wasmtime_version(),
+                "landlock_abi": confinement.landlock,
+                "checks": rows.iter().map(check).collect::<Map<_, _>>(),
+            });
+            terminal::print(format!("{report}\n"))?;
+        }
+        for (name, row) in rows.iter().filter(|_| !self.json) {
             let (mark, text) =
                 row.as_ref().map_or_else(|text| (style("no").yellow(), text), |text| (style("ok").green(), text));
             terminal::print(format!("{mark}  {name:<13} {text}\n"))?;
         }
-        Ok(if rows[..3].iter().all(|(_, row)| row.is_ok()) { Exit::OK } else { Exit::FAILED })
+        Ok(if is_ok { Exit::OK } else { Exit::FAILED })
     }
 }

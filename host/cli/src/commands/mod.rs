@@ -11,6 +11,7 @@ mod map;
 mod new;
 mod run;
 mod serve;
+mod status;
 mod team;
 
 use crate::exit::{Exit, Failure};
@@ -22,6 +23,7 @@ pub(crate) enum Command {
     Batch(batch::Batch),
     Team(team::Team),
     Serve(serve::Serve),
+    Status(status::Status),
     New(new::New),
     Build(build::Build),
     Engine(engine::Engine),
@@ -39,6 +41,7 @@ impl Command {
             Self::Batch(command) => command.run(),
             Self::Team(command) => command.run(),
             Self::Serve(command) => command.run(),
+            Self::Status(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(),
             Self::Engine(command) => command.run(),

@@ -49,7 +49,7 @@ impl Text {
     /// It reads no more than it needs to, since whoever writes the input may be waiting for an answer to its first line.
     pub(super) fn decode(source: impl Read + Send + 'static, encoding: Option<&'static Encoding>) -> io::Result<Self> {
         let read = [Arc::default(), Arc::default()];
-        let mut source: Reader = Box::new(Counted(source, Arc::clone(&read[0])));
+        let mut source: Reader = Box::new(Counted(Some(source), Arc::clone(&read[0])));
         let mut start = read_start(&mut source)?;
         let is_compressed = matches!(start[..], [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..]);
         if is_compressed {
@@ -77,7 +77,7 @@ impl Text {
             Some(_) => Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(bytes)),
             None => Box::new(bytes),
         };
-        let counted = Counted(text, Arc::clone(&read[1]));
+        let counted = Counted(Some(text), Arc::clone(&read[1]));
         Ok(Self { is_compressed, read, ..Self::plain(counted) })
     }
 
@@ -128,11 +128,17 @@ fn read_start(source: &mut Reader) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-struct Counted<R>(R, Arc<AtomicU64>);
+/// It drops its reader at the end, since a terminal would wait for another Ctrl-D.
+struct Counted<R>(Option<R>, Arc<AtomicU64>);
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&count| _ = self.1.fetch_add(count as u64, Relaxed))
+        let count = self.0.as_mut().map_or(Ok(0), |reader| reader.read(buffer))?;
+        if count == 0 && !buffer.is_empty() {
+            self.0 = None;
+        }
+        self.1.fetch_add(count as u64, Relaxed);
+        Ok(count)
     }
 }
 

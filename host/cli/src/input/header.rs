@@ -73,7 +73,7 @@ impl Header {
         if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = *bytes {
             (dialect.separator, sample.names_separator) = (separator, true);
         } else {
-            let fit = |separator| Some((sample.fit(Dialect { separator, is_padded: true, ..dialect })?, separator));
+            let fit = |separator| Some((sample.fit(Dialect { separator, is_padded: true })?, separator));
             let best = SEPARATORS.into_iter().filter_map(fit).max_by_key(|&(fit, _)| fit);
             // In a TSV file of one column, commas are text.
             let best = best.filter(|&((splits_all, ..), _)| splits_all || dialect.separator != b'\t');

@@ -207,17 +207,16 @@ impl Input {
                 _ => Extent::Partial,
             };
         };
-        let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-        let line_end = if has_only_returns { b'\r' } else { b'\n' };
         let (cutter, header) = if format == Format::Table {
             let is_tsv = options.wanted == Wanted::Tsv || options.wanted != Wanted::Csv && extension == "tsv";
-            let dialect = Dialect { separator: if is_tsv { b'\t' } else { b',' }, is_padded: false, line_end };
+            let dialect = Dialect { separator: if is_tsv { b'\t' } else { b',' }, is_padded: false };
             match Header::find(&start, extent == Extent::Whole, dialect).map_err(invalid)? {
                 Some(header) => (Cutter::Table(Box::new(Table::new(&header, &options.types)?)), header.text),
                 None => (Cutter::Empty, Vec::new()),
             }
         } else {
-            (Cutter::Split(Splitter::new(format, line_end)), Vec::new())
+            let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
+            (Cutter::Split(Splitter::new(format, if has_only_returns { b'\r' } else { b'\n' })), Vec::new())
         };
         Ok(Self { text: text.unread(start), origin: Arc::new(Origin { file, format, header }), cutter })
     }

@@ -11,16 +11,30 @@ pub(super) struct Dialect {
     pub(super) separator: u8,
     /// Whether a space follows each separator, and is no part of the next cell.
     pub(super) is_padded: bool,
-    /// What counts as one line in messages.
-    pub(super) line_end: u8,
 }
 
 pub(super) struct Rows {
     parser: csv_core::Reader,
     dialect: Dialect,
-    line: u64,
+    lines: LineCounter,
     cell: Vec<u8>,
     piece: Box<[u8]>,
+}
+
+/// CR, LF and CRLF each end a line, as each ends a row.
+struct LineCounter {
+    line: u64,
+    previous: u8,
+}
+
+impl LineCounter {
+    fn feed(&mut self, bytes: &[u8]) {
+        for end in memchr::memchr2_iter(b'\r', b'\n', bytes) {
+            let previous = end.checked_sub(1).map_or(self.previous, |index| bytes[index]);
+            self.line += u64::from([previous, bytes[end]] != *b"\r\n");
+        }
+        self.previous = bytes.last().copied().unwrap_or(self.previous);
+    }
 }
 
 pub(super) struct Row {
@@ -33,7 +47,13 @@ pub(super) struct Row {
 impl Rows {
     pub(super) fn new(dialect: Dialect) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(dialect.separator).build();
-        Self { parser, dialect, line: 1, cell: Vec::new(), piece: vec![0; 8 << 10].into() }
+        Self {
+            parser,
+            dialect,
+            lines: LineCounter { line: 1, previous: 0 },
+            cell: Vec::new(),
+            piece: vec![0; 8 << 10].into(),
+        }
     }
 
     /// Reads the next row into `written`, and calls `take` with each cell for as long as that holds all of it.
@@ -45,19 +65,19 @@ impl Rows {
     ) -> io::Result<Option<Row>> {
         loop {
             match text.fill_buf()?.first() {
-                Some(&end @ (b'\r' | b'\n')) => self.line += u64::from(end == self.dialect.line_end),
+                Some(&end @ (b'\r' | b'\n')) => self.lines.feed(&[end]),
                 Some(_) => break,
                 None => return Ok(None),
             }
             text.consume(1);
         }
-        let mut row = Row { line: self.line, flaw: None };
+        let mut row = Row { line: self.lines.line, flaw: None };
         loop {
             while self.dialect.is_padded && text.fill_buf()?.first() == Some(&b' ') {
                 written.push(b" ")?;
                 text.consume(1);
             }
-            let (start, line) = (written.held().map_or(0, <[u8]>::len), self.line);
+            let (start, line) = (written.held().map_or(0, <[u8]>::len), self.lines.line);
             let Some(ends_row) = self.read_cell(text, written)? else {
                 row.flaw = Some(format!("a quote that opens on line {line} is never closed"));
                 return Ok(Some(row));
@@ -65,7 +85,7 @@ impl Rows {
             match written.held().map(|held| &held[start..]) {
                 Some(typed) if !has_stray_quote(typed, &self.cell) => take(&self.cell),
                 // Such as `"Hello," she said` in a file whose writer quotes nothing.
-                Some(typed) if !typed.contains(&self.dialect.line_end) => take(typed),
+                Some(typed) if !typed.iter().any(|byte| b"\r\n".contains(byte)) => take(typed),
                 Some(_) => {
                     let why =
                         format!("a quote that opens on line {line} is not closed, and swallows the lines after it");
@@ -96,7 +116,7 @@ impl Rows {
             if written.held().is_some() {
                 self.cell.extend_from_slice(&self.piece[..piece_len]);
             }
-            self.line += buffer[..count].iter().filter(|&&byte| byte == self.dialect.line_end).count() as u64;
+            self.lines.feed(&buffer[..count]);
             text.consume(count);
             if ends_row.is_some() {
                 return Ok(ends_row);

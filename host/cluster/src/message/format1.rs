@@ -172,7 +172,16 @@ impl Chunk {
         encode_with_later(&(targets, jobs), later)
     }
 
-    pub(crate) fn has_tenants(&self) -> bool {
+    /// Whether the first release would overlook some of what it asks for: tenants, later limits, or globs.
+    pub(crate) fn needs_later_release(&self) -> bool {
+        let limits = later_limits(self.targets.iter().flat_map(|it| [&it.limits, &it.plugin_limits]));
+        let mut to_collect = self.targets.iter().flat_map(|target| &target.collect);
+        self.has_tenants()
+            || !limits.iter().all(Vec::is_empty)
+            || to_collect.any(|path| path.contains(['*', '?']) || path.ends_with('/'))
+    }
+
+    fn has_tenants(&self) -> bool {
         self.targets.iter().any(|target| target.tenant.is_some())
     }
 

@@ -143,7 +143,8 @@ impl Pool {
 
     /// Counts workers, jobs and outcomes, in all and for each tenant.
     pub fn stats(&self) -> Stats {
-        self.0.supervisor.stats(self.0.loader.compilations())
+        let loader = &self.0.loader;
+        Stats { compilations: loader.compilations(), cache_hits: loader.cache_hits(), ..self.0.supervisor.stats() }
     }
 
     /// Starts a process to see how it is confined on this machine.

@@ -97,6 +97,7 @@ pub(crate) struct Loader {
     compilers: Mutex<Vec<Tenant>>,
     compiler_ended: Condvar,
     compilations: AtomicU64,
+    cache_hits: AtomicU64,
 }
 
 /// Set when nobody waits for a load any more.
@@ -121,7 +122,12 @@ impl Loader {
             compilers: Mutex::default(),
             compiler_ended: Condvar::new(),
             compilations: AtomicU64::new(0),
+            cache_hits: AtomicU64::new(0),
         }
+    }
+
+    pub(crate) fn cache_hits(&self) -> u64 {
+        self.cache_hits.load(Ordering::Relaxed)
     }
 
     pub(crate) fn compilations(&self) -> u64 {
@@ -229,7 +235,10 @@ impl Loader {
         // What a plugin's `init` leaves may hold secrets, so it never reaches the disk.
         let cache = self.cache.as_ref().filter(|_| !is_image || matches!(input, Input::Engine { .. }));
         let artifact = match cache.and_then(|cache| cache.fetch(&key, settings)) {
-            Some(found) => found,
+            Some(found) => {
+                self.cache_hits.fetch_add(1, Ordering::Relaxed);
+                found
+            }
             None => {
                 let module = input.read(&request.name)?;
                 let (description, code) = self.compile(request, &module, settings, abandoned)?;

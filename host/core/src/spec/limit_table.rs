@@ -55,6 +55,15 @@ impl Unit {
         };
         number.map(Limit::Value).ok_or_else(|| format!("write {examples}, or `none`"))
     }
+
+    fn spell(self, limit: Limit<u64>) -> String {
+        match (self, limit.value()) {
+            (_, None) => "none".to_owned(),
+            (Self::Time, Some(nanos)) => humantime::format_duration(Duration::from_nanos(nanos)).to_string(),
+            (Self::Size, Some(bytes)) => wexec_wire::text::size(bytes),
+            (Self::Count, Some(count)) => count.to_string(),
+        }
+    }
 }
 
 fn nanoseconds(text: &str) -> Option<u64> {
@@ -124,8 +133,23 @@ pub fn from_json(object: &Map<String, Value>) -> Result<Limits, String> {
     Ok(limits)
 }
 
-/// Names a limit that is higher in `limits` than in `ceilings`, by its flag.
-pub fn first_above(limits: &Limits, ceilings: &Limits) -> Option<String> {
+/// A limit that is higher than its ceiling.
+pub struct Excess {
+    limit: &'static LimitInfo,
+    own: Limit<u64>,
+    most: Limit<u64>,
+}
+
+impl Excess {
+    /// Names both numbers. `owner` is who set the ceiling.
+    pub fn explain(&self, owner: &str) -> String {
+        let [own, most] = [self.own, self.most].map(|it| self.limit.unit.spell(it));
+        format!("its limit, {own}, is above the `--{}` of {owner}, {most}", self.limit.flag())
+    }
+}
+
+/// Finds a limit that is higher in `limits` than in `ceilings`.
+pub fn first_above(limits: &Limits, ceilings: &Limits) -> Option<Excess> {
     // An `init` that has no limit of its own has that of a job.
     let ceilings = &ceilings.init_timeout(ceilings.init_timeout.or(ceilings.timeout));
     let is_above = |limit: &&LimitInfo| match ((limit.get)(limits), (limit.get)(ceilings)) {
@@ -133,7 +157,7 @@ pub fn first_above(limits: &Limits, ceilings: &Limits) -> Option<String> {
         (Limit::Unlimited, Limit::Value(_)) => true,
         _ => false,
     };
-    LIMITS.iter().find(is_above).map(|limit| format!("--{}", limit.flag()))
+    LIMITS.iter().find(is_above).map(|limit| Excess { limit, own: (limit.get)(limits), most: (limit.get)(ceilings) })
 }
 
 /// The most bytes that one input may have.

@@ -17,7 +17,7 @@ pub use error::{Interrupted, JobError, LoadError, PoolError};
 pub use job::{Entry, JobInput, JobSpec, NoEntry, Pair, Target};
 pub use job_line::{JobLine, LineModule};
 pub use limits::{Limit, Limits};
-pub use outcome::{Captured, Outcome, STATUSES, Status, Usage, assemble, fail, weight};
+pub use outcome::{Captured, Outcome, STATUSES, Status, Usage, advise, assemble, fail, weight};
 pub use outcome_line::{Details, Heading, LineOptions, Value, after_init, check_record, push_line, push_value};
 pub use quota::Quota;
 pub use script::{Language, Snippet};

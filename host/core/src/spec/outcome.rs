@@ -263,3 +263,10 @@ pub fn weight<T>(outcome: &Outcome<T>, result_len: impl FnOnce(&T) -> usize) -> 
 pub fn fail<T>(outcome: Outcome<T>, error: JobError) -> Outcome<T> {
     outcome.with_error(error)
 }
+
+/// Adds `advice` to the error of an outcome that is about to be shown.
+pub fn advise<T>(outcome: Outcome<T>, advice: &str) -> Outcome<T> {
+    let Some(why) = outcome.error_message() else { return outcome };
+    let (status, backtrace) = (outcome.status(), outcome.backtrace().map(str::to_owned));
+    outcome.with_error(JobError::Remote { status, message: format!("{why}; {advice}"), exit_code: None, backtrace })
+}

@@ -75,7 +75,11 @@ impl Event {
         match self {
             Self::WorkerStarted { subject, pid } => about!(subject, debug, pid, "a worker started"),
             Self::WorkerRetired { subject, pid } => about!(subject, debug, pid, "a worker retired"),
-            Self::WorkerLost { subject, pid, why } => about!(subject, info, pid, "a worker {why}"),
+            Self::WorkerLost { subject, pid, why } => {
+                let Subject { tenant, module, job } = subject;
+                let (tenant, module) = (tenant.as_deref(), module.as_deref());
+                tracing::info!(target: "wexec::lost_worker", tenant, module, job, pid, "a worker {why}");
+            }
             Self::Unconfined { layers } => {
                 tracing::warn!("this kernel lacks {layers}, so workers are less confined than they could be");
             }

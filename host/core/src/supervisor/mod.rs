@@ -187,8 +187,9 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(crate) fn stats(self: &Arc<Self>, compilations: u64) -> Stats {
-        let mut stats = self.unless_inherited(|state| state.stats(compilations)).unwrap_or_default();
+    /// It leaves out what only the loader knows.
+    pub(crate) fn stats(self: &Arc<Self>) -> Stats {
+        let mut stats = self.unless_inherited(State::stats).unwrap_or_default();
         stats.tenants.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         stats
     }

@@ -374,7 +374,7 @@ impl State {
         }
     }
 
-    pub(super) fn stats(&mut self, compilations: u64) -> Stats {
+    pub(super) fn stats(&mut self) -> Stats {
         self.read_all();
         let live = || self.channels.all().iter().filter(|channel| !channel.is_killed());
         let running = |it: &Channel| self.scheduler.held(it.id).next().filter(|&(_, seq)| it.control.is_claimed(seq));
@@ -394,9 +394,9 @@ impl State {
             queued: self.jobs.unfinished().saturating_sub(busy),
             starts: self.starts,
             restarts: self.restarts,
-            compilations,
             outcomes: self.jobs.total().outcomes(),
             tenants: self.tenants.all().map(of_tenant).collect(),
+            ..Stats::default()
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Stats {
     pub restarts: u64,
     /// How many modules have been compiled, rather than found in memory or in the cache.
     pub compilations: u64,
+    /// How many modules have been found in the cache on disk.
+    pub cache_hits: u64,
     /// How many jobs have ended with each status that any has. A result that turns out not to fit the caller's type
     /// has been counted as `Ok` by then.
     pub outcomes: Vec<(Status, u64)>,

@@ -63,6 +63,8 @@ class Stats:
     """How many workers have died or had to be killed."""
     compilations: int
     """How many modules have been compiled, rather than found in memory or in the cache."""
+    cache_hits: int
+    """How many modules have been found in the cache on disk."""
     outcomes: dict[str, int]
     """How many jobs have ended with each status."""
     tenants: dict[str | None, TenantStats]

@@ -1,0 +1,124 @@
+//! Modules and large bodies, in the layout of a NATS object store.
+//!
+//! The client library's own reader leaves a consumer behind for each object and may ask a replica that lags, and its
+//! writer leaves pieces behind when the store is full. This one asks the leader for each piece, and cleans up.
+
+use crate::trouble::Missing;
+use crate::{Result, unique_name};
+use async_nats::HeaderMap;
+use async_nats::jetstream::Context;
+use async_nats::jetstream::stream::{RawMessageErrorKind, Stream};
+use base64::prelude::{BASE64_URL_SAFE, Engine};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, SystemTime};
+
+pub(crate) const STREAM: &str = "OBJ_wexec";
+const BUCKET: &str = "wexec";
+const MAX_PIECE: usize = 512 << 10;
+
+pub(crate) fn subjects() -> Vec<String> {
+    vec![pieces_subject(">"), format!("$O.{BUCKET}.M.>")]
+}
+
+fn pieces_subject(id: &str) -> String {
+    format!("$O.{BUCKET}.C.{id}")
+}
+
+fn info_subject(name: &str) -> String {
+    format!("$O.{BUCKET}.M.{}", BASE64_URL_SAFE.encode(name))
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Info {
+    name: String,
+    bucket: String,
+    /// Names the subject of its pieces.
+    nuid: String,
+    size: usize,
+    chunks: usize,
+    mtime: Option<String>,
+    deleted: bool,
+}
+
+pub(crate) struct Objects {
+    pub(crate) context: Context,
+    pub(crate) stream: Stream,
+}
+
+impl Objects {
+    /// Also returns its age.
+    async fn info(&self, name: &str) -> Result<Option<(Info, Duration)>> {
+        let message = match self.stream.get_last_raw_message_by_subject(&info_subject(name)).await {
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Ok(None),
+            message => message?,
+        };
+        // Whoever may store objects has written this, so its id must not be able to name other subjects.
+        let is_sound = |info: &Info| !info.deleted && info.nuid.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let info = serde_json::from_slice(&message.payload).ok().filter(is_sound);
+        Ok(info.map(|info| (info, SystemTime::from(message.time).elapsed().unwrap_or_default())))
+    }
+
+    /// Stores `bytes` in pieces of at most `max_body`, unless they are there and younger than `max_age`.
+    pub(crate) async fn put(&self, name: &str, bytes: &Bytes, max_body: usize, max_age: Duration) -> Result<()> {
+        let earlier = self.info(name).await?;
+        if earlier.as_ref().is_some_and(|(info, age)| info.size == bytes.len() && *age < max_age) {
+            return Ok(());
+        }
+        let (nuid, pieces) = (unique_name(), bytes.chunks(max_body.min(MAX_PIECE)));
+        let info = Info {
+            name: name.to_owned(),
+            bucket: BUCKET.to_owned(),
+            nuid: nuid.clone(),
+            size: bytes.len(),
+            chunks: pieces.len(),
+            mtime: Some(humantime::format_rfc3339(SystemTime::now()).to_string()),
+            deleted: false,
+        };
+        let store = async {
+            for piece in pieces {
+                self.context.publish(pieces_subject(&nuid), bytes.slice_ref(piece)).await?.await?;
+            }
+            let mut headers = HeaderMap::new();
+            headers.insert("Nats-Rollup", "sub");
+            self.context
+                .publish_with_headers(info_subject(name), headers, serde_json::to_vec(&info)?.into())
+                .await?
+                .await?;
+            Ok(())
+        };
+        let result: Result<()> = store.await;
+        // After an error the description may have arrived all the same, and must not outlive its pieces.
+        let is_stored = result.is_ok() || self.info(name).await?.is_some_and(|(info, _)| info.nuid == nuid);
+        if let Some(unused) = if is_stored { earlier.map(|(info, _)| info.nuid) } else { Some(nuid) } {
+            let _ = self.stream.purge().filter(pieces_subject(&unused)).await;
+        }
+        result
+    }
+
+    /// Reads an object. If it is larger than `limit`, it stops at the first piece that shows so.
+    pub(crate) async fn get(&self, name: &str, limit: u64) -> Result<Bytes> {
+        let missing = || Missing(wexec_core::spec::escape_line(name));
+        let (info, _) = self.info(name).await?.ok_or_else(missing)?;
+        let (subject, mut bytes, mut sequence) = (pieces_subject(&info.nuid), Vec::new(), 1);
+        while bytes.len() < info.size && bytes.len() as u64 <= limit {
+            let piece = match self.stream.get_first_raw_message_by_subject(&subject, sequence).await {
+                Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Err(missing().into()),
+                piece => piece?,
+            };
+            bytes.extend_from_slice(&piece.payload);
+            sequence = piece.sequence + 1;
+        }
+        Ok(bytes.into())
+    }
+
+    /// If this fails, the object expires.
+    pub(crate) async fn delete(&self, name: &str) {
+        if let Ok(Some((info, _))) = self.info(name).await {
+            for subject in [info_subject(name), pieces_subject(&info.nuid)] {
+                let _ = self.stream.purge().filter(subject).await;
+            }
+        }
+    }
+}

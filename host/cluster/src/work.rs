@@ -1,0 +1,292 @@
+//! One chunk on a serving machine: reads it, runs it, stores its outcomes, and only then acks.
+//!
+//! A request that fails is tried again in place. Giving the chunk back would use up one of its deliveries, which are
+//! for chunks that kill their machines.
+
+use crate::chunks::size_of_outcome;
+use crate::load::{Load, Share};
+use crate::message::format1::{self, Chunk, Part};
+use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, LATER_FORMAT, REFUSAL_HEADER, Refusal, header};
+use crate::service::{HEARTBEAT, HoldUp, Service};
+use crate::store::{Outgoing, is_wanted, module_object, outcomes_subject};
+use crate::trouble::{is_missing, is_no_room};
+use crate::{Result, unique_name};
+use async_nats::HeaderMap;
+use async_nats::jetstream::{AckKind, Message};
+use bytes::Bytes;
+use bytesize::ByteSize;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use wexec_core::registry::{Intake, Registry};
+use wexec_core::spec::{JobSpec, Target, check_record, escape_line, limit_table};
+use wexec_core::{JobError, LoadError};
+
+/// How often a chunk is run before it is taken to be what kills its machines.
+const MAX_DELIVERIES: i64 = 4;
+/// How long outcomes wait for others of their chunk.
+const LINGER: Duration = Duration::from_millis(200);
+const MODULE_BUDGET: usize = 256 << 20;
+/// Jobs that have waited this long for a load keep no other chunk away, while the machine holds no more than this.
+const SLOW_LOAD: Duration = Duration::from_millis(500);
+const MAX_CHUNKS: usize = 1024;
+const MAX_CHUNK_BYTES: usize = 256 << 20;
+/// How long an object may be missing, a large outcome may find no room, and a draining machine may be held up.
+const WAIT_FOR_OBJECT: Duration = Duration::from_secs(2);
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(15);
+const WAIT_WHILE_DRAINING: Duration = Duration::from_secs(30);
+
+struct Work<'a> {
+    service: &'a Service,
+    /// Its run, and the id of its message.
+    key: (String, String),
+    number: u64,
+}
+
+impl Service {
+    pub(crate) async fn attend(self: Arc<Self>, message: Message, mut share: Share) {
+        let field = |name| header(message.headers.as_ref(), name);
+        let run = message.subject.rsplit('.').next().unwrap_or_default();
+        let key = (run.to_owned(), field("Nats-Msg-Id").map_or_else(unique_name, str::to_owned));
+        // While the server was away, it heard of no progress, and it may now deliver what is here already.
+        if self.state().held.contains_key(&key) {
+            return;
+        }
+        self.state().held.insert(key.clone(), None);
+        let work = Work {
+            service: &self,
+            key,
+            number: field(CHUNK_HEADER).and_then(|it| it.parse().ok()).unwrap_or(u64::MAX),
+        };
+        let extend = async {
+            loop {
+                sleep(HEARTBEAT).await;
+                let _ = message.ack_with(AckKind::Progress).await;
+            }
+        };
+        let withdrawn = async {
+            sleep(HEARTBEAT).await;
+            while is_wanted(&self.store.outcomes, run).await {
+                sleep(HEARTBEAT).await;
+            }
+        };
+        let answer = async {
+            if is_wanted(&self.store.outcomes, run).await { work.answer(&message, &mut share).await } else { Ok(()) }
+        };
+        let result = tokio::select! {
+            result = answer => result,
+            () = withdrawn => Ok(()),
+            () = extend => Ok(()),
+        };
+        share.set_jobs(0);
+        match result {
+            Ok(()) if message.double_ack().await.is_ok() => self.store.discard_body(&message).await,
+            Ok(()) => {}
+            Err(error) => {
+                tracing::warn!("giving a chunk back: {error}");
+                let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
+            }
+        }
+        self.state().held.remove(&work.key);
+    }
+}
+
+impl Work<'_> {
+    fn registry(&self) -> &Arc<Registry> {
+        &self.service.settings.registry
+    }
+
+    /// Repeats a request until it succeeds, or `gives_up` after an error and so long a time. Meanwhile, whoever pings is
+    /// told that the machine cannot do `what`.
+    async fn keep_trying<T, F: Future<Output = Result<T>>>(
+        &self,
+        what: &str,
+        gives_up: fn(&(dyn std::error::Error + Send + Sync + 'static), Duration) -> bool,
+        request: impl Fn() -> F,
+    ) -> Result<T> {
+        let (service, began) = (self.service, Instant::now());
+        let note = |hold_up| service.state().held.insert(self.key.clone(), hold_up).flatten();
+        loop {
+            let result = request().await;
+            let is_late = (service.settings.is_stopped)() && began.elapsed() > WAIT_WHILE_DRAINING;
+            let Some(error) = result.as_ref().err().filter(|error| !is_late && !gives_up(&***error, began.elapsed()))
+            else {
+                note(None);
+                return result;
+            };
+            let hold_up = HoldUp { why: format!("cannot {what}: {error}"), needs_room: is_no_room(&**error) };
+            if note(Some(hold_up.clone())).is_none() {
+                tracing::warn!("{}; it will keep trying", hold_up.why);
+            }
+            sleep(HEARTBEAT).await;
+        }
+    }
+
+    async fn read<F: Future<Output = Result<Bytes>>>(&self, what: &str, request: impl Fn() -> F) -> Result<Bytes> {
+        self.keep_trying(what, |error, waited| is_missing(error) && waited > WAIT_FOR_OBJECT, request).await
+    }
+
+    fn reply(&self, body: Bytes) -> Outgoing {
+        let mut headers = HeaderMap::new();
+        headers.insert(message::VERSION_HEADER, message::VERSION);
+        Outgoing { subject: outcomes_subject(&self.key.0), chunk: self.number, id: unique_name(), headers, body }
+    }
+
+    async fn answer(&self, message: &Message, share: &mut Share) -> Result<()> {
+        let (refusal, why) = match self.read_and_run(message, share).await {
+            Ok(None) => return Ok(()),
+            Ok(Some(refusal)) => refusal,
+            Err(error) if is_missing(&*error) => (Refusal::Missing, error.to_string()),
+            Err(error) => return Err(error),
+        };
+        let mut reply = self.reply(Bytes::new());
+        reply.headers.insert(REFUSAL_HEADER, format!("{} {why}", refusal.word()));
+        self.keep_trying("store outcomes", |_, _| false, || self.service.store.publish(&reply)).await.map(drop)
+    }
+
+    /// Says why, if the chunk will not be run.
+    async fn read_and_run(&self, message: &Message, share: &mut Share) -> Result<Option<(Refusal, String)>> {
+        let format = header(message.headers.as_ref(), FORMAT_HEADER).unwrap_or_default();
+        if ![FORMAT, LATER_FORMAT].contains(&format) {
+            let why = format!(
+                "it speaks formats up to {LATER_FORMAT}, and the client format {}; upgrade wexec on the serving machine",
+                escape_line(format)
+            );
+            return Ok(Some((Refusal::Unreadable, why)));
+        }
+        if message.info()?.delivered > MAX_DELIVERIES {
+            return Ok(Some((Refusal::Lost, format!("was lost with its machine, {MAX_DELIVERIES} times over"))));
+        }
+        let body = self.read("read a chunk", || self.service.store.body(message)).await?;
+        share.add_bytes(body.len());
+        let Some(chunk) = Chunk::decode(&body) else {
+            return Ok(Some((Refusal::Unreadable, "the chunk is malformed".to_owned())));
+        };
+        drop(body);
+        self.run(chunk, share).await.map(|()| None)
+    }
+
+    async fn run(&self, Chunk { targets, jobs }: Chunk, share: &mut Share) -> Result<()> {
+        let left = watch::Sender::new(jobs.len());
+        share.set_jobs(jobs.len());
+        let mut modules = Vec::new();
+        for target in &targets {
+            modules.push(self.admit(target).await?);
+        }
+        let (stream, outcomes) = self.registry().pool().stream();
+        let (mut intake, mut outcomes) = (Intake::new(Arc::clone(self.registry()), stream), outcomes.unordered());
+        let loads = intake.loads();
+        let send = async move {
+            for (number, index, input) in jobs {
+                let job =
+                    modules[index].clone().map(|module| JobSpec { target: targets[index].clone(), module, input });
+                intake.send_async(number, job).await?;
+            }
+            Result::<_>::Ok(())
+        };
+        let store = async {
+            while *left.borrow() > 0 {
+                let (mut part, mut bytes, mut due) = (Part::new(), 0, None);
+                while *left.borrow() > 0 && bytes < self.service.store.max_body() / 2 {
+                    let next = match due {
+                        None => outcomes.next_async().await,
+                        Some(due) => timeout_at(due, outcomes.next_async()).await.ok().flatten(),
+                    };
+                    let Some((number, outcome)) = next else { break };
+                    let outcome = check_record(outcome)?;
+                    (self.service.settings.observe)(&outcome);
+                    bytes += size_of_outcome(&outcome);
+                    due.get_or_insert_with(|| Instant::now() + LINGER);
+                    part.push((number, outcome));
+                    left.send_modify(|left| *left -= 1);
+                }
+                self.store_part(part).await?;
+            }
+            Ok(())
+        };
+        let count = async {
+            let mut left = left.subscribe();
+            while *left.borrow_and_update() > 0 {
+                let stalled = if self.may_look_past_loads() { loads.waiting_jobs() } else { 0 };
+                share.set_jobs(left.borrow().saturating_sub(stalled));
+                let _ = timeout(SLOW_LOAD / 5, left.changed()).await;
+            }
+            share.set_jobs(0);
+            Ok(())
+        };
+        tokio::try_join!(biased; send, store, count).map(drop)
+    }
+
+    /// A machine that takes other chunks during every short load would keep them from other machines.
+    fn may_look_past_loads(&self) -> bool {
+        let Load { chunks, bytes, .. } = *self.service.load.borrow();
+        chunks < MAX_CHUNKS && bytes < MAX_CHUNK_BYTES && self.registry().longest_load() > SLOW_LOAD
+    }
+
+    /// The jobs have run, so it is worth waiting out a restart of the server, or a store that is full.
+    async fn store_part(&self, part: Part) -> Result<()> {
+        let (store, count) = (&self.service.store, part.len() as u64);
+        let is_large = |outcome: &_| size_of_outcome(outcome) > store.max_body() / 2;
+        // What to send if there is never room for the large outcomes.
+        let others: Option<Vec<_>> = part.iter().any(|(_, outcome)| is_large(outcome)).then(|| {
+            let or_size =
+                |outcome| if is_large(outcome) { Err(size_of_outcome(outcome)) } else { Ok(Clone::clone(outcome)) };
+            part.iter().map(|(job, outcome)| (*job, or_size(outcome))).collect()
+        });
+        let reply = self.reply(format1::encode_part(part)?.into());
+        let stored = match others {
+            None => self.keep_trying("store outcomes", |_, _| false, || store.publish(&reply)).await,
+            Some(others) => {
+                let gives_up = |error: &(dyn std::error::Error + Send + Sync + 'static), waited| {
+                    is_no_room(error) && waited > WAIT_FOR_ROOM
+                };
+                match self.keep_trying("store outcomes", gives_up, || store.publish(&reply)).await {
+                    Err(error) if is_no_room(&*error) => {
+                        let too_large = |bytes| {
+                            let why = format!(
+                                "its outcome of {} finds no room on the NATS server: {error}",
+                                ByteSize(bytes as u64)
+                            );
+                            JobError::Internal(why).into()
+                        };
+                        let part = others.into_iter().map(|(job, outcome)| (job, outcome.unwrap_or_else(too_large)));
+                        let reply = self.reply(format1::encode_part(part.collect())?.into());
+                        self.keep_trying("store outcomes", |_, _| false, || store.publish(&reply)).await
+                    }
+                    stored => stored,
+                }
+            }
+        };
+        stored.map(|_| self.service.load.send_modify(|load| load.served += count))
+    }
+
+    /// Returns the module of a target that may run here, checked against its hash.
+    async fn admit(&self, target: &Target) -> Result<Result<Bytes, JobError>> {
+        let ceilings = self.registry().limits();
+        if let Some(excess) =
+            [target.limits, target.plugin_limits].iter().find_map(|it| limit_table::first_above(it, &ceilings))
+        {
+            return Ok(Err(JobError::InvalidInput(message::above_ceiling(&excess))));
+        }
+        if let Some(bytes) = self.service.state().modules.get(&target.digest) {
+            return Ok(Ok(bytes.clone()));
+        }
+        let (module, name) = (target.name.clone(), module_object(target.digest));
+        let limit = limit_table::module_bytes(target.limits.or(target.plugin_limits).or(ceilings));
+        let bytes = self.read("read a module", || self.service.store.objects.get(&name, limit)).await?;
+        if bytes.len() as u64 > limit {
+            return Ok(Err(LoadError::TooLarge { module, limit }.into()));
+        }
+        if blake3::hash(&bytes) != target.digest {
+            let reason = "the copy on the NATS server does not match its hash".to_owned();
+            return Ok(Err(LoadError::Invalid { module, reason }.into()));
+        }
+        let modules = &mut self.service.state().modules;
+        if modules.values().map(Bytes::len).sum::<usize>() > MODULE_BUDGET {
+            modules.clear();
+        }
+        modules.insert(target.digest, bytes.clone());
+        Ok(Ok(bytes))
+    }
+}
