@@ -48,7 +48,7 @@ fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
         "memory_limit"
     );
     let raised = batch.ask(json!({"module": probe, "function": "count", "limits": {"memory": "1GiB"}}));
-    assert_mentions(&raised["error"], &["`--memory` of the serving machine", "1GiB", "64MiB"]);
+    assert_mentions(&raised["error"], &["`--memory` of the serving machine", "1 GiB", "64 MiB"]);
     assert_mentions(server.map(&["--memory", "none"]).finish().exits(2).stderr, &["`--memory` of the serving machine"]);
     assert_mentions(server.map(&["--dir", "."]).finish().exits(2).stderr, &["cannot grant", "wexec serve"]);
     assert_eq!(server.map(&["--max-failures", "3"]).feed(records(0..1000)).exits(3).lines().len(), 102);

@@ -98,7 +98,9 @@ impl Access {
                         "give a token in the URL, a user and password there or in NATS_USER and NATS_PASSWORD, or use \
                          `--nats-creds`"
                     }
-                    _ if error.kind() == ConnectErrorKind::Tls || error.to_string().contains("certificate") => {
+                    _ if error.kind() == ConnectErrorKind::Tls
+                        || error.to_string().to_lowercase().contains("certificate") =>
+                    {
                         "check `--nats-ca`, and `--nats-cert` if the server asks for a certificate"
                     }
                     _ => "check the address, or start one with `nats-server -js`",

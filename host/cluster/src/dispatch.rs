@@ -199,6 +199,7 @@ impl Dispatch {
                         self.note_hold_up(format_args!("cannot pull outcomes: {why}"))?;
                         sleep(QUIET / 4).await;
                         outcomes = self.subscribe(chunks).await?;
+                        quiet.as_mut().reset(tokio::time::Instant::now() + QUIET);
                     }
                 },
                 Some(chunk) = std::future::ready(unsent) => self.publish(chunk, chunks).await?,

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use tokio::sync::watch;
 
 /// The requests that only clean up. What they would remove also expires.
-const CLEAN_UP: [&str; 3] = [".DELETE.", ".PURGE.", ".MSG.GET.WEXEC_OUTCOMES"];
+const CLEAN_UP: [&str; 2] = [".DELETE.", ".MSG.GET.WEXEC_OUTCOMES"];
 
 /// The state of a connection, and of the machine that serves on it.
 #[derive(Default)]

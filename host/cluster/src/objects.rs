@@ -1,7 +1,8 @@
 //! Modules and large bodies, in the layout of a NATS object store.
 //!
 //! The client library's own reader leaves a consumer behind for each object and may ask a replica that lags, and its
-//! writer leaves pieces behind when the store is full. This one asks the leader for each piece, and cleans up.
+//! writer leaves pieces behind when the store is full. This one asks the leader for each piece, and cleans up. It deletes
+//! pieces one by one, since a 2.9 server goes on charging the account for what is purged by subject.
 
 use crate::trouble::Missing;
 use crate::{Result, unique_name};
@@ -11,6 +12,7 @@ use async_nats::jetstream::stream::{RawMessageErrorKind, Stream};
 use base64::prelude::{BASE64_URL_SAFE, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use std::time::{Duration, SystemTime};
 
 pub(crate) const STREAM: &str = "OBJ_wexec";
@@ -40,6 +42,11 @@ struct Info {
     chunks: usize,
     mtime: Option<String>,
     deleted: bool,
+    /// Where its pieces are in the stream. Other writers do not say.
+    wexec_pieces: Vec<u64>,
+    /// Where this is.
+    #[serde(skip)]
+    sequence: u64,
 }
 
 pub(crate) struct Objects {
@@ -57,7 +64,9 @@ impl Objects {
         // Whoever may store objects has written this, so its id must not be able to name other subjects.
         let is_sound = |info: &Info| !info.deleted && info.nuid.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let info = serde_json::from_slice(&message.payload).ok().filter(is_sound);
-        Ok(info.map(|info| (info, SystemTime::from(message.time).elapsed().unwrap_or_default())))
+        Ok(info.map(|info| {
+            (Info { sequence: message.sequence, ..info }, SystemTime::from(message.time).elapsed().unwrap_or_default())
+        }))
     }
 
     /// Stores `bytes` in pieces of at most `max_body`, unless they are there and younger than `max_age`.
@@ -67,18 +76,19 @@ impl Objects {
             return Ok(());
         }
         let (nuid, pieces) = (unique_name(), bytes.chunks(max_body.min(MAX_PIECE)));
-        let info = Info {
+        let mut info = Info {
             name: name.to_owned(),
             bucket: BUCKET.to_owned(),
             nuid: nuid.clone(),
             size: bytes.len(),
             chunks: pieces.len(),
             mtime: Some(humantime::format_rfc3339(SystemTime::now()).to_string()),
-            deleted: false,
+            ..Info::default()
         };
         let store = async {
             for piece in pieces {
-                self.context.publish(pieces_subject(&nuid), bytes.slice_ref(piece)).await?.await?;
+                let stored = self.context.publish(pieces_subject(&nuid), bytes.slice_ref(piece)).await?.await?;
+                info.wexec_pieces.push(stored.sequence);
             }
             let mut headers = HeaderMap::new();
             headers.insert("Nats-Rollup", "sub");
@@ -91,8 +101,10 @@ impl Objects {
         let result: Result<()> = store.await;
         // After an error the description may have arrived all the same, and must not outlive its pieces.
         let is_stored = result.is_ok() || self.info(name).await?.is_some_and(|(info, _)| info.nuid == nuid);
-        if let Some(unused) = if is_stored { earlier.map(|(info, _)| info.nuid) } else { Some(nuid) } {
-            let _ = self.stream.purge().filter(pieces_subject(&unused)).await;
+        match earlier {
+            _ if !is_stored => self.delete_pieces(&Info { nuid, ..Info::default() }).await,
+            Some((replaced, _)) => self.delete_pieces(&replaced).await,
+            None => {}
         }
         result
     }
@@ -116,9 +128,25 @@ impl Objects {
     /// If this fails, the object expires.
     pub(crate) async fn delete(&self, name: &str) {
         if let Ok(Some((info, _))) = self.info(name).await {
-            for subject in [info_subject(name), pieces_subject(&info.nuid)] {
-                let _ = self.stream.purge().filter(subject).await;
-            }
+            self.delete_message(info.sequence).await;
+            self.delete_pieces(&info).await;
         }
+    }
+
+    async fn delete_pieces(&self, info: &Info) {
+        for &sequence in &info.wexec_pieces {
+            self.delete_message(sequence).await;
+        }
+        while info.wexec_pieces.is_empty()
+            && let Ok(piece) = self.stream.get_last_raw_message_by_subject(&pieces_subject(&info.nuid)).await
+            && self.delete_message(piece.sequence).await
+        {}
+    }
+
+    /// Unlike the client library's, it does not have the server overwrite the bytes. Returns whether it succeeded.
+    async fn delete_message(&self, sequence: u64) -> bool {
+        let request = json!({"seq": sequence, "no_erase": true});
+        let answer = self.context.request::<_, _, Value>(format!("STREAM.MSG.DELETE.{STREAM}"), &request).await;
+        answer.is_ok_and(|answer| answer["success"] == true)
     }
 }

@@ -11,12 +11,27 @@ pub fn check(bytes: &[u8], first_line: u64) -> Result<(), String> {
     if let Err(error) = serde_json::from_slice::<&RawValue>(bytes) {
         let problem = without_position(&error);
         let line = first_line + error.line().saturating_sub(1) as u64;
-        return Err(format!("not JSON: {problem} at line {line} column {}", error.column()));
+        let (column, cause) = (error.column(), likely_cause(bytes, &error));
+        return Err(format!("not JSON: {problem} at line {line} column {column}{cause}"));
     }
     if memchr::memchr2_iter(b'[', b'{', bytes).nth(MAX_DEPTH).is_some() && depth(bytes) > MAX_DEPTH {
         return Err(format!("the JSON is nested more than {MAX_DEPTH} levels deep"));
     }
     Ok(())
+}
+
+/// Names what people and other languages write that JSON lacks, if that is where `error` is.
+fn likely_cause(bytes: &[u8], error: &serde_json::Error) -> &'static str {
+    let line = bytes.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let (before, rest) = line.split_at(error.column().saturating_sub(1).min(line.len()));
+    match rest {
+        [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..] => " (JSON has no NaN or Infinity)",
+        [b'/', b'/' | b'*', ..] | [b'#', ..] => " (JSON has no comments)",
+        [b'`', b'`', b'`', ..] => " (that is a Markdown fence)",
+        [b'\'', ..] => " (JSON's strings have double quotes)",
+        [b'}' | b']', ..] if before.trim_ascii_end().ends_with(b",") => " (a comma comes before the end)",
+        _ => "",
+    }
 }
 
 /// The text of an error from serde_json, whose position counts from the record and not from its file.
@@ -105,6 +120,19 @@ mod tests {
         let mut out = Vec::new();
         push_on_one_line(&mut out, b"{\r\n  \"b \\\" c\": 1.10,\n  \"a\": [ 1 ]\n}\n");
         assert_eq!(out, br#"{"b \" c":1.10,"a":[1]}"#);
+    }
+
+    #[test]
+    fn an_error_names_what_json_lacks() {
+        for (text, cause) in [
+            ("[NaN]", "NaN"),
+            ("[-Infinity]", "NaN"),
+            ("# a", "comments"),
+            ("{\"a\":1, }", "comma"),
+            ("{'a':1}", "quotes"),
+        ] {
+            assert!(check(text.as_bytes(), 1).unwrap_err().contains(cause), "{text}");
+        }
     }
 
     #[test]
