@@ -364,8 +364,9 @@ impl Dispatch {
     }
 }
 
+/// It asks for the first: a 2.9 server loses track of the last when it removes that one.
 async fn has_message(stream: &Stream, subject: &str) -> Result<bool> {
-    match stream.get_last_raw_message_by_subject(subject).await {
+    match stream.get_next_raw_message_by_subject(subject).await {
         Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(false),
         found => Ok(found.map(|_| true)?),
     }

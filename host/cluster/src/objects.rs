@@ -102,7 +102,7 @@ impl Objects {
         // After an error the description may have arrived all the same, and must not outlive its pieces.
         let is_stored = result.is_ok() || self.info(name).await?.is_some_and(|(info, _)| info.nuid == nuid);
         match earlier {
-            _ if !is_stored => self.delete_pieces(&Info { nuid, ..Info::default() }).await,
+            _ if !is_stored => self.delete_pieces(&info).await,
             Some((replaced, _)) => self.delete_pieces(&replaced).await,
             None => {}
         }
@@ -138,7 +138,7 @@ impl Objects {
             self.delete_message(sequence).await;
         }
         while info.wexec_pieces.is_empty()
-            && let Ok(piece) = self.stream.get_last_raw_message_by_subject(&pieces_subject(&info.nuid)).await
+            && let Ok(piece) = self.stream.get_next_raw_message_by_subject(pieces_subject(&info.nuid)).await
             && self.delete_message(piece.sequence).await
         {}
     }

@@ -160,7 +160,7 @@ impl Store {
 
     /// It deletes messages one by one. Purging a subject makes a 2.9 server skip the queued messages of other runs.
     pub(crate) async fn delete_outcomes(&self, run: &str) {
-        while let Ok(unread) = self.outcomes.get_last_raw_message_by_subject(&outcomes_subject(run)).await
+        while let Ok(unread) = self.outcomes.get_next_raw_message_by_subject(outcomes_subject(run)).await
             && self.outcomes.delete_message(unread.sequence).await.is_ok()
         {
             self.delete_body(header(Some(&unread.headers), OBJECT_HEADER)).await;
