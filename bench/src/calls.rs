@@ -48,9 +48,9 @@ pub(crate) fn map(bench: &Bench) -> Result<()> {
             &mut || on_threads(cores, 20_000, || extism.plugin().map(|mut plugin| move || plugin.echo(input))),
         ],
     )?;
-    compare("`map`, fresh instances", &fresh, "Extism, fresh", &extism_fresh, Target::Rate(30.0));
-    compare("`map`, fresh instances", &fresh, "floor", &floor, Target::Time(2.0));
-    compare("`map`, reused instances", &reused, "Extism, reused", &extism_reused, Target::Rate(3.0));
+    compare("`map`, fresh instances", &fresh, "Extism, fresh", &extism_fresh, Target::Rate(85.0));
+    compare("`map`, fresh instances", &fresh, "floor", &floor, Target::Time(1.15));
+    compare("`map`, reused instances", &reused, "Extism, reused", &extism_reused, Target::Rate(10.0));
     Ok(())
 }
 
@@ -73,7 +73,7 @@ pub(crate) fn call(bench: &Bench) -> Result<()> {
             anyhow::Ok(())
         };
     report("back to back", |once| repeated(10_000, once), [Target::Time(1.0), Target::Time(2.0)])?;
-    report("1 ms apart", spaced_out, [Target::None; 2])
+    report("1 ms apart", spaced_out, [Target::None, Target::Time(1.0)])
 }
 
 fn spaced_out(once: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {

@@ -27,15 +27,21 @@ pub(crate) struct Floor(InstancePre<Data>);
 
 impl Floor {
     pub(crate) fn load(path: &Path, epochs: Epochs) -> Result<Self> {
+        Self::load_in(&Self::engine(epochs)?, path)
+    }
+
+    pub(crate) fn engine(epochs: Epochs) -> Result<Engine> {
         let mut pool = PoolingAllocationConfig::new();
         pool.total_memories(256)
             .pagemap_scan(Enabled::Auto)
             .linear_memory_keep_resident(64 << 20)
             .table_keep_resident(64 << 10);
-        let engine = Engine::new(Config::new().epoch_interruption(epochs == Epochs::Checked).allocation_strategy(pool))
-            .map_err(text)?;
+        Engine::new(Config::new().epoch_interruption(epochs == Epochs::Checked).allocation_strategy(pool)).map_err(text)
+    }
+
+    pub(crate) fn load_in(engine: &Engine, path: &Path) -> Result<Self> {
         let link = || -> wasmtime::Result<_> {
-            let mut linker = Linker::<Data>::new(&engine);
+            let mut linker = Linker::<Data>::new(engine);
             wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |data| {
                 data.wasi.get_or_insert_with(|| Box::new(WasiCtxBuilder::new().build_p1()))
             })?;
@@ -49,7 +55,7 @@ impl Floor {
                 caller.data_mut().result = at as usize..(at + len) as usize;
             })?;
             linker.func_wrap("wexec", "log_level", || 0)?;
-            let module = Module::from_binary(&engine, &std::fs::read(path)?)?;
+            let module = Module::from_binary(engine, &std::fs::read(path)?)?;
             linker.define_unknown_imports_as_traps(&module)?;
             linker.instantiate_pre(&module)
         };

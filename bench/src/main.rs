@@ -3,6 +3,7 @@
 //! `cargo xtask bench [SECTION...]` builds what it needs and runs it. Every result is checked.
 
 mod calls;
+mod chart;
 mod cluster;
 mod command_line;
 mod extism;
@@ -66,35 +67,57 @@ impl Bench {
 
 type Section = fn(&Bench) -> Result<()>;
 
-const SECTIONS: &[(&str, Section)] = &[
-    ("map", calls::map),
-    ("call", calls::call),
-    ("payload", calls::payload),
-    ("others", calls::others),
-    ("compute", workloads::compute),
-    ("init", workloads::init),
-    ("load", workloads::load),
-    ("scripts", scripts::all),
-    ("package", package::all),
-    ("team", workloads::team),
-    ("cli", command_line::run_and_map),
-    ("formats", command_line::formats),
-    ("supervision", supervision::all),
-    ("tenants", tenants::all),
-    ("scaling", scaling::all),
-    ("memory", command_line::memory),
-    ("cluster", cluster::all),
+/// The sections of each table.
+const TOPICS: &[(&str, &[(&str, Section)])] = &[
+    ("Plugins", &[("map", calls::map), ("call", calls::call), ("payload", calls::payload), ("others", calls::others)]),
+    (
+        "Work and growth",
+        &[
+            ("compute", workloads::compute),
+            ("init", workloads::init),
+            ("load", workloads::load),
+            ("team", workloads::team),
+            ("scaling", scaling::all),
+            ("supervision", supervision::all),
+        ],
+    ),
+    ("Scripts", &[("scripts", scripts::all)]),
+    ("Python", &[("package", package::all)]),
+    ("Tenants", &[("tenants", tenants::all)]),
+    (
+        "Command line",
+        &[
+            ("run", command_line::run),
+            ("lines", command_line::short_lines),
+            ("formats", command_line::formats),
+            ("judge", command_line::judge),
+            ("memory", command_line::memory),
+        ],
+    ),
+    ("Cluster", &[("cluster", cluster::all)]),
 ];
 
 fn main() -> Result<()> {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
-    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
+    let names: Vec<_> = TOPICS.iter().flat_map(|(_, sections)| *sections).map(|(name, _)| *name).collect();
     ensure!(wanted.iter().all(|name| names.contains(&name.as_str())), "the sections are {}", names.join(", "));
     let target =
         std::env::current_exe()?.ancestors().nth(2).context("the benchmark is not in a target folder")?.to_owned();
     let bench = Bench { cores: std::thread::available_parallelism()?.get(), target, folder: tempfile::tempdir()? };
-    println!("{} cores. Times are medians over interleaved rounds, with the quartiles.\n", bench.cores);
-    println!("| work | wexec | against | its figure | ratio | target |\n|---|---|---|---|---|---|");
-    let mut chosen = SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
-    chosen.try_for_each(|(name, section)| section(&bench).with_context(|| format!("in the section `{name}`")))
+    println!("{} cores. Times are medians over interleaved rounds, with the quartiles.", bench.cores);
+    for (topic, sections) in TOPICS {
+        let chosen = sections.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
+        for (index, (name, section)) in chosen.enumerate() {
+            if index == 0 {
+                println!(
+                    "\n## {topic}\n\n| work | wexec | against | its figure | ratio | target |\n|---|---|---|---|---|---|"
+                );
+            }
+            section(&bench).with_context(|| format!("in the section `{name}`"))?;
+        }
+    }
+    if wanted.is_empty() {
+        std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/performance.svg"), chart::draw()?)?;
+    }
+    Ok(())
 }

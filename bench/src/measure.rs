@@ -68,7 +68,8 @@ impl fmt::Display for Samples {
         let (unit, name) = units.unwrap_or((1e-6, "µs"));
         let [low, median, high] = [0.25, 0.5, 0.75].map(|quantile| self.at(quantile).as_secs_f64() / unit);
         let digits = if median < 10.0 { 2 } else { usize::from(median < 100.0) };
-        write!(f, "{median:.digits$} {name} ({low:.digits$}–{high:.digits$})")
+        write!(f, "{median:.digits$} {name}")?;
+        if self.0.len() > 1 { write!(f, " ({low:.digits$}–{high:.digits$})") } else { Ok(()) }
     }
 }
 
@@ -95,6 +96,7 @@ pub(crate) fn compare(work: &str, ours: &Samples, against: &str, theirs: &Sample
         Target::None => (format!("{time:.2}× the time"), String::new()),
     };
     println!("| {work} | {ours} | {against} | {theirs} | {ratio} | {target} |");
+    crate::chart::add(work, against, 1.0 / time);
 }
 
 /// A row without a contender. `target` says what was wanted, and whether it was met.

@@ -2,15 +2,13 @@
 
 use crate::Bench;
 use crate::calls::{bytes, echo_many, echoes};
-use crate::measure::{Samples, mebibytes, per_unit, proc_field, state};
+use crate::measure::{Samples, Target, compare, mebibytes, per_unit, proc_field, state};
 use anyhow::{Result, ensure};
-
 use std::time::Duration;
 use wexec::{Limits, Status};
 
 pub(crate) fn all(bench: &Bench) -> Result<()> {
     lateness(bench)?;
-
     idle(bench)
 }
 
@@ -26,16 +24,18 @@ fn lateness(bench: &Bench) -> Result<()> {
             );
             Ok(())
         });
-        took.map(|took| took.saturating_sub(timeout))
+        let slept = per_unit(1, || {
+            std::thread::sleep(timeout);
+            Ok(())
+        });
+        anyhow::Ok((took?.saturating_sub(timeout), slept?.saturating_sub(timeout)))
     };
     late(0)?;
-    let samples = Samples::new((0..500).map(late).collect::<Result<_>>()?);
-    let p99 = samples.at(0.99);
-    state(
-        "lateness of a timeout, as the caller sees it",
-        format!("{samples}, p99 {p99:.1?}"),
-        Some(("p99 ≤ 5 ms", p99.as_millis() < 5)),
-    );
+    let (ours, bare): (Vec<_>, Vec<_>) = (0..1500).map(late).collect::<Result<_>>()?;
+    let [ours, bare] = [ours, bare].map(Samples::new);
+    compare("lateness of a timeout, as the caller sees it", &ours, "`nanosleep`", &bare, Target::None);
+    let [ours, bare] = [ours, bare].map(|samples| Samples::new(vec![samples.at(0.99)]));
+    compare("  its p99", &ours, "`nanosleep`", &bare, Target::Time(2.0));
     Ok(())
 }
 

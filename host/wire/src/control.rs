@@ -6,7 +6,7 @@
 use crate::sys::memory::{Shareable, futex_wait, futex_wake};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use std::time::Duration;
 
 /// How far apart the oldest and the newest job that a worker holds can be.
@@ -15,6 +15,10 @@ pub const WINDOW: usize = 256;
 /// The size of the ring for guest output, in words.
 const RING: usize = 32 << 10;
 const WORD: usize = size_of::<u64>();
+/// The size of a place for a report, in words. The first has the job's number and the report's length.
+const POST: usize = 64;
+/// The longest report that can be posted.
+pub const MAX_POSTED: usize = (POST - 1) * WORD;
 
 /// Numbers the jobs that are offered to one worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -76,6 +80,13 @@ pub struct Control {
     ring_announced: AtomicU32,
     /// Records of guest output: a word with the job, the stream and the length, and then the bytes.
     ring: [AtomicU64; RING],
+    /// Goes up with each report that is posted.
+    pub posts: Counter,
+    /// Whether a thread of the host is polling, and will look at the posts before it stops.
+    is_polled: Counter,
+    /// Short reports, at their [`Seq`] modulo the window. Unlike the pipe, they cost neither side a system call, but they
+    /// wake nobody.
+    posted: [[AtomicU64; POST]; WINDOW],
 }
 
 // SAFETY: every field is an atomic integer, or made of them.
@@ -83,6 +94,17 @@ unsafe impl Shareable for Control {}
 
 fn claim_word(seq: Seq, claim: Claim) -> u64 {
     seq.0 << 2 | claim as u64
+}
+
+fn post_header(seq: Seq, len: usize) -> u64 {
+    seq.0 << 16 | len as u64
+}
+
+/// The last is filled up with zeros.
+fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let ((words, rest), mut last) = (bytes.as_chunks(), [0; WORD]);
+    last[..rest.len()].copy_from_slice(rest);
+    words.iter().copied().chain((!rest.is_empty()).then_some(last)).map(u64::from_le_bytes)
 }
 
 impl Control {
@@ -119,6 +141,29 @@ impl Control {
     /// Asks the worker to stop a job that it has started.
     pub fn cancel(&self, seq: Seq) {
         self.slot(seq).store(claim_word(seq, Claim::Cancelled), Release);
+    }
+
+    /// After unsetting this, the host has to look at the posts once more.
+    pub fn set_polled(&self, is_polled: bool) {
+        self.is_polled.0.store(is_polled.into(), Relaxed);
+        if !is_polled {
+            fence(SeqCst);
+        }
+    }
+
+    /// Takes the report of the job `seq`, if that has been posted.
+    pub fn take_posted(&self, seq: Seq) -> Option<Vec<u8>> {
+        let [header, words @ ..] = &self.posted[seq.0 as usize % WINDOW];
+        let found = header.load(Acquire);
+        let len = (found as u16 as usize).min(MAX_POSTED);
+        if len == 0 || found != post_header(seq, len) {
+            return None;
+        }
+        let words: Vec<_> = words[..len.div_ceil(WORD)].iter().map(|word| word.load(Relaxed).to_le_bytes()).collect();
+        let mut report = words.into_flattened();
+        report.truncate(len);
+        // The worker may be taking it back.
+        (header.swap(0, AcqRel) == found).then_some(report)
     }
 
     /// Takes what the job `seq` has printed out of the ring.
@@ -168,6 +213,27 @@ impl Control {
         self.slot(seq).load(Relaxed) == claim_word(seq, Claim::Cancelled)
     }
 
+    /// Posts the report of the job `seq`, which is at most [`MAX_POSTED`] long.
+    pub fn post(&self, seq: Seq, report: &[u8]) {
+        let [header, words @ ..] = &self.posted[seq.0 as usize % WINDOW];
+        for (word, bytes) in words.iter().zip(words_of(report)) {
+            word.store(bytes, Relaxed);
+        }
+        header.store(post_header(seq, report.len()), Release);
+        self.posts.add(1);
+    }
+
+    /// Whether the host may be polling. This is only a hint.
+    pub fn seems_polled(&self) -> bool {
+        self.is_polled.get() != 0
+    }
+
+    /// Takes a report back, unless the host has it or is sure to see it. Returns whether it did.
+    pub fn retract(&self, seq: Seq) -> bool {
+        fence(SeqCst);
+        !self.seems_polled() && self.posted[seq.0 as usize % WINDOW][0].swap(0, AcqRel) != 0
+    }
+
     /// Puts as much of `bytes` in the ring as fits, and returns how much that was.
     pub fn print(&self, seq: Seq, stream: Stdio, bytes: &[u8]) -> usize {
         let start = self.ring_written.load(Relaxed);
@@ -177,11 +243,9 @@ impl Control {
             return 0;
         }
         self.ring_word(start).store(seq.0 << 32 | (bytes.len() as u64) << 1 | stream as u64, Relaxed);
-        let ((words, rest), mut last) = (bytes.as_chunks(), [0; WORD]);
-        last[..rest.len()].copy_from_slice(rest);
         let mut at = start.wrapping_add(1);
-        for &word in words.iter().chain((!rest.is_empty()).then_some(&last)) {
-            self.ring_word(at).store(u64::from_le_bytes(word), Relaxed);
+        for word in words_of(bytes) {
+            self.ring_word(at).store(word, Relaxed);
             at = at.wrapping_add(1);
         }
         self.ring_written.store(at, Release);

@@ -3,13 +3,14 @@
 //! Both halves keep their place across short counts and `WouldBlock`, so they serve blocking and non-blocking
 //! descriptors alike.
 
+use crate::sys::memory::prefer_huge_pages;
 use bytes::{Buf, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Write};
 
-const PREFIX: usize = size_of::<u32>();
+pub const PREFIX: usize = size_of::<u32>();
 /// How much is read at once when the size of what comes is not known.
 const READ_AHEAD: usize = 64 << 10;
 /// Bulk up to this size is copied next to its message, which is cheaper than another slice to write.
@@ -77,19 +78,32 @@ impl Decoder {
         bounds: Bounds,
     ) -> Result<Option<M>, FrameError> {
         loop {
-            self.buffered_bulk(usize::MAX);
-            if self.bulk_left == 0
-                && let Some(message) = self.parse(bounds)?
-            {
+            if let Some(message) = self.buffered_message(bounds)? {
                 return Ok(Some(message));
             }
-            self.buffer.drain(..std::mem::take(&mut self.taken));
-            // Doubling keeps the repeated parsing of a long message linear.
-            let most = READ_AHEAD.max(self.buffer.len());
-            if !read(source, &mut self.buffer, most, &mut self.received)? {
+            if !self.read_more(source)? {
                 return Ok(None);
             }
         }
+    }
+
+    /// Returns the next message if all of it has been read.
+    pub fn buffered_message<M: DeserializeOwned>(&mut self, bounds: Bounds) -> Result<Option<M>, FrameError> {
+        self.buffered_bulk(usize::MAX);
+        if self.bulk_left == 0 { self.parse(bounds) } else { Ok(None) }
+    }
+
+    /// Reads once, towards the next message. Returns `false` if `source` would block.
+    pub fn read_more(&mut self, source: &mut impl Source) -> Result<bool, FrameError> {
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        // Doubling keeps the repeated parsing of a long message linear.
+        let most = READ_AHEAD.max(self.buffer.len());
+        read(source, &mut self.buffer, most, &mut self.received)
+    }
+
+    /// Whether some of a later frame has been read already.
+    pub fn has_read_ahead(&self) -> bool {
+        self.buffer.len() - self.taken > self.bulk_left
     }
 
     fn parse<M: DeserializeOwned>(&mut self, bounds: Bounds) -> Result<Option<M>, FrameError> {
@@ -135,7 +149,10 @@ impl Decoder {
     /// Returns the rest of the last message's bulk, or `None` if `source` would block first.
     pub fn bulk(&mut self, source: &mut impl Source) -> Result<Option<Vec<u8>>, FrameError> {
         let mut gathered = std::mem::take(&mut self.gathered);
-        gathered.try_reserve_exact(self.bulk_left).map_err(|_| FrameError::TooLong(self.bulk_left))?;
+        if gathered.capacity() == 0 {
+            gathered.try_reserve_exact(self.bulk_left).map_err(|_| FrameError::TooLong(self.bulk_left))?;
+            prefer_huge_pages(gathered.spare_capacity_mut());
+        }
         gathered.extend_from_slice(self.buffered_bulk(usize::MAX));
         while self.bulk_left > 0 {
             let before = gathered.len();
@@ -159,6 +176,13 @@ impl Decoder {
         self.bulk_left -= tail.len();
         source.read_exact(tail)
     }
+}
+
+/// Splits a frame without its prefix into its message and its bulk.
+pub fn split<M: DeserializeOwned>(mut body: Vec<u8>) -> Result<(M, Vec<u8>), FrameError> {
+    let (message, bulk) = postcard::take_from_bytes(&body).map_err(|_| FrameError::Malformed)?;
+    body.drain(..body.len() - bulk.len());
+    Ok((message, body))
 }
 
 /// Reads once. Returns `false` if that would block.

@@ -223,7 +223,7 @@ fn report(
     if retires {
         resources.link.send(&FromWorker::Retiring, [&[]; 2]);
     }
-    resources.link.send(&FromWorker::Done(Report { seq: order.seq, verdict, usage, attachments }), [result, &contents]);
+    resources.link.report(Report { seq: order.seq, verdict, usage, attachments }, [result, &contents]);
     if retires {
         exit_now(0);
     }

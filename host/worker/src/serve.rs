@@ -14,9 +14,7 @@ use std::io;
 use std::os::fd::AsFd;
 use wexec_wire::REPLIES_FD;
 use wexec_wire::frame::{Decoder, FrameError};
-use wexec_wire::message::{
-    Extras, Failure, FromWorker, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup,
-};
+use wexec_wire::message::{Extras, Failure, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup};
 use wexec_wire::sys::fd;
 use wexec_wire::sys::memory::{Footprint, Shared};
 use wexec_wire::text::clip;
@@ -107,7 +105,7 @@ impl Worker {
                         Err(failure) => {
                             let (verdict, usage) = (Err(failure.clone()), Measures::default());
                             let report = Report { seq: order.seq, verdict, usage, attachments: None };
-                            link.send(&FromWorker::Done(report), [&[]; 2]);
+                            link.report(report, [&[]; 2]);
                         }
                     }
                 }

@@ -74,7 +74,15 @@ impl Intake {
     /// Returns whether it took the job. If not, it takes no more.
     pub(super) fn send(&mut self, ticket: Ticket, job: Result<JobSpec, JobError>) -> bool {
         match self {
-            Self::Pool(intake) => intake.send(ticket, job).is_ok(),
+            Self::Pool(intake) => {
+                // A line of a batch may take a while to read, since it names its module.
+                let may_wait = ticket.record.is_followed && ticket.module.is_none();
+                let is_taken = intake.send(ticket, job).is_ok();
+                if !may_wait || !is_taken {
+                    intake.flush();
+                }
+                is_taken
+            }
             Self::Cluster(sender) => sender.send(ticket, job),
         }
     }

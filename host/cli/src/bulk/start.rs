@@ -96,7 +96,9 @@ fn all(mut records: Records) -> impl Iterator<Item = Result<Record, String>> {
 
 fn only(records: Records, wanted: RangeSet<u64>) -> impl Iterator<Item = Result<Record, String>> {
     let count = journal::count(&wanted) as usize;
-    all(records).filter(move |record| record.as_ref().map_or(true, |record| wanted.contains(&record.index))).take(count)
+    let wanted = all(records).filter(move |record| record.as_ref().map_or(true, |it| wanted.contains(&it.index)));
+    // The next that is wanted may be far off.
+    wanted.take(count).map(|record| Ok(Record { is_followed: false, ..record? }))
 }
 
 /// What stands of the drafts that an interrupted run has left. They are of no use if anything has changed since.
@@ -145,12 +147,12 @@ fn verify(
     for _ in 0..history.done.last().map_or(0, |range| range.end) {
         let record = records.next()?.ok_or("the input has changed: it is shorter than what was already consumed")?;
         if !history.done.contains(&record.index) {
-            skipped.push(record);
+            skipped.push(Record { is_followed: false, ..record });
             continue;
         }
         sum = sum.wrapping_add(journal::fingerprint(&record));
         if to_hold.contains(&record.index) {
-            held.push(record);
+            held.push(Record { is_followed: false, ..record });
         }
     }
     if sum == history.last.input {

@@ -103,6 +103,12 @@ impl Text {
         if self.consumed >= self.horizon { Ok(&[]) } else { self.reader.fill_buf() }
     }
 
+    /// Whether a whole line that is not blank has been read ahead.
+    pub(super) fn has_line(&self) -> bool {
+        let buffer = self.reader.buffer();
+        buffer.first().is_some_and(u8::is_ascii_graphic) && memchr::memchr(b'\n', buffer).is_some()
+    }
+
     pub(super) fn consume(&mut self, count: usize) {
         self.reader.consume(count);
         self.consumed += count as u64;

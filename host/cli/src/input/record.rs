@@ -52,6 +52,8 @@ pub(crate) struct Record {
     pub(crate) index: u64,
     pub(crate) place: Place,
     pub(crate) body: Body,
+    /// Whether the next record can be read without waiting for whoever writes the input.
+    pub(crate) is_followed: bool,
 }
 
 pub(crate) enum Body {

@@ -126,8 +126,15 @@ impl Records {
             self.index += 1;
             self.reading.position.store(position, Relaxed);
             self.reading.records.store(self.index, Relaxed);
-            Record { index: self.index - 1, place, body }
+            Record { index: self.index - 1, place, body, is_followed: self.is_next_ready() }
         }))
+    }
+
+    fn is_next_ready(&self) -> bool {
+        self.current.as_ref().is_some_and(|input| {
+            let is_lines = matches!(input.origin.format, Format::Text | Format::JsonLines);
+            self.reading.has_size() || is_lines && input.text.has_line()
+        })
     }
 
     fn next_in_inputs(&mut self) -> Result<Option<(Place, Body, u64)>, String> {

@@ -207,7 +207,7 @@ impl PoolBuilder {
             max_idle_bytes: memory / 4,
             jobs_per_worker: self.jobs_per_worker,
             // Each mapped module holds one of the worker's descriptors.
-            max_loaded: (descriptors / 8).clamp(1, 128) as usize,
+            max_loaded: (descriptors / 8).clamp(1, 512) as usize,
             idle_timeout: self.idle_timeout,
         })
     }

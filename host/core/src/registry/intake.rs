@@ -5,17 +5,21 @@ use super::{Key, NotRun, Registry, Resolved, is_passing, not_run};
 use crate::api::Jobs;
 use crate::spec::{JobError, JobSpec, PoolError, Target};
 use crate::submit::Window;
-use crate::supervisor::JobId;
+use crate::supervisor::{JobId, Order};
 use crate::sync::lock;
 use futures_util::future::select;
 use std::collections::{HashMap, VecDeque};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
 use std::time::Duration;
 use tokio::sync::Semaphore;
 use tracing::Span;
 
+/// How many jobs are submitted together, if each is no larger than this. That takes one write for each worker.
+const MAX_GATHERED: usize = 64;
+const SMALL_JOB: usize = 4 << 10;
 /// How many plugins of one stream may be loading.
 const MAX_LOADS: usize = 32;
 /// After a load has failed this often in a row for a reason that may pass, the jobs that are waiting share its error.
@@ -29,6 +33,9 @@ pub struct Intake<T: Send + 'static> {
     loads: Loads<T>,
     /// Jobs in a row that share their target cost no lookup.
     last: Option<(Arc<Target>, Resolved)>,
+    /// Jobs that have their places, and are submitted together.
+    #[expect(clippy::vec_box, reason = "the supervisor takes them as boxes")]
+    gathered: Vec<Box<Order>>,
 }
 
 /// A job whose plugin is loading, and the span in which it was sent.
@@ -53,6 +60,7 @@ impl<T: Send + 'static> Intake<T> {
             jobs,
             loads: Loads(Arc::new(Shared { registry, window, waiting: Mutex::default(), places })),
             last: None,
+            gathered: Vec::new(),
         }
     }
 
@@ -62,12 +70,16 @@ impl<T: Send + 'static> Intake<T> {
     }
 
     /// Sends a job, or takes a place for its failure. It blocks as [`Jobs::send`] does, but not for a load.
+    /// The job may wait for the next ones, until [`Intake::flush`].
     ///
     /// # Errors
     ///
     /// As [`Jobs::send`].
     pub fn send(&mut self, tag: T, job: Result<JobSpec, JobError>) -> Result<(), PoolError> {
-        self.jobs.wait_for_room()?;
+        if self.jobs.window.poll_room(&Context::from_waker(Waker::noop()))?.is_pending() {
+            self.flush();
+            self.jobs.wait_for_room()?;
+        }
         self.admit(tag, job);
         Ok(())
     }
@@ -78,12 +90,34 @@ impl<T: Send + 'static> Intake<T> {
     ///
     /// As [`Jobs::send_async`].
     pub async fn send_async(&mut self, tag: T, job: Result<JobSpec, JobError>) -> Result<(), PoolError> {
-        poll_fn(|context| self.jobs.window.poll_room(context)).await?;
+        let poll_room = |context: &mut Context<'_>| {
+            let room = self.jobs.window.poll_room(context);
+            if room.is_pending() {
+                self.flush();
+            }
+            room
+        };
+        poll_fn(poll_room).await?;
         self.admit(tag, job);
         Ok(())
     }
 
+    /// Submits the jobs that are waiting for others.
+    pub fn flush(&mut self) {
+        if !self.gathered.is_empty() {
+            self.jobs.window.submit(self.gathered.drain(..));
+        }
+    }
+
     fn admit(&mut self, tag: T, job: Result<JobSpec, JobError>) {
+        let is_small = job.as_ref().is_ok_and(|job| job.weight() <= SMALL_JOB);
+        self.gather(tag, job);
+        if !is_small || self.gathered.len() >= MAX_GATHERED {
+            self.flush();
+        }
+    }
+
+    fn gather(&mut self, tag: T, job: Result<JobSpec, JobError>) {
         let (shared, window) = (&self.loads.0, &self.jobs.window);
         let job = match job {
             Ok(job) => job,
@@ -93,7 +127,11 @@ impl<T: Send + 'static> Intake<T> {
             Some((_, resolved)) => Ok(resolved),
             None => match shared.find(&job.target) {
                 Some(resolved) => resolved,
-                None => return shared.postpone(tag, job),
+                None => {
+                    // Those that came earlier start earlier.
+                    window.submit(self.gathered.drain(..));
+                    return shared.postpone(tag, job);
+                }
             },
         };
         let described = resolved.and_then(|resolved| {
@@ -101,9 +139,15 @@ impl<T: Send + 'static> Intake<T> {
             resolved.describe(target, job.input).map_err(not_run)
         });
         match described {
-            Ok(job) => window.submit(window.admit(tag, job.draft)),
+            Ok(job) => self.gathered.extend(window.admit(tag, job.draft)),
             Err(outcome) => window.admit_ended(tag, *outcome),
         }
+    }
+}
+
+impl<T: Send + 'static> Drop for Intake<T> {
+    fn drop(&mut self) {
+        self.flush();
     }
 }
 

@@ -146,12 +146,12 @@ impl<T: Send + 'static> Window<T> {
     }
 
     /// Submits what has been admitted.
-    pub(crate) fn submit(&self, order: Option<Box<Order>>) {
-        let id = order.as_ref().map(|order| order.id);
-        self.supervisor.submit(order);
+    pub(crate) fn submit(&self, orders: impl IntoIterator<Item = Box<Order>>) {
+        let mut ids = Vec::new();
+        self.supervisor.submit(orders.into_iter().inspect(|order| ids.push(order.id)));
         // The reader may have gone since there was room.
         if !lock(&self.contents).has_reader {
-            self.supervisor.cancel(id.as_slice());
+            self.supervisor.cancel(&ids);
             self.abandon();
         }
     }

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use wexec_wire::message::{CodeSettings, Description};
+use wexec_wire::sys::fd;
 use wexec_wire::sys::memory::sealed_file;
 
 /// How many small artifacts in a process hold a descriptor. Workers share the pages of those that do.
-const MAX_OPEN: usize = 32;
+static MAX_OPEN: LazyLock<usize> = LazyLock::new(|| (fd::limit() / 32).clamp(32, 1024) as usize);
 /// From this size on, an artifact is too large to copy whenever a worker needs it.
 const LARGE: usize = 8 << 20;
 
@@ -35,7 +37,7 @@ impl Artifact {
         len: usize,
         mut fill: impl FnMut(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Self> {
-        let may_open = len >= LARGE || len > 0 && OPEN.load(Ordering::Relaxed) < MAX_OPEN;
+        let may_open = len >= LARGE || len > 0 && OPEN.load(Ordering::Relaxed) < *MAX_OPEN;
         let code = match may_open.then(|| sealed_file(|file| fill(file))) {
             Some(Ok(file)) => {
                 OPEN.fetch_add(1, Ordering::Relaxed);

@@ -16,7 +16,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use wexec_wire::control::{Control, Seq, Stdio};
-use wexec_wire::frame::{Bounds, FrameError, MAX_BULK, Outbox};
+use wexec_wire::frame::{self, Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
 use wexec_wire::message::{RuntimeSettings, ToWorker, WorkerSetup};
 use wexec_wire::sys::fd::QuietSocket;
@@ -53,6 +53,10 @@ pub(super) struct Channel {
     partial: Option<FromWorker>,
     /// The length of the handshake, once it has been read. The worker's counter leaves it out.
     handshake_len: Option<u64>,
+    /// The worker's count of posts when they were last looked at, and how many have been taken.
+    posts_seen: u64,
+    posts_taken: u64,
+    is_polled: bool,
     is_killed: bool,
     armed: [bool; 4],
     /// After `connection`, so that the process is gone before this is removed.
@@ -169,6 +173,9 @@ impl Channel {
             descriptor_socket,
             partial: None,
             handshake_len: None,
+            posts_seen: 0,
+            posts_taken: 0,
+            is_polled: false,
             is_killed: false,
             armed: [false; 4],
             scratch,
@@ -343,13 +350,37 @@ impl Channel {
     }
 
     /// How much the worker says it has written that has not been read.
-    pub(super) fn unread(&self) -> u64 {
+    fn unread(&self) -> u64 {
         self.control.sent_to_host.get().saturating_sub(self.received() - self.handshake_len.unwrap_or(0))
+    }
+
+    /// Whether the worker says that it has written or posted something new.
+    pub(super) fn has_news(&self) -> bool {
+        self.unread() > 0 || self.control.posts.get() != self.posts_seen
+    }
+
+    /// To be called before frames are received.
+    pub(super) fn note_posts(&mut self) {
+        self.posts_seen = self.control.posts.get();
+    }
+
+    /// Goes up with all that is taken from the worker.
+    pub(super) fn progress(&self) -> u64 {
+        self.received() + self.posts_taken
+    }
+
+    /// Tells the worker whether it has to wake the host for a report. Returns whether that has changed.
+    pub(super) fn set_polled(&mut self, is_polled: bool) -> bool {
+        let has_changed = std::mem::replace(&mut self.is_polled, is_polled) != is_polled;
+        if has_changed {
+            self.control.set_polled(is_polled);
+        }
+        has_changed
     }
 
     /// Whether there is anything to read or write.
     pub(super) fn has_traffic(&self) -> bool {
-        self.is_open() && (self.unread() > 0 || !self.connection.outbox.is_empty() || !self.replies.is_empty())
+        self.is_open() && (self.has_news() || !self.connection.outbox.is_empty() || !self.replies.is_empty())
     }
 
     /// Whether a long frame is on its way, in either direction.
@@ -362,22 +393,31 @@ impl Channel {
         self.armed[Port::Exit as usize] && (self.is_killed || self.is_open() && !self.is_transferring())
     }
 
-    /// Returns the next whole frame. It has to be about `order`, whose limits bound it.
+    /// Returns the next whole frame. It has to be about `job`, whose limits bound it.
     pub(super) fn receive(
         &mut self,
-        order: Option<&Order>,
+        job: Option<(&Order, Seq)>,
         reading: &mut Reading,
     ) -> Result<Option<(FromWorker, Vec<u8>)>, FrameError> {
+        let order = job.map(|(order, _)| order);
         let bulk = order.map_or(0, Order::max_bulk_back);
         let bounds = Bounds { message: 5 * MAX_TEXT + order.map_or(0, Order::max_paths_back), bulk };
         let expected = (*reading == Reading::Counted).then(|| self.unread());
         let connection = &mut self.connection;
         let (mut source, before) = (Rationed::new(&connection.output, expected), connection.decoder.received());
-        if self.partial.is_none() {
-            self.partial = connection.decoder.message(&mut source, bounds)?;
-            if self.partial.as_ref().is_some_and(|message| connection.decoder.bulk_left() > protocol::max_bulk(message))
-            {
-                return Err(FrameError::TooLong(connection.decoder.bulk_left()));
+        while self.partial.is_none() {
+            // After each read, since what that brought may be about the job after one that has just been posted.
+            if let Some(posted) = job.and_then(|(_, seq)| self.control.take_posted(seq)) {
+                self.posts_taken += 1;
+                return frame::split(posted).map(Some);
+            }
+            self.partial = connection.decoder.buffered_message(bounds)?;
+            match &self.partial {
+                Some(message) if connection.decoder.bulk_left() > protocol::max_bulk(message) => {
+                    return Err(FrameError::TooLong(connection.decoder.bulk_left()));
+                }
+                None if !connection.decoder.read_more(&mut source)? => break,
+                _ => {}
             }
         }
         let bulk = if self.partial.is_some() { connection.decoder.bulk(&mut source)? } else { None };

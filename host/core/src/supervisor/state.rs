@@ -121,8 +121,9 @@ impl State {
         self.carry_out_plan();
         let (mut has_written, is_awaited) = (false, self.waiters.sleeping > 0 || self.jobs.has_unattended());
         self.channels.leave_quiet(|channel| {
-            has_written |= channel.flush();
             let has_jobs = self.scheduler.held(channel.id).next().is_some();
+            channel.set_polled(self.waiters.polling > 0 && has_jobs);
+            has_written |= channel.flush();
             channel.arm(poller, self.waiters.polling == 0 && has_jobs, is_awaited);
             !has_jobs && channel.is_quiet()
         });
@@ -359,6 +360,18 @@ impl State {
         &mut self.waiters
     }
 
+    /// Workers that have posted a report meanwhile rely on the last thread that polls to take it.
+    pub(super) fn stop_polling(&mut self) {
+        self.waiters.polling -= 1;
+        let mut was_polled = false;
+        for index in (0..self.channels.attended().len()).filter(|_| self.waiters.polling == 0) {
+            was_polled |= self.channels[index].set_polled(false);
+        }
+        if was_polled {
+            self.read_all();
+        }
+    }
+
     pub(super) fn has_traffic(&self) -> bool {
         self.channels.attended().iter().any(Channel::has_traffic)
     }
@@ -407,16 +420,17 @@ impl State {
     pub(super) fn read_all(&mut self) -> bool {
         let mut has_read = false;
         for index in 0..self.channels.attended().len() {
-            if self.channels[index].is_open() && self.channels[index].unread() > 0 {
+            if self.channels[index].is_open() && self.channels[index].has_news() {
                 has_read |= self.read(index, Reading::Counted);
             }
         }
         has_read
     }
 
-    /// Returns whether any bytes came.
+    /// Returns whether anything came.
     fn read(&mut self, index: usize, reading: Reading) -> bool {
-        let before = self.channels[index].received();
+        let before = self.channels[index].progress();
+        self.channels[index].note_posts();
         if self.phase(index) == Phase::Starting {
             self.read_handshake(index);
         }
@@ -425,7 +439,7 @@ impl State {
         }
         // Once, however often the worker has asked.
         self.make_room(index);
-        self.channels[index].received() > before
+        self.channels[index].progress() > before
     }
 
     fn read_handshake(&mut self, index: usize) {
@@ -449,8 +463,8 @@ impl State {
             if self.phase(index) != Phase::Serving {
                 break;
             }
-            let order = self.first_job(index).and_then(|(job, _)| self.jobs.get(job)).map(|pending| &*pending.order);
-            match self.channels[index].receive(order, &mut reading) {
+            let job = self.first_job(index).and_then(|(job, seq)| Some((&*self.jobs.get(job)?.order, seq)));
+            match self.channels[index].receive(job, &mut reading) {
                 Ok(Some((message, bulk))) => self.accept(index, message, bulk)?,
                 Ok(None) => break,
                 // Its jobs wait to hear how it ended.

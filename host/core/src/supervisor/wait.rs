@@ -67,7 +67,7 @@ impl Waiting<'_> {
     fn stop_polling(&mut self) {
         self.is_polling = false;
         self.supervisor.with(|state| {
-            state.waiters().polling -= 1;
+            state.stop_polling();
             state.waiters().sleeping += 1;
         });
     }
@@ -77,7 +77,7 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         self.supervisor.unless_inherited(|state| {
             if self.is_polling {
-                state.waiters().polling -= 1;
+                state.stop_polling();
             } else {
                 state.waiters().sleeping -= 1;
             }

@@ -8,6 +8,7 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use nix::sys::time::TimeSpec;
 use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::os::unix::fs::FileExt;
@@ -108,6 +109,17 @@ pub fn discard(memory: &mut [u8]) {
     let len = aligned.len() - aligned.len() % page_size();
     // SAFETY: these whole pages are exclusively borrowed and stay mapped, and any bytes are valid in them.
     let _ = unsafe { mman::madvise(NonNull::from(aligned).cast(), len, MmapAdvise::MADV_DONTNEED) };
+}
+
+/// Asks for huge pages in a buffer that is about to be filled, if it is large. The allocator maps such a buffer afresh,
+/// and a fault for each small page costs several times what copying into it does.
+pub fn prefer_huge_pages(buffer: &mut [MaybeUninit<u8>]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = buffer.as_ptr().align_offset(HUGE_PAGE);
+    let Some(aligned) = buffer.get_mut(skipped..).filter(|aligned| aligned.len() >= 4 * HUGE_PAGE) else { return };
+    let len = aligned.len() - aligned.len() % HUGE_PAGE;
+    // SAFETY: these pages are exclusively borrowed, and the advice changes none of their contents.
+    let _ = unsafe { mman::madvise(NonNull::from(aligned).cast(), len, MmapAdvise::MADV_HUGEPAGE) };
 }
 
 /// The limit that `ulimit -v` sets, in bytes.
