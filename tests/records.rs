@@ -75,7 +75,13 @@ fn failed_rows_are_ready_to_run_again() {
     write(&folder, "b.csv", "x,label\n1,a\n");
     write(&folder, "c.csv", "label,x\nb,2\n3\n");
     map_in(&folder, "point", "b.csv c.csv --failed mixed").finish().exits(1);
-    assert_eq!(read(&folder, "mixed"), "{\"x\":\"1\",\"label\":\"a\"}\n{\"label\":\"b\",\"x\":\"2\"}\n\"3\"\n");
+    assert_eq!(read(&folder, "mixed"), "{\"x\":\"1\",\"label\":\"a\"}\n{\"label\":\"b\",\"x\":\"2\"}\n3\n");
+    write(&folder, "empty.csv", "");
+    write(&folder, "bars.csv", "sep=|\nx|label\nno|a\n");
+    for (name, kept) in [("f.csv", "sep=|\nx|label\nno|a\n"), ("f.jsonl", "{\"x\":\"no\",\"label\":\"a\"}\n")] {
+        map_in(&folder, "point", &format!("empty.csv bars.csv --types x=number --failed {name}")).finish().exits(1);
+        assert_eq!(read(&folder, name), kept);
+    }
 }
 
 #[test]

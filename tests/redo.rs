@@ -78,6 +78,20 @@ fn the_module_may_have_changed_but_not_the_input_or_the_shape_of_lines() {
 }
 
 #[test]
+fn a_higher_input_limit_or_an_encoding_may_be_the_mend() {
+    let folder = folder();
+    write(&folder, "in.csv", [&b"k\r\na\r\n\xe9\r\n"[..], &[b'x'; 50], b"\r\nb\r\n"].concat());
+    let run = |flags: &str| {
+        map_in(&folder, "value", &format!("in.csv --values --output-format csv -o out.csv {flags}")).finish()
+    };
+    run("--max-input 20").exits(1);
+    run("--redo-failed").exits(1);
+    run("--redo-failed --encoding latin1").exits(0);
+    run("--resume --encoding latin1").exits(0);
+    assert_eq!(read(&folder, "out.csv"), format!("k\na\né\n{}\nb\n", "x".repeat(50)));
+}
+
+#[test]
 fn a_kill_at_any_moment_loses_nothing() {
     let (folder, mut random) = (prepare(14_000), Random(18));
     let len = |name: &str| folder.path().join(name).metadata().map_or(0, |file| file.len());

@@ -1,10 +1,12 @@
 //! A client's run on the server: publishes chunks, takes in outcomes, and notices when nothing can happen.
 
-use crate::chunks::Chunks;
+use crate::chunks::{Chunks, Open};
 use crate::client::Run;
 use crate::machines::ping;
 use crate::message::format1;
-use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, REFUSAL_HEADER, Refusal, VERSION_HEADER, header};
+use crate::message::{
+    self, CHUNK_HEADER, COPY_HEADER, FORMAT, FORMAT_HEADER, REFUSAL_HEADER, Refusal, VERSION_HEADER, header,
+};
 use crate::store::{MAX_AGE, Outgoing, Store, jobs_subject, module_object, outcomes_subject};
 use crate::trouble::{is_missing, is_no_room};
 use crate::{Error, Result, unique_name};
@@ -108,6 +110,7 @@ impl Dispatch {
         let _ = store.outcomes.delete_consumer(run).await;
         join_all(chunks.open().filter_map(|open| open.copy.as_ref()).map(|copy| store.withdraw(copy))).await;
         store.delete_outcomes(run).await;
+        store.objects.clean_up().await;
         let _ = store.client.flush().await;
     }
 
@@ -245,7 +248,7 @@ impl Dispatch {
         };
         match self.keep_trying(send).await? {
             Ok(copy) => {
-                self.modules.extend(modules.iter().map(|&(&digest, _)| (digest, Instant::now())));
+                self.modules.extend(modules.iter().map(|&(&digest, _)| (digest, copy.sent)));
                 open.copy = Some(copy);
             }
             Err(error) => {
@@ -274,19 +277,11 @@ impl Dispatch {
             Some((word, why)) if word == Refusal::Lost.word() => {
                 chunks.fail(chunk, &JobError::Crashed(escape_line(why)))
             }
-            Some((word, why)) if word == Refusal::Missing.word() => match chunks.get(chunk) {
-                // It has been taken back.
-                Some(open) if open.copy.is_none() => {}
-                Some(open) if open.misses < MAX_MISSES => {
-                    (open.copy, open.misses) = (None, open.misses + 1);
-                    // What is left of a module would pass for all of it.
-                    for digest in open.modules.keys().filter(|&&digest| why.contains(&module_object(digest))) {
-                        self.modules.remove(digest);
-                        self.store.objects.delete(&module_object(*digest)).await;
-                    }
+            Some((word, why)) if word == Refusal::Missing.word() => {
+                if !self.send_again(chunks.get(chunk), field(COPY_HEADER), why).await {
+                    chunks.fail(chunk, &unreadable(why));
                 }
-                _ => chunks.fail(chunk, &unreadable(why)),
-            },
+            }
             Some((_, why)) if is_first_release => chunks.fail(chunk, &unreadable(&format!("{why}; {UPGRADE}"))),
             Some((_, why)) => chunks.fail(chunk, &unreadable(why)),
             None if field(FORMAT_HEADER) != FORMAT => {
@@ -310,6 +305,27 @@ impl Dispatch {
         let _ = message.ack().await;
         self.store.discard_body(message).await;
         Ok(())
+    }
+
+    /// A machine has found a part of the message `copy` missing. Returns `false` if that has happened too often.
+    async fn send_again(&mut self, open: Option<&mut Open>, copy: &str, why: &str) -> bool {
+        // Any other copy has been taken back.
+        let Some((open, sent)) = open.and_then(|open| open.copy.take_if(|it| it.id == copy).map(|it| (open, it.sent)))
+        else {
+            return true;
+        };
+        let module = open.modules.keys().find(|&&digest| why.contains(&module_object(digest)));
+        if module.is_some_and(|digest| self.modules.get(digest).is_none_or(|&stored| stored > sent)) {
+            // Another chunk has missed it first.
+            return true;
+        }
+        if let Some(digest) = module {
+            // What is left of it would pass for all of it.
+            self.modules.remove(digest);
+            self.store.objects.delete(&module_object(*digest)).await;
+        }
+        open.misses += 1;
+        open.misses <= MAX_MISSES
     }
 
     /// Nothing has arrived for a while. The jobs may be slow, or nobody may be serving, or the store may be full, or the

@@ -2,13 +2,11 @@
 
 use crate::NOTICE;
 use async_nats::{Event, ServerError};
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use tokio::sync::watch;
 
-/// The requests that only clean up. What they would remove also expires.
-const CLEAN_UP: [&str; 2] = [".DELETE.", ".MSG.GET.WEXEC_OUTCOMES"];
+/// Part of the subjects that only clean up. What they would remove also expires.
+const CLEAN_UP: &str = ".DELETE.";
 
 /// The state of a connection, and of the machine that serves on it.
 #[derive(Default)]
@@ -19,7 +17,7 @@ pub struct Health {
     pub(crate) is_taking_jobs: AtomicBool,
     /// The server's words, once it has refused a subject that is needed.
     denial: watch::Sender<Option<String>>,
-    warned_of: Mutex<HashSet<&'static str>>,
+    has_warned: AtomicBool,
 }
 
 impl Health {
@@ -58,12 +56,10 @@ impl Health {
                 let why = format!(
                     "{name} refused a subject that wexec needs: {text}; the manual's page on clusters lists them all"
                 );
-                match CLEAN_UP.into_iter().find(|part| text.contains(part)) {
-                    None => drop(self.denial.send_replace(Some(why))),
-                    Some(part) if self.warned_of.lock().unwrap_or_else(PoisonError::into_inner).insert(part) => {
-                        tracing::warn!("{why}");
-                    }
-                    Some(_) => {}
+                if !text.contains(CLEAN_UP) {
+                    self.denial.send_replace(Some(why));
+                } else if !self.has_warned.swap(true, Relaxed) {
+                    tracing::warn!("{why}");
                 }
             }
             _ => {}

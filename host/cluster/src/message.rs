@@ -16,6 +16,8 @@ pub(crate) const FORMAT_HEADER: &str = "Wexec-Format";
 pub(crate) const VERSION_HEADER: &str = "Wexec-Version";
 /// In the answer to a ping, a [`Machine`](crate::Machine) as JSON.
 pub(crate) const MACHINE_HEADER: &str = "Wexec-Machine";
+/// In an answer, the id of the message that brought the chunk. The first release does not send it.
+pub(crate) const COPY_HEADER: &str = "Wexec-Copy";
 /// The number of a chunk within its run.
 pub(crate) const CHUNK_HEADER: &str = "Wexec-Chunk";
 /// Names the object that holds the body, if that is too large for a message.

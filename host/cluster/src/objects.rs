@@ -13,6 +13,7 @@ use base64::prelude::{BASE64_URL_SAFE, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 pub(crate) const STREAM: &str = "OBJ_wexec";
@@ -50,11 +51,47 @@ struct Info {
 }
 
 pub(crate) struct Objects {
-    pub(crate) context: Context,
+    context: Context,
     pub(crate) stream: Stream,
+    /// Uploads that have failed or been dropped, and whose pieces may still be there.
+    abandoned: Mutex<Vec<Info>>,
+}
+
+/// Dropping it while it has its description abandons it.
+struct Upload<'a>(&'a Objects, Option<Info>);
+
+impl Drop for Upload<'_> {
+    fn drop(&mut self) {
+        self.0.abandoned().extend(self.1.take());
+    }
 }
 
 impl Objects {
+    pub(crate) fn new(context: Context, stream: Stream) -> Self {
+        Self { context, stream, abandoned: Mutex::default() }
+    }
+
+    fn abandoned(&self) -> MutexGuard<'_, Vec<Info>> {
+        self.abandoned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Deletes the pieces of abandoned uploads. It stops if the server cannot be asked.
+    pub(crate) async fn clean_up(&self) {
+        loop {
+            let mut upload = Upload(self, self.abandoned().pop());
+            let Some(info) = &mut upload.1 else { return };
+            // Its description may have arrived after all, and must not outlive its pieces.
+            let Ok(current) = self.info(&info.name).await else { return };
+            if current.is_none_or(|(current, _)| current.nuid != info.nuid) {
+                self.delete_pieces(info).await;
+                // One more may have arrived without its answer.
+                info.wexec_pieces.clear();
+                self.delete_pieces(info).await;
+            }
+            upload.1 = None;
+        }
+    }
+
     /// Also returns its age.
     async fn info(&self, name: &str) -> Result<Option<(Info, Duration)>> {
         let message = match self.stream.get_last_raw_message_by_subject(&info_subject(name)).await {
@@ -75,38 +112,34 @@ impl Objects {
         if earlier.as_ref().is_some_and(|(info, age)| info.size == bytes.len() && *age < max_age) {
             return Ok(());
         }
-        let (nuid, pieces) = (unique_name(), bytes.chunks(max_body.min(MAX_PIECE)));
-        let mut info = Info {
+        let stored = self.upload(name, bytes, max_body.min(MAX_PIECE)).await;
+        if let Some((replaced, _)) = earlier.filter(|_| stored.is_ok()) {
+            self.delete_pieces(&replaced).await;
+        }
+        self.clean_up().await;
+        stored
+    }
+
+    async fn upload(&self, name: &str, bytes: &Bytes, piece_len: usize) -> Result<()> {
+        let (pieces, mut upload) = (bytes.chunks(piece_len), Upload(self, None));
+        let info = upload.1.insert(Info {
             name: name.to_owned(),
             bucket: BUCKET.to_owned(),
-            nuid: nuid.clone(),
+            nuid: unique_name(),
             size: bytes.len(),
             chunks: pieces.len(),
             mtime: Some(humantime::format_rfc3339(SystemTime::now()).to_string()),
             ..Info::default()
-        };
-        let store = async {
-            for piece in pieces {
-                let stored = self.context.publish(pieces_subject(&nuid), bytes.slice_ref(piece)).await?.await?;
-                info.wexec_pieces.push(stored.sequence);
-            }
-            let mut headers = HeaderMap::new();
-            headers.insert("Nats-Rollup", "sub");
-            self.context
-                .publish_with_headers(info_subject(name), headers, serde_json::to_vec(&info)?.into())
-                .await?
-                .await?;
-            Ok(())
-        };
-        let result: Result<()> = store.await;
-        // After an error the description may have arrived all the same, and must not outlive its pieces.
-        let is_stored = result.is_ok() || self.info(name).await?.is_some_and(|(info, _)| info.nuid == nuid);
-        match earlier {
-            _ if !is_stored => self.delete_pieces(&info).await,
-            Some((replaced, _)) => self.delete_pieces(&replaced).await,
-            None => {}
+        });
+        for piece in pieces {
+            let stored = self.context.publish(pieces_subject(&info.nuid), bytes.slice_ref(piece)).await?.await?;
+            info.wexec_pieces.push(stored.sequence);
         }
-        result
+        let mut headers = HeaderMap::new();
+        headers.insert("Nats-Rollup", "sub");
+        self.context.publish_with_headers(info_subject(name), headers, serde_json::to_vec(info)?.into()).await?.await?;
+        upload.1 = None;
+        Ok(())
     }
 
     /// Reads an object. If it is larger than `limit`, it stops at the first piece that shows so.

@@ -48,6 +48,8 @@ pub(crate) struct Service {
     pub(crate) store: Store,
     pub(crate) settings: Serving,
     pub(crate) load: watch::Sender<Load>,
+    /// Large outcomes are stored one at a time, or the pieces of several could fill a store that has room for each.
+    pub(crate) upload_turn: tokio::sync::Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -78,7 +80,13 @@ impl Server {
     pub fn connect(access: &Access, settings: Serving) -> Result<Self, Error> {
         let runtime = runtime()?;
         let store = runtime.block_on(Store::open(access, settings.health.clone(), None))?;
-        let service = Arc::new(Service { store, settings, load: watch::Sender::default(), state: Mutex::default() });
+        let service = Arc::new(Service {
+            store,
+            settings,
+            load: watch::Sender::default(),
+            upload_turn: tokio::sync::Mutex::default(),
+            state: Mutex::default(),
+        });
         let consumer = runtime.block_on(service.store.health.unless_denied(service.start()))?;
         Ok(Self { runtime, service, consumer })
     }
@@ -129,6 +137,11 @@ impl Service {
         let (workers, mut load) = (self.settings.registry.pool().workers(), self.load.subscribe());
         while !(self.settings.is_stopped)() {
             if timeout(HEARTBEAT, load.wait_for(|load| load.has_room(workers))).await.is_err() {
+                continue;
+            }
+            // More outcomes would only pile up here.
+            if self.state().held.values().flatten().any(|hold_up| hold_up.needs_room) {
+                sleep(HEARTBEAT / 10).await;
                 continue;
             }
             let pull = async {
@@ -205,6 +218,7 @@ impl Service {
     async fn sweep(self: Arc<Self>) {
         loop {
             sleep(SWEEP_INTERVAL).await;
+            self.store.objects.clean_up().await;
             for (run, _) in runs_in(&self.store.outcomes).await.unwrap_or_default() {
                 if !is_wanted(&self.store.outcomes, &run).await {
                     self.store.delete_outcomes(&run).await;

@@ -12,7 +12,7 @@ use async_nats::{HeaderMap, Message};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The server forgets anything this old.
 pub(crate) const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -47,6 +47,8 @@ pub(crate) struct Stored {
     /// The object that holds its body, if it needed one.
     pub(crate) object: Option<String>,
     pub(crate) bytes: usize,
+    pub(crate) id: String,
+    pub(crate) sent: Instant,
 }
 
 pub(crate) fn jobs_subject(run: &str) -> String {
@@ -82,7 +84,7 @@ impl Store {
         let context = jetstream::new(client.clone());
         let made = setup::patiently(&name, patience, async || setup::make_streams(&context).await);
         let Streams { jobs, outcomes, objects, quota } = health.unless_denied(made).await?;
-        let objects = Objects { context: context.clone(), stream: objects };
+        let objects = Objects::new(context.clone(), objects);
         Ok(Self { client, health, name, jobs, outcomes, objects, context, quota })
     }
 
@@ -131,7 +133,13 @@ impl Store {
         if sent.as_ref().is_err_and(|error| is_no_room(&**error)) {
             self.delete_body(object.as_deref()).await;
         }
-        Ok(Stored { sequence: sent?.sequence, object, bytes: message.body.len() + HEADROOM })
+        Ok(Stored {
+            sequence: sent?.sequence,
+            object,
+            bytes: message.body.len() + HEADROOM,
+            id: message.id.clone(),
+            sent: Instant::now(),
+        })
     }
 
     pub(crate) async fn body(&self, message: &Message) -> Result<Bytes> {

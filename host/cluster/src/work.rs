@@ -15,6 +15,7 @@ use async_nats::HeaderMap;
 use async_nats::jetstream::{AckKind, Message};
 use bytes::Bytes;
 use bytesize::ByteSize;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -36,6 +37,8 @@ const MAX_CHUNK_BYTES: usize = 256 << 20;
 const WAIT_FOR_OBJECT: Duration = Duration::from_secs(2);
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(15);
 const WAIT_WHILE_DRAINING: Duration = Duration::from_secs(30);
+/// After this, the chunk is left to be delivered again.
+const WAIT_TO_ACK: Duration = Duration::from_secs(10);
 
 struct Work<'a> {
     service: &'a Service,
@@ -81,7 +84,7 @@ impl Service {
         };
         share.set_jobs(0);
         match result {
-            Ok(()) if message.double_ack().await.is_ok() => self.store.discard_body(&message).await,
+            Ok(()) if work.ack(&message).await.is_ok() => self.store.discard_body(&message).await,
             Ok(()) => {}
             Err(error) => {
                 tracing::warn!("giving a chunk back: {error}");
@@ -119,7 +122,8 @@ impl Work<'_> {
             if note(Some(hold_up.clone())).is_none() {
                 tracing::warn!("{}; it will keep trying", hold_up.why);
             }
-            sleep(HEARTBEAT).await;
+            // At random, so that machines which have filled the store together do not do so again.
+            sleep(HEARTBEAT * (RandomState::new().hash_one(0) % 16 + 1) as u32 / 8).await;
         }
     }
 
@@ -130,7 +134,15 @@ impl Work<'_> {
     fn reply(&self, body: Bytes) -> Outgoing {
         let mut headers = HeaderMap::new();
         headers.insert(message::VERSION_HEADER, message::VERSION);
+        headers.insert(message::COPY_HEADER, self.key.1.as_str());
         Outgoing { subject: outcomes_subject(&self.key.0), chunk: self.number, id: unique_name(), headers, body }
+    }
+
+    /// The client library's own takes "no responders" for an answer.
+    async fn ack(&self, message: &Message) -> Result<()> {
+        let subject = message.reply.as_ref().ok_or("the chunk cannot be acked")?;
+        let request = || async { Ok(self.service.store.client.request(subject.clone(), "+ACK".into()).await?) };
+        self.keep_trying("ack a chunk", |_, waited| waited > WAIT_TO_ACK, request).await.map(drop)
     }
 
     async fn answer(&self, message: &Message, share: &mut Share) -> Result<()> {
@@ -238,6 +250,7 @@ impl Work<'_> {
         let stored = match others {
             None => self.keep_trying("store outcomes", |_, _| false, || store.publish(&reply)).await,
             Some(others) => {
+                let _turn = self.service.upload_turn.lock().await;
                 let gives_up = |error: &(dyn std::error::Error + Send + Sync + 'static), waited| {
                     is_no_room(error) && waited > WAIT_FOR_ROOM
                 };

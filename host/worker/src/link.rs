@@ -137,7 +137,7 @@ impl Outgoing {
         }
     }
 
-    /// Sends the last report through the pipe after all, if the host might not see it otherwise.
+    /// Between jobs, sends the last report through the pipe after all, if the host might not see it otherwise.
     fn announce(&mut self, control: &Control) {
         if self.unannounced.take().is_some_and(|seq| control.retract(seq)) {
             self.write(control, self.frame.len(), [&[]; 2]);
@@ -307,9 +307,11 @@ impl Link {
     }
 
     pub(crate) fn check(&self) -> Result<(), Stopped> {
-        // This job is not as short as those before it were.
-        lock(&self.outgoing).announce(&self.control);
         let mut job = lock(&self.job);
+        // This job is not as short as the one before it was, whose report is waiting. Any frame wakes the host.
+        if lock(&self.outgoing).unannounced.is_some_and(|seq| seq != job.seq) {
+            self.send(&FromWorker::Printed, [&[]; 2]);
+        }
         job.check(&self.control, monotonic());
         job.stop.as_ref().map_or(Ok(()), |_| Err(Stopped))
     }

@@ -26,6 +26,7 @@ impl Failed {
         };
         let is_named_json =
             flags.failed.as_ref().is_some_and(|path| ["json", "jsonl", "ndjson"].contains(&&*input::extension(path)));
+        let origins: Vec<_> = origins.iter().filter(|it| it.as_ref().is_none_or(|it| !it.is_empty)).cloned().collect();
         let shared = origins
             .first()
             .and_then(header)
@@ -52,8 +53,11 @@ impl Failed {
                 json::push_on_one_line(out, bytes)
             }
             Body::Row { text, .. } if self.is_table => out.extend_from_slice(text),
-            Body::Held(bytes) | Body::Row { object: Ok(bytes), .. } => out.extend_from_slice(bytes),
-            Body::Row { text, .. } => json::push(out, &String::from_utf8_lossy(text)),
+            Body::Held(bytes) | Body::Row { object: Some(bytes), .. } => out.extend_from_slice(bytes),
+            // It has no form in JSON, and so fails again.
+            Body::Row { text, .. } => {
+                out.extend(text.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte }))
+            }
             Body::TooLong { spool: Some(spool), .. } => {
                 spool.rewind().map_err(Failure::internal)?;
                 while spool.take(BATCH as u64).read_to_end(out).map_err(Failure::internal)? > 0 {

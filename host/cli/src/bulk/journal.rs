@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
 /// What may have been mended before failures run again, besides the module.
-const MENDABLE: [&str; 10] = [
+const MENDABLE: [&str; 11] = [
     "--function",
     "-- ARGS",
     "--config",
@@ -22,6 +22,7 @@ const MENDABLE: [&str; 10] = [
     "--scratch",
     "--host-fn",
     "--types",
+    "--encoding",
     "--failed",
 ];
 
@@ -54,6 +55,9 @@ pub(super) struct Step {
     /// With `--values`, the index of each of its failures, and where in the output the lines of that would be.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) gaps: Vec<(u64, u64)>,
+    /// Its failed records that are left out of `input`, since another flag may be what mends them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) unchecked: Vec<u64>,
     /// The header of a table, in the step that writes it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) columns: Vec<String>,
@@ -68,6 +72,7 @@ impl Step {
         self.records.clear();
         self.modules.clear();
         self.gaps.clear();
+        self.unchecked.clear();
         self.columns.clear();
     }
 }
@@ -144,7 +149,7 @@ impl Identity {
 /// The part of an earlier run that stands.
 #[derive(Default)]
 pub(super) struct History {
-    /// The last step whose lines are all there, with the modules, gaps and columns of all steps.
+    /// The last step whose lines are all there, with the lists of all steps.
     pub(super) last: Step,
     /// The indices of the records that have an outcome.
     pub(super) done: RangeSet<u64>,
@@ -219,13 +224,14 @@ impl History {
                 return Err("its lines have been changed".to_owned());
             }
             history.done.extend(step.records.iter().filter(|(start, end)| start < end).map(|&(start, end)| start..end));
-            let Step { mut modules, mut gaps, mut columns, .. } = std::mem::take(&mut history.last);
+            let Step { mut modules, mut gaps, mut unchecked, mut columns, .. } = std::mem::take(&mut history.last);
             modules.append(&mut step.modules);
             gaps.append(&mut step.gaps);
+            unchecked.append(&mut step.unchecked);
             if !step.columns.is_empty() {
                 columns = step.columns;
             }
-            history.last = Step { modules, gaps, columns, ..step };
+            history.last = Step { modules, gaps, unchecked, columns, ..step };
             history.journal_len += line.len() as u64;
         }
         // Part of a line may be cut off, but whole ones that no step covers are somebody's.

@@ -26,6 +26,8 @@ pub(super) struct Redo {
     holes: VecDeque<Range<u64>>,
     /// The records whose lines are kept.
     pub(super) kept: RangeSet<u64>,
+    /// As in the old journal, whose sum the new one takes over.
+    pub(super) unchecked: Vec<u64>,
 }
 
 /// The failures of a run.
@@ -124,7 +126,13 @@ impl Redo {
         let mut kept = history.done.clone();
         failures.records.iter().for_each(|records| kept.remove(records.clone()));
         failures.holes.drain(..failures.holes.len().min(redone as usize));
-        Self { old, len: history.last.output_len, holes: failures.holes, kept }
+        Self {
+            old,
+            len: history.last.output_len,
+            holes: failures.holes,
+            kept,
+            unchecked: history.last.unchecked.clone(),
+        }
     }
 
     /// Appends a piece of the old output from `copied` on, unless the next failure or the end has been reached. Returns

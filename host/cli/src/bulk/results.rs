@@ -115,7 +115,7 @@ impl Results {
             Some(_) => {}
         }
         if self.is_resumable() {
-            self.note(ticket, (has_failed && self.values.is_some()).then_some(offset));
+            self.note(ticket, has_failed, offset);
         }
         if let Some((redo, copied)) = self.redo.as_mut().zip(self.step.copied.as_mut()) {
             redo.skip_hole(copied);
@@ -124,18 +124,22 @@ impl Results {
         Ok(outcome)
     }
 
-    /// Adds a record to the next step of the journal. `gap` is where its lines would be, if it has none there.
-    fn note(&mut self, Ticket { record, module, .. }: &Ticket, gap: Option<u64>) {
+    /// Adds a record to the next step of the journal. `offset` is where its lines start.
+    fn note(&mut self, Ticket { record, module, .. }: &Ticket, has_failed: bool, offset: u64) {
         let step = &mut self.step;
         // One that runs again is in the sum already.
-        if self.redo.is_none() {
-            step.input = step.input.wrapping_add(journal::fingerprint(record));
+        match self.redo {
+            Some(_) => {}
+            None if has_failed && record.depends_on_flags() => step.unchecked.push(record.index),
+            None => step.input = step.input.wrapping_add(journal::fingerprint(record)),
         }
         match step.records.last_mut().filter(|(_, end)| *end == record.index) {
             Some((_, end)) => *end += 1,
             None => step.records.push((record.index, record.index + 1)),
         }
-        step.gaps.extend(gap.map(|offset| (record.index, offset)));
+        if has_failed && self.values.is_some() {
+            step.gaps.push((record.index, offset));
+        }
         if let Some((path, digest)) = module.as_deref().filter(|(path, digest)| self.modules.get(path) != Some(digest))
         {
             self.modules.insert(path.clone(), *digest);
@@ -155,6 +159,7 @@ impl Results {
         let Some(redo) = self.redo.take_if(|redo| redo.is_complete()) else { return Ok(()) };
         self.step.records.extend(redo.kept.iter().map(|records| (records.start, records.end)));
         self.step.columns = self.values.as_ref().map(|values| values.columns().to_vec()).unwrap_or_default();
+        self.step.unchecked.clone_from(&redo.unchecked);
         self.step.copied = None;
         self.flush()?;
         redo.swap(&self.files)
@@ -190,7 +195,7 @@ fn suggest_types(outcome: Outcome<Value>, record: &Record) -> Outcome<Value> {
     let is_about_a_string = |message: String| match outcome.status() {
         Status::InvalidInput => message.contains("string"),
         // A script only finds out when it computes with the cell.
-        Status::Error => message.contains("TypeError") && message.contains("str"),
+        Status::Error => message.contains("TypeError"),
         _ => false,
     };
     if !(is_row && outcome.error_message().is_some_and(is_about_a_string)) {

@@ -9,6 +9,7 @@ use crate::exit::Failure;
 use crate::input::{Record, Records};
 use crate::terminal;
 use rangemap::RangeSet;
+use std::collections::HashSet;
 use std::path::Path;
 use wexec_core::registry::Module;
 use wexec_core::spec::escape_path;
@@ -144,13 +145,16 @@ fn verify(
     to_hold: &RangeSet<u64>,
 ) -> Result<(Vec<Record>, Vec<Record>), String> {
     let (mut sum, mut held, mut skipped) = (0_u64, Vec::new(), Vec::new());
+    let unchecked: HashSet<_> = history.last.unchecked.iter().collect();
     for _ in 0..history.done.last().map_or(0, |range| range.end) {
         let record = records.next()?.ok_or("the input has changed: it is shorter than what was already consumed")?;
         if !history.done.contains(&record.index) {
             skipped.push(Record { is_followed: false, ..record });
             continue;
         }
-        sum = sum.wrapping_add(journal::fingerprint(&record));
+        if !unchecked.contains(&record.index) {
+            sum = sum.wrapping_add(journal::fingerprint(&record));
+        }
         if to_hold.contains(&record.index) {
             held.push(Record { is_followed: false, ..record });
         }

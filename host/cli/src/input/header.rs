@@ -52,11 +52,31 @@ impl Sample<'_> {
 
     /// How well a separator fits, if it splits the first row or most of them.
     fn fit(&self, dialect: Dialect) -> Option<(bool, usize, usize)> {
-        let widths: Vec<_> = self.rows(dialect).iter().map(|row| row.cells.len()).collect();
+        let rows = self.rows(dialect);
+        let first = rows.first()?;
+        let is_regular = !first.text.contains(&b';') && rows.iter().all(|row| row.cells.len() == first.cells.len());
+        let is_split_in_numbers = |row: &SampleRow| {
+            dialect.separator == b',' && !is_regular && row.text.contains(&b';') && has_only_decimal_commas(&row.text)
+        };
+        let widths: Vec<_> =
+            rows.iter().map(|row| if is_split_in_numbers(row) { 1 } else { row.cells.len() }).collect();
         let count = |width| widths.iter().filter(|&&other| other == width).count();
         let (&first, usual) = (widths.first()?, widths.iter().copied().max_by_key(|&it| (count(it), it == widths[0]))?);
         (first > 1 || usual > 1).then(|| (usual == first, if usual > 1 { count(usual) } else { 0 }, first))
     }
+}
+
+fn has_only_decimal_commas(text: &[u8]) -> bool {
+    let is_digit = |index: Option<usize>| index.and_then(|index| text.get(index)).is_some_and(u8::is_ascii_digit);
+    memchr::memchr_iter(b',', text).all(|comma| is_digit(comma.checked_sub(1)) && is_digit(Some(comma + 1)))
+}
+
+/// Whether these are a name, and below it numbers with decimal commas.
+fn is_one_column_of_decimals(rows: &[SampleRow]) -> bool {
+    let is_number =
+        |row: &SampleRow| row.cells.len() <= 2 && row.text.iter().all(|byte| b"0123456789,-".contains(byte));
+    let [header, rest @ ..] = rows else { return false };
+    header.cells.len() == 1 && rest.iter().all(is_number) && rest.iter().any(|row| row.cells.len() == 2)
 }
 
 fn is_filled(cell: &[u8]) -> bool {
@@ -77,7 +97,11 @@ impl Header {
             let best = SEPARATORS.into_iter().filter_map(fit).max_by_key(|&(fit, _)| fit);
             // In a TSV file of one column, commas are text.
             let best = best.filter(|&((splits_all, ..), _)| splits_all || dialect.separator != b'\t');
+            let best = best.or_else(|| fit(b'|').filter(|&((splits_all, ..), _)| splits_all));
             dialect.separator = best.map_or(dialect.separator, |(_, separator)| separator);
+        }
+        if dialect.separator == b',' && !sample.names_separator && is_one_column_of_decimals(&sample.rows(dialect)) {
+            dialect.separator = b';';
         }
         let mut rows = sample.rows(dialect);
         if let Some(later) = rows.first().and_then(|header| header.cells.get(1..))
@@ -88,7 +112,13 @@ impl Header {
             rows = sample.rows(dialect);
         }
         match rows.split_first() {
-            Some((first, rest)) => Self::check(first, rest, dialect).map(Some),
+            Some((first, rest)) => {
+                let mut header = Self::check(first, rest, dialect)?;
+                if sample.names_separator {
+                    header.text.splice(..0, bytes[..5].iter().chain(b"\n").copied());
+                }
+                Ok(Some(header))
+            }
             None if is_whole => Ok(None),
             None => Err("it has no whole header in its first MiB".to_owned()),
         }
@@ -110,12 +140,18 @@ impl Header {
                 .find(|&index| is_filled(&row.cells[index]) && names.get(index).is_none_or(Option::is_none))
         };
         let wider: Vec<_> = rest.iter().filter_map(|row| Some((row.row.line, unnamed(row)?))).collect();
-        if wider.len() > 1.max(rest.len() / 2) {
+        // A spreadsheet pads a title to the width of the header below it.
+        let is_padded_title = names.last().is_some_and(Option::is_none)
+            && rest
+                .first()
+                .is_some_and(|next| next.cells.len() == names.len() && next.cells.iter().all(|it| is_filled(it)));
+        if wider.len() > 1.max(rest.len() / 2) || is_padded_title && !wider.is_empty() {
             let text = String::from_utf8_lossy(&first.text);
             let ((below, column), shown) = (wider[0], escape_line(&text[..text.floor_char_boundary(60)]));
             return Err(format!(
                 "line {line} (`{shown}`) looks like a title above the header, since it gives no name to column {}, which \
-                 line {below} and most rows fill; remove the lines above the header, or name every column",
+                 line {below} fills; remove the lines above the header, name every column, or put quotes around cells that \
+                 hold a separator",
                 column + 1
             ));
         }

@@ -29,6 +29,8 @@ pub(crate) struct Origin {
     pub(crate) format: Format,
     /// That of a table, as it was written.
     pub(crate) header: Vec<u8>,
+    /// Whether it is known to have nothing but white space.
+    pub(crate) is_empty: bool,
 }
 
 #[derive(Clone)]
@@ -59,8 +61,9 @@ pub(crate) struct Record {
 pub(crate) enum Body {
     /// Not yet checked.
     Held(Bytes),
-    /// A row of a table as it was written, and its JSON or what is wrong with it.
-    Row { text: Bytes, object: Result<Bytes, String> },
+    /// A row of a table as it was written, its JSON, and what is wrong with it. A cell that does not fit its type is a
+    /// string in the JSON.
+    Row { text: Bytes, object: Option<Bytes>, flaw: Option<String> },
     /// Its bytes are in the file, if they are to be kept.
     TooLong { digest: blake3::Hash, spool: Option<File> },
     /// Stands for something that is not there, and says what.
@@ -71,9 +74,17 @@ impl Record {
     /// What a job is to be made of.
     pub(crate) fn contents(&self, max_len: u64) -> Result<&Bytes, JobError> {
         match &self.body {
-            Body::Held(bytes) | Body::Row { object: Ok(bytes), .. } => Ok(bytes),
-            Body::Row { object: Err(why), .. } | Body::Missing(why) => Err(JobError::InvalidInput(why.clone())),
+            Body::Row { flaw: Some(why), .. } | Body::Missing(why) => Err(JobError::InvalidInput(why.clone())),
+            Body::Held(bytes) | Body::Row { object: Some(bytes), .. } | Body::Row { text: bytes, .. } => Ok(bytes),
             Body::TooLong { .. } => Err(input_too_large(max_len)),
+        }
+    }
+
+    /// Whether its bytes would be others under another `--max-input` or `--encoding`.
+    pub(crate) fn depends_on_flags(&self) -> bool {
+        match &self.body {
+            Body::Held(bytes) | Body::Row { text: bytes, .. } => str::from_utf8(bytes).is_err(),
+            Body::TooLong { .. } | Body::Missing(_) => true,
         }
     }
 

@@ -162,8 +162,12 @@ impl Records {
             Ok(None) => Body::TooLong { digest: blake3::hash(&[]), spool: None },
             Err(error) => Body::Missing(unreadable(Some(path), error)),
         };
-        let origin =
-            Origin { file: Some(path.to_string_lossy().into_owned()), format: Format::File, header: Vec::new() };
+        let origin = Origin {
+            file: Some(path.to_string_lossy().into_owned()),
+            format: Format::File,
+            header: Vec::new(),
+            is_empty: false,
+        };
         Some((Place { origin: Arc::new(origin), line: 1 }, body, self.index + 1))
     }
 }
@@ -214,6 +218,7 @@ impl Input {
                 _ => Extent::Partial,
             };
         };
+        let is_empty = extent == Extent::Whole && start.trim_ascii().is_empty();
         let (cutter, header) = if format == Format::Table {
             let is_tsv = options.wanted == Wanted::Tsv || options.wanted != Wanted::Csv && extension == "tsv";
             let dialect = Dialect { separator: if is_tsv { b'\t' } else { b',' }, is_padded: false };
@@ -225,7 +230,7 @@ impl Input {
             let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
             (Cutter::Split(Splitter::new(format, if has_only_returns { b'\r' } else { b'\n' })), Vec::new())
         };
-        Ok(Self { text: text.unread(start), origin: Arc::new(Origin { file, format, header }), cutter })
+        Ok(Self { text: text.unread(start), origin: Arc::new(Origin { file, format, header, is_empty }), cutter })
     }
 
     fn next(&mut self, options: &Options) -> io::Result<Option<(u64, Body)>> {

@@ -64,8 +64,10 @@ impl Table {
             let take = |cell: &[u8]| {
                 let is_filled = !cell.trim_ascii().is_empty();
                 match self.columns.get(count) {
-                    Some(Some(column)) if misfit.is_none() => {
-                        misfit = column.push(&mut object, cell, self.has_decimal_commas).err();
+                    Some(Some(column)) => {
+                        if let Err(why) = column.push(&mut object, cell, self.has_decimal_commas) {
+                            misfit.get_or_insert(why);
+                        }
                     }
                     None | Some(None) if is_filled => _ = unnamed.get_or_insert(count + 1),
                     _ => {}
@@ -92,8 +94,10 @@ impl Table {
             };
             object.push(b'}');
             self.usual_len = object.len();
-            let object = row.flaw.or(ragged).or(misfit).map_or_else(|| Ok(object.into()), Err);
-            return Ok(Some((line, Body::Row { text, object })));
+            let broken = row.flaw.or(ragged);
+            let object =
+                (broken.is_none() && (misfit.is_none() || str::from_utf8(&text).is_ok())).then(|| object.into());
+            return Ok(Some((line, Body::Row { text, object, flaw: broken.or(misfit) })));
         }
     }
 }
@@ -103,7 +107,10 @@ impl Column {
         let name = || escape_line(&self.name);
         let cell = str::from_utf8(cell).map_err(|_| format!("the text in the column `{}` {NOT_UTF8}", name()))?;
         object.extend_from_slice(&self.key);
+        let start = object.len();
         self.ty.push(object, cell, has_decimal_commas).map_err(|why| {
+            object.truncate(start);
+            json::push(object, cell);
             format!("`{}` in the column `{}` {why}", escape_line(&cell[..cell.floor_char_boundary(60)]), name())
         })
     }

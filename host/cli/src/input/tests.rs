@@ -15,8 +15,8 @@ fn split(extension: &str, bytes: &[u8]) -> Result<Vec<(u64, String)>, String> {
     let mut records = Inputs::find(&[file.path().to_owned()], options)?.open(&[])?;
     let describe = |record: Record| match record.body {
         Body::Held(bytes) => (record.place.line, String::from_utf8_lossy(&bytes).split_whitespace().collect()),
-        Body::Row { object, .. } => {
-            (record.place.line, object.map_or_else(|why| why, |json| String::from_utf8_lossy(&json).into_owned()))
+        Body::Row { object, flaw, .. } => {
+            (record.place.line, flaw.unwrap_or_else(|| String::from_utf8_lossy(&object.unwrap()).into_owned()))
         }
         Body::TooLong { .. } => (record.place.line, "too long".to_owned()),
         Body::Missing(_) => (record.place.line, "unclosed".to_owned()),
@@ -111,6 +111,9 @@ fn the_separator_is_the_one_that_fits_the_rows() {
     assert_splits("csv", "sep=|\na|b\n1|2,3\n", &[(3, r#"{"a":"1","b":"2,3"}"#)]);
     assert_splits("tsv", "a\nx,y\nz,w\n", &[(2, r#"{"a":"x,y"}"#), (3, r#"{"a":"z,w"}"#)]);
     assert_splits("csv", "a\nx;y\nz\n", &[(2, r#"{"a":"x;y"}"#), (3, r#"{"a":"z"}"#)]);
+    assert_splits("csv", "price\n12,5\n3\n", &[(2, r#"{"price":"12,5"}"#), (3, r#"{"price":"3"}"#)]);
+    assert_splits("csv", "id,ids\n1,2;3\n", &[(2, r#"{"id":"1","ids":"2;3"}"#)]);
+    assert_splits("csv", "a|b\n1|2\n", &[(2, r#"{"a":"1","b":"2"}"#)]);
     assert_splits("csv", ",a\n0,x\n", &[(2, r#"{"":"0","a":"x"}"#)]);
     assert_splits("csv", "[a],b\n0,x\n", &[(2, r#"{"[a]":"0","b":"x"}"#)]);
     assert_splits("csv", "{\"a\":1,\"b\":2}\n", &[(1, r#"{"a":1,"b":2}"#)]);
@@ -141,6 +144,8 @@ fn a_header_that_cannot_be_used_is_named() {
         (&b"Orders\n\na,b\n1,2\n"[..], "line 1 (`Orders`) looks like a title"),
         (b"Orders,,\na,b,c\n1,2,3\n", "title"),
         (b"Orders, 2024\na;b;c\n1;2;3\n4;5;6\n", "title"),
+        (b"Orders, May\nid;name;price\n1;a;2,5\n2;b;3,5\n3;c;4,5\n", "title"),
+        (b"Orders,\nid,note\n1,\n2,\n3,x\n4,\n", "title"),
         (b"a,b, a\n1,2,3\n", "`a` is repeated on line 1, in columns 1 and 3"),
         (b"a,\"b\n1,2\n", "never closed"),
         (b"a,\xe9\n1,2\n", "--encoding"),

@@ -409,7 +409,10 @@ impl Channel {
             // After each read, since what that brought may be about the job after one that has just been posted.
             if let Some(posted) = job.and_then(|(_, seq)| self.control.take_posted(seq)) {
                 self.posts_taken += 1;
-                return frame::split(posted).map(Some);
+                return match frame::split(posted)? {
+                    frame @ (FromWorker::Done(_), _) => Ok(Some(frame)),
+                    _ => Err(FrameError::Malformed),
+                };
             }
             self.partial = connection.decoder.buffered_message(bounds)?;
             match &self.partial {

@@ -19,6 +19,8 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_micros(150);
 /// The longest job that is polled for, if a core is free.
 const SHORT_JOB: Duration = Duration::from_millis(1);
+/// The kernel refuses a time that overflows its seconds.
+const MAX_SLEEP: Duration = Duration::from_secs(1 << 30);
 
 /// Whether a wait runs the signal check.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +73,14 @@ impl Waiting<'_> {
             state.waiters().sleeping += 1;
         });
     }
+
+    fn poll_again(&mut self) {
+        self.is_polling = true;
+        self.supervisor.with(|state| {
+            state.waiters().sleeping -= 1;
+            state.waiters().polling += 1;
+        });
+    }
 }
 
 impl Drop for Waiting<'_> {
@@ -106,6 +116,7 @@ impl Supervisor {
             self.submit(order);
             return self.sleep(signals, future);
         }
+        let timeout = order.as_ref().and_then(|order| order.limits.timeout);
         let outlook = self.with(|state| {
             state.waiters().polling += 1;
             if let Some(order) = order {
@@ -115,6 +126,7 @@ impl Supervisor {
             state.outlook()
         });
         let (began, mut patience) = (outlook.now, self.patience(&outlook));
+        let mut deadline = timeout.map(|timeout| began.saturating_add(timeout));
         let mut waiting = Waiting { supervisor: self, is_polling: true };
         let (mut last_progress, mut last_check) = (began, began);
         loop {
@@ -132,7 +144,12 @@ impl Supervisor {
                 std::thread::yield_now();
             } else {
                 waiting.stop_polling();
-                return self.sleep(signals, future);
+                if let Some(value) = self.sleep_until(signals, future.as_mut(), deadline.take())? {
+                    return Ok(value);
+                }
+                // The job is about to time out. Polling saves the two wake-ups that its outcome would take to get here.
+                waiting.poll_again();
+                (last_progress, patience) = (monotonic(), SHORT_JOB);
             }
         }
     }
@@ -164,18 +181,36 @@ impl Supervisor {
     }
 
     fn sleep<T>(&self, signals: Signals, mut future: Pin<&mut impl Future<Output = T>>) -> Result<T, Interrupted> {
+        loop {
+            if let Some(value) = self.sleep_until(signals, future.as_mut(), None)? {
+                return Ok(value);
+            }
+        }
+    }
+
+    /// Returns `None` if the time `until` comes first.
+    fn sleep_until<T>(
+        &self,
+        signals: Signals,
+        mut future: Pin<&mut impl Future<Output = T>>,
+        until: Option<Duration>,
+    ) -> Result<Option<T>, Interrupted> {
         let woken = Arc::new(FutexWaker::default());
         let waker = Waker::from(woken.clone());
-        let timeout = self.signal_check.as_ref().map(|_| SIGNAL_INTERVAL);
+        let interval = self.signal_check.as_ref().map(|_| SIGNAL_INTERVAL);
         let mut result = future.as_mut().poll(&mut Context::from_waker(&waker));
         loop {
             if let Poll::Ready(value) = result {
-                return Ok(value);
+                return Ok(Some(value));
             }
             if self.is_inherited() {
                 return Err(Interrupted(Arc::new(PoolError::Forked.into())));
             }
-            futex_wait(&woken.0, 0, timeout);
+            let left = until.map(|until| until.saturating_sub(monotonic()).min(MAX_SLEEP));
+            if left == Some(Duration::ZERO) {
+                return Ok(None);
+            }
+            futex_wait(&woken.0, 0, interval.into_iter().chain(left).min());
             woken.0.store(0, Ordering::SeqCst);
             result = future.as_mut().poll(&mut Context::from_waker(&waker));
             if result.is_pending() {

@@ -93,3 +93,21 @@ fn a_job_that_was_taken_back_cannot_claim_the_slot_of_a_later_one() {
     page.cancel(late);
     assert!(page.is_cancelled(late) && !page.is_cancelled(early));
 }
+
+#[test]
+fn a_posted_report_goes_to_the_host_or_back_to_the_worker_but_never_to_both() {
+    let (control, _) = Shared::<Control>::create().unwrap();
+    for (seq, len) in [(Seq(0), 1), (Seq(1), 9), (Seq(WINDOW as u64), MAX_POSTED)] {
+        let report: Vec<_> = (0..len).map(|index| index as u8).collect();
+        assert_eq!(control.take_posted(seq), None);
+        control.post(seq, &report);
+        assert_eq!(control.take_posted(Seq(seq.0 + WINDOW as u64)), None);
+        assert_eq!((control.take_posted(seq), control.retract(seq)), (Some(report.clone()), false));
+
+        control.post(seq, &report);
+        control.set_polled(true);
+        assert!(!control.retract(seq));
+        control.set_polled(false);
+        assert_eq!((control.retract(seq), control.take_posted(seq)), (true, None));
+    }
+}

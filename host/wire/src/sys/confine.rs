@@ -48,6 +48,8 @@ pub unsafe fn detach(name: &CStr, first_foreign: RawFd) -> io::Result<()> {
     // A child also exits when its pipe closes, but one that has been taken over would not. This fires when the thread
     // that spawned it ends, so only a thread that outlives a child may spawn it. The filter keeps it from being undone.
     prctl::set_pdeathsig(Signal::SIGKILL)?;
+    // Or the kernel would put off the tick at a deadline by 50 µs. It is no matter if it refuses.
+    let _ = prctl::set_timerslack(1000);
     SigSet::empty().thread_set_mask()?;
     for ignored in [Signal::SIGPIPE, Signal::SIGINT, Signal::SIGTERM, Signal::SIGXFSZ] {
         // SAFETY: ignoring a signal installs no code.

@@ -1,6 +1,7 @@
 //! Plugins that were built for Extism. Its kernel is [merged](merge) into each, and [`imports`] has the rest of its host.
 
 mod imports;
+mod inline;
 mod merge;
 mod variables;
 

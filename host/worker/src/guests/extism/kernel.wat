@@ -80,7 +80,7 @@
       (then (i64.load32_u offset=8 (local.get $header)))
       (else (i64.const 0))))
 
-  ;; These four are the loops of every plugin, so each checks its bounds without a call.
+  ;; These four are the loops of every plugin, so each checks its bounds without a call. See also `inline.rs`.
   (func $load_u8 (export "load_u8") (param $at i64) (result i32)
     (if (result i32)
       (i64.lt_u

@@ -1,6 +1,7 @@
 //! Makes one module of an Extism plugin and the kernel. Its calls of the kernel are then direct, and the kernel's memory is
 //! limited, snapshotted and rolled back like any other.
 
+use super::inline::Inliner;
 use super::{ENV_MODULE, KERNEL_PREFIX};
 use crate::outline::Outline;
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ const KERNEL: &str = include_str!("kernel.wat");
 
 /// Where the items of one of the two modules are in the merged one. The kernel has only types, functions and a memory.
 #[derive(Default)]
-struct Places {
+pub(super) struct Places {
     /// Of each function that it imports.
     imports: Vec<u32>,
     first_function: u32,
@@ -79,14 +80,12 @@ pub(super) fn with_kernel(plugin: &Outline<'_>) -> Result<Vec<u8>> {
     let mut kept = 0..;
     let imports =
         in_kernel.iter().filter_map(|index| index.map(|index| first_of_kernel + index).or_else(|| kept.next()));
-    let mut sections = Sections::default();
-    sections.add(plugin, Places { imports: imports.collect(), first_function, ..Places::default() }, "")?;
     let (first_type, first_memory) = (counts.core_type_count_in_module(), counts.memory_count());
-    sections.add(
-        &kernel,
-        Places { imports: Vec::new(), first_function: first_of_kernel, first_type, first_memory },
-        KERNEL_PREFIX,
-    )?;
+    let mut of_kernel = Places { imports: Vec::new(), first_function: first_of_kernel, first_type, first_memory };
+    let of_plugin = Places { imports: imports.collect(), first_function, ..Places::default() };
+    let mut sections = Sections::default();
+    sections.add(plugin, of_plugin, "", Inliner::new(&kernel, &indices, &mut of_kernel)?)?;
+    sections.add(&kernel, of_kernel, KERNEL_PREFIX, Inliner::default())?;
     Ok(sections.finish())
 }
 
@@ -100,7 +99,8 @@ fn export_indices<'a>(module: &Outline<'a>) -> BTreeMap<&'a str, u32> {
 
 impl<'a> Sections<'a> {
     /// Its exports get `prefix`. Debug information is left out, since the code moves.
-    fn add(&mut self, module: &Outline<'a>, mut places: Places, prefix: &str) -> Result<()> {
+    fn add(&mut self, module: &Outline<'a>, mut places: Places, prefix: &str, mut inliner: Inliner<'_>) -> Result<()> {
+        let (types, mut index) = (module.types().as_ref(), places.imports.len() as u32);
         for payload in module.payloads() {
             match payload {
                 Payload::TypeSection(types) => places.parse_type_section(&mut self.types, types)?,
@@ -126,7 +126,11 @@ impl<'a> Sections<'a> {
                 }
                 Payload::StartSection { func, .. } => self.start = Some(places.function_index(func)?),
                 Payload::ElementSection(elements) => places.parse_element_section(&mut self.elements, elements)?,
-                Payload::CodeSectionEntry(body) => places.parse_function_body(&mut self.code, body)?,
+                Payload::CodeSectionEntry(body) => {
+                    let parameters = types[types.core_function_at(index)].unwrap_func().params().len();
+                    inliner.add(&mut self.code, body, parameters as u32, &mut places)?;
+                    index += 1;
+                }
                 Payload::DataSection(data) => places.parse_data_section(&mut self.data, data)?,
                 Payload::CustomSection(section) => self.add_names(section.as_known(), &mut places)?,
                 _ => {}
