@@ -102,7 +102,7 @@ fn inspect_map_and_logs_work_as_for_any_plugin() {
     );
     let finished = wexec(&["map", &module, "-f", "greet", "--values", "-v"]).feed("Ann\nBo\n").exits(0);
     assert_eq!(finished.stdout, "\"Hello, Ann!\"\n\"Hello, Bo!\"\n");
-    assert_mentions(finished.stderr, &["INFO wexec::guest: greeting Bo"]);
+    assert_mentions(finished.stderr, &["line=2}: wexec::guest: greeting Bo", "INFO"]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub(super) struct Progress {
     bar: Option<Arc<Bar>>,
     began: Instant,
     counts: BTreeMap<Status, u64>,
-    /// Of the jobs that started, in microseconds.
+    /// Of the jobs that started, in nanoseconds.
     latencies: Option<Histogram<u64>>,
     slowest: Option<(Duration, Place)>,
 }
@@ -113,7 +113,7 @@ impl Progress {
         *self.counts.entry(outcome.status()).or_default() += 1;
         let wall = outcome.usage().wall;
         if let Some(latencies) = self.latencies.as_mut().filter(|_| outcome.attempts() > 0) {
-            let _ = latencies.record(wall.as_micros() as u64);
+            let _ = latencies.record(wall.as_nanos() as u64);
             if self.slowest.as_ref().is_none_or(|&(slowest, _)| wall > slowest) {
                 self.slowest = Some((wall, place.clone()));
             }
@@ -148,7 +148,7 @@ impl Progress {
         terminal::note(format_args!("wexec: {done} {jobs} in {elapsed:.2?} ({rate}/s){counts}"));
         if let Some((latencies, (_, slowest))) = self.latencies.zip(self.slowest) {
             let [p50, p90, p99, max] =
-                [0.5, 0.9, 0.99, 1.0].map(|at| Duration::from_micros(latencies.value_at_quantile(at)));
+                [0.5, 0.9, 0.99, 1.0].map(|at| Duration::from_nanos(latencies.value_at_quantile(at)));
             terminal::note(format_args!(
                 "wexec: latency p50 {p50:.1?}, p90 {p90:.1?}, p99 {p99:.1?}, max {max:.1?}; the slowest was {slowest}"
             ));

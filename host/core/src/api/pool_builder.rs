@@ -206,8 +206,8 @@ impl PoolBuilder {
             max_processes,
             max_idle_bytes: memory / 4,
             jobs_per_worker: self.jobs_per_worker,
-            // Each mapped module holds one of the worker's descriptors.
-            max_loaded: (descriptors / 8).clamp(1, 512) as usize,
+            // Each mapped artifact holds one of the worker's descriptors, of which guests keep half.
+            max_loaded: (descriptors / 4).clamp(2, 512) as usize,
             idle_timeout: self.idle_timeout,
         })
     }

@@ -39,6 +39,7 @@ const START_TRIES: u32 = 3;
 struct Plugin {
     domain: Domain,
     tenant: TenantId,
+    artifacts: usize,
     /// The size of each job's input. Jobs are numbered as they come, so one that returns gets its place back.
     lanes: [BTreeMap<JobId, usize>; 2],
     /// How long its jobs have lately taken.
@@ -185,12 +186,14 @@ impl Scheduler {
 impl Scheduler {
     pub(super) fn on(&mut self, event: Event, now: Duration) {
         match event {
-            Event::Opened(id, domain, terms) => {
+            Event::Opened(id, domain, terms, artifacts) => {
                 self.open_group(domain, terms).plugins += 1;
                 let (lanes, longest_call) = (Default::default(), Duration::ZERO);
                 let tenant = terms.tenant;
-                self.plugins
-                    .insert(id, Plugin { domain, tenant, lanes, estimate: None, longest_call, is_broken: false });
+                self.plugins.insert(
+                    id,
+                    Plugin { domain, tenant, artifacts, lanes, estimate: None, longest_call, is_broken: false },
+                );
             }
             Event::Closed(id) => self.close(id, now),
             Event::Expected(domain, terms) => {

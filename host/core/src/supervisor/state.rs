@@ -231,7 +231,8 @@ impl State {
 impl State {
     pub(super) fn open(&mut self, spec: Arc<Spec>) {
         let terms = self.terms(&spec.tenancy.tenant);
-        let opened = Event::Opened(spec.id, self.plugins.open(spec, terms.tenant), terms);
+        let artifacts = 1 + usize::from(spec.image.is_some());
+        let opened = Event::Opened(spec.id, self.plugins.open(spec, terms.tenant), terms, artifacts);
         self.tell(opened);
     }
 

@@ -18,7 +18,7 @@ use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
 
 /// The most descriptors that a child, and so a guest, can have open.
-pub const MAX_DESCRIPTORS: RawFd = 2048;
+pub const MAX_DESCRIPTORS: RawFd = 1024;
 
 /// What may be done in a granted directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -86,7 +86,7 @@ impl Model {
     }
 
     pub(super) fn open_plugin(&mut self, plugin: u64) {
-        self.tell(Event::Opened(PluginId(plugin), home(plugin).0, self.terms(home(plugin).1)));
+        self.tell(Event::Opened(PluginId(plugin), home(plugin).0, self.terms(home(plugin).1), 1));
     }
 
     pub(super) fn set_quota(&mut self, terms: Terms) {

@@ -5,6 +5,7 @@ use super::vocabulary::{Action, Domain, TenantId, WorkerId};
 use super::worker::{Activity, PIPELINE_WORK, Worker};
 use super::{LAG, LONG_CALL, Scheduler};
 use std::time::Duration;
+use wexec_wire::message::PluginId;
 
 /// How much time is worth a start. A worker that has work keeps its process for this long, and a tenant that lags by
 /// this much gets another although no slot is free.
@@ -194,18 +195,22 @@ impl Scheduler {
         let Some(worker) = self.workers.get_mut(&id) else { return };
         let Some(turns) = self.groups.get_mut(&worker.domain).map(|group| &mut group.turns) else { return };
         let Some(&lane) = turns.front() else { return };
-        let Some(plugin) = self.plugins.get_mut(&lane.0) else { return };
         if worker.loaded.last() != Some(&lane.0) {
             if let Some(index) = worker.loaded.iter().position(|&other| other == lane.0) {
                 worker.loaded.remove(index);
             } else {
-                if worker.loaded.len() == self.settings.max_loaded {
-                    self.decided.push(Action::Unload(id, worker.loaded.remove(0)));
+                let artifacts = |id: &PluginId| self.plugins.get(id).map_or(0, |plugin| plugin.artifacts);
+                let mut mapped: usize = worker.loaded.iter().chain([&lane.0]).map(artifacts).sum();
+                while mapped > self.settings.max_loaded && !worker.loaded.is_empty() {
+                    let oldest = worker.loaded.remove(0);
+                    mapped -= artifacts(&oldest);
+                    self.decided.push(Action::Unload(id, oldest));
                 }
                 self.decided.push(Action::Load(id, lane.0));
             }
             worker.loaded.push(lane.0);
         }
+        let Some(plugin) = self.plugins.get_mut(&lane.0) else { return };
         // A first job could take any time, so it fills the pipeline.
         let (work, queue) = (plugin.estimate.unwrap_or(PIPELINE_WORK), &mut plugin.lanes[lane.1 as usize]);
         let mut count = 0;

@@ -47,7 +47,7 @@ pub(crate) struct Settings {
     /// How much memory the idle workers may hold together.
     pub(crate) max_idle_bytes: u64,
     pub(crate) jobs_per_worker: u64,
-    /// How many plugins a worker has mapped at once.
+    /// How many artifacts a worker has mapped at once.
     pub(crate) max_loaded: usize,
     pub(crate) idle_timeout: Duration,
 }
@@ -62,7 +62,8 @@ pub(crate) struct Terms {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Event {
-    Opened(PluginId, Domain, Terms),
+    /// With the number of its artifacts.
+    Opened(PluginId, Domain, Terms, usize),
     /// None of its jobs is queued, and no more will come.
     Closed(PluginId),
     /// A job is about to come, so a worker may as well be starting.
