@@ -222,3 +222,13 @@ fn a_terminal_gets_a_progress_bar() {
     let slow = r#"script -qec "stty cols 100 rows 24; bash -c 'wexec run <(sleep 2; cat $1) -f count'" /dev/null"#;
     assert_mentions(shell(slow, &[&guest("probe")]).env("TERM", "xterm").finish().stdout, &["compiling /dev/fd/"]);
 }
+
+#[test]
+fn a_line_runs_without_waiting_for_the_rest_of_the_next() {
+    let mut running = map("value", &["--values"]).start();
+    running.ask(json!(0));
+    for (written, answers) in [("1\n2\n\n", "1\n2\n"), ("3\n4", "3\n"), ("\n \n", "4\n")] {
+        std::io::Write::write_all(running.child.stdin.as_mut().unwrap(), written.as_bytes()).unwrap();
+        assert_eq!(answers.lines().map(|_| running.read_line()).collect::<String>(), answers);
+    }
+}

@@ -30,6 +30,25 @@ fn a_killed_worker_fails_only_its_running_job() {
 }
 
 #[test]
+fn the_outcomes_of_short_jobs_outlive_a_worker_that_dies_in_the_next() {
+    let (pool, stage) = (pool(1), Stage::new());
+    let act = stage.act(&pool);
+    assert_eq!(act.map(vec![json!([]); 200]).count(), 200);
+    // A stopped worker finds all of them waiting, and so posts their reports without waking the host.
+    let worker = only_worker(&pool);
+    signal(worker, Signal::SIGSTOP);
+    let earlier: Vec<_> = (0..30).map(|n| act.submit(&json!([{"return": "x".repeat(n * 20)}]))).collect();
+    let victim = act.submit(&json!([{"touch": "/stage/up"}, "spin"]));
+    signal(worker, Signal::SIGCONT);
+    stage.await_file("up");
+    signal(only_worker(&pool), Signal::SIGKILL);
+    for (n, job) in earlier.into_iter().enumerate() {
+        assert_eq!(job.wait().into_result().unwrap(), "x".repeat(n * 20));
+    }
+    assert_eq!(victim.wait().status(), Status::Crashed);
+}
+
+#[test]
 fn a_stopped_worker_is_killed_and_its_job_times_out() {
     let (pool, stage) = (pool(1), Stage::new());
     let act = stage.act(&pool);

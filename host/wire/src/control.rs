@@ -80,7 +80,7 @@ pub struct Control {
     ring_announced: AtomicU32,
     /// Records of guest output: a word with the job, the stream and the length, and then the bytes.
     ring: [AtomicU64; RING],
-    /// Goes up with each report that is posted.
+    /// One more than the [`Seq`] of the last report that was posted.
     pub posts: Counter,
     /// Whether a thread of the host is polling, and will look at the posts before it stops.
     is_polled: Counter,
@@ -153,6 +153,10 @@ impl Control {
 
     /// Takes the report of the job `seq`, if that has been posted.
     pub fn take_posted(&self, seq: Seq) -> Option<Vec<u8>> {
+        // Looking would fault in a page that a worker with few jobs never uses.
+        if self.posts.get() <= seq.0 {
+            return None;
+        }
         let [header, words @ ..] = &self.posted[seq.0 as usize % WINDOW];
         let found = header.load(Acquire);
         let len = (found as u16 as usize).min(MAX_POSTED);
@@ -220,7 +224,7 @@ impl Control {
             word.store(bytes, Relaxed);
         }
         header.store(post_header(seq, report.len()), Release);
-        self.posts.add(1);
+        self.posts.0.store(seq.0 + 1, Release);
     }
 
     /// Whether the host may be polling. This is only a hint.

@@ -22,6 +22,7 @@ mod linear_stack;
 mod lines;
 mod link;
 mod listing;
+mod outgoing;
 mod outline;
 mod plugin;
 mod profile;

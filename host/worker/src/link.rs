@@ -3,17 +3,18 @@
 //! Imports, WASI streams and the epoch callback all reach the one [`Link`]. They all run on the main thread, so its
 //! locks are never contended.
 
+use crate::outgoing::{Outgoing, Pace};
 use crate::ticker::TICK;
 use bytes::Bytes;
 use std::fs::File;
-use std::io::{self, IoSlice, Read, Write};
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
-use wexec_wire::control::{Control, MAX_POSTED, Seq, Stdio};
-use wexec_wire::frame::{self, Bounds, Decoder, FrameError, MAX_BULK, Source};
+use wexec_wire::control::{Control, Seq, Stdio};
+use wexec_wire::frame::{Bounds, Decoder, FrameError, MAX_BULK, Source};
 use wexec_wire::lock;
 use wexec_wire::message::{
     Call, Extras, Failure, FromWorker, JobLimits, LOG_RECORD_COST, Reply, Report, Seat, ToWorker,
@@ -29,10 +30,6 @@ const CPU_READING_LASTS: Duration = Duration::from_micros(50);
 /// How much of the end of stderr is kept, to find a panic message in.
 const STDERR_TAIL: usize = 8 << 10;
 
-/// A frame this short is written at once or not at all.
-const SHORT_FRAME: usize = 4096;
-/// While short jobs follow each other, one report in this time wakes the host.
-const ANNOUNCE_INTERVAL: Duration = Duration::from_micros(250);
 /// How many times longer a worker polls for its team than for a job. The others are about to get there, and sleeping
 /// would add two wake-ups to every step.
 const TEAM_PATIENCE: u32 = 20;
@@ -101,50 +98,6 @@ struct Incoming {
     received: u64,
 }
 
-/// The pipe to the host.
-struct Outgoing {
-    pipe: File,
-    /// The last frame, or the start of it if it was long.
-    frame: Vec<u8>,
-    /// The job that `frame` is the report of, if that was posted and nothing has told the host since.
-    unannounced: Option<Seq>,
-    /// Whether the running job has sent a frame, which its report must not overtake.
-    is_mid_job: bool,
-    /// When a report last went through the pipe.
-    announced: Duration,
-}
-
-impl Outgoing {
-    fn start(&mut self, message: &FromWorker, bulk: [&[u8]; 2]) -> usize {
-        self.frame.clear();
-        self.unannounced = None;
-        frame::start_frame(&mut self.frame, message, bulk[0].len() + bulk[1].len());
-        let len = self.frame.len() + bulk[0].len() + bulk[1].len();
-        if len <= SHORT_FRAME {
-            bulk.iter().for_each(|part| self.frame.extend_from_slice(part));
-        }
-        len
-    }
-
-    fn write(&mut self, control: &Control, len: usize, bulk: [&[u8]; 2]) {
-        if len <= SHORT_FRAME {
-            or_exit(self.pipe.write_all(&self.frame));
-            control.sent_to_host.add(len);
-        } else {
-            // A long write only ends if the host reads meanwhile, so the host has to hear of it first.
-            control.sent_to_host.add(len);
-            or_exit(frame::write_all(&mut self.pipe, &mut [&self.frame[..], bulk[0], bulk[1]].map(IoSlice::new)));
-        }
-    }
-
-    /// Between jobs, sends the last report through the pipe after all, if the host might not see it otherwise.
-    fn announce(&mut self, control: &Control) {
-        if self.unannounced.take().is_some_and(|seq| control.retract(seq)) {
-            self.write(control, self.frame.len(), [&[]; 2]);
-        }
-    }
-}
-
 /// Polls for this long before a read that would sleep.
 struct Polling<'a>(&'a mut Incoming, &'a Link, Duration);
 
@@ -169,7 +122,7 @@ impl Read for Polling<'_> {
 }
 
 /// There is nobody to report to when the host has gone.
-fn or_exit<T, E>(result: Result<T, E>) -> T {
+pub(crate) fn or_exit<T, E>(result: Result<T, E>) -> T {
     result.unwrap_or_else(|_| exit_now(0))
 }
 
@@ -189,13 +142,7 @@ impl Link {
             seat,
             patience,
             incoming: Mutex::new((Decoder::default(), Incoming { pipe: input, received: 0 })),
-            outgoing: Mutex::new(Outgoing {
-                pipe: output,
-                frame: Vec::new(),
-                unannounced: None,
-                is_mid_job: false,
-                announced: Duration::ZERO,
-            }),
+            outgoing: Mutex::new(Outgoing::new(output)),
             replies: Mutex::new(replies),
             job: Mutex::default(),
         }
@@ -249,29 +196,19 @@ impl Link {
     }
 
     pub(crate) fn send(&self, message: &FromWorker, bulk: [&[u8]; 2]) {
-        let mut outgoing = lock(&self.outgoing);
-        let len = outgoing.start(message, bulk);
-        outgoing.is_mid_job = true;
-        outgoing.write(&self.control, len, bulk);
+        lock(&self.outgoing).send(&self.control, message, bulk);
     }
 
-    /// A short report is posted on the control page if the host is polling, or if a later report will wake it soon.
     pub(crate) fn report(&self, report: Report, bulk: [&[u8]; 2]) {
-        let (seq, now) = (report.seq, Duration::from_nanos(report.usage.started_nanos + report.usage.wall_nanos));
-        let mut outgoing = lock(&self.outgoing);
-        let len = outgoing.start(&FromWorker::Done(report), bulk);
-        let can_post = !std::mem::take(&mut outgoing.is_mid_job) && len <= frame::PREFIX + MAX_POSTED;
-        let can_wait = now < outgoing.announced + ANNOUNCE_INTERVAL && lock(&self.incoming).0.has_read_ahead();
-        if can_post && (can_wait || self.control.seems_polled()) {
-            self.control.post(seq, &outgoing.frame[frame::PREFIX..]);
-            outgoing.unannounced = Some(seq);
-            if !can_wait {
-                outgoing.announce(&self.control);
-            }
+        let has_next = lock(&self.incoming).0.has_read_ahead();
+        let pace = if has_next {
+            Pace::Pipelined
+        } else if self.is_resting() {
+            Pace::Resting
         } else {
-            outgoing.announced = now;
-            outgoing.write(&self.control, len, bulk);
-        }
+            Pace::Close
+        };
+        lock(&self.outgoing).report(&self.control, report, bulk, pace);
     }
 }
 
@@ -308,10 +245,8 @@ impl Link {
 
     pub(crate) fn check(&self) -> Result<(), Stopped> {
         let mut job = lock(&self.job);
-        // This job is not as short as the one before it was, whose report is waiting. Any frame wakes the host.
-        if lock(&self.outgoing).unannounced.is_some_and(|seq| seq != job.seq) {
-            self.send(&FromWorker::Printed, [&[]; 2]);
-        }
+        // This job is not as short as the one before it was.
+        lock(&self.outgoing).announce_earlier(&self.control, job.seq);
         job.check(&self.control, monotonic());
         job.stop.as_ref().map_or(Ok(()), |_| Err(Stopped))
     }

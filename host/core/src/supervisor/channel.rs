@@ -53,7 +53,7 @@ pub(super) struct Channel {
     partial: Option<FromWorker>,
     /// The length of the handshake, once it has been read. The worker's counter leaves it out.
     handshake_len: Option<u64>,
-    /// The worker's count of posts when they were last looked at, and how many have been taken.
+    /// The worker's mark of its last post when posts were last looked at, and how many have been taken.
     posts_seen: u64,
     posts_taken: u64,
     is_polled: bool,
