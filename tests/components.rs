@@ -175,7 +175,9 @@ fn inspect_shows_wit_without_compiling_and_a_worker_maps_the_artifact() {
         ],
     );
     for builder in [typed(&pool).unwrap(), typed(&pool).unwrap().scratch("/")] {
-        let worker = builder.load().unwrap().function::<(), u32>("count").unwrap().job(&()).run().worker_pid().unwrap();
+        // Dropping it would unmap the artifact.
+        let count = builder.load().unwrap().function::<(), u32>("count").unwrap();
+        let worker = count.job(&()).run().worker_pid().unwrap();
         // Only root may read the maps of a worker.
         if let Ok(maps) = std::fs::read_to_string(format!("/proc/{worker}/maps")) {
             assert!(maps.lines().any(|line| line.contains("r-xp") && line.contains("wexec-artifact")), "{maps}");
