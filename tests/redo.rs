@@ -94,12 +94,16 @@ fn a_higher_input_limit_or_an_encoding_may_be_the_mend() {
 #[test]
 fn a_kill_at_any_moment_loses_nothing() {
     let (folder, mut random) = (prepare(14_000), Random(18));
+    // The last record holds the run up until it has been killed once.
+    write(&folder, "in", read(&folder, "in") + r#"[{"mark": "/stage/ran"}, {"await": "/stage/go"}]"#);
+    let go = write(&folder, "stage/go", "");
     let len = |name: &str| folder.path().join(name).metadata().map_or(0, |file| file.len());
     for mode in MODES {
         let run = |flags: &str| map_in(&folder, "act", &format!("in {mode} {flags}"));
         run(&format!("{MENDED} -o whole --failed whole-failed --overwrite")).finish().exits(1);
         run("-o out --failed failed --overwrite").finish().exits(1);
-        let (before, whole, mut kills) = (read(&folder, "out"), read(&folder, "whole"), 0);
+        let (before, whole) = (read(&folder, "out"), read(&folder, "whole"));
+        fs::remove_file(&go).unwrap();
         loop {
             let goal = len("out.wexec-redo") + random.below(len("whole") / 4);
             let mut running = run(&format!("{MENDED} -o out --failed failed --redo-failed")).start();
@@ -110,11 +114,10 @@ fn a_kill_at_any_moment_loses_nothing() {
             if code != -1 {
                 break;
             }
-            kills += 1;
+            fs::write(&go, "").unwrap();
         }
-        assert!(
-            kills >= 1 && read(&folder, "out") == whole && read(&folder, "failed") == read(&folder, "whole-failed")
-        );
+        assert!(read(&folder, "out") == whole, "{mode}");
+        assert_eq!(read(&folder, "failed"), read(&folder, "whole-failed"));
     }
 }
 
