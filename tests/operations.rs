@@ -49,8 +49,8 @@ fn metrics_and_health_follow_the_jobs_the_workers_and_the_connection() {
     await_stderr(&mut machine, "a worker ");
     eventually("a restart", || !get(&address, "/metrics").1.contains("wexec_worker_restarts_total 0"));
     server.stop();
-    eventually("it to be unready", || get(&address, "/readyz").0 == 503);
-    assert_mentions(get(&address, "/metrics").1, &["wexec_nats_connected 0"]);
+    eventually("it to notice", || get(&address, "/metrics").1.contains("wexec_nats_connected 0"));
+    assert_eq!(get(&address, "/readyz").0, 503);
     assert_eq!(get(&address, "/healthz").0, 200);
     server.start_again();
     await_stderr(&mut machine, "has recovered");
