@@ -144,7 +144,8 @@ fn records_in_the_ring_cannot_make_the_host_allocate_without_bound() {
 
 #[test]
 fn a_worker_that_never_sees_its_pipe_close_still_dies_with_its_host() {
-    let mut host = wexec(&["batch", "-j1"]).start();
+    // No spare: one that is only starting has not asked to die with its host yet, and relies on its pipe.
+    let mut host = wexec(&["batch", "--max-processes", "1"]).start();
     assert_eq!(host.ask(json!({"module": guest("probe"), "function": "count"}))["status"], "ok");
     let descriptors = std::fs::read_dir(format!("/proc/{}/fd", host.pid())).unwrap().flatten().map(|it| it.path());
     let pipes = descriptors.filter(|path| path.read_link().is_ok_and(|it| it.to_string_lossy().starts_with("pipe:")));
