@@ -3,6 +3,7 @@
 use crate::fixture::*;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
+use std::collections::BTreeSet;
 use wexec::{JobError, LoadError, PoolError};
 use wexec_wire::sys::process::{Child, exit_now};
 
@@ -33,6 +34,6 @@ fn a_fork_is_refused_and_dropping_what_it_inherited_harms_no_worker() {
         assert_eq!(waitpid(child, None), Ok(WaitStatus::Exited(child, 0)));
         assert_eq!(counter.call::<_, u64>("count", &()).unwrap(), 1);
         assert!(is_alive(sleeper.pid()) && !job.is_finished());
-        assert_eq!(pool.stats().workers, workers);
+        assert_eq!(BTreeSet::from_iter(pool.stats().workers), BTreeSet::from_iter(workers));
     });
 }

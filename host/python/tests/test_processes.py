@@ -14,7 +14,7 @@ def test_a_fork_cannot_use_or_harm_the_pool_of_its_parent_and_makes_its_own(endi
         counter, future, outcomes = probe.instance(), probe.submit("act", SPIN), probe.map("value", range(9999))
         counter.call("count"), next(outcomes)
         eventually(lambda: len(pool.stats().workers) == 3)
-        workers = pool.stats().workers
+        workers = set(pool.stats().workers)
         if os.fork() == 0:
             uses = [pool.stats, pool.python, future.result, lambda: next(outcomes), lambda: counter.call("count")]
             for use in [*uses, lambda: probe.call("count"), lambda: probe.submit("count")]:
@@ -28,7 +28,7 @@ def test_a_fork_cannot_use_or_harm_the_pool_of_its_parent_and_makes_its_own(endi
             {ending}
         assert os.wait()[1] == 0
         assert [outcome.output for outcome in outcomes] == list(range(1, 9999))
-        assert (pool.stats().workers, pool.stats().restarts, future.done()) == (workers, 0, False)
+        assert (set(pool.stats().workers), pool.stats().restarts, future.done()) == (workers, 0, False)
         print(counter.call("count"))
     """)
     refusal = "the pool belongs to the process that this one was forked from; make a new pool after the fork"
