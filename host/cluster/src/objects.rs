@@ -13,8 +13,9 @@ use base64::prelude::{BASE64_URL_SAFE, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
+use wexec_core::bindings::lock;
 
 pub(crate) const STREAM: &str = "OBJ_wexec";
 const BUCKET: &str = "wexec";
@@ -72,7 +73,7 @@ impl Objects {
     }
 
     fn abandoned(&self) -> MutexGuard<'_, Vec<Info>> {
-        self.abandoned.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.abandoned)
     }
 
     /// Deletes the pieces of abandoned uploads. It stops if the server cannot be asked.

@@ -14,11 +14,12 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use wexec_core::Outcome;
+use wexec_core::bindings::lock;
 use wexec_core::registry::Registry;
 use wexec_core::spec::Value;
 
@@ -107,7 +108,7 @@ impl Server {
 
 impl Service {
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn consumer_config(&self) -> pull::Config {

@@ -1,7 +1,7 @@
 //! The queue through which the threads of a pool reach Python. Threads that Python has started take from it.
 
 use crate::task::Running;
-use crate::{Callback, Deferred, lock};
+use crate::{Callback, Deferred};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use wexec_core::HostCall;
-use wexec_core::bindings::{Origin, WeakPool, argument_shape};
+use wexec_core::bindings::{Origin, WeakPool, argument_shape, lock};
 
 pub(crate) enum Event {
     /// Python is to call the function with the value.

@@ -42,11 +42,6 @@ mod native {
     }
 }
 
-/// No lock here guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// A Python function that other threads can name without the GIL.
 type Callback = std::sync::Arc<Py<PyAny>>;
 

@@ -1,7 +1,6 @@
 //! A pool, with its signal check and its end.
 
 use crate::events::Process;
-use crate::lock;
 use crate::options::Limits;
 use crate::outcome::{PoolError, pool_error};
 use crate::plugin::Builder;
@@ -12,7 +11,7 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use wexec_core::bindings::{self, Origin, WeakPool};
+use wexec_core::bindings::{self, Origin, WeakPool, lock};
 use wexec_core::{Cache, Language, Limit, Quota, Status, TenantStats};
 
 /// The attributes of `wexec._pool.Settings`.

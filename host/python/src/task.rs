@@ -1,12 +1,12 @@
 //! Runs a Rust future for a Python one.
 
 use crate::events::{Event, post};
-use crate::{Callback, Deferred, lock};
+use crate::{Callback, Deferred};
 use pyo3::prelude::*;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
-use wexec_core::bindings::Origin;
+use wexec_core::bindings::{Origin, lock};
 
 type Work = (Pin<Box<dyn Future<Output = Deferred> + Send>>, Callback);
 

@@ -6,9 +6,10 @@ use crate::terminal;
 use hdrhistogram::Histogram;
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use wexec::{Outcome, Status};
+use wexec_core::bindings::lock;
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// After this long without an outcome, the bar says which record is holding up the rest.
@@ -69,7 +70,7 @@ impl Bar {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn keep_drawing(&self) {
