@@ -11,7 +11,7 @@ const NO_ROOM: [u64; 4] = [10002, 10023, 10047, 10077];
 #[error("the object `{0}` is missing on the server")]
 pub(crate) struct Missing(pub(crate) String);
 
-type Failure = dyn Error + Send + Sync + 'static;
+pub(crate) type Failure = dyn Error + Send + Sync + 'static;
 
 pub(crate) fn is_missing(error: &Failure) -> bool {
     error.is::<Missing>()

@@ -9,7 +9,7 @@ use crate::message::format1::{self, Chunk, Part};
 use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, LATER_FORMAT, REFUSAL_HEADER, Refusal, header};
 use crate::service::{HEARTBEAT, HoldUp, Service};
 use crate::store::{Outgoing, is_wanted, module_object, outcomes_subject};
-use crate::trouble::{is_missing, is_no_room};
+use crate::trouble::{Failure, is_missing, is_no_room};
 use crate::{Result, unique_name};
 use async_nats::HeaderMap;
 use async_nats::jetstream::{AckKind, Message};
@@ -39,6 +39,10 @@ const WAIT_FOR_ROOM: Duration = Duration::from_secs(15);
 const WAIT_WHILE_DRAINING: Duration = Duration::from_secs(30);
 /// After this, the chunk is left to be delivered again.
 const WAIT_TO_ACK: Duration = Duration::from_secs(10);
+
+/// Whether to stop repeating a request after this error, and so long a time.
+type GivesUp = fn(&Failure, Duration) -> bool;
+const NEVER: GivesUp = |_, _| false;
 
 struct Work<'a> {
     service: &'a Service,
@@ -100,12 +104,12 @@ impl Work<'_> {
         &self.service.settings.registry
     }
 
-    /// Repeats a request until it succeeds, or `gives_up` after an error and so long a time. Meanwhile, whoever pings is
-    /// told that the machine cannot do `what`.
+    /// Repeats a request until it succeeds or `gives_up`. Meanwhile, whoever pings is told that the machine cannot do
+    /// `what`.
     async fn keep_trying<T, F: Future<Output = Result<T>>>(
         &self,
         what: &str,
-        gives_up: fn(&(dyn std::error::Error + Send + Sync + 'static), Duration) -> bool,
+        gives_up: GivesUp,
         request: impl Fn() -> F,
     ) -> Result<T> {
         let (service, began) = (self.service, Instant::now());
@@ -138,6 +142,10 @@ impl Work<'_> {
         Outgoing { subject: outcomes_subject(&self.key.0), chunk: self.number, id: unique_name(), headers, body }
     }
 
+    async fn publish(&self, reply: &Outgoing, gives_up: GivesUp) -> Result<()> {
+        self.keep_trying("store outcomes", gives_up, || self.service.store.publish(reply)).await.map(drop)
+    }
+
     /// The client library's own takes "no responders" for an answer.
     async fn ack(&self, message: &Message) -> Result<()> {
         let subject = message.reply.as_ref().ok_or("the chunk cannot be acked")?;
@@ -154,7 +162,7 @@ impl Work<'_> {
         };
         let mut reply = self.reply(Bytes::new());
         reply.headers.insert(REFUSAL_HEADER, format!("{} {why}", refusal.word()));
-        self.keep_trying("store outcomes", |_, _| false, || self.service.store.publish(&reply)).await.map(drop)
+        self.publish(&reply, NEVER).await
     }
 
     /// Says why, if the chunk will not be run.
@@ -213,7 +221,9 @@ impl Work<'_> {
                     part.push((number, outcome));
                     left.send_modify(|left| *left -= 1);
                 }
+                let count = part.len() as u64;
                 self.store_part(part).await?;
+                self.service.load.send_modify(|load| load.served += count);
             }
             Ok(())
         };
@@ -238,7 +248,7 @@ impl Work<'_> {
 
     /// The jobs have run, so it is worth waiting out a restart of the server, or a store that is full.
     async fn store_part(&self, part: Part) -> Result<()> {
-        let (store, count) = (&self.service.store, part.len() as u64);
+        let store = &self.service.store;
         let is_large = |outcome: &_| size_of_outcome(outcome) > store.max_body() / 2;
         // What to send if there is never room for the large outcomes.
         let others: Option<Vec<_>> = part.iter().any(|(_, outcome)| is_large(outcome)).then(|| {
@@ -247,31 +257,18 @@ impl Work<'_> {
             part.iter().map(|(job, outcome)| (*job, or_size(outcome))).collect()
         });
         let reply = self.reply(format1::encode_part(part)?.into());
-        let stored = match others {
-            None => self.keep_trying("store outcomes", |_, _| false, || store.publish(&reply)).await,
-            Some(others) => {
-                let _turn = self.service.upload_turn.lock().await;
-                let gives_up = |error: &(dyn std::error::Error + Send + Sync + 'static), waited| {
-                    is_no_room(error) && waited > WAIT_FOR_ROOM
-                };
-                match self.keep_trying("store outcomes", gives_up, || store.publish(&reply)).await {
-                    Err(error) if is_no_room(&*error) => {
-                        let too_large = |bytes| {
-                            let why = format!(
-                                "its outcome of {} finds no room on the NATS server: {error}",
-                                ByteSize(bytes as u64)
-                            );
-                            JobError::Internal(why).into()
-                        };
-                        let part = others.into_iter().map(|(job, outcome)| (job, outcome.unwrap_or_else(too_large)));
-                        let reply = self.reply(format1::encode_part(part.collect())?.into());
-                        self.keep_trying("store outcomes", |_, _| false, || store.publish(&reply)).await
-                    }
-                    stored => stored,
-                }
-            }
+        let Some(others) = others else { return self.publish(&reply, NEVER).await };
+        let _turn = self.service.upload_turn.lock().await;
+        let error = match self.publish(&reply, |error, waited| is_no_room(error) && waited > WAIT_FOR_ROOM).await {
+            Err(error) if is_no_room(&*error) => error,
+            stored => return stored,
         };
-        stored.map(|_| self.service.load.send_modify(|load| load.served += count))
+        let too_large = |bytes| {
+            let size = ByteSize(bytes as u64);
+            JobError::Internal(format!("its outcome of {size} finds no room on the NATS server: {error}")).into()
+        };
+        let part = others.into_iter().map(|(job, outcome)| (job, outcome.unwrap_or_else(too_large)));
+        self.publish(&self.reply(format1::encode_part(part.collect())?.into()), NEVER).await
     }
 
     /// Returns the module of a target that may run here, checked against its hash.
