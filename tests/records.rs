@@ -152,14 +152,20 @@ fn compressed_input_that_is_cut_or_joined_is_never_misread() {
 #[test]
 fn a_compression_bomb_meets_the_input_limit() {
     let folder = folder();
-    // 64 GiB of one character.
-    let frame = |byte| zstd::encode_all(&*vec![byte; 64 << 20], 1).unwrap().repeat(1024);
-    let start = zstd::encode_all(&b"1\n2\n"[..], 1).unwrap();
-    write(&folder, "bomb.zst", [start, frame(b'1')].concat());
-    let finished = map_in(&folder, "value", "bomb.zst --max-input 1MiB").finish().exits(2);
-    assert_eq!(finished.statuses(), ["ok", "ok", "invalid_input"]);
-    assert_mentions(&finished.lines()[2]["error"], &["max-input"]);
-    assert_mentions(finished.stderr, &["--max-input", "not read"]);
+    let zstd = |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap();
+    let gzipped = |bytes: &[u8]| {
+        write(&folder, "part", bytes);
+        gzip(&folder, "part");
+        fs::read(folder.path().join("part.gz")).unwrap()
+    };
+    for (name, pack) in [("bomb.zst", &zstd as &dyn Fn(&[u8]) -> Vec<u8>), ("bomb.gz", &gzipped)] {
+        // 64 GiB of one character.
+        write(&folder, name, [pack(b"1\n2\n"), pack(&vec![b'1'; 64 << 20]).repeat(1024)].concat());
+        let finished = map_in(&folder, "value", &format!("{name} --max-input 1MiB")).finish().exits(2);
+        assert_eq!(finished.statuses(), ["ok", "ok", "invalid_input"]);
+        assert_mentions(&finished.lines()[2]["error"], &["max-input"]);
+        assert_mentions(finished.stderr, &["--max-input", "not read"]);
+    }
 
     // One that is merely long fails alone.
     write(&folder, "long", format!("{}\n3\n", "1".repeat(3 << 20)));
