@@ -32,6 +32,7 @@ mod programs;
 mod python;
 mod records;
 mod redo;
+mod resting;
 mod results;
 mod resume;
 mod rollback;

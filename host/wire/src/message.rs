@@ -263,12 +263,17 @@ pub struct Mount {
     pub guest: String,
 }
 
+/// After this long without a job, a worker is asleep and its caches are cold.
+pub const LONG_PAUSE: Duration = Duration::from_micros(500);
+
 #[derive(Serialize, Deserialize)]
 pub struct JobOrder<X = Box<Extras>> {
     pub seq: Seq,
     pub plugin: PluginId,
     pub entry: Entry,
     pub limits: JobLimits,
+    /// The worker is held on the core of a caller that waits for this job.
+    pub borrows_core: bool,
     pub extras: Option<X>,
 }
 

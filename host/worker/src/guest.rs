@@ -1,6 +1,6 @@
 //! The data of a store: one instance's memory account, WASI context and exchange with the host.
 
-use crate::guests::Variables;
+use crate::guests::{CoreInstance, Variables};
 use crate::link::{Link, Stopped};
 use crate::listing::Listings;
 use crate::profile::Profile;
@@ -33,6 +33,8 @@ pub(crate) struct Guest {
     pub(crate) setup: Arc<PluginSetup>,
     pub(crate) account: Account,
     pub(crate) scratch: Option<Folder>,
+    /// An instance that was made before its job came. None of its code has run.
+    pub(crate) unused: Option<CoreInstance>,
     /// The exported memory, once it has been looked up.
     pub(crate) memory: Option<Memory>,
     pub(crate) input: Pending,
@@ -78,6 +80,7 @@ impl Guest {
             setup,
             account: Account { link, used: 0, limit: u64::MAX, refusal: None },
             scratch: None,
+            unused: None,
             memory: None,
             input: Pending::Nothing,
             reply: Vec::new(),

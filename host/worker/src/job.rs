@@ -3,7 +3,7 @@
 use crate::checkpoint::Checkpoint;
 use crate::collect::Collected;
 use crate::guest::{Guest, Pending};
-use crate::guests::{Call, Live, Returned};
+use crate::guests::{Call, CoreInstance, Live, Returned};
 use crate::link::{Ending, Link};
 use crate::plugin::Plugin;
 use crate::profile::Profile;
@@ -24,11 +24,16 @@ use std::fs::File;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 use wasmtime::error::Context as _;
 use wasmtime::{Result, Store, UpdateDeadline};
 use wexec_wire::message::{
     Attachments, Codec, Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
 };
+
+/// A job that takes longer gains nothing from an instance that was made ahead. This also bounds the time that making one
+/// takes outside any job.
+const SHORT_JOB: Duration = Duration::from_millis(1);
 
 /// What a worker has for all of its jobs.
 pub(crate) struct Resources {
@@ -44,12 +49,21 @@ pub(crate) struct Resources {
 
 type Verdict = Result<Returned, Failure>;
 
-/// Runs a job that has been claimed, and reports its outcome.
-pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrder, extras: &Extras) {
+/// Runs a job that has been claimed, and reports its outcome. `ready` is what [`make_ready`] gave for its plugin.
+///
+/// Returns whether that is worth doing for another job like it.
+pub(crate) fn run(
+    resources: &mut Resources,
+    plugin: &mut Plugin,
+    ready: Option<Store<Guest>>,
+    order: &JobOrder,
+    extras: &Extras,
+) -> bool {
+    let ready = ready.filter(|store| order.limits.memory.is_none_or(|limit| store.data().account.used <= limit));
     let may_last = plugin.setup.reuse && !matches!(order.entry, Entry::Command | Entry::Describe);
     let (mut store, mut live) = match plugin.lasting.take().filter(|_| may_last) {
         Some((store, live)) => (store, Some(live)),
-        None => (new_store(plugin, Guest::new(resources.link, plugin.setup.clone(), resources.footprint)), None),
+        None => (ready.unwrap_or_else(|| new_store(plugin, new_guest(resources, plugin))), None),
     };
     let checkpoint = live.as_ref().filter(|_| extras.rollback).and_then(Live::as_core).map(|instance| {
         plugin.checkpoint.take().unwrap_or_else(|| {
@@ -110,7 +124,10 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
             plugin.checkpoint = Some(checkpoint);
             restored
         }
-        (None, None) => return plugin.reset.drop_store(store, ending.wall),
+        (None, None) => {
+            plugin.reset.drop_store(store, ending.wall);
+            return is_intact && !may_last && ending.wall < SHORT_JOB;
+        }
     };
 
     let guest = store.data_mut();
@@ -121,6 +138,31 @@ pub(crate) fn run(resources: &mut Resources, plugin: &mut Plugin, order: &JobOrd
         exit_now(1);
     }
     plugin.lasting = Some((store, live));
+    false
+}
+
+/// Makes the store and the instance of a job that has not come yet.
+pub(crate) fn make_ready(resources: &Resources, plugin: &Plugin) -> Option<Store<Guest>> {
+    // Instantiating can use fuel, and a job must use the same each time.
+    if plugin.setup.settings.fuel || plugin.code.core().is_none() {
+        return None;
+    }
+    let (mut store, instance) = allocate(resources, plugin, new_guest(resources, plugin)).ok()?;
+    store.data_mut().unused = Some(instance);
+    Some(store)
+}
+
+/// Makes an instance between jobs, and runs none of its code.
+fn allocate(resources: &Resources, plugin: &Plugin, guest: Guest) -> Result<(Store<Guest>, CoreInstance)> {
+    let mut store = new_store(plugin, guest);
+    // No job is running, so no limit applies.
+    store.set_epoch_deadline(u64::from(u32::MAX));
+    if plugin.setup.settings.fuel {
+        store.set_fuel(u64::MAX)?;
+    }
+    let module = plugin.code.core().context("it is not a core module")?;
+    let instance = drive(resources, module.allocate(&mut store))?;
+    Ok((store, instance))
 }
 
 /// Replaces the instance in `store` by one that is as `checkpoint` has it.
@@ -135,14 +177,7 @@ fn roll_back(
     if guest.has_lost_wasi {
         guest.prepare_wasi(Invocation::NONE, &resources.grants)?;
     }
-    let mut store = new_store(plugin, guest);
-    // No job is running, so no limit applies.
-    store.set_epoch_deadline(u64::from(u32::MAX));
-    if plugin.setup.settings.fuel {
-        store.set_fuel(u64::MAX)?;
-    }
-    let module = plugin.code.core().context("only a core module can be rolled back")?;
-    let live = drive(resources, module.allocate(&mut store))?;
+    let (mut store, live) = allocate(resources, plugin, guest)?;
     checkpoint.restore(&mut store, live.instance)?;
     Ok((store, Live::Core(live)))
 }
@@ -228,6 +263,10 @@ fn report(
         exit_now(0);
     }
     is_intact
+}
+
+fn new_guest(resources: &Resources, plugin: &Plugin) -> Guest {
+    Guest::new(resources.link, plugin.setup.clone(), resources.footprint)
 }
 
 fn new_store(plugin: &Plugin, guest: Guest) -> Store<Guest> {

@@ -17,7 +17,7 @@ use wexec_wire::control::{Control, Seq, Stdio};
 use wexec_wire::frame::{Bounds, Decoder, FrameError, MAX_BULK, Source};
 use wexec_wire::lock;
 use wexec_wire::message::{
-    Call, Extras, Failure, FromWorker, JobLimits, LOG_RECORD_COST, Reply, Report, Seat, ToWorker,
+    Call, Extras, Failure, FromWorker, JobLimits, JobOrder, LOG_RECORD_COST, LONG_PAUSE, Reply, Report, Seat, ToWorker,
 };
 use wexec_wire::sys::clock::{CpuClock, monotonic};
 use wexec_wire::sys::memory::Shared;
@@ -33,8 +33,7 @@ const STDERR_TAIL: usize = 8 << 10;
 /// How many times longer a worker polls for its team than for a job. The others are about to get there, and sleeping
 /// would add two wake-ups to every step.
 const TEAM_PATIENCE: u32 = 20;
-/// A worker that has waited this long for a job, this many times in a row, expects to wait for the next one too.
-const LONG_PAUSE: Duration = Duration::from_micros(500);
+/// A worker that has had this many long pauses in a row expects another.
 const PAUSES_BEFORE_RESTING: u32 = 2;
 
 /// The job must end. [`Link::finish`] tells why.
@@ -61,6 +60,7 @@ struct Running {
     /// When the last job ended, and how many in a row came after a long pause.
     ended: Duration,
     long_pauses: u32,
+    borrows_core: bool,
     cpu_at_start: Duration,
     /// When the CPU clock was last read, and what it said.
     cpu_reading: (Duration, Duration),
@@ -166,7 +166,14 @@ impl Link {
 
     /// Whether jobs are so far apart that staying ready for the next would only take a core from other workers.
     pub(crate) fn is_resting(&self) -> bool {
-        lock(&self.job).long_pauses >= PAUSES_BEFORE_RESTING
+        let job = lock(&self.job);
+        job.long_pauses >= PAUSES_BEFORE_RESTING || job.borrows_core
+    }
+
+    /// Whether the host has sent nothing that is still to be dealt with.
+    pub(crate) fn is_idle(&self) -> bool {
+        let (decoder, pipe) = &*lock(&self.incoming);
+        !decoder.has_read_ahead() && self.control.sent_to_worker.get() <= pipe.received
     }
 
     pub(crate) fn receive(&self, is_resting: bool) -> Result<ToWorker, FrameError> {
@@ -209,13 +216,17 @@ impl Link {
             Pace::Close
         };
         lock(&self.outgoing).report(&self.control, report, bulk, pace);
+        if lock(&self.job).borrows_core {
+            // Cleaning up can wait until the caller has no use for its core.
+            std::thread::yield_now();
+        }
     }
 }
 
 /// The running job.
 impl Link {
     /// Starts the clock of a job, unless the host has taken it back.
-    pub(crate) fn claim(&self, seq: Seq, limits: JobLimits, extras: &Extras) -> bool {
+    pub(crate) fn claim(&self, &JobOrder { seq, limits, borrows_core, .. }: &JobOrder, extras: &Extras) -> bool {
         let (mut job, now, progress) = (lock(&self.job), monotonic(), &self.control.progress);
         let cpu = job.cpu(now);
         progress.started.store(now.as_nanos() as u64, Relaxed);
@@ -229,6 +240,7 @@ impl Link {
         (job.seq, job.limits, job.streams_output) = (seq, limits, extras.streams_output);
         (job.started, job.cpu_at_start, job.output, job.stop) = (now, cpu, 0, None);
         job.long_pauses = if now - job.ended > LONG_PAUSE { job.long_pauses.saturating_add(1) } else { 0 };
+        job.borrows_core = borrows_core;
         job.stderr_tail.clear();
         (job.logged, job.host_cpu) = (0, Duration::ZERO);
         let mut replies = lock(&self.replies);

@@ -75,12 +75,18 @@ impl Worker {
         // The plugins that reuse instances, with the one that ran last at the back.
         let mut reusing = VecDeque::new();
         let no_extras = Extras::default();
+        // The plugin of the last job, and perhaps a store for its next.
+        let (mut last, mut ready) = (None, None);
         loop {
             let is_resting = link.is_resting();
             if is_resting {
                 self.resources.ticker.park();
             }
-            match link.receive(is_resting)? {
+            let message = link.receive(is_resting)?;
+            let is_repeat =
+                matches!(&message, ToWorker::Job(order) if last.replace(order.plugin) == Some(order.plugin));
+            let store = ready.take().filter(|_| is_repeat);
+            match message {
                 ToWorker::Load(id) => {
                     let setup: PluginSetup =
                         postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
@@ -94,14 +100,21 @@ impl Worker {
                 ToWorker::Forget(id) => drop(self.resources.kept.remove(&id)),
                 ToWorker::Job(order) => {
                     let extras = order.extras.as_deref().unwrap_or(&no_extras);
-                    if !link.claim(order.seq, order.limits, extras) {
+                    if !link.claim(&order, extras) {
                         continue;
                     }
                     if reusing.back() != Some(&order.plugin) {
                         limit_lasting_instances(&mut plugins, &mut reusing, order.plugin);
                     }
                     match plugins.get_mut(&order.plugin).ok_or(FrameError::Malformed)? {
-                        Ok(plugin) => job::run(&mut self.resources, plugin, &order, extras),
+                        Ok(plugin) => {
+                            if job::run(&mut self.resources, plugin, store, &order, extras)
+                                && is_repeat
+                                && link.is_idle()
+                            {
+                                ready = job::make_ready(&self.resources, plugin);
+                            }
+                        }
                         Err(failure) => {
                             let (verdict, usage) = (Err(failure.clone()), Measures::default());
                             let report = Report { seq: order.seq, verdict, usage, attachments: None };

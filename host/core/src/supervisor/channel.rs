@@ -18,7 +18,8 @@ use std::time::Duration;
 use wexec_wire::control::{Control, Seq, Stdio};
 use wexec_wire::frame::{self, Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
-use wexec_wire::message::{RuntimeSettings, ToWorker, WorkerSetup};
+use wexec_wire::message::{LONG_PAUSE, RuntimeSettings, ToWorker, WorkerSetup};
+use wexec_wire::sys::cores::Affinity;
 use wexec_wire::sys::fd::QuietSocket;
 use wexec_wire::sys::memory::{Footprint, Shared};
 use wexec_wire::sys::poll::{self, Interest, Poller};
@@ -45,6 +46,11 @@ pub(super) struct Channel {
     pub(super) dedicated_to: Option<PluginId>,
     /// Whether a job of its has waited for the host, as more of them then will.
     has_waited: bool,
+    /// When it last reported.
+    reported_at: Duration,
+    affinity: Affinity,
+    /// Threads that it starts inherit its affinity for good, and it only starts any to work on files.
+    may_borrow_core: bool,
     /// The memory of its jobs since its own was last measured, added up.
     unmeasured: u64,
     reply_socket: QuietSocket,
@@ -168,6 +174,9 @@ impl Channel {
             replies: Outbox::default(),
             dedicated_to: dedication.map(|(plugin, _)| plugin),
             has_waited: false,
+            reported_at: now,
+            affinity: Affinity::default(),
+            may_borrow_core: folders.is_empty(),
             unmeasured: 0,
             reply_socket,
             descriptor_socket,
@@ -228,12 +237,29 @@ impl Channel {
         Ok(())
     }
 
+    /// Holds a worker that has gone to sleep on the core of this thread. Returns whether it does.
+    ///
+    /// Waking an idle core takes longer than a short job, above all in a virtual machine.
+    pub(super) fn borrow_core(&mut self, now: Duration) -> bool {
+        let is_asleep = now > self.reported_at + LONG_PAUSE;
+        self.may_borrow_core && is_asleep && self.affinity.hold_here(&self.connection.child)
+    }
+
+    /// Lets it run on any core again.
+    pub(super) fn return_core(&mut self) {
+        self.affinity.release(&self.connection.child);
+    }
+
     /// Returns where the job's frame starts in the stream to the worker.
-    pub(super) fn offer(&mut self, seq: Seq, order: &Order) -> u64 {
+    pub(super) fn offer(&mut self, seq: Seq, order: &Order, borrows_core: bool) -> u64 {
+        if !borrows_core {
+            self.return_core();
+        }
         let position = self.connection.outbox.pushed();
         self.control.offer(seq);
         let extras = order.options.as_ref().map(|options| &options.extras);
-        let job = JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, extras };
+        let job =
+            JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, borrows_core, extras };
         self.connection.outbox.push(&Message::Job(job), order.bulk());
         position
     }
@@ -295,7 +321,8 @@ impl Channel {
     }
 
     /// Gets ready for the next job after a report that claims `memory`. Returns what was known of the job that has ended.
-    pub(super) fn finish_job(&mut self, order: &Order, memory: u64) -> Front {
+    pub(super) fn finish_job(&mut self, order: &Order, memory: u64, now: Duration) -> Front {
+        self.reported_at = now;
         self.claim_delay = Delay::default();
         self.claim_delay.allow_reset(memory.min(order.limits.memory.unwrap_or(u64::MAX)));
         if self.dedicated_to.is_some() {

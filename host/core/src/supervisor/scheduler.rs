@@ -163,6 +163,11 @@ impl Scheduler {
         held.map(|held| (held.job, held.seq))
     }
 
+    /// Whether a worker holds just one job, which is likely to take no longer than `time`.
+    pub(super) fn has_one_job_within(&self, worker: WorkerId, time: Duration) -> bool {
+        self.workers.get(&worker).is_some_and(|worker| worker.held.len() == 1 && worker.work <= time)
+    }
+
     /// How many workers are running jobs, and how soon one of them is likely to end a job.
     pub(super) fn busy_and_soonest(&self) -> (usize, Option<Duration>) {
         let soonest = self.busy.iter().filter_map(|id| self.workers[id].held.front()).map(|held| held.work).min();

@@ -18,7 +18,7 @@ use super::sink::Sink;
 use super::stats::Stats;
 use super::tenants::Tenants;
 use super::threads::Tenant;
-use super::wait::{Outlook, Waiters};
+use super::wait::{Outlook, SHORT_JOB, Waiters};
 use super::{deadline, events, report};
 use crate::spec::{JobError, Outcome, Payload, PoolError, Quota};
 use crate::sync::IdMap;
@@ -51,6 +51,8 @@ pub(super) struct State {
     channels: Channels,
     stage: Stage,
     waiters: Waiters,
+    /// The job that the thread which has the lock is about to wait for, with nothing else to use its core for.
+    awaited: Option<JobId>,
     background: Background,
     last_start_error: String,
     starts: u64,
@@ -103,6 +105,7 @@ impl State {
             channels: Channels::default(),
             stage: Stage::Open,
             waiters: Waiters::default(),
+            awaited: None,
             background: Background::default(),
             last_start_error: String::new(),
             starts: 0,
@@ -123,6 +126,9 @@ impl State {
         self.channels.leave_quiet(|channel| {
             let has_jobs = self.scheduler.held(channel.id).next().is_some();
             channel.set_polled(self.waiters.polling > 0 && has_jobs);
+            if self.waiters.polling == 0 && has_jobs {
+                channel.return_core();
+            }
             has_written |= channel.flush();
             channel.arm(poller, self.waiters.polling == 0 && has_jobs, is_awaited);
             !has_jobs && channel.is_quiet()
@@ -207,7 +213,11 @@ impl State {
             (Action::Unload(_, plugin), Some(index)) => self.channels[index].send(&Message::Unload(plugin)),
             (Action::Offer { worker, job, seq }, Some(index)) => {
                 if let Some(pending) = self.jobs.get_mut(job) {
-                    let position = self.channels[index].offer(seq, &pending.order);
+                    let channel = &mut self.channels[index];
+                    let borrows_core = self.awaited == Some(job)
+                        && self.scheduler.has_one_job_within(worker, SHORT_JOB)
+                        && channel.borrow_core(self.now);
+                    let position = channel.offer(seq, &pending.order, borrows_core);
                     pending.place = Place::Offered { worker, seq, position };
                 }
             }
@@ -361,6 +371,19 @@ impl State {
         &mut self.waiters
     }
 
+    /// This thread will read the pipes until `order`, or whatever else it waits for, has ended.
+    pub(super) fn start_polling(&mut self, order: Option<Box<Order>>) -> Outlook {
+        self.waiters.polling += 1;
+        if let Some(order) = order {
+            self.awaited = Some(order.id);
+            self.submit(order);
+        }
+        self.read_all();
+        let outlook = self.outlook();
+        self.awaited = None;
+        outlook
+    }
+
     /// Workers that have posted a report meanwhile rely on the last thread that polls to take it.
     pub(super) fn stop_polling(&mut self) {
         self.waiters.polling -= 1;
@@ -506,7 +529,7 @@ impl State {
     fn accept_report(&mut self, index: usize, job: JobId, report: Report, bulk: Vec<u8>) -> Result<(), Violation> {
         self.take_printed(index, job, report.seq)?;
         let (channel, order) = (&mut self.channels[index], &self.jobs.get(job).ok_or(Violation::NoJob)?.order);
-        let Front { captured, is_last, .. } = channel.finish_job(order, report.usage.memory);
+        let Front { captured, is_last, .. } = channel.finish_job(order, report.usage.memory, self.now);
         let (worker, dedicated_to) = (channel.id, channel.dedicated_to);
         if channel.note_memory(report.usage.memory) {
             self.background.to_measure.push_back((self.now + MEASURING_DELAY, worker));
@@ -660,6 +683,8 @@ impl State {
     fn watch(&mut self, index: usize) {
         let Some((job, seq)) = self.first_job(index) else { return };
         let channel = &mut self.channels[index];
+        // The job may not be as short as it was taken to be.
+        channel.return_core();
         let Some(failure) = self.jobs.get(job).and_then(|job| deadline::overdue(channel, seq, job, self.now)) else {
             if channel.is_late_to_claim() {
                 self.lose(index, "stopped taking jobs", None);

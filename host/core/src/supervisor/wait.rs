@@ -18,7 +18,7 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(20);
 /// About twice what it costs to sleep and be woken through the background thread.
 const PATIENCE: Duration = Duration::from_micros(150);
 /// The longest job that is polled for, if a core is free.
-const SHORT_JOB: Duration = Duration::from_millis(1);
+pub(super) const SHORT_JOB: Duration = Duration::from_millis(1);
 /// The kernel refuses a time that overflows its seconds.
 const MAX_SLEEP: Duration = Duration::from_secs(1 << 30);
 
@@ -117,14 +117,7 @@ impl Supervisor {
             return self.sleep(signals, future);
         }
         let timeout = order.as_ref().and_then(|order| order.limits.timeout);
-        let outlook = self.with(|state| {
-            state.waiters().polling += 1;
-            if let Some(order) = order {
-                state.submit(order);
-            }
-            state.read_all();
-            state.outlook()
-        });
+        let outlook = self.with(|state| state.start_polling(order));
         let (began, mut patience) = (outlook.now, self.patience(&outlook));
         let mut deadline = timeout.map(|timeout| began.saturating_add(timeout));
         let mut waiting = Waiting { supervisor: self, is_polling: true };

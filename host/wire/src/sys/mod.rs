@@ -4,6 +4,7 @@
 
 pub mod clock;
 pub mod confine;
+pub mod cores;
 pub mod fd;
 pub mod folder;
 pub mod memory;

@@ -181,7 +181,10 @@ impl CoreModule {
     }
 
     pub(super) async fn instantiate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
-        let live = self.allocate(store).await?;
+        let live = match store.data_mut().unused.take() {
+            Some(live) => live,
+            None => self.allocate(store).await?,
+        };
         for constructor in self.constructors.iter().flatten() {
             live.call_without_arguments(store, Some(constructor)).await?;
         }

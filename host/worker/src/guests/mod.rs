@@ -8,7 +8,7 @@ mod numeric;
 mod plugin;
 mod script;
 
-pub(crate) use core_module::CoreModule;
+pub(crate) use core_module::{CoreInstance, CoreModule};
 pub(crate) use extism::Variables;
 
 use crate::engine::Runtime;
@@ -16,7 +16,6 @@ use crate::guest::Guest;
 use crate::outline::Outline;
 use crate::ticker::TICK;
 use bytes::Bytes;
-use core_module::CoreInstance;
 use std::fs::File;
 use std::ops::Range;
 use std::pin::Pin;
