@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 fn gzip(folder: &TempDir, name: &str) {
-    shell(r#"gzip -k "$1""#, &[name]).current_dir(folder).finish().exits(0);
+    shell(r#"gzip -kf "$1""#, &[name]).current_dir(folder).finish().exits(0);
 }
 
 #[test]
