@@ -272,8 +272,8 @@ pub struct JobOrder<X = Box<Extras>> {
     pub plugin: PluginId,
     pub entry: Entry,
     pub limits: JobLimits,
-    /// The worker is held on the core of a caller that waits for this job.
-    pub borrows_core: bool,
+    /// The worker is pinned to the core of a caller that waits for this job.
+    pub is_pinned: bool,
     pub extras: Option<X>,
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct Guest {
     pub(crate) account: Account,
     pub(crate) scratch: Option<Folder>,
     /// An instance that was made before its job came. None of its code has run.
-    pub(crate) unused: Option<CoreInstance>,
+    pub(crate) ready: Option<CoreInstance>,
     /// The exported memory, once it has been looked up.
     pub(crate) memory: Option<Memory>,
     pub(crate) input: Pending,
@@ -80,7 +80,7 @@ impl Guest {
             setup,
             account: Account { link, used: 0, limit: u64::MAX, refusal: None },
             scratch: None,
-            unused: None,
+            ready: None,
             memory: None,
             input: Pending::Nothing,
             reply: Vec::new(),

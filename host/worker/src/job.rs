@@ -31,9 +31,8 @@ use wexec_wire::message::{
     Attachments, Codec, Entry, Extras, Failure, FromWorker, JobOrder, KeptId, Measures, Refusal, Report, ResultKind,
 };
 
-/// A job that takes longer gains nothing from an instance that was made ahead. This also bounds the time that making one
-/// takes outside any job.
-const SHORT_JOB: Duration = Duration::from_millis(1);
+/// A job that takes longer gains nothing from a ready instance.
+const WORTH_MAKING_READY: Duration = Duration::from_millis(1);
 
 /// What a worker has for all of its jobs.
 pub(crate) struct Resources {
@@ -51,7 +50,8 @@ type Verdict = Result<Returned, Failure>;
 
 /// Runs a job that has been claimed, and reports its outcome. `ready` is what [`make_ready`] gave for its plugin.
 ///
-/// Returns whether that is worth doing for another job like it.
+/// Returns whether [`make_ready`] may follow. That has no limits, so this job must have shown that making an instance is
+/// quick and stays within them.
 pub(crate) fn run(
     resources: &mut Resources,
     plugin: &mut Plugin,
@@ -107,6 +107,7 @@ pub(crate) fn run(
         (Err(failure), Some(error)) => verdict::frames_of(failure, &error, store.data()),
         _ => String::new(),
     };
+    let has_run_guest = verdict.is_ok() && matches!(order.entry, Entry::Function(..) | Entry::Command);
     // Before the store is dropped, so that the host works on the outcome while the memory is reset.
     let is_intact = report(resources, &mut store, (verdict, backtrace), &ending, order, extras);
 
@@ -126,7 +127,7 @@ pub(crate) fn run(
         }
         (None, None) => {
             plugin.reset.drop_store(store, ending.wall);
-            return is_intact && !may_last && ending.wall < SHORT_JOB;
+            return has_run_guest && !may_last && ending.wall < WORTH_MAKING_READY;
         }
     };
 
@@ -143,12 +144,12 @@ pub(crate) fn run(
 
 /// Makes the store and the instance of a job that has not come yet.
 pub(crate) fn make_ready(resources: &Resources, plugin: &Plugin) -> Option<Store<Guest>> {
-    // Instantiating can use fuel, and a job must use the same each time.
-    if plugin.setup.settings.fuel || plugin.code.core().is_none() {
+    // A job must report the same usage each time. Instantiating can use fuel, and a job's files can fail it before that.
+    if plugin.setup.settings.fuel || resources.scratch.is_some() || plugin.code.core().is_none() {
         return None;
     }
     let (mut store, instance) = allocate(resources, plugin, new_guest(resources, plugin)).ok()?;
-    store.data_mut().unused = Some(instance);
+    store.data_mut().ready = Some(instance);
     Some(store)
 }
 

@@ -60,7 +60,7 @@ struct Running {
     /// When the last job ended, and how many in a row came after a long pause.
     ended: Duration,
     long_pauses: u32,
-    borrows_core: bool,
+    is_pinned: bool,
     cpu_at_start: Duration,
     /// When the CPU clock was last read, and what it said.
     cpu_reading: (Duration, Duration),
@@ -167,7 +167,7 @@ impl Link {
     /// Whether jobs are so far apart that staying ready for the next would only take a core from other workers.
     pub(crate) fn is_resting(&self) -> bool {
         let job = lock(&self.job);
-        job.long_pauses >= PAUSES_BEFORE_RESTING || job.borrows_core
+        job.long_pauses >= PAUSES_BEFORE_RESTING || job.is_pinned
     }
 
     /// Whether the host has sent nothing that is still to be dealt with.
@@ -216,7 +216,7 @@ impl Link {
             Pace::Close
         };
         lock(&self.outgoing).report(&self.control, report, bulk, pace);
-        if lock(&self.job).borrows_core {
+        if lock(&self.job).is_pinned {
             // Cleaning up can wait until the caller has no use for its core.
             std::thread::yield_now();
         }
@@ -226,7 +226,7 @@ impl Link {
 /// The running job.
 impl Link {
     /// Starts the clock of a job, unless the host has taken it back.
-    pub(crate) fn claim(&self, &JobOrder { seq, limits, borrows_core, .. }: &JobOrder, extras: &Extras) -> bool {
+    pub(crate) fn claim(&self, &JobOrder { seq, limits, is_pinned, .. }: &JobOrder, extras: &Extras) -> bool {
         let (mut job, now, progress) = (lock(&self.job), monotonic(), &self.control.progress);
         let cpu = job.cpu(now);
         progress.started.store(now.as_nanos() as u64, Relaxed);
@@ -240,7 +240,7 @@ impl Link {
         (job.seq, job.limits, job.streams_output) = (seq, limits, extras.streams_output);
         (job.started, job.cpu_at_start, job.output, job.stop) = (now, cpu, 0, None);
         job.long_pauses = if now - job.ended > LONG_PAUSE { job.long_pauses.saturating_add(1) } else { 0 };
-        job.borrows_core = borrows_core;
+        job.is_pinned = is_pinned;
         job.stderr_tail.clear();
         (job.logged, job.host_cpu) = (0, Duration::ZERO);
         let mut replies = lock(&self.replies);

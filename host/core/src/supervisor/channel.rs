@@ -50,7 +50,7 @@ pub(super) struct Channel {
     reported_at: Duration,
     affinity: Affinity,
     /// Threads that it starts inherit its affinity for good, and it only starts any to work on files.
-    may_borrow_core: bool,
+    may_be_pinned: bool,
     /// The memory of its jobs since its own was last measured, added up.
     unmeasured: u64,
     reply_socket: QuietSocket,
@@ -176,7 +176,7 @@ impl Channel {
             has_waited: false,
             reported_at: now,
             affinity: Affinity::default(),
-            may_borrow_core: folders.is_empty(),
+            may_be_pinned: folders.is_empty(),
             unmeasured: 0,
             reply_socket,
             descriptor_socket,
@@ -237,29 +237,28 @@ impl Channel {
         Ok(())
     }
 
-    /// Holds a worker that has gone to sleep on the core of this thread. Returns whether it does.
+    /// If the worker has gone to sleep, pins it to the core of this thread. Returns whether it did.
     ///
     /// Waking an idle core takes longer than a short job, above all in a virtual machine.
-    pub(super) fn borrow_core(&mut self, now: Duration) -> bool {
+    pub(super) fn pin_if_asleep(&mut self, now: Duration) -> bool {
         let is_asleep = now > self.reported_at + LONG_PAUSE;
-        self.may_borrow_core && is_asleep && self.affinity.hold_here(&self.connection.child)
+        self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.child)
     }
 
     /// Lets it run on any core again.
-    pub(super) fn return_core(&mut self) {
-        self.affinity.release(&self.connection.child);
+    pub(super) fn unpin(&mut self) {
+        self.affinity.unpin(&self.connection.child);
     }
 
     /// Returns where the job's frame starts in the stream to the worker.
-    pub(super) fn offer(&mut self, seq: Seq, order: &Order, borrows_core: bool) -> u64 {
-        if !borrows_core {
-            self.return_core();
+    pub(super) fn offer(&mut self, seq: Seq, order: &Order, is_pinned: bool) -> u64 {
+        if !is_pinned {
+            self.unpin();
         }
         let position = self.connection.outbox.pushed();
         self.control.offer(seq);
         let extras = order.options.as_ref().map(|options| &options.extras);
-        let job =
-            JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, borrows_core, extras };
+        let job = JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, is_pinned, extras };
         self.connection.outbox.push(&Message::Job(job), order.bulk());
         position
     }

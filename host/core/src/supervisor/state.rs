@@ -127,7 +127,7 @@ impl State {
             let has_jobs = self.scheduler.held(channel.id).next().is_some();
             channel.set_polled(self.waiters.polling > 0 && has_jobs);
             if self.waiters.polling == 0 && has_jobs {
-                channel.return_core();
+                channel.unpin();
             }
             has_written |= channel.flush();
             channel.arm(poller, self.waiters.polling == 0 && has_jobs, is_awaited);
@@ -214,10 +214,10 @@ impl State {
             (Action::Offer { worker, job, seq }, Some(index)) => {
                 if let Some(pending) = self.jobs.get_mut(job) {
                     let channel = &mut self.channels[index];
-                    let borrows_core = self.awaited == Some(job)
+                    let is_pinned = self.awaited == Some(job)
                         && self.scheduler.has_one_job_within(worker, SHORT_JOB)
-                        && channel.borrow_core(self.now);
-                    let position = channel.offer(seq, &pending.order, borrows_core);
+                        && channel.pin_if_asleep(self.now);
+                    let position = channel.offer(seq, &pending.order, is_pinned);
                     pending.place = Place::Offered { worker, seq, position };
                 }
             }
@@ -684,7 +684,7 @@ impl State {
         let Some((job, seq)) = self.first_job(index) else { return };
         let channel = &mut self.channels[index];
         // The job may not be as short as it was taken to be.
-        channel.return_core();
+        channel.unpin();
         let Some(failure) = self.jobs.get(job).and_then(|job| deadline::overdue(channel, seq, job, self.now)) else {
             if channel.is_late_to_claim() {
                 self.lose(index, "stopped taking jobs", None);

@@ -4,31 +4,31 @@ use super::process::Child;
 use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::unistd::Pid;
 
-/// Holds the main thread of a child on one core, and lets it go again.
+/// Pins the main thread of a child to one core, and lets it go again.
 #[derive(Default)]
-pub struct Affinity(Option<Box<Held>>);
+pub struct Affinity(Option<Box<Pinned>>);
 
-struct Held {
+struct Pinned {
     core: usize,
     /// Those that it had before.
     allowed: CpuSet,
 }
 
 impl Affinity {
-    /// Holds it on the core of the calling thread, if it may run there. Returns whether it does.
-    pub fn hold_here(&mut self, child: &Child) -> bool {
-        let is_held = self.try_hold_here(pid_of(child)).is_ok();
-        if !is_held {
-            self.release(child);
+    /// Pins it to the core of the calling thread, if it may run there. Returns whether it does.
+    pub fn pin_here(&mut self, child: &Child) -> bool {
+        let is_pinned = self.try_pin_here(pid_of(child)).is_ok();
+        if !is_pinned {
+            self.unpin(child);
         }
-        is_held
+        is_pinned
     }
 
-    fn try_hold_here(&mut self, pid: Pid) -> nix::Result<()> {
+    fn try_pin_here(&mut self, pid: Pid) -> nix::Result<()> {
         let core = sched_getcpu()?;
         let allowed = match &self.0 {
-            Some(held) if held.core == core => return Ok(()),
-            Some(held) => held.allowed,
+            Some(pinned) if pinned.core == core => return Ok(()),
+            Some(pinned) => pinned.allowed,
             None => sched_getaffinity(pid)?,
         };
         if !allowed.is_set(core)? {
@@ -37,13 +37,13 @@ impl Affinity {
         let mut one = CpuSet::new();
         one.set(core)?;
         sched_setaffinity(pid, &one)?;
-        self.0 = Some(Box::new(Held { core, allowed }));
+        self.0 = Some(Box::new(Pinned { core, allowed }));
         Ok(())
     }
 
-    pub fn release(&mut self, child: &Child) {
-        if let Some(held) = self.0.take() {
-            let _ = sched_setaffinity(pid_of(child), &held.allowed);
+    pub fn unpin(&mut self, child: &Child) {
+        if let Some(pinned) = self.0.take() {
+            let _ = sched_setaffinity(pid_of(child), &pinned.allowed);
         }
     }
 }

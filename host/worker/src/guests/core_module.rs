@@ -181,7 +181,7 @@ impl CoreModule {
     }
 
     pub(super) async fn instantiate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
-        let live = match store.data_mut().unused.take() {
+        let live = match store.data_mut().ready.take() {
             Some(live) => live,
             None => self.allocate(store).await?,
         };
