@@ -71,7 +71,8 @@ fn a_ready_instance_is_fresh_and_meets_the_limits_of_its_job() {
 
 #[test]
 fn jobs_that_fail_before_their_instance_is_made_get_none_made_outside_the_limits() {
-    let module = r#"(module (table 30000000 (ref func) (ref.func 0)) (func (export "_start")))"#;
+    let module = r#"(module (type $bytes (array i8)) (func (export "_start"))
+        (global (ref $bytes) (array.new $bytes (i32.const 1) (i32.const 200000000))))"#;
     let pool = builder(1).limits(Limits::default().memory(1 << 20)).build().unwrap();
     let plugin = pool.plugin_bytes(module).scratch("/work").load().unwrap();
     for _ in 0..5 {
@@ -79,5 +80,6 @@ fn jobs_that_fail_before_their_instance_is_made_get_none_made_outside_the_limits
         std::thread::sleep(ms(2));
     }
     assert_eq!(plugin.command().run().status(), Status::MemoryLimit);
+    assert_eq!(pool.stats().restarts, 0);
     assert!(kibibytes(only_worker(&pool), "VmHWM") < 128 << 10);
 }
