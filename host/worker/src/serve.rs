@@ -108,10 +108,8 @@ impl Worker {
                     }
                     match plugins.get_mut(&order.plugin).ok_or(FrameError::Malformed)? {
                         Ok(plugin) => {
-                            if job::run(&mut self.resources, plugin, store, &order, extras)
-                                && is_repeat
-                                && link.is_idle()
-                            {
+                            let may_make_ready = job::run(&mut self.resources, plugin, store, &order, extras);
+                            if may_make_ready && is_repeat && link.is_idle() {
                                 ready = job::make_ready(&self.resources, plugin);
                             }
                         }

@@ -242,7 +242,7 @@ impl Channel {
     /// Waking an idle core takes longer than a short job, above all in a virtual machine.
     pub(super) fn pin_if_asleep(&mut self, now: Duration) -> bool {
         let is_asleep = now > self.reported_at + LONG_PAUSE;
-        self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.child)
+        self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.child).is_ok()
     }
 
     /// Lets it run on any core again.

@@ -126,11 +126,12 @@ impl State {
         self.channels.leave_quiet(|channel| {
             let has_jobs = self.scheduler.held(channel.id).next().is_some();
             channel.set_polled(self.waiters.polling > 0 && has_jobs);
-            if self.waiters.polling == 0 && has_jobs {
+            let is_unattended = self.waiters.polling == 0 && has_jobs;
+            if is_unattended {
                 channel.unpin();
             }
             has_written |= channel.flush();
-            channel.arm(poller, self.waiters.polling == 0 && has_jobs, is_awaited);
+            channel.arm(poller, is_unattended, is_awaited);
             !has_jobs && channel.is_quiet()
         });
         let has_work = if self.jobs.is_empty() { self.stage != Stage::Open } else { self.background.is_dormant };

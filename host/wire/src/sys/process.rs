@@ -74,7 +74,7 @@ impl fmt::Display for Exit {
 ///
 /// Its descriptor becomes readable when it has ended.
 pub struct Child {
-    pid: Pid,
+    pub(super) pid: Pid,
     pidfd: OwnedFd,
     origin: Origin,
     exit: Option<Exit>,
