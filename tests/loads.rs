@@ -91,3 +91,29 @@ fn a_queued_line_times_out_and_a_long_map_is_not_sent_too_far_ahead_for_that() {
     let records = "[{\"sleep_ms\": 20}]\n".repeat(500);
     wexec(&["map", &probe, "-f", "act", "-j1", "--queue-timeout", "4s"]).feed(records).exits(0);
 }
+
+#[test]
+fn a_flood_of_plugins_unloads_neither_one_in_use_nor_that_of_a_quiet_tenant() {
+    let stage = Stage::new();
+    let mut batch = wexec(&["batch", "--dir-rw", &within(&stage.0, "::/")]).start();
+    let marked = |tenant: &str, mark: &str| {
+        let config = json!({"mark": mark, "len": "1"});
+        json!({"module": guest("table"), "function": "take", "input": 0, "tenant": tenant, "config": config})
+    };
+    let [quiet, steady, stale] = [marked("quiet", "/quiet"), marked("noisy", "/steady"), marked("noisy", "/stale")];
+    let tiny = write(&stage.0, "tiny.wat", r#"(module (func (export "n") (result i32) (i32.const 1)))"#);
+    let call = |batch: &mut Running, job: &Value| assert_eq!(batch.ask(job.clone())["status"], "ok");
+    [&quiet, &stale].iter().for_each(|job| call(&mut batch, job));
+    for round in 0..42 {
+        call(&mut batch, &steady);
+        // Each has its own config, and so is a plugin of its own. None has the function, so no worker is started.
+        for n in 0..100 {
+            batch.send(
+                json!({"module": tiny, "function": "f", "tenant": "noisy", "config": {"n": format!("{round}.{n}")}}),
+            );
+        }
+        (0..100).for_each(|_| assert_mentions(batch.read_line(), &["has no function"]));
+    }
+    [&quiet, &steady, &stale].iter().for_each(|job| call(&mut batch, job));
+    assert_eq!(["quiet", "steady", "stale"].map(|name| stage.marks(name)), [1, 1, 2]);
+}

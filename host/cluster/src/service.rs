@@ -20,7 +20,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use wexec_core::Outcome;
 use wexec_core::bindings::lock;
-use wexec_core::registry::Registry;
+use wexec_core::registry::{Recent, Registry};
 use wexec_core::spec::Value;
 
 /// How often the server hears that a chunk is in progress. The shortest ack deadline is a second.
@@ -28,6 +28,8 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_millis(300);
 /// How often a machine looks for outcomes that nobody will read.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 const CONSUMER: &str = "serve";
+/// How many bytes of modules are kept.
+const MODULE_BUDGET: usize = 256 << 20;
 
 type Observer = Box<dyn Fn(&Outcome<Value>) + Send + Sync>;
 
@@ -54,9 +56,8 @@ pub(crate) struct Service {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 pub(crate) struct State {
-    pub(crate) modules: HashMap<[u8; 32], Bytes>,
+    pub(crate) modules: Recent<[u8; 32], Bytes>,
     /// The chunks that it holds, by their runs and the ids of their messages.
     pub(crate) held: HashMap<(String, String), Option<HoldUp>>,
     cannot_pull: Option<String>,
@@ -86,7 +87,7 @@ impl Server {
             settings,
             load: watch::Sender::default(),
             upload_turn: tokio::sync::Mutex::default(),
-            state: Mutex::default(),
+            state: Mutex::new(State { modules: Recent::new(MODULE_BUDGET), held: HashMap::new(), cannot_pull: None }),
         });
         let consumer = runtime.block_on(service.store.health.unless_denied(service.start()))?;
         Ok(Self { runtime, service, consumer })

@@ -28,7 +28,6 @@ use wexec_core::{JobError, LoadError};
 const MAX_DELIVERIES: i64 = 4;
 /// How long outcomes wait for others of their chunk.
 const LINGER: Duration = Duration::from_millis(200);
-const MODULE_BUDGET: usize = 256 << 20;
 /// Jobs that have waited this long for a load keep no other chunk away, while the machine holds no more than this.
 const SLOW_LOAD: Duration = Duration::from_millis(500);
 const MAX_CHUNKS: usize = 1024;
@@ -292,11 +291,7 @@ impl Work<'_> {
             let reason = "the copy on the NATS server does not match its hash".to_owned();
             return Ok(Err(LoadError::Invalid { module, reason }.into()));
         }
-        let modules = &mut self.service.state().modules;
-        if modules.values().map(Bytes::len).sum::<usize>() > MODULE_BUDGET {
-            modules.clear();
-        }
-        modules.insert(target.digest, bytes.clone());
+        self.service.state().modules.insert(target.digest, bytes.clone(), target.tenant.clone(), bytes.len());
         Ok(Ok(bytes))
     }
 }

@@ -77,7 +77,8 @@ impl Reader {
         }
         let (name, module, path) = match module {
             LineModule::File(path) => {
-                let module = self.modules.get(&path, limit_table::module_bytes(target.limits.or(self.ceilings)))?;
+                let limit = limit_table::module_bytes(target.limits.or(self.ceilings));
+                let module = self.modules.get(&path, limit, target.tenant.as_deref())?;
                 (escape_path(&path), module, Some(path))
             }
             LineModule::Script(name, bytes) => (name.to_owned(), Module { digest: blake3::hash(&bytes), bytes }, None),

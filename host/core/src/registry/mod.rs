@@ -1,12 +1,14 @@
-//! From a job that arrives as data to a job of the pool. Each plugin is loaded once, and stays for a while.
+//! From a job that arrives as data to a job of the pool. Each plugin is loaded once, and stays while it is in use.
 
 mod intake;
 mod modules;
 mod plugins;
+mod recent;
 mod resolved;
 
 pub use intake::{Intake, Loads};
 pub use modules::{Module, ModuleFiles};
+pub use recent::Recent;
 
 use crate::api::{Plugin, PluginBuilder, Pool};
 use crate::spec::{self, JobError, Language, Limit, Limits, LoadError, Outcome, Pair, Payload, PoolError, Target};
@@ -154,7 +156,7 @@ impl Registry {
                 }
             })
         };
-        self.plugins.get_or_load(key, load).await
+        self.plugins.get_or_load(key.tenant.clone(), key, load).await
     }
 
     fn builder(&self, key: &Key, module: &Bytes) -> PluginBuilder {

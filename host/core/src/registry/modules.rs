@@ -1,9 +1,9 @@
 //! The module files that jobs name: each is read once, and again whenever it may have been rewritten.
 
+use super::Recent;
 use crate::load::read_file;
 use crate::spec::{LoadError, escape_path};
 use bytes::Bytes;
-use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -42,16 +42,18 @@ impl Module {
     }
 }
 
-/// Remembers the files that it has read.
-#[derive(Default)]
-pub struct ModuleFiles {
-    known: HashMap<PathBuf, (Stamp, Module)>,
-    bytes: usize,
+/// Remembers the files that were named most recently.
+pub struct ModuleFiles(Recent<PathBuf, (Stamp, Module)>);
+
+impl Default for ModuleFiles {
+    fn default() -> Self {
+        Self(Recent::new(BUDGET))
+    }
 }
 
 impl ModuleFiles {
-    /// Like [`Module::read`], but only for a regular file.
-    pub fn get(&mut self, path: &Path, limit: u64) -> Result<Module, LoadError> {
+    /// Like [`Module::read`], but only for a regular file. It is kept in the share of the tenant that names it first.
+    pub fn get(&mut self, path: &Path, limit: u64, tenant: Option<&str>) -> Result<Module, LoadError> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let Ok(metadata) = path.metadata() else { return Module::read(path, limit) };
         // A job must not be able to block the host on a pipe, or take its stdin.
@@ -59,19 +61,13 @@ impl ModuleFiles {
             let reason = "it is not a regular file; name a `.wasm` or `.wat` file".to_owned();
             return Err(LoadError::Invalid { module: escape_path(path), reason });
         }
-        let stamp = stamp(&metadata);
-        if let Some((_, contents)) =
-            self.known.get(path).filter(|(known, _)| *known == stamp && metadata.len() <= limit)
-        {
+        let (key, stamp) = (path.to_owned(), stamp(&metadata));
+        if let Some((_, contents)) = self.0.get(&key).filter(|(known, _)| *known == stamp && metadata.len() <= limit) {
             return Ok(contents.clone());
         }
         let contents = Module::read(path, limit)?;
         if stamp.3 + SETTLING < now {
-            if self.bytes > BUDGET {
-                *self = Self::default();
-            }
-            self.bytes += contents.bytes.len();
-            self.known.insert(path.to_owned(), (stamp, contents.clone()));
+            self.0.insert(key, (stamp, contents.clone()), tenant.map(str::to_owned), contents.bytes.len());
         }
         Ok(contents)
     }

@@ -1,24 +1,21 @@
 //! Keeps what has been loaded, within bounds, and has those who want the same thing share its load.
 
+use super::Recent;
 use crate::sync::lock;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, WeakShared};
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// How many plugins stay loaded, and how much they may hold together.
-const MAX_PLUGINS: usize = 4096;
+/// How much the plugins that stay loaded may hold together.
 const MAX_BYTES: usize = 1 << 30;
 
 pub(super) struct Plugins<K, V>(Arc<Mutex<Contents<K, V>>>);
 
 struct Contents<K, V> {
-    loaded: HashMap<Arc<K>, V>,
-    /// Those that have been loaded, oldest first, with the bytes of each.
-    ages: VecDeque<(Arc<K>, usize)>,
-    bytes: usize,
+    loaded: Recent<K, V>,
     loading: HashMap<Arc<K>, Load<V>>,
 }
 
@@ -32,11 +29,12 @@ struct Load<V> {
 struct Listed<K: Hash + Eq, V> {
     contents: Arc<Mutex<Contents<K, V>>>,
     key: Arc<K>,
+    tenant: Option<String>,
 }
 
-impl<K, V> Default for Plugins<K, V> {
+impl<K: Hash + Eq, V> Default for Plugins<K, V> {
     fn default() -> Self {
-        let contents = Contents { loaded: HashMap::new(), ages: VecDeque::new(), bytes: 0, loading: HashMap::new() };
+        let contents = Contents { loaded: Recent::new(MAX_BYTES), loading: HashMap::new() };
         Self(Arc::new(Mutex::new(contents)))
     }
 }
@@ -47,7 +45,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Plu
     }
 
     /// The future of `load` gives the value, and its bytes unless it is not to be kept.
-    pub(super) async fn get_or_load<F>(&self, key: K, load: impl FnOnce(&K) -> F) -> V
+    pub(super) async fn get_or_load<F>(&self, tenant: Option<String>, key: K, load: impl FnOnce(&K) -> F) -> V
     where
         F: Future<Output = (V, Option<usize>)> + Send + 'static,
     {
@@ -58,7 +56,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Plu
             }
             contents.loading.get(&key).and_then(|load| load.future.upgrade()).unwrap_or_else(|| {
                 let (load, key) = (load(&key), Arc::new(key));
-                let listed = Listed { contents: self.0.clone(), key: key.clone() };
+                let listed = Listed { contents: self.0.clone(), key: key.clone(), tenant };
                 let shared = async move { listed.keep(load.await) }.boxed().shared();
                 // The key of an earlier load must not stay, since it tells the two apart.
                 contents.loading.remove(&key);
@@ -78,18 +76,9 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Plu
 impl<K: Hash + Eq, V: Clone> Listed<K, V> {
     fn keep(&self, (value, bytes): (V, Option<usize>)) -> V {
         let Some(bytes) = bytes else { return value };
-        // Unloading a plugin takes the supervisor's lock, so these are dropped after the guard.
-        let mut removed = Vec::new();
-        let mut contents = lock(&self.contents);
-        contents.bytes += bytes;
-        while (contents.ages.len() == MAX_PLUGINS || contents.bytes > MAX_BYTES)
-            && let Some((oldest, bytes)) = contents.ages.pop_front()
-        {
-            removed.extend(contents.loaded.remove(&oldest));
-            contents.bytes -= bytes;
-        }
-        contents.ages.push_back((self.key.clone(), bytes));
-        contents.loaded.insert(self.key.clone(), value.clone());
+        let removed = lock(&self.contents).loaded.insert(self.key.clone(), value.clone(), self.tenant.clone(), bytes);
+        // Unloading a plugin takes the supervisor's lock, so it is done after this one is released.
+        drop(removed);
         value
     }
 }
@@ -112,19 +101,19 @@ mod tests {
     #[test]
     fn a_load_is_shared_holds_up_no_other_and_ends_with_the_last_who_waits() {
         let (plugins, (sender, receiver)) = (Plugins::default(), oneshot::channel());
-        let mut first = plugins.get_or_load(1, |_| async { (receiver.await.unwrap(), Some(0)) }).boxed();
-        let mut second = plugins.get_or_load(1, |_| ready((10, Some(0)))).boxed();
+        let mut first = plugins.get_or_load(None, 1, |_| async { (receiver.await.unwrap(), Some(0)) }).boxed();
+        let mut second = plugins.get_or_load(None, 1, |_| ready((10, Some(0)))).boxed();
         assert_eq!(((&mut first).now_or_never(), (&mut second).now_or_never()), (None, None));
-        assert_eq!(plugins.get_or_load(2, |_| ready((20, Some(0)))).now_or_never(), Some(20));
+        assert_eq!(plugins.get_or_load(None, 2, |_| ready((20, Some(0)))).now_or_never(), Some(20));
         drop(first);
         assert!(!sender.is_closed());
         drop(second);
         assert!(sender.is_closed() && lock(&plugins.0).loading.is_empty());
-        assert_eq!(plugins.get_or_load(1, |_| ready((11, Some(0)))).now_or_never(), Some(11));
+        assert_eq!(plugins.get_or_load(None, 1, |_| ready((11, Some(0)))).now_or_never(), Some(11));
     }
 
     #[test]
-    fn the_oldest_goes_when_the_bytes_are_used_up_and_a_passing_failure_is_not_kept() {
+    fn the_least_recently_used_goes_when_the_bytes_are_used_up_and_a_passing_failure_is_not_kept() {
         let plugins = Plugins::default();
         let is_loaded = |key, bytes| {
             let mut has_run = false;
@@ -132,11 +121,11 @@ mod tests {
                 has_run = true;
                 ready(((), bytes))
             };
-            plugins.get_or_load(key, load).now_or_never().unwrap();
+            plugins.get_or_load(None, key, load).now_or_never().unwrap();
             has_run
         };
         let half = Some(MAX_BYTES / 2);
-        assert_eq!([1, 2, 1, 3, 2, 1].map(|key| is_loaded(key, half)), [true, true, false, true, false, true]);
+        assert_eq!([1, 2, 1, 3, 1, 2].map(|key| is_loaded(key, half)), [true, true, false, true, false, true]);
         assert!(is_loaded(4, None) && is_loaded(4, None));
     }
 }
