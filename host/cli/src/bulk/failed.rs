@@ -12,8 +12,10 @@ use wexec_core::spec::json;
 pub(super) struct Failed {
     /// What has not been written yet.
     pub(super) bytes: Vec<u8>,
-    /// What the file starts with.
-    start: Vec<u8>,
+    /// The file starts with these three, so that it reads the same with `--encoding` and `--skip-lines` as without.
+    mark: &'static [u8],
+    blank_lines: u64,
+    header: Vec<u8>,
     /// Whether rows stay rows. If not, they become JSON.
     is_table: bool,
 }
@@ -32,9 +34,9 @@ impl Failed {
             .and_then(header)
             .filter(|first| !is_named_json && origins.iter().all(|origin| header(origin).as_ref() == Some(first)));
         // It is UTF-8, and the mark says so even to a run with the same `--encoding`.
-        let mut start = if flags.encoding.is_some() && !origins.is_empty() { BOM.to_vec() } else { Vec::new() };
-        start.extend(shared.iter().flat_map(|header| header.iter().chain(b"\n")));
-        Self { bytes: Vec::new(), start, is_table: shared.is_some() }
+        let mark = if flags.encoding.is_some() && !origins.is_empty() { BOM } else { b"" };
+        let header = shared.iter().flat_map(|header| header.iter().chain(b"\n")).copied().collect();
+        Self { bytes: Vec::new(), mark, blank_lines: flags.skip_lines, header, is_table: shared.is_some() }
     }
 
     /// A record that is too long to hold goes straight to `file`.
@@ -44,7 +46,7 @@ impl Failed {
             return Ok(());
         }
         if file.len == 0 && self.bytes.is_empty() {
-            self.bytes.clone_from(&self.start);
+            self.bytes = [self.mark, &b"\n".repeat(self.blank_lines as usize), &self.header].concat();
         }
         let out = &mut self.bytes;
         match &mut record.body {

@@ -1,11 +1,13 @@
 //! The flags that `map` and `batch` share.
 
+use super::layout::Layout;
 use crate::flags::Sandbox;
-use crate::input::{self, Options, Wanted};
+use crate::input::{self, Options, Quoting, Wanted};
 use crate::limits;
 use crate::nats::NatsFlags;
 use encoding_rs::Encoding;
 use serde_json::{Value, json};
+use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -38,6 +40,18 @@ pub(crate) struct Flags {
     /// With --values, how to write results [default: jsonl]
     #[arg(long, value_name = "FORMAT")]
     pub(super) output_format: Option<OutputFormat>,
+    /// The columns of a table of results, as in id,price; other keys are left out [default: the first result's keys]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = column)]
+    pub(super) columns: Vec<String>,
+    /// In a table of results, put no ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub(super) no_formula_guard: bool,
+    /// What quotes mean in tables, both read and written [default: double, unless a TSV leaves that in doubt]
+    #[arg(long, value_name = "STYLE")]
+    pub(super) quoting: Option<Quoting>,
+    /// Skip the first N lines of each input, such as a title above the header
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(super) skip_lines: u64,
     /// The encoding of text that is neither UTF-8 nor UTF-16, such as windows-1252
     #[arg(long, value_name = "NAME", value_parser = input::encoding)]
     pub(super) encoding: Option<&'static Encoding>,
@@ -76,11 +90,15 @@ fn pointer(text: &str) -> Result<String, String> {
     if text.starts_with('/') { Ok(text.to_owned()) } else { Err(format!("write a JSON pointer, such as `/{text}`")) }
 }
 
+fn column(text: &str) -> Result<String, Infallible> {
+    Ok(text.trim().to_owned())
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum OutputFormat {
     /// One JSON value on each line
     Jsonl,
-    /// A table whose header is the keys of the first result
+    /// A table whose header is --columns, or the keys of the first result
     Csv,
     /// The same, with tabs
     Tsv,
@@ -93,6 +111,8 @@ impl Flags {
             takes_files: false,
             encoding: self.encoding,
             types: Vec::new(),
+            quoting: self.quoting,
+            skip_lines: self.skip_lines,
             max_len: limit_table::input_bytes(sandbox.limits.0),
             spools: self.failed.is_some(),
         }
@@ -117,6 +137,15 @@ impl Flags {
         }
     }
 
+    /// How results are written, if that is as a table.
+    pub(super) fn layout(&self) -> Option<Layout> {
+        Some(Layout {
+            separator: self.separator()?,
+            has_quotes: self.quoting != Some(Quoting::None),
+            guards_formulas: !self.no_formula_guard,
+        })
+    }
+
     /// Those that shape outcomes, which a resumed run has to repeat. One that the first release lacked is `null` unless
     /// it is set.
     pub(super) fn settings(&self, sandbox: &Sandbox) -> Vec<(&'static str, Value)> {
@@ -137,6 +166,11 @@ impl Flags {
             ("--usage", json!(self.usage)),
             ("--flatten", json!((self.flatten && self.values).then_some(true))),
             ("--output-format", json!(self.separator())),
+            ("--columns", json!(self.layout().and(Some(&self.columns)).filter(|columns| !columns.is_empty()))),
+            ("--no-formula-guard", json!(self.layout().and(self.no_formula_guard.then_some(true)))),
+            // `double` reads every row as the default does, so a run that has stopped at a doubt can go on with it.
+            ("--quoting", json!((self.quoting == Some(Quoting::None)).then_some("none"))),
+            ("--skip-lines", json!(Some(self.skip_lines).filter(|&lines| lines > 0))),
             ("--encoding", json!(self.encoding.map(Encoding::name))),
             ("--host-fn", json!(Some(&grants.host_fn).filter(|functions| !functions.is_empty()))),
         ]

@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod folders;
 mod journal;
+mod layout;
 mod progress;
 mod redo;
 mod results;
@@ -37,7 +38,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use wexec::{JobError, Outcome};
 use wexec_core::registry::Registry;
-use wexec_core::spec::{JobSpec, Value};
+use wexec_core::spec::{JobSpec, Value, escape_line};
 
 /// What a record asks for.
 pub(crate) struct Request {
@@ -75,6 +76,7 @@ where
     let Plan { inputs, mut settings, module, is_command, read } = plan;
     let sources: Vec<_> = inputs.sources.iter().map(|source| source.metadata.clone()).collect();
     let (options, is_from_pipe) = (inputs.options.clone(), sources.iter().any(|it| !it.is_file() && !it.is_dir()));
+    flags.layout().map_or(Ok(()), |layout| layout.check_columns(&flags.columns)).map_err(Failure::usage)?;
     let executor = Executor::new(flags, sandbox, registry)?;
     let files = files::open(flags, &sources, module.as_ref().map(|(path, _)| &**path))?;
     let records = signals::fatal_during(|| inputs.open(&written_by_run(&files))).map_err(Failure::usage)?;
@@ -134,6 +136,10 @@ fn conclude(end: Result<End, Failure>, results: &Results, flags: &Flags) -> Resu
         Ok(End::Exhausted { has_found_id }) => {
             if let Some(pointer) = flags.id.as_ref().filter(|_| !has_found_id) {
                 warnings::no_effect("--id", &format!("here, since no record has `{pointer}`"));
+            }
+            // The results of an earlier run are not known.
+            for name in results.missing_columns().filter(|_| results.earlier.0 == 0) {
+                terminal::warn(format_args!("`--columns` names `{}`, but no result has that key", escape_line(name)));
             }
             return Ok(if results.failures() > 0 { Exit::FAILED } else { Exit::OK });
         }

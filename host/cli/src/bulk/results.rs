@@ -42,14 +42,21 @@ impl Results {
     pub(super) fn new(Start { files, history, redo }: Start, flags: &Flags, failed: Failed, is_command: bool) -> Self {
         let kept = redo.as_ref().map_or(0, |redo| journal::count(&redo.kept));
         let (earlier, mut step) = ((journal::count(&history.done) + kept, history.last.failures), history.last);
-        let separator = flags.separator().filter(|_| !is_command);
-        let values = flags.values.then(|| Values::new(flags.flatten, separator, step.columns.clone()));
+        let layout = flags.layout().filter(|_| !is_command);
+        let mut values = flags.values.then(|| Values::new(flags.flatten, layout, step.columns.clone()));
         step.clear();
+        let mut lines = Vec::new();
+        if let Some(values) = &mut values {
+            values.choose_columns(&mut lines, &flags.columns);
+        }
+        if !lines.is_empty() {
+            step.columns.clone_from(&flags.columns);
+        }
         Self {
             files,
             options: LineOptions { usage: flags.usage, attempts: flags.retries > 0 },
             values,
-            lines: Vec::new(),
+            lines,
             failed,
             failure_lines: Vec::new(),
             step,
@@ -62,6 +69,11 @@ impl Results {
 
     pub(super) fn failures(&self) -> u64 {
         self.step.failures
+    }
+
+    /// Those of `--columns` that no result of this run has had.
+    pub(super) fn missing_columns(&self) -> impl Iterator<Item = &String> {
+        self.values.iter().flat_map(Values::missing_columns)
     }
 
     pub(super) fn is_resumable(&self) -> bool {

@@ -44,7 +44,7 @@ pub(super) fn prepare(
     let is_redo = flags.redo_failed && history.journal_len > 0;
     let mut failures = Failures::default();
     if is_redo {
-        let values = Values::new(false, flags.separator(), history.last.columns.clone());
+        let values = Values::new(false, flags.layout(), history.last.columns.clone());
         failures =
             Failures::find(&files.output, &history, flags.values.then(|| values.header_len())).map_err(refuse)?;
     } else {

@@ -1,8 +1,8 @@
 //! Results as `--values` prints them: as they are, flattened, or as the rows of a table.
 
+use super::layout::Layout;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use wexec::Outcome;
@@ -11,27 +11,53 @@ use wexec_core::spec::{Value, escape_line, json, push_value};
 pub(super) struct Values {
     flattens: bool,
     /// Set if they are written as a table.
-    separator: Option<u8>,
-    /// Those of the table, once a result has named them, and the place of each.
+    layout: Option<Layout>,
+    /// Those of the table, once `--columns` or a result has named them, and the place of each.
     columns: Vec<String>,
     places: HashMap<String, usize>,
+    /// With `--columns`, whether a result has had each of them. Other keys are then left out.
+    found: Option<Vec<bool>>,
+    has_rows: bool,
 }
 
 impl Values {
     /// `columns` are those of the header that an earlier run has written.
-    pub(super) fn new(flattens: bool, separator: Option<u8>, columns: Vec<String>) -> Self {
-        Self { flattens, separator, places: columns.iter().cloned().zip(0..).collect(), columns }
+    pub(super) fn new(flattens: bool, layout: Option<Layout>, columns: Vec<String>) -> Self {
+        Self {
+            flattens,
+            layout,
+            places: columns.iter().cloned().zip(0..).collect(),
+            columns,
+            found: None,
+            has_rows: false,
+        }
+    }
+
+    /// Gives a table the columns of `--columns`, and appends its header unless an earlier run has written it.
+    pub(super) fn choose_columns(&mut self, out: &mut Vec<u8>, columns: &[String]) {
+        let Some(layout) = self.layout.filter(|_| !columns.is_empty()) else { return };
+        if self.columns.is_empty() {
+            layout.push_header(out, columns);
+        }
+        *self =
+            Self { found: Some(vec![false; columns.len()]), ..Self::new(self.flattens, self.layout, columns.to_vec()) };
     }
 
     pub(super) fn columns(&self) -> &[String] {
         &self.columns
     }
 
+    /// Those of `--columns` that no result has had, if there has been a row.
+    pub(super) fn missing_columns(&self) -> impl Iterator<Item = &String> {
+        let found = self.found.iter().flatten().filter(|_| self.has_rows);
+        self.columns.iter().zip(found).filter_map(|(name, is_found)| (!is_found).then_some(name))
+    }
+
     /// The length of the header, if there is one.
     pub(super) fn header_len(&self) -> u64 {
         let mut header = Vec::new();
-        if !self.columns.is_empty() {
-            self.push_header(&mut header);
+        if let Some(layout) = self.layout.filter(|_| !self.columns.is_empty()) {
+            layout.push_header(&mut header, &self.columns);
         }
         header.len() as u64
     }
@@ -39,8 +65,8 @@ impl Values {
     /// Appends the lines of a job that succeeded. If one does not fit, none is appended, and the error says why.
     pub(super) fn push(&mut self, out: &mut Vec<u8>, outcome: &Outcome<Value>) -> Result<(), String> {
         let json = match outcome.result() {
-            Ok(Value::Json(json)) if self.flattens || self.separator.is_some() => json.as_str().trim_ascii(),
-            _ if self.separator.is_some() => {
+            Ok(Value::Json(json)) if self.flattens || self.layout.is_some() => json.as_str().trim_ascii(),
+            _ if self.layout.is_some() => {
                 return Err("a row of a table is made of an object, and this job gives none".to_owned());
             }
             _ => {
@@ -61,49 +87,49 @@ impl Values {
         elements.into_iter().try_for_each(|element| self.push_element(out, element)).inspect_err(|_| {
             out.truncate(len);
             if !had_header {
-                *self = Self::new(self.flattens, self.separator, Vec::new());
+                *self = Self::new(self.flattens, self.layout, Vec::new());
             }
         })
     }
 
     fn push_element(&mut self, out: &mut Vec<u8>, json: &str) -> Result<(), String> {
-        if self.separator.is_none() {
+        let Some(layout) = self.layout else {
             json::push_on_one_line(out, json.as_bytes());
             out.push(b'\n');
             return Ok(());
-        }
+        };
         let Fields(fields) = serde_json::from_str(json).map_err(|_| not_an_object(json, self.flattens))?;
+        let misfit = |key: &str, why| format!("its key `{}` {why}", escape_line(&key[..key.floor_char_boundary(100)]));
         if self.columns.is_empty() {
             if fields.is_empty() {
                 return Err("the header is made of the keys of the first result, and this one has none".to_owned());
             }
-            *self = Self::new(self.flattens, self.separator, fields.iter().map(|(key, _)| key.clone()).collect());
-            self.push_header(out);
+            fields.iter().try_for_each(|(key, _)| layout.check(key).map_err(|why| misfit(key, why)))?;
+            *self = Self::new(self.flattens, self.layout, fields.iter().map(|(key, _)| key.clone()).collect());
+            layout.push_header(out, &self.columns);
         }
         let mut cells = vec![None; self.columns.len()];
         for (key, value) in &fields {
-            let misfit = |why| format!("its key `{}` {why}", escape_line(&key[..key.floor_char_boundary(100)]));
-            let &place =
-                self.places.get(key).ok_or_else(|| misfit("is not in the header, which the first result set"))?;
-            let text = cell(value.get()).map_err(|_| misfit("has a string that is not text"))?;
+            let place = match (self.places.get(key), &mut self.found) {
+                (Some(&place), Some(found)) => {
+                    found[place] = true;
+                    place
+                }
+                (Some(&place), None) => place,
+                (None, Some(_)) => continue,
+                (None, None) => {
+                    let why = "is not in the header, which the first result set; name all columns with `--columns`";
+                    return Err(misfit(key, why));
+                }
+            };
+            let text = layout.cell(value.get()).map_err(|why| misfit(key, why))?;
             if cells[place].replace(text).is_some() {
-                return Err(misfit("is repeated"));
+                return Err(misfit(key, "is repeated"));
             }
         }
-        self.push_row(out, cells.iter().map(|cell| cell.as_deref().unwrap_or_default()));
+        layout.push_row(out, cells.iter().map(|cell| cell.as_deref().unwrap_or_default()));
+        self.has_rows = true;
         Ok(())
-    }
-
-    fn push_header(&self, out: &mut Vec<u8>) {
-        let names: Vec<_> = self.columns.iter().map(|name| as_text(name.clone())).collect();
-        self.push_row(out, names.iter().map(String::as_str));
-    }
-
-    fn push_row<'a>(&self, out: &mut Vec<u8>, cells: impl Iterator<Item = &'a str>) {
-        let mut builder = csv::WriterBuilder::new();
-        // A vector takes any write, and dropping the writer flushes it.
-        let _ =
-            builder.delimiter(self.separator.unwrap_or(b',')).buffer_capacity(256).from_writer(out).write_record(cells);
     }
 }
 
@@ -119,27 +145,6 @@ fn not_an_object(json: &str, flattens: bool) -> String {
         _ => ("a number", ""),
     };
     format!("a row of a table is made of an object, but this is {kind}{advice}")
-}
-
-/// An array or an object stays JSON.
-fn cell(json: &str) -> serde_json::Result<Cow<'_, str>> {
-    Ok(match json.as_bytes().first() {
-        Some(b'"') => as_text(serde_json::from_str(json)?).into(),
-        Some(b'n') => "".into(),
-        _ => json.into(),
-    })
-}
-
-/// Puts an apostrophe before what a spreadsheet would run as a formula. A negative number is none.
-fn as_text(mut text: String) -> String {
-    let is_negative_number = text.strip_prefix('-').is_some_and(|rest| {
-        rest.starts_with(|c: char| c.is_ascii_digit())
-            && rest.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte))
-    });
-    if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) && !is_negative_number {
-        text.insert(0, '\'');
-    }
-    text
 }
 
 /// The keys and values of an object, in their order.

@@ -15,11 +15,20 @@ pub(super) fn give(flags: &Flags, options: &Options, origins: &[Option<Arc<Origi
     let may_have_table = origins.iter().any(|origin| origin.as_ref().is_none_or(|it| it.format == Format::Table));
     let has_raw_files = options.takes_files && options.wanted == Wanted::Bytes;
     let (without_values, for_command) = ("without `--values`", "on a command, which has no result but what it prints");
+    let (writes_table, without_table) =
+        (flags.separator().is_some() && !is_command, "unless results are written as CSV or TSV");
     for (is_idle, flag, why) in [
         (flags.flatten && !flags.values, "--flatten", without_values),
         (flags.output_format.is_some() && !flags.values, "--output-format", without_values),
         (flags.flatten && flags.values && is_command, "--flatten", for_command),
         (flags.separator().is_some() && is_command, "--output-format", for_command),
+        (!flags.columns.is_empty() && !writes_table, "--columns", without_table),
+        (flags.no_formula_guard && !writes_table, "--no-formula-guard", without_table),
+        (
+            flags.quoting.is_some() && !may_have_table && !writes_table,
+            "--quoting",
+            "unless CSV or TSV is read or written",
+        ),
         (flags.reuse && is_command, "--reuse", "on a command, which always gets a fresh instance"),
         (
             flags.usage && flags.values && options.wanted != Wanted::Jobs,

@@ -40,7 +40,7 @@ pub(crate) struct Map {
     #[arg(long, value_name = "COLUMN=TYPE", value_delimiter = ',', value_parser = input::column_type)]
     types: Vec<(String, ColumnType)>,
     /// Make each file in the folders INPUT one record, with its path as `id`
-    #[arg(long, requires = "input", conflicts_with = "input_format")]
+    #[arg(long, requires = "input", conflicts_with_all = ["input_format", "skip_lines"])]
     files: bool,
     /// The arguments of a command, which gets each line on stdin
     #[arg(last = true)]

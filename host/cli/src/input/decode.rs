@@ -1,6 +1,7 @@
 //! Turns a file into UTF-8, or says why it is not text.
 
 use super::invalid;
+use super::unpack::Compression;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -15,8 +16,6 @@ const BUFFER: usize = 64 << 10;
 type Reader = Box<dyn Read + Send>;
 
 const FOREIGN: &[(&[u8], &str)] = &[
-    (b"\x1f\x8b", "it is compressed twice, the second time with gzip; pipe it through `zcat`"),
-    (b"\x28\xb5\x2f\xfd", "it is compressed twice, the second time with zstd; pipe it through `zstdcat`"),
     (b"\xfd7zXZ\0", "it is compressed with xz; pipe it through `xzcat`"),
     (b"BZh91AY&SY", "it is compressed with bzip2; pipe it through `bzcat`"),
     (b"\x04\x22\x4d\x18", "it is compressed with lz4; pipe it through `lz4cat`"),
@@ -51,14 +50,13 @@ impl Text {
         let read = [Arc::default(), Arc::default()];
         let mut source: Reader = Box::new(Counted(Some(source), Arc::clone(&read[0])));
         let mut start = read_start(&mut source)?;
-        let is_compressed = matches!(start[..], [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..]);
-        if is_compressed {
-            let (is_gzip, packed) = (start[0] == 0x1f, Cursor::new(start).chain(source));
-            source = match is_gzip {
-                true => Box::new(Unpacked(flate2::read::MultiGzDecoder::new(packed), "gzip")),
-                false => Box::new(Unpacked(zstd::Decoder::new(packed)?, "zstd")),
-            };
+        let compression = Compression::of(&start);
+        if let Some(compression) = compression {
+            source = compression.unpack(Cursor::new(start).chain(source))?;
             start = read_start(&mut source)?;
+        }
+        if let Some(inner) = Compression::of(&start) {
+            return Err(invalid(inner.explain_nesting()));
         }
         if let Some((_, why)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(invalid(*why));
@@ -78,7 +76,7 @@ impl Text {
             None => Box::new(bytes),
         };
         let counted = Counted(Some(text), Arc::clone(&read[1]));
-        Ok(Self { is_compressed, read, ..Self::plain(counted) })
+        Ok(Self { is_compressed: compression.is_some(), read, ..Self::plain(counted) })
     }
 
     /// For what is UTF-8 already.
@@ -114,6 +112,28 @@ impl Text {
         self.consumed += count as u64;
     }
 
+    /// Steps over `count` lines, each of which CR, LF or CRLF ends. Returns how many there were.
+    pub(super) fn skip_lines(&mut self, count: u64) -> io::Result<u64> {
+        for skipped in 0..count {
+            if self.fill_buf()?.is_empty() {
+                return Ok(skipped);
+            }
+            let end = loop {
+                let buffer = self.fill_buf()?;
+                let at = memchr::memchr2(b'\r', b'\n', buffer);
+                let (end, len) = at.map_or((None, buffer.len()), |at| (Some(buffer[at]), at + 1));
+                self.consume(len);
+                if end.is_some() || len == 0 {
+                    break end;
+                }
+            };
+            if end == Some(b'\r') && self.fill_buf()?.first() == Some(&b'\n') {
+                self.consume(1);
+            }
+        }
+        Ok(count)
+    }
+
     pub(super) fn into_reader(self) -> impl Read {
         self.reader
     }
@@ -145,17 +165,5 @@ impl<R: Read> Read for Counted<R> {
         }
         self.1.fetch_add(count as u64, Relaxed);
         Ok(count)
-    }
-}
-
-/// Names the compression in its errors.
-struct Unpacked<R>(R, &'static str);
-
-impl<R: Read> Read for Unpacked<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| match error.raw_os_error() {
-            Some(_) => error,
-            None => invalid(format!("its {} data is damaged or cut short: {error}", self.1)),
-        })
     }
 }

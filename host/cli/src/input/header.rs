@@ -29,6 +29,7 @@ struct SampleRow {
 struct Sample<'a> {
     bytes: &'a [u8],
     is_whole: bool,
+    first_line: u64,
     /// Whether it starts with a line such as `sep=;`.
     names_separator: bool,
 }
@@ -36,7 +37,7 @@ struct Sample<'a> {
 impl Sample<'_> {
     /// The first rows that are whole and not empty.
     fn rows(&self, dialect: Dialect) -> Vec<SampleRow> {
-        let (mut text, mut rows) = (Text::plain(Cursor::new(self.bytes.to_vec())), Rows::new(dialect));
+        let (mut text, mut rows) = (Text::plain(Cursor::new(self.bytes.to_vec())), Rows::new(dialect, self.first_line));
         let next = || {
             let (mut cells, mut written) = (Vec::new(), Growing::new(u64::MAX, false));
             let row = rows.next(&mut text, &mut written, |cell| cells.push(cell.to_vec())).ok()??;
@@ -83,17 +84,28 @@ fn is_filled(cell: &[u8]) -> bool {
     !cell.trim_ascii().is_empty()
 }
 
+/// Guesses the line of the header among `rows`, which are below a title: the first that is as wide as most are.
+fn header_below_title(rows: &[&SampleRow]) -> Option<u64> {
+    let width = |row: &SampleRow| row.cells.iter().rposition(|cell| is_filled(cell));
+    let count = |wanted| rows.iter().filter(|row| width(row) == wanted).count();
+    let usual = rows.iter().map(|row| width(row)).max_by_key(|&width| (count(width), width))?;
+    rows.iter().find(|row| width(row) >= usual).map(|row| row.row.line)
+}
+
 impl Header {
-    /// `bytes` is the start of a table, and `dialect` has the separator that its name or a flag suggests. There is no
-    /// header in an empty table.
-    pub(super) fn find(bytes: &[u8], is_whole: bool, mut dialect: Dialect) -> Result<Option<Self>, String> {
-        let whole_lines = bytes.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(0, |end| end + 1);
-        let mut sample =
-            Sample { bytes: if is_whole { bytes } else { &bytes[..whole_lines] }, is_whole, names_separator: false };
+    /// `bytes` are the first whole lines of a table, from `first_line` on, and `dialect` has the separator that its name
+    /// or a flag suggests. There is no header in an empty table.
+    pub(super) fn find(
+        bytes: &[u8],
+        is_whole: bool,
+        first_line: u64,
+        mut dialect: Dialect,
+    ) -> Result<Option<Self>, String> {
+        let mut sample = Sample { bytes, is_whole, first_line, names_separator: false };
         if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = *bytes {
             (dialect.separator, sample.names_separator) = (separator, true);
         } else {
-            let fit = |separator| Some((sample.fit(Dialect { separator, is_padded: true })?, separator));
+            let fit = |separator| Some((sample.fit(Dialect { separator, is_padded: true, ..dialect })?, separator));
             let best = SEPARATORS.into_iter().filter_map(fit).max_by_key(|&(fit, _)| fit);
             // In a TSV file of one column, commas are text.
             let best = best.filter(|&((splits_all, ..), _)| splits_all || dialect.separator != b'\t');
@@ -139,7 +151,7 @@ impl Header {
             (0..row.cells.len())
                 .find(|&index| is_filled(&row.cells[index]) && names.get(index).is_none_or(Option::is_none))
         };
-        let wider: Vec<_> = rest.iter().filter_map(|row| Some((row.row.line, unnamed(row)?))).collect();
+        let wider: Vec<_> = rest.iter().filter_map(|row| Some((row, unnamed(row)?))).collect();
         // A spreadsheet pads a title to the width of the header below it.
         let is_padded_title = names.last().is_some_and(Option::is_none)
             && rest
@@ -147,12 +159,13 @@ impl Header {
                 .is_some_and(|next| next.cells.len() == names.len() && next.cells.iter().all(|it| is_filled(it)));
         if wider.len() > 1.max(rest.len() / 2) || is_padded_title && !wider.is_empty() {
             let text = String::from_utf8_lossy(&first.text);
-            let ((below, column), shown) = (wider[0], escape_line(&text[..text.floor_char_boundary(60)]));
+            let shown = escape_line(&text[..text.floor_char_boundary(60)]);
+            let (below, column) = (wider[0].0.row.line, wider[0].1 + 1);
+            let skipped = header_below_title(&Vec::from_iter(wider.iter().map(|&(row, _)| row))).unwrap_or(below) - 1;
             return Err(format!(
-                "line {line} (`{shown}`) looks like a title above the header, since it gives no name to column {}, which \
-                 line {below} fills; remove the lines above the header, name every column, or put quotes around cells that \
-                 hold a separator",
-                column + 1
+                "line {line} (`{shown}`) looks like a title above the header, since it gives no name to column {column}, \
+                 which line {below} fills; skip the lines above the header, as in `--skip-lines {skipped}`, or name every \
+                 column, or put quotes around cells that hold a separator"
             ));
         }
         let mut seen = HashMap::new();

@@ -1,6 +1,6 @@
 //! Input as people really save it.
 //!
-//! [`Records`] reads inputs in turn. Each is unpacked and decoded by [`decode`], its format is decided by [`detect`],
+//! [`Records`] reads inputs in turn. Each goes through [`unpack`] and [`decode`], its format is decided by [`detect`],
 //! and [`split`] or [`table`] cuts it into records.
 
 mod boundary;
@@ -10,6 +10,7 @@ mod detect;
 mod folder;
 mod growing;
 mod header;
+mod quoting;
 mod record;
 mod records;
 mod rows;
@@ -18,10 +19,12 @@ mod split;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unpack;
 
 pub(crate) use cells::{ColumnType, column_type};
 pub(crate) use decode::{BOM, encoding};
 pub(crate) use detect::Wanted;
+pub(crate) use quoting::Quoting;
 pub(crate) use record::{Body, Format, Origin, Place, Record};
 pub(crate) use records::{Inputs, Options, Reading, Records};
 pub(crate) use single::InputFlags;
@@ -62,6 +65,11 @@ impl Source {
         unreadable(self.path.as_deref(), why)
     }
 
+    /// What messages call it.
+    fn name(&self) -> String {
+        name(self.path.as_deref())
+    }
+
     /// Whether it can be opened again, to be read from its start.
     fn is_named_file(&self) -> bool {
         self.path.is_some() && self.metadata.is_file()
@@ -88,7 +96,11 @@ fn stdin() -> io::Result<File> {
 }
 
 fn unreadable(path: Option<&Path>, why: impl std::fmt::Display) -> String {
-    format!("cannot read {}: {why}", path.map_or("stdin".to_owned(), |path| format!("`{}`", escape_path(path))))
+    format!("cannot read {}: {why}", name(path))
+}
+
+fn name(path: Option<&Path>) -> String {
+    path.map_or("stdin".to_owned(), |path| format!("`{}`", escape_path(path)))
 }
 
 fn invalid(why: impl Into<String>) -> io::Error {

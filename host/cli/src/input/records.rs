@@ -5,6 +5,7 @@ use super::decode::Text;
 use super::detect::{Decision, Extent, Sample, Wanted};
 use super::growing::Growing;
 use super::header::Header;
+use super::quoting::Quoting;
 use super::record::{Body, Format, Origin, Place, Record};
 use super::rows::Dialect;
 use super::split::Splitter;
@@ -32,6 +33,9 @@ pub(crate) struct Options {
     pub(crate) takes_files: bool,
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) types: Vec<(String, ColumnType)>,
+    pub(crate) quoting: Option<Quoting>,
+    /// How many lines at the start of each input are not read.
+    pub(crate) skip_lines: u64,
     pub(crate) max_len: u64,
     /// Whether records over `max_len` are kept on disk.
     pub(crate) spools: bool,
@@ -198,6 +202,7 @@ impl Input {
         let opened = source.open()?;
         hint_at_terminal(&opened, "name a file");
         let (mut text, extension) = (Text::decode(Blocking(opened), options.encoding)?, source.extension());
+        let first_line = skip_lines(&mut text, options)?;
         let (mut start, mut extent) = (Vec::new(), Extent::Partial);
         let format = loop {
             // A file can be read ahead freely, but a pipe only as far as is needed.
@@ -221,31 +226,31 @@ impl Input {
         let is_empty = extent == Extent::Whole && start.trim_ascii().is_empty();
         let (cutter, header) = if format == Format::Table {
             let is_tsv = options.wanted == Wanted::Tsv || options.wanted != Wanted::Csv && extension == "tsv";
-            let dialect = Dialect { separator: if is_tsv { b'\t' } else { b',' }, is_padded: false };
-            match Header::find(&start, extent == Extent::Whole, dialect).map_err(invalid)? {
-                Some(header) => (Cutter::Table(Box::new(Table::new(&header, &options.types)?)), header.text),
+            let separator = if is_tsv { b'\t' } else { b',' };
+            let dialect = Dialect { separator, is_padded: false, quoting: options.quoting };
+            let is_whole = extent == Extent::Whole;
+            let whole_lines = start.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(0, |end| end + 1);
+            let lines = if is_whole { &start[..] } else { &start[..whole_lines] };
+            match Header::find(lines, is_whole, first_line, dialect).map_err(invalid)? {
+                Some(header) => {
+                    let table = || Table::new(&header, first_line, &options.types, &source.name());
+                    table()?.check_start(lines, is_whole)?;
+                    (Cutter::Table(Box::new(table()?)), header.text)
+                }
                 None => (Cutter::Empty, Vec::new()),
             }
         } else {
             let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-            (Cutter::Split(Splitter::new(format, if has_only_returns { b'\r' } else { b'\n' })), Vec::new())
+            let line_end = if has_only_returns { b'\r' } else { b'\n' };
+            (Cutter::Split(Splitter::new(format, line_end, first_line)), Vec::new())
         };
         Ok(Self { text: text.unread(start), origin: Arc::new(Origin { file, format, header, is_empty }), cutter })
     }
 
     fn next(&mut self, options: &Options) -> io::Result<Option<(u64, Body)>> {
         let text = &mut self.text;
-        let check_horizon = |text: &Text| match text.consumed < text.horizon {
-            true => Ok(()),
-            false => Err(invalid(format!(
-                "it unpacks to {} more than `--max-input` allows without the end of a record, so the rest is not read",
-                ByteSize(MAX_EXCESS)
-            ))),
-        };
         check_horizon(text)?;
-        if text.is_compressed {
-            text.horizon = text.consumed.saturating_add(options.max_len).saturating_add(MAX_EXCESS);
-        }
+        move_horizon(text, options);
         let new = || Growing::new(options.max_len, options.spools);
         let next = match &mut self.cutter {
             Cutter::Split(splitter) => splitter.next(text, new)?,
@@ -257,5 +262,34 @@ impl Input {
             check_horizon(text)?;
         }
         Ok(next)
+    }
+}
+
+/// Carries out `--skip-lines`, and returns the number of the next line.
+fn skip_lines(text: &mut Text, options: &Options) -> io::Result<u64> {
+    move_horizon(text, options);
+    let skipped = text.skip_lines(options.skip_lines)?;
+    check_horizon(text)?;
+    move_horizon(text, options);
+    if (1..options.skip_lines).contains(&skipped) {
+        return Err(invalid(format!("`--skip-lines` is {}, but it ends on line {skipped}", options.skip_lines)));
+    }
+    Ok(skipped + 1)
+}
+
+/// Lets compressed text go on for one more record.
+fn move_horizon(text: &mut Text, options: &Options) {
+    if text.is_compressed {
+        text.horizon = text.consumed.saturating_add(options.max_len).saturating_add(MAX_EXCESS);
+    }
+}
+
+fn check_horizon(text: &Text) -> io::Result<()> {
+    match text.consumed < text.horizon {
+        true => Ok(()),
+        false => Err(invalid(format!(
+            "it unpacks to {} more than `--max-input` allows without the end of a record, so the rest is not read",
+            ByteSize(MAX_EXCESS)
+        ))),
     }
 }

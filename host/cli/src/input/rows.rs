@@ -2,6 +2,7 @@
 
 use super::decode::Text;
 use super::growing::Growing;
+use super::quoting::{LineWidths, QUOTES_AS_TEXT, Quoting};
 use csv_core::ReadFieldResult;
 use std::io;
 
@@ -11,6 +12,8 @@ pub(super) struct Dialect {
     pub(super) separator: u8,
     /// Whether a space follows each separator, and is no part of the next cell.
     pub(super) is_padded: bool,
+    /// That of `--quoting`. Without it, quotes are read as [`Quoting::Double`] unless that is in doubt.
+    pub(super) quoting: Option<Quoting>,
 }
 
 pub(super) struct Rows {
@@ -42,15 +45,19 @@ pub(super) struct Row {
     pub(super) line: u64,
     /// Set if a stray quote has made it swallow other lines.
     pub(super) flaw: Option<String>,
+    pub(super) cells: usize,
+    pub(super) widths: LineWidths,
 }
 
 impl Rows {
-    pub(super) fn new(dialect: Dialect) -> Self {
-        let parser = csv_core::ReaderBuilder::new().delimiter(dialect.separator).build();
+    /// The text starts on `line`.
+    pub(super) fn new(dialect: Dialect, line: u64) -> Self {
+        let has_quotes = dialect.quoting != Some(Quoting::None);
+        let parser = csv_core::ReaderBuilder::new().delimiter(dialect.separator).quoting(has_quotes).build();
         Self {
             parser,
             dialect,
-            lines: LineCounter { line: 1, previous: 0 },
+            lines: LineCounter { line, previous: 0 },
             cell: Vec::new(),
             piece: vec![0; 8 << 10].into(),
         }
@@ -71,15 +78,16 @@ impl Rows {
             }
             text.consume(1);
         }
-        let mut row = Row { line: self.lines.line, flaw: None };
+        let mut row = Row { line: self.lines.line, flaw: None, cells: 0, widths: LineWidths::default() };
         loop {
             while self.dialect.is_padded && text.fill_buf()?.first() == Some(&b' ') {
                 written.push(b" ")?;
                 text.consume(1);
             }
+            row.cells += 1;
             let (start, line) = (written.held().map_or(0, <[u8]>::len), self.lines.line);
-            let Some(ends_row) = self.read_cell(text, written)? else {
-                row.flaw = Some(format!("a quote that opens on line {line} is never closed"));
+            let Some(ends_row) = self.read_cell(text, written, &mut row.widths)? else {
+                row.flaw = Some(format!("a quote that opens on line {line} is never closed; {QUOTES_AS_TEXT}"));
                 return Ok(Some(row));
             };
             match written.held().map(|held| &held[start..]) {
@@ -87,8 +95,9 @@ impl Rows {
                 // Such as `"Hello," she said` in a file whose writer quotes nothing.
                 Some(typed) if !typed.iter().any(|byte| b"\r\n".contains(byte)) => take(typed),
                 Some(_) => {
-                    let why =
-                        format!("a quote that opens on line {line} is not closed, and swallows the lines after it");
+                    let why = format!(
+                        "a quote that opens on line {line} is not closed, and swallows the lines after it; {QUOTES_AS_TEXT}"
+                    );
                     row.flaw.get_or_insert(why);
                 }
                 None => {}
@@ -101,11 +110,17 @@ impl Rows {
     }
 
     /// Returns whether the row ends with this cell, or `None` if the text ends inside its quotes.
-    fn read_cell(&mut self, text: &mut Text, written: &mut Growing) -> io::Result<Option<bool>> {
+    fn read_cell(
+        &mut self,
+        text: &mut Text,
+        written: &mut Growing,
+        widths: &mut LineWidths,
+    ) -> io::Result<Option<bool>> {
         self.cell.clear();
         loop {
             let buffer = text.fill_buf()?;
             if buffer.is_empty() {
+                widths.end_line();
                 let (result, ..) = self.parser.read_field(b"\n", &mut self.piece);
                 return Ok(matches!(result, ReadFieldResult::Field { .. }).then_some(true));
             }
@@ -117,6 +132,7 @@ impl Rows {
                 self.cell.extend_from_slice(&self.piece[..piece_len]);
             }
             self.lines.feed(&buffer[..count]);
+            widths.feed(&buffer[..count], self.dialect.separator);
             text.consume(count);
             if ends_row.is_some() {
                 return Ok(ends_row);

@@ -16,8 +16,9 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    pub(super) fn new(format: Format, line_end: u8) -> Self {
-        Self { format, line_end, line: 1, is_in_array: false, indent: Indent(Some(0)) }
+    /// The text starts on `line`.
+    pub(super) fn new(format: Format, line_end: u8, line: u64) -> Self {
+        Self { format, line_end, line, is_in_array: false, indent: Indent(Some(0)) }
     }
 
     /// Returns the next record that is not blank, and its line.

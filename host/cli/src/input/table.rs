@@ -5,9 +5,12 @@ use super::decode::{NOT_UTF8, Text};
 use super::growing::Growing;
 use super::header::Header;
 use super::invalid;
+use super::quoting::QUOTES_AS_TEXT;
 use super::record::Body;
-use super::rows::Rows;
-use std::io;
+use super::rows::{Row, Rows};
+use crate::terminal;
+use std::collections::HashMap;
+use std::io::{self, Cursor};
 use wexec_core::spec::{escape_line, json};
 
 pub(super) struct Table {
@@ -15,9 +18,21 @@ pub(super) struct Table {
     header_line: u64,
     /// The last has a name.
     columns: Vec<Option<Column>>,
+    /// With the unnamed cells at its end.
+    header_width: usize,
+    on_doubt: OnDoubt,
     has_decimal_commas: bool,
     /// The length of the last object.
     usual_len: usize,
+}
+
+/// What to do if quotes join lines into one row, though the first and the last of them could each be a row.
+enum OnDoubt {
+    /// With tabs or bars, many writers quote nothing.
+    Refuse,
+    /// With commas or semicolons, quoting is the standard. It holds what the warning calls the input.
+    Warn(String),
+    Join,
 }
 
 struct Column {
@@ -28,32 +43,76 @@ struct Column {
 }
 
 impl Table {
-    pub(super) fn new(header: &Header, types: &[(String, ColumnType)]) -> io::Result<Self> {
-        if let Some((name, _)) = types.iter().find(|(name, _)| !header.names.iter().flatten().any(|it| it == name)) {
-            let names: Vec<_> =
-                header.names.iter().flatten().take(20).map(|it| format!("`{}`", escape_line(it))).collect();
-            return Err(invalid(format!(
-                "`--types` names the column `{name}`, but its header has {}",
-                names.join(", ")
-            )));
-        }
+    /// The text starts on `first_line`, and messages call it `name`.
+    pub(super) fn new(
+        header: &Header,
+        first_line: u64,
+        types: &[(String, ColumnType)],
+        name: &str,
+    ) -> io::Result<Self> {
+        let types = types.iter().map(|(typed, ty)| Ok((find_column(header, typed)?, *ty)));
+        let types = types.collect::<io::Result<HashMap<_, _>>>()?;
         let column = |(index, name): (usize, &Option<String>)| {
             let (name, mut key) = (name.clone()?, vec![if index == 0 { b'{' } else { b',' }]);
             json::push(&mut key, &name);
             key.push(b':');
-            let ty = types.iter().rfind(|(typed, _)| *typed == name).map_or(ColumnType::String, |&(_, ty)| ty);
+            let ty = types.get(&*name).copied().unwrap_or(ColumnType::String);
             Some(Column { name, key, ty })
         };
         let mut columns: Vec<_> = header.names.iter().enumerate().map(column).collect();
         while columns.pop_if(|column| column.is_none()).is_some() {}
         let has_decimal_commas = header.dialect.separator == b';';
+        let on_doubt = match header.dialect.separator {
+            _ if header.dialect.quoting.is_some() => OnDoubt::Join,
+            b',' | b';' => OnDoubt::Warn(name.to_owned()),
+            _ => OnDoubt::Refuse,
+        };
         Ok(Self {
-            rows: Rows::new(header.dialect),
+            rows: Rows::new(header.dialect, first_line),
             header_line: header.line,
+            header_width: header.names.len(),
+            on_doubt,
             columns,
             has_decimal_commas,
             usual_len: 0,
         })
+    }
+
+    /// Refuses a table now that would be refused in `start`, its first lines, so that no job has run by then.
+    pub(super) fn check_start(mut self, start: &[u8], is_whole: bool) -> io::Result<()> {
+        if !matches!(self.on_doubt, OnDoubt::Refuse) || !start.contains(&b'"') {
+            return Ok(());
+        }
+        let mut text = Text::plain(Cursor::new(start.to_vec()));
+        while let Some(row) = self.rows.next(&mut text, &mut Growing::new(u64::MAX, false), |_| {})? {
+            // A quote may close after the start.
+            if is_whole || !text.fill_buf()?.is_empty() {
+                self.check_quotes(&row)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_quotes(&mut self, row: &Row) -> io::Result<()> {
+        // All rows may end in more or fewer empty cells than the header does.
+        let is_whole = |width| width == self.header_width || width == row.cells && width >= self.columns.len();
+        if !(is_whole(row.widths.first) && is_whole(row.widths.last)) {
+            return Ok(());
+        }
+        let doubt = || {
+            format!(
+                "a quote joins line {} and what follows into one row, though they look like rows of their own; \
+                 {QUOTES_AS_TEXT}, and if they go around cells, `--quoting double`",
+                row.line
+            )
+        };
+        match &self.on_doubt {
+            OnDoubt::Refuse => return Err(invalid(doubt())),
+            OnDoubt::Warn(name) => terminal::warn(format_args!("in {name}, {}", doubt())),
+            OnDoubt::Join => {}
+        }
+        self.on_doubt = OnDoubt::Join;
+        Ok(())
     }
 
     /// Returns the next row that is not empty, and its line.
@@ -75,6 +134,7 @@ impl Table {
                 (count, is_empty) = (count + 1, is_empty && !is_filled);
             };
             let Some(row) = self.rows.next(text, &mut written, take)? else { return Ok(None) };
+            self.check_quotes(&row)?;
             let (line, width) = (row.line, self.columns.len());
             let text = match written.finish()? {
                 _ if line <= self.header_line => continue,
@@ -88,7 +148,9 @@ impl Table {
                 }
                 _ if unnamed.is_some() || count < width => {
                     let cells = if count == 1 { "cell" } else { "cells" };
-                    Some(format!("the row on line {line} has {count} {cells}, but the header has {width} columns"))
+                    let why = format!("the row on line {line} has {count} {cells}, but the header has {width} columns");
+                    let fits_without_quotes = row.widths.first == self.header_width;
+                    Some(if fits_without_quotes { format!("{why}; {QUOTES_AS_TEXT}") } else { why })
                 }
                 _ => None,
             };
@@ -100,6 +162,24 @@ impl Table {
             return Ok(Some((line, Body::Row { text, object, flaw: broken.or(misfit) })));
         }
     }
+}
+
+/// Returns the name in `header` that `typed` stands for: itself, or the only one that differs from it just by case.
+fn find_column<'a>(header: &'a Header, typed: &str) -> io::Result<&'a str> {
+    let names: Vec<_> = header.names.iter().flatten().map(String::as_str).collect();
+    if let Some(name) = names.iter().find(|&&name| name == typed) {
+        return Ok(name);
+    }
+    let list =
+        |names: &[&str]| Vec::from_iter(names.iter().take(20).map(|it| format!("`{}`", escape_line(it)))).join(", ");
+    let lower = typed.to_lowercase();
+    let alike: Vec<_> = names.iter().copied().filter(|name| name.to_lowercase() == lower).collect();
+    let why = match alike[..] {
+        [name] => return Ok(name),
+        [] => format!("but its header has {}", list(&names)),
+        _ => format!("which could be any of {}; write it as the header does", list(&alike)),
+    };
+    Err(invalid(format!("`--types` names the column `{typed}`, {why}")))
 }
 
 impl Column {

@@ -9,6 +9,8 @@ fn split(extension: &str, bytes: &[u8]) -> Result<Vec<(u64, String)>, String> {
         takes_files: false,
         encoding: None,
         types: Vec::new(),
+        quoting: None,
+        skip_lines: 0,
         max_len: 40,
         spools: false,
     };
@@ -131,9 +133,15 @@ fn a_bad_row_fails_alone_and_says_why() {
         (4, r#"{"a":"\"x\" y","b":"2"}"#),
         (5, "too long"),
         (6, r#"{"a":"1","b":"2"}"#),
-        (7, "a quote that opens on line 7 is not closed, and swallows the lines after it"),
+        (
+            7,
+            "a quote that opens on line 7 is not closed, and swallows the lines after it; if quotes are just text in this file, use `--quoting none`",
+        ),
         (10, r#"{"a":"1","b":"2"}"#),
-        (11, "a quote that opens on line 11 is never closed"),
+        (
+            11,
+            "a quote that opens on line 11 is never closed; if quotes are just text in this file, use `--quoting none`",
+        ),
     ];
     assert_splits("csv", &text, &expected);
 }
