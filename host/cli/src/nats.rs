@@ -23,6 +23,9 @@ pub(crate) struct NatsFlags {
     /// The key of the client certificate
     #[arg(long, value_name = "FILE", env = "NATS_KEY", requires = "nats_cert")]
     nats_key: Option<PathBuf>,
+    /// Start TLS at once, for a server with `handshake_first`
+    #[arg(long, env = "NATS_TLS_FIRST", value_parser = clap::builder::FalseyValueParser::new())]
+    nats_tls_first: bool,
 }
 
 impl NatsFlags {
@@ -34,6 +37,7 @@ impl NatsFlags {
             user: self.nats_user.clone(),
             authority: self.nats_ca.clone(),
             identity: self.nats_cert.clone().zip(self.nats_key.clone()),
+            is_tls_first: self.nats_tls_first,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Reaching a server. Secrets are taken out of the URL at once, so that no message can show them.
 
 use crate::{Error, Health};
-use async_nats::{ConnectErrorKind, ConnectOptions, ServerAddr};
+use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, ServerAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +19,8 @@ pub struct Access {
     pub authority: Option<PathBuf>,
     /// A client certificate, and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
+    /// Whether the server is known to wait for TLS before it says anything.
+    pub is_tls_first: bool,
 }
 
 /// What a URL says.
@@ -26,9 +28,11 @@ pub struct Access {
 struct Address {
     /// Without secrets.
     servers: Vec<String>,
-    /// A user, or without a password a token.
-    login: Option<(String, Option<String>)>,
+    login: Option<Login>,
 }
+
+/// A user, or without a password a token.
+type Login = (String, Option<String>);
 
 fn address(url: &str) -> Address {
     let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -63,6 +67,37 @@ impl Access {
         let addresses = addresses
             .ok_or_else(|| Error::usage("`--nats` is not a URL; write one such as `nats://127.0.0.1:4222`"))?;
 
+        let name = format!("the NATS server at {}", servers.join(","));
+        let attempt = async |is_tls_first| {
+            let (health, shown) = (health.clone(), name.clone());
+            let watch = move |event| {
+                health.on(event, &shown);
+                std::future::ready(())
+            };
+            let options = self.options(login.clone()).await?.event_callback(watch);
+            let options = if is_tls_first { options.tls_first() } else { options };
+            Ok::<_, Error>(options.connect(addresses.clone()).await)
+        };
+        let mut connected = attempt(self.is_tls_first).await?;
+        let wants_tls =
+            self.authority.is_some() || self.identity.is_some() || addresses.iter().any(ServerAddr::tls_required);
+        if connected.as_ref().is_err_and(is_silence) && wants_tls && !self.is_tls_first {
+            connected = attempt(true).await?;
+            if connected.is_ok() {
+                tracing::warn!(
+                    "{name} waits for TLS before it answers; `--nats-tls-first` connects without this delay"
+                );
+            }
+        }
+        match connected {
+            Ok(client) => Ok((client, name)),
+            Err(error) => {
+                Err(Error::failed(format_args!("cannot connect to {name}: {error}; {}", self.advice(&error))))
+            }
+        }
+    }
+
+    async fn options(&self, login: Option<Login>) -> Result<ConnectOptions, Error> {
         let mut options = ConnectOptions::new()
             .name("wexec")
             .reconnect_delay_callback(|tries| Duration::from_millis(100) * tries.min(10) as u32);
@@ -83,32 +118,29 @@ impl Access {
         if let Some((certificate, key)) = self.identity.clone() {
             options = options.add_client_certificate(certificate, key).require_tls(true);
         }
+        Ok(options)
+    }
 
-        let name = format!("the NATS server at {}", servers.join(","));
-        let shown = name.clone();
-        let watch = move |event| {
-            health.on(event, &shown);
-            std::future::ready(())
-        };
-        match options.event_callback(watch).connect(addresses).await {
-            Ok(client) => Ok((client, name)),
-            Err(error) => {
-                let advice = match error.kind() {
-                    ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                        "give a token in the URL, a user and password there or in NATS_USER and NATS_PASSWORD, or use \
-                         `--nats-creds`"
-                    }
-                    _ if error.kind() == ConnectErrorKind::Tls
-                        || error.to_string().to_lowercase().contains("certificate") =>
-                    {
-                        "check `--nats-ca`, and `--nats-cert` if the server asks for a certificate"
-                    }
-                    _ => "check the address, or start one with `nats-server -js`",
-                };
-                Err(Error::failed(format_args!("cannot connect to {name}: {error}; {advice}")))
+    fn advice(&self, error: &ConnectError) -> &'static str {
+        match error.kind() {
+            ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                "give a token in the URL, a user and password there or in NATS_USER and NATS_PASSWORD, or use \
+                 `--nats-creds`"
             }
+            kind if kind == ConnectErrorKind::Tls || error.to_string().to_lowercase().contains("certificate") => {
+                "check `--nats-ca`, and `--nats-cert` if the server asks for a certificate"
+            }
+            _ if self.is_tls_first => "check the address; `--nats-tls-first` needs a server with `handshake_first`",
+            _ if is_silence(error) => "check the address; a server with `handshake_first` needs a `tls://` URL",
+            _ => "check the address, or start one with `nats-server -js`",
         }
     }
+}
+
+/// A server with `handshake_first` says nothing until the client starts TLS, and hangs up if that takes too long.
+fn is_silence(error: &ConnectError) -> bool {
+    // The client library gives only a text for the second.
+    error.kind() == ConnectErrorKind::TimedOut || error.to_string().contains("expected INFO, got nothing")
 }
 
 #[cfg(test)]
