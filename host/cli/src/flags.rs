@@ -121,7 +121,7 @@ impl Host {
         signals::catch();
         let builder = builder.require_confinement(self.require_confinement).signal_check(signals::check);
         let builder = if self.no_cache { builder.cache(None::<Cache>) } else { builder };
-        Ok(builder.build()?)
+        Ok(builder.build().inspect(signals::suspend_with)?)
     }
 }
 

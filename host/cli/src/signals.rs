@@ -1,12 +1,14 @@
-//! Ctrl-C and `SIGTERM`. The handlers only note a signal; the pool's signal check then cancels what is running.
+//! Ctrl-C, `SIGTERM` and Ctrl-Z. The handlers only note a signal; the pool's signal check then cancels what is running.
 
 use crate::exit::Exit;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGXFSZ};
 use signal_hook::flag;
+use signal_hook::iterator::Signals;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
+use wexec_core::job_control::Suspender;
 
 #[derive(Default)]
 struct Flags {
@@ -28,6 +30,20 @@ pub(crate) fn catch() {
     }
     // Passing `ulimit -f` then is a write error, like a full disk.
     let _ = flag::register(SIGXFSZ, Arc::default());
+}
+
+/// From now on Ctrl-Z stops the workers of `pool` too, and so does using the terminal from the background.
+pub(crate) fn suspend_with(pool: &wexec::Pool) {
+    let suspender = Suspender::new(pool);
+    // Without the thread, the signals keep their default and stop only this process.
+    let _ = std::thread::Builder::new().name("wexec-suspend".to_owned()).spawn(move || {
+        let Ok(mut signals) = Signals::new([SIGTSTP, SIGTTIN, SIGTTOU]) else { return };
+        while signals.forever().next().is_some() {
+            suspender.suspend();
+            // A read of the terminal raises its signal again and again until the process stops.
+            signals.pending().for_each(drop);
+        }
+    });
 }
 
 pub(crate) fn received() -> Option<u8> {

@@ -7,7 +7,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The modules [`registry`], [`engines`], [`bindings`], [`admission`] and [`spec`] are what wexec's own front ends share.
+//! The modules [`registry`], [`engines`], [`bindings`], [`job_control`], [`admission`] and [`spec`] are what wexec's own
+//! front ends share.
 //! Unlike the items at the top of this crate, they may change in any release.
 
 // Imports run down this list, which a test checks.
@@ -16,6 +17,8 @@ pub mod registry;
 pub mod engines;
 
 pub mod bindings;
+
+pub mod job_control;
 
 mod api;
 

@@ -3,6 +3,7 @@
 //! The worker can write anything here at any time, so the host's side uses nothing that it reads as an index or a
 //! length without bounding it.
 
+use crate::sys::clock::monotonic;
 use crate::sys::memory::{Shareable, futex_wait, futex_wake};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -56,7 +57,7 @@ impl Counter {
 /// What is known of the running job even if its worker is killed.
 #[repr(C, align(64))]
 pub struct Progress {
-    /// When it was claimed, in nanoseconds on the monotonic clock.
+    /// When it was claimed, in nanoseconds on the clock of [`Control::now`].
     pub started: AtomicU64,
     /// The worker's CPU time then, and at the last tick, in nanoseconds.
     pub cpu_at_start: AtomicU64,
@@ -71,6 +72,8 @@ pub struct Control {
     pub sent_to_worker: Counter,
     pub sent_to_host: Counter,
     pub progress: Progress,
+    /// For how many nanoseconds the host has had its children stopped.
+    suspended: AtomicU64,
     /// A job's [`Seq`] and [`Claim`], at its `Seq` modulo the window.
     claims: [AtomicU64; WINDOW],
     /// How many words have been put in and taken out of the ring, wrapping.
@@ -125,6 +128,11 @@ impl Control {
 
 /// The host's side.
 impl Control {
+    /// The worker must be stopped, or have had no job.
+    pub fn set_suspended(&self, total: Duration) {
+        self.suspended.store(total.as_nanos() as u64, SeqCst);
+    }
+
     pub fn offer(&self, seq: Seq) {
         self.slot(seq).store(claim_word(seq, Claim::Offered), Release);
     }
@@ -208,6 +216,18 @@ impl Control {
 
 /// The worker's side.
 impl Control {
+    /// The clock of jobs: the monotonic one, without the time for which the pool was suspended. A stop takes a moment to
+    /// arrive, so this can go back by that much.
+    pub fn now(&self) -> Duration {
+        loop {
+            let (suspended, now) = (self.suspended.load(Acquire), monotonic());
+            // The worker may have been stopped between the two readings.
+            if self.suspended.load(Acquire) == suspended {
+                return now.saturating_sub(Duration::from_nanos(suspended));
+            }
+        }
+    }
+
     /// Returns whether the worker may start the job. If not, the host has taken it back.
     pub fn claim(&self, seq: Seq) -> bool {
         self.settle(seq, Claim::Claimed)

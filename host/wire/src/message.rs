@@ -17,6 +17,8 @@ pub const MAX_FOUND_PATHS: usize = 4 << 20;
 pub const FILE_COST: usize = 16;
 /// The longest path in a scratch folder. It is Linux's own limit.
 pub const MAX_PATH: usize = 4096;
+/// The most of a file that a worker asks for in one [`Call::ReadStdinAt`].
+pub const MAX_STDIN_READ: u32 = 1 << 20;
 /// What a log record counts for against the output limit, beyond its text. That is about the rest of its line.
 pub const LOG_RECORD_COST: u64 = 64;
 
@@ -140,6 +142,8 @@ pub struct Description {
     pub memory64: bool,
     /// Whether one of its tables could.
     pub grows_tables: bool,
+    /// Of an image: what the worker held for the instance outside its memories. Only workers read it.
+    pub holdings: Vec<u8>,
 }
 
 impl Description {
@@ -155,7 +159,7 @@ impl Description {
             initial_memory: 0,
             unmet_imports: Vec::new(),
         };
-        Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false }
+        Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false, holdings: Vec::new() }
     }
 
     pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) -> &mut FunctionInfo {
@@ -220,6 +224,8 @@ pub struct PluginSetup {
     pub log_level: u8,
     /// Whether its instances start from an image: the memories and globals of a snapshot.
     pub has_image: bool,
+    /// The [`Description::holdings`] of that image.
+    pub holdings: Vec<u8>,
     /// Whether each new instance runs `init`, which no snapshot has done for it.
     pub runs_init: bool,
     /// Set if its module is an engine.
@@ -317,8 +323,7 @@ pub struct Extras {
     /// The path and length of each file to put in the scratch folder.
     pub files: Vec<(String, u64)>,
     pub collect: Vec<String>,
-    /// Whether stdin is asked for with [`Call::ReadStdin`].
-    pub streams_stdin: bool,
+    pub stdin: StdinKind,
     /// Whether the host wants to hear of output as it is printed.
     pub streams_output: bool,
     /// Whether a result that should be JSON is checked, so that its status is right as soon as the job ends.
@@ -330,6 +335,18 @@ pub struct Extras {
     /// Whether a failure that would lose the instance puts it back as it was instead.
     pub rollback: bool,
     pub profile: bool,
+}
+
+/// Where a command's stdin comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StdinKind {
+    /// It is the job's input.
+    #[default]
+    Given,
+    /// It is asked for with [`Call::ReadStdin`].
+    Stream,
+    /// It is asked for with [`Call::ReadStdinAt`], and the guest starts at `position`.
+    File { position: u64, len: u64 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -355,6 +372,11 @@ pub enum Call {
     Team(TeamCall),
     /// The job's log records have reached its output limit, and no more will come.
     LogLimit,
+    /// An empty reply is the end.
+    ReadStdinAt {
+        position: u64,
+        len: u32,
+    },
 }
 
 /// How a guest passed the arguments of a host function, which its one JSON value does not tell.

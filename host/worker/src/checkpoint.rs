@@ -1,8 +1,9 @@
-//! A copy of an instance's memories and globals, from which a call that fails is undone.
+//! A copy of an instance's memories, globals and descriptors, from which a call that fails is undone.
 
 use crate::guest::Guest;
 use crate::guests::Variables;
 use crate::image;
+use crate::wasi::SavedDescriptors;
 use std::sync::Arc;
 use wasmtime::{Instance, Result, Store, Val};
 
@@ -16,6 +17,7 @@ pub(crate) struct Checkpoint {
     memories: Vec<Pages>,
     globals: Vec<Val>,
     variables: Option<Arc<Variables>>,
+    descriptors: SavedDescriptors,
 }
 
 fn contents(page: &Option<Box<[u8; PAGE]>>) -> &[u8; PAGE] {
@@ -27,6 +29,8 @@ impl Checkpoint {
     pub(crate) fn update(&mut self, store: &mut Store<Guest>, instance: Instance) {
         self.globals = image::globals(store, instance).iter().map(|global| global.get(&mut *store)).collect();
         self.variables.clone_from(&store.data().variables);
+        let (descriptors, wasi) = store.data_mut().files();
+        descriptors.save(wasi, &mut self.descriptors);
         let memories = image::memories(store, instance);
         self.memories.resize_with(memories.len(), Vec::new);
         for (memory, saved) in memories.iter().zip(&mut self.memories) {
@@ -41,6 +45,8 @@ impl Checkpoint {
     /// `instance` must be new, since a memory cannot shrink.
     pub(crate) fn restore(&self, store: &mut Store<Guest>, instance: Instance) -> Result<()> {
         store.data_mut().variables.clone_from(&self.variables);
+        let (descriptors, wasi) = store.data_mut().files();
+        descriptors.restore(wasi, &self.descriptors);
         for (global, value) in image::globals(store, instance).iter().zip(&self.globals) {
             global.set(&mut *store, *value)?;
         }

@@ -67,10 +67,10 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
 }
 
 fn compile_image(state: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
-    let wasm = image::to_module(state)?;
+    let (wasm, holdings) = image::to_module(state)?;
     let outline = Outline::read(&wasm)?;
     let artifact = runtime(order, &outline)?.engine.precompile_module(&wasm)?;
-    Ok((describe_memories(ModuleKind::Reactor, &outline)?, artifact))
+    Ok((Description { holdings, ..describe_memories(ModuleKind::Reactor, &outline)? }, artifact))
 }
 
 fn runtime(order: &CompileOrder, outline: &Outline<'_>) -> Result<Runtime> {

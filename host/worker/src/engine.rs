@@ -2,7 +2,7 @@
 
 use crate::guest::Guest;
 use crate::instrument::IMAGE_MODULE;
-use crate::{abi, backtrace, guests, listing, toolchains, wasi};
+use crate::{abi, backtrace, guests, toolchains, wasi};
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -113,6 +113,8 @@ impl Runtime {
             return Ok(linker);
         }
         let mut linker = Linker::new(&self.engine);
+        // A module may import one function twice.
+        linker.allow_shadowing(true);
         wasi::add_to_linker(&mut linker, wasi::MODULE)?;
         abi::add_to_linker(&mut linker)?;
 
@@ -140,7 +142,7 @@ impl Runtime {
         }
         let mut linker = component::Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        listing::add_to_component_linker(&mut linker)?;
+        wasi::add_to_component_linker(&mut linker)?;
         Ok(self.component.get_or_init(|| linker))
     }
 }

@@ -1,11 +1,11 @@
 //! The data of a store: one instance's memory account, WASI context and exchange with the host.
 
 use crate::guests::{CoreInstance, Variables};
+use crate::image::Holdings;
 use crate::link::{Link, Stopped};
-use crate::listing::Listings;
 use crate::profile::Profile;
 use crate::scratch::Folder;
-use crate::wasi::{self, Invocation};
+use crate::wasi::{self, Descriptors, Input, Invocation, Listings};
 use bytes::Bytes;
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -46,6 +46,8 @@ pub(crate) struct Guest {
     pub(crate) ending: Option<Result<Bytes, Failure>>,
     /// Its wasm frames and its stack are then of no use to whoever wrote the script.
     pub(crate) is_interpreter: bool,
+    /// The address on the native stack at which an engine's current export began.
+    pub(crate) stack_base: Option<usize>,
     pub(crate) fuel_at_start: u64,
     /// The CPU time of this instance's earlier jobs, and the last reading of the clock that counts it.
     pub(crate) earlier_cpu: Duration,
@@ -54,8 +56,12 @@ pub(crate) struct Guest {
     pub(crate) profile: Option<Box<Profile>>,
     /// Extism's. A checkpoint shares them until they change.
     pub(crate) variables: Option<Arc<Variables>>,
-    /// Made on first use: that costs more than all else in a small job.
+    /// Those of the snapshot that it starts from.
+    holdings: Arc<Holdings>,
+    /// These two are made on first use: that costs more than all else in a small job.
     wasi: Option<Box<WasiP1Ctx>>,
+    descriptors: Option<Descriptors>,
+    pub(crate) stdin: Option<Input>,
     /// Set when it has been replaced by an empty one, at a limit.
     pub(crate) has_lost_wasi: bool,
     footprint: Option<&'static Footprint>,
@@ -74,7 +80,12 @@ pub(crate) enum Pending {
 }
 
 impl Guest {
-    pub(crate) fn new(link: &'static Link, setup: Arc<PluginSetup>, footprint: Option<&'static Footprint>) -> Self {
+    pub(crate) fn new(
+        link: &'static Link,
+        setup: Arc<PluginSetup>,
+        holdings: Arc<Holdings>,
+        footprint: Option<&'static Footprint>,
+    ) -> Self {
         Self {
             link,
             setup,
@@ -87,13 +98,17 @@ impl Guest {
             result: None,
             ending: None,
             is_interpreter: false,
+            stack_base: None,
             fuel_at_start: 0,
             earlier_cpu: Duration::ZERO,
             cpu_reading: Duration::ZERO,
             listings: Listings::default(),
             profile: None,
-            variables: None,
+            variables: holdings.variables.clone(),
+            holdings,
             wasi: None,
+            descriptors: None,
+            stdin: None,
             has_lost_wasi: false,
             footprint,
             audit: (Duration::ZERO, None),
@@ -117,20 +132,34 @@ impl Guest {
 
     /// Makes the WASI context now, as it must be if there are directories to open or arguments to pass.
     pub(crate) fn prepare_wasi(&mut self, invocation: Invocation<'_>, grants: &[(File, Access)]) -> Result<()> {
+        (self.stdin, self.descriptors) = (invocation.stdin.clone(), None);
         let mut builder = wasi::builder(self.link, &self.setup, invocation);
         wasi::grant(&mut builder, &self.setup, grants, self.scratch.as_ref().map(AsFd::as_fd))?;
         (self.wasi, self.has_lost_wasi) = (Some(wasi::build(&mut builder)), false);
         Ok(())
     }
 
-    /// Every WASI call starts here. None can fail from here, so a guest over a limit loses its files and handles
-    /// instead, and traps at the next tick.
+    /// Every call of wasmtime's WASI starts here. None can fail from here, so a guest over a limit loses its files and
+    /// handles instead, and traps at the next tick.
     pub(crate) fn wasi(&mut self) -> &mut WasiP1Ctx {
         if self.audit().is_err() {
             self.wasi = Some(wasi::build(&mut WasiCtxBuilder::new()));
             self.has_lost_wasi = true;
         }
-        self.wasi.get_or_insert_with(|| wasi::build(&mut wasi::builder(self.link, &self.setup, Invocation::NONE)))
+        self.files().1
+    }
+
+    pub(crate) fn descriptors(&mut self) -> &mut Descriptors {
+        self.descriptors.get_or_insert_with(|| Descriptors::new(&self.setup, &self.holdings.descriptors))
+    }
+
+    /// The descriptors and the context that has their files, with no check of the limits.
+    pub(crate) fn files(&mut self) -> (&mut Descriptors, &mut WasiP1Ctx) {
+        let Self { link, setup, holdings, wasi, descriptors, .. } = self;
+        (
+            descriptors.get_or_insert_with(|| Descriptors::new(setup, &holdings.descriptors)),
+            wasi.get_or_insert_with(|| wasi::build(&mut wasi::builder(link, setup, Invocation::NONE))),
+        )
     }
 
     /// Checks what WASI has used on the guest's behalf: the disk, and the worker's own memory.

@@ -4,10 +4,13 @@
 //! image: a module with no code, whose memories and globals each instance of the plugin starts from.
 
 use crate::guest::Guest;
+use crate::guests::Variables;
 use crate::instrument::{global_name, memory_name};
+use crate::wasi::LeftOpen;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use std::sync::Arc;
 use wasm_encoder::{self as encoder, ConstExpr, ExportKind};
 use wasmtime::{Global, Instance, Memory, Result, Store, Val, bail};
 
@@ -18,6 +21,21 @@ const BLOCK: usize = 32 << 10;
 struct State {
     globals: Vec<Number>,
     memories: Vec<Contents>,
+    holdings: Holdings,
+}
+
+/// The part of an instance's state that its worker holds for it.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Holdings {
+    pub(crate) descriptors: Vec<(usize, LeftOpen)>,
+    pub(crate) variables: Option<Arc<Variables>>,
+}
+
+impl Holdings {
+    /// A plugin without a snapshot has no bytes.
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+        Ok(if bytes.is_empty() { Self::default() } else { postcard::from_bytes(bytes)? })
+    }
 }
 
 /// Floats are their bits.
@@ -50,7 +68,9 @@ pub(crate) fn globals(store: &mut Store<Guest>, instance: Instance) -> Vec<Globa
 }
 
 pub(crate) fn capture(store: &mut Store<Guest>, instance: Instance) -> Result<Vec<u8>> {
-    let mut state = State { globals: Vec::new(), memories: Vec::new() };
+    let (descriptors, wasi) = store.data_mut().files();
+    let holdings = Holdings { descriptors: descriptors.left_open(wasi), variables: store.data().variables.clone() };
+    let mut state = State { globals: Vec::new(), memories: Vec::new(), holdings };
     for global in globals(store, instance) {
         state.globals.push(match global.get(&mut *store) {
             Val::I32(value) => Number::I32(value),
@@ -82,8 +102,9 @@ fn used_runs(memory: &[u8]) -> Vec<Range<usize>> {
     runs
 }
 
-/// Makes the module of an image from what [`capture`] gave, or from whatever a worker sent in its place.
-pub(crate) fn to_module(state: &[u8]) -> Result<Vec<u8>> {
+/// Makes the module of an image from what [`capture`] gave, or from whatever a worker sent in its place. Also
+/// returns the encoded [`Holdings`].
+pub(crate) fn to_module(state: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
     let state: State = postcard::from_bytes(state)?;
     let (mut exports, mut data) = (encoder::ExportSection::new(), encoder::DataSection::new());
     let mut memories = encoder::MemorySection::new();
@@ -117,5 +138,5 @@ pub(crate) fn to_module(state: &[u8]) -> Result<Vec<u8>> {
     }
     let mut module = encoder::Module::new();
     module.section(&memories).section(&globals).section(&exports).section(&data);
-    Ok(module.finish())
+    Ok((module.finish(), postcard::to_stdvec(&state.holdings)?))
 }

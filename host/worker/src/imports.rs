@@ -21,7 +21,7 @@ pub(crate) fn unmet_in_module(runtime: &Runtime, outline: &Outline<'_>) -> Resul
     };
     let is_built_in = |import: &Import<'_>| {
         [wasi::MODULE, wasi::OLD_MODULE, abi::MODULE].contains(&import.module)
-            || guests::provides(import.module)
+            || guests::provides(outline, import.module)
             || toolchains::provides(import.module, import.name)
     };
     let mut seen = HashSet::new();

@@ -2,9 +2,11 @@
 //!
 //! Every module gets its memories, mutable globals and start function exported. One that is to be snapshotted is also
 //! split: it imports its memories, so that the same compiled code runs on any [`image`](crate::image). Its data then
-//! only reaches the memories through the start function, which an instance with an image skips.
+//! only reaches the memories through the start function, which an instance with an image skips. Whether a
+//! [segment](crate::segments) has been dropped becomes a global.
 
 use crate::linear_stack;
+use crate::segments::{Additions, Droppable};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{self as encoder, ExportKind, RawSection, SectionId};
 use wasmparser::{DataKind, Operator, Parser, Payload, TypeRef, ValType};
@@ -27,28 +29,40 @@ pub(crate) fn global_name(index: usize) -> String {
 }
 
 /// Says why memories and numeric globals are not all of the state of this module's instances, if they are not.
-pub(crate) fn find_obstacle(wasm: &[u8]) -> Result<Option<String>> {
+pub(crate) fn find_obstacle(wasm: &[u8], droppable: &Droppable) -> Result<Option<String>> {
+    let (mut mutable_globals, mut drops_elements, mut reads_elements) = (droppable.count(), false, false);
     for payload in Parser::new(0).parse_all(wasm) {
         match payload? {
             Payload::GlobalSection(globals) => {
                 let mutable: Vec<_> = globals.into_iter().flatten().filter(|global| global.ty.mutable).collect();
                 if mutable.iter().any(|global| matches!(global.ty.content_type, ValType::Ref(_))) {
                     return Ok(Some("it keeps references in a mutable global".to_owned()));
-                } else if mutable.len() > MAX_MUTABLE_GLOBALS {
-                    return Ok(Some(format!("it has more than {MAX_MUTABLE_GLOBALS} mutable globals")));
                 }
+                mutable_globals += mutable.len();
             }
             Payload::CodeSectionEntry(body) => {
                 for operator in body.get_operators_reader()? {
-                    if let Some(name) = changes_references(&operator?) {
-                        return Ok(Some(format!("it changes a table or an object with `{name}`")));
+                    match operator? {
+                        Operator::ElemDrop { .. } => drops_elements = true,
+                        Operator::ArrayNewElem { .. } => reads_elements = true,
+                        Operator::ArrayNewData { array_data_index, .. } if droppable.contains(array_data_index) => {
+                            return Ok(Some("it drops a segment that `array.new_data` reads".to_owned()));
+                        }
+                        operator if let Some(name) = changes_references(&operator) => {
+                            return Ok(Some(format!("it changes a table or an object with `{name}`")));
+                        }
+                        _ => {}
                     }
                 }
             }
             _ => {}
         }
     }
-    Ok(None)
+    Ok(if mutable_globals > MAX_MUTABLE_GLOBALS {
+        Some(format!("it has more than {MAX_MUTABLE_GLOBALS} mutable globals"))
+    } else {
+        (drops_elements && reads_elements).then(|| "it has both `elem.drop` and `array.new_elem`".to_owned())
+    })
 }
 
 fn changes_references(operator: &Operator<'_>) -> Option<&'static str> {
@@ -69,8 +83,8 @@ fn changes_references(operator: &Operator<'_>) -> Option<&'static str> {
 }
 
 /// `wasm` must import only functions, as any module does whose imports are met.
-pub(crate) fn instrument(wasm: &[u8], is_split: bool) -> Result<Vec<u8>> {
-    let mut rewrite = Rewrite { is_split, ..Rewrite::default() };
+pub(crate) fn instrument(wasm: &[u8], is_split: bool, droppable: Droppable) -> Result<Vec<u8>> {
+    let mut rewrite = Rewrite { is_split, droppable, ..Rewrite::default() };
     for payload in Parser::new(0).parse_all(wasm) {
         rewrite.add(payload?, wasm)?;
     }
@@ -80,6 +94,7 @@ pub(crate) fn instrument(wasm: &[u8], is_split: bool) -> Result<Vec<u8>> {
 #[derive(Default)]
 struct Rewrite<'a> {
     is_split: bool,
+    droppable: Droppable,
     types: encoder::TypeSection,
     /// A recursion group is one entry of the section, but may have several types.
     type_count: u32,
@@ -87,12 +102,15 @@ struct Rewrite<'a> {
     imported_functions: u32,
     functions: encoder::FunctionSection,
     memories: Vec<encoder::MemoryType>,
+    globals: encoder::GlobalSection,
+    /// The indices of those that are mutable.
+    mutable_globals: Vec<u32>,
     exports: encoder::ExportSection,
     start: Option<u32>,
     code: encoder::CodeSection,
     data: encoder::DataSection,
-    /// The instructions that put the data of split code in place.
-    data_copies: Vec<encoder::Instruction<'a>>,
+    /// The active segments of split code: the instructions of each one's address, its memory and its bytes.
+    active: Vec<(Vec<encoder::Instruction<'a>>, u32, &'a [u8])>,
     unchanged: Vec<RawSection<'a>>,
 }
 
@@ -126,47 +144,88 @@ impl<'a> Rewrite<'a> {
                 }
             }
             Payload::StartSection { func, .. } => self.start = Some(func),
-            Payload::CodeSectionEntry(body) => _ = self.code.raw(body.as_bytes()),
+            Payload::GlobalSection(globals) => {
+                self.note_globals(&globals.clone().into_iter().collect::<Result<Vec<_>, _>>()?);
+                copier.parse_global_section(&mut self.globals, globals)?;
+            }
+            Payload::CodeSectionEntry(body) => _ = self.code.raw(&self.droppable.rewrite(&body, self.next_function())?),
             Payload::DataSection(segments) => segments.into_iter().try_for_each(|segment| self.add_data(segment?))?,
             Payload::CodeSectionStart { .. } | Payload::DataCountSection { .. } => {}
-            other => {
-                if let Payload::GlobalSection(globals) = other {
-                    self.export_globals(&globals.into_iter().collect::<Result<Vec<_>, _>>()?);
-                }
-                self.unchanged.extend(section.map(|(id, range)| RawSection { id, data: &wasm[range] }));
-            }
+            _ => self.unchanged.extend(section.map(|(id, range)| RawSection { id, data: &wasm[range] })),
         }
         Ok(())
     }
 
-    fn export_globals(&mut self, globals: &[wasmparser::Global<'_>]) {
-        let mutable = (0..).zip(globals).filter(|(_, global)| global.ty.mutable).take(MAX_MUTABLE_GLOBALS);
-        for (number, (index, _)) in mutable.enumerate() {
-            self.exports.export(&global_name(number), ExportKind::Global, index);
-        }
+    fn note_globals(&mut self, globals: &[wasmparser::Global<'_>]) {
+        self.mutable_globals.extend((0..).zip(globals).filter(|(_, global)| global.ty.mutable).map(|(index, _)| index));
         if globals.first().is_some_and(linear_stack::is_stack_pointer) {
             self.exports.export(linear_stack::EXPORT, ExportKind::Global, 0);
         }
     }
 
+    /// An active segment counts as dropped from the start, so its index gets an empty one.
     fn add_data(&mut self, segment: wasmparser::Data<'a>) -> Result<()> {
-        use encoder::Instruction::{I32Const, MemoryInit};
         let (DataKind::Active { memory_index, offset_expr }, true) = (&segment.kind, self.is_split) else {
             return Ok(RoundtripReencoder.parse_data(&mut self.data, segment)?);
         };
+        let mut address = Vec::new();
         for operator in offset_expr.get_operators_reader() {
             match operator? {
                 Operator::End => {}
-                operator => self.data_copies.push(RoundtripReencoder.instruction(operator)?),
+                operator => address.push(RoundtripReencoder.instruction(operator)?),
             }
         }
-        let copy = MemoryInit { mem: *memory_index, data_index: self.data.len() };
-        self.data_copies.extend([I32Const(0), I32Const(segment.data.len() as i32), copy]);
-        self.data.passive(segment.data.iter().copied());
+        self.active.push((address, *memory_index, segment.data));
+        self.data.passive([]);
         Ok(())
     }
 
+    fn next_function(&self) -> u32 {
+        self.imported_functions + self.functions.len()
+    }
+
+    fn add_function(&mut self, parameters: Vec<encoder::ValType>, body: &encoder::Function) {
+        self.types.ty().function(parameters, []);
+        self.functions.function(self.type_count);
+        self.type_count += 1;
+        self.code.function(body);
+    }
+
+    fn add_state_of_segments(&mut self) {
+        let added = Additions { first_global: self.globals.len(), empty_segment: self.data.len() };
+        for _ in 0..self.droppable.count() {
+            self.mutable_globals.push(self.globals.len());
+            let ty = encoder::GlobalType { val_type: encoder::ValType::I32, mutable: true, shared: false };
+            self.globals.global(ty, &encoder::ConstExpr::i32_const(0));
+        }
+        if self.droppable.count() > 0 {
+            self.data.passive([]);
+        }
+        for (parameters, body) in self.droppable.functions(added, &self.memories) {
+            self.add_function(parameters, &body);
+        }
+    }
+
+    /// Makes a start function that puts the data of split code in place, and then calls the module's own.
+    fn add_start(&mut self) {
+        let mut body = encoder::Function::new([]);
+        for (address, memory, bytes) in std::mem::take(&mut self.active) {
+            address.iter().for_each(|instruction| _ = body.instruction(instruction));
+            body.instructions().i32_const(0).i32_const(bytes.len() as i32).memory_init(memory, self.data.len());
+            self.data.passive(bytes.iter().copied());
+        }
+        if let Some(own) = self.start.replace(self.next_function()) {
+            body.instructions().call(own);
+        }
+        body.instructions().end();
+        self.add_function(Vec::new(), &body);
+    }
+
     fn finish(mut self) -> Vec<u8> {
+        self.add_state_of_segments();
+        for (number, &index) in self.mutable_globals.iter().take(MAX_MUTABLE_GLOBALS).enumerate() {
+            self.exports.export(&global_name(number), ExportKind::Global, index);
+        }
         let mut memories = encoder::MemorySection::new();
         for (index, &memory) in self.memories.iter().enumerate() {
             if self.is_split {
@@ -175,17 +234,8 @@ impl<'a> Rewrite<'a> {
                 memories.memory(memory);
             }
         }
-        if !self.data_copies.is_empty() {
-            let mut body = encoder::Function::new([]);
-            let call_start =
-                self.start.replace(self.imported_functions + self.functions.len()).map(encoder::Instruction::Call);
-            for instruction in self.data_copies.iter().chain(&call_start) {
-                body.instruction(instruction);
-            }
-            body.instructions().end();
-            self.types.ty().function([], []);
-            self.functions.function(self.type_count);
-            self.code.function(&body);
+        if !self.active.is_empty() {
+            self.add_start();
         }
         if let Some(start) = self.start {
             self.exports.export(START, ExportKind::Func, start);
@@ -198,8 +248,8 @@ impl<'a> Rewrite<'a> {
             }
         };
         copy(module.section(&self.types).section(&self.imports).section(&self.functions), &[SectionId::Table]);
-        copy(module.section(&memories), &[SectionId::Tag, SectionId::Global]);
-        copy(module.section(&self.exports), &[SectionId::Element]);
+        copy(module.section(&memories), &[SectionId::Tag]);
+        copy(module.section(&self.globals).section(&self.exports), &[SectionId::Element]);
         module.section(&encoder::DataCountSection { count: self.data.len() });
         copy(module.section(&self.code).section(&self.data), &[SectionId::Custom]);
         module.finish()

@@ -8,9 +8,8 @@ use crate::link::{Ending, Link};
 use crate::plugin::Plugin;
 use crate::profile::Profile;
 use crate::scratch::Scratch;
-use crate::stdio::Input;
 use crate::ticker::{TICK, Ticker};
-use crate::wasi::Invocation;
+use crate::wasi::{Input, Invocation};
 use crate::{linear_stack, verdict};
 use wexec_wire::frame::MAX_BULK;
 use wexec_wire::sys::confine::Access;
@@ -267,7 +266,7 @@ fn report(
 }
 
 fn new_guest(resources: &Resources, plugin: &Plugin) -> Guest {
-    Guest::new(resources.link, plugin.setup.clone(), resources.footprint)
+    Guest::new(resources.link, plugin.setup.clone(), plugin.holdings.clone(), resources.footprint)
 }
 
 fn new_store(plugin: &Plugin, guest: Guest) -> Store<Guest> {
@@ -315,9 +314,7 @@ fn prepare(
     }
     let invocation = match order.entry {
         Entry::Command => {
-            let link = resources.link;
-            let stdin = if extras.streams_stdin { Input::streamed(link) } else { Input::fixed(link, link.take_bulk()) };
-            Invocation { args: &extras.args, env: &extras.env, stdin: Some(stdin) }
+            Invocation { args: &extras.args, env: &extras.env, stdin: Some(Input::new(resources.link, extras.stdin)) }
         }
         _ if is_new && (guest.scratch.is_some() || !guest.setup.mounts.is_empty()) => Invocation::NONE,
         _ => return Ok(()),

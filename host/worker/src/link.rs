@@ -227,7 +227,7 @@ impl Link {
 impl Link {
     /// Starts the clock of a job, unless the host has taken it back.
     pub(crate) fn claim(&self, &JobOrder { seq, limits, is_pinned, .. }: &JobOrder, extras: &Extras) -> bool {
-        let (mut job, now, progress) = (lock(&self.job), monotonic(), &self.control.progress);
+        let (mut job, now, progress) = (lock(&self.job), self.control.now(), &self.control.progress);
         let cpu = job.cpu(now);
         progress.started.store(now.as_nanos() as u64, Relaxed);
         progress.cpu_at_start.store(cpu.as_nanos() as u64, Relaxed);
@@ -239,7 +239,7 @@ impl Link {
         self.control.forget_announcement();
         (job.seq, job.limits, job.streams_output) = (seq, limits, extras.streams_output);
         (job.started, job.cpu_at_start, job.output, job.stop) = (now, cpu, 0, None);
-        job.long_pauses = if now - job.ended > LONG_PAUSE { job.long_pauses.saturating_add(1) } else { 0 };
+        job.long_pauses = if now > job.ended + LONG_PAUSE { job.long_pauses.saturating_add(1) } else { 0 };
         job.is_pinned = is_pinned;
         job.stderr_tail.clear();
         (job.logged, job.host_cpu) = (0, Duration::ZERO);
@@ -259,7 +259,7 @@ impl Link {
         let mut job = lock(&self.job);
         // This job is not as short as the one before it was.
         lock(&self.outgoing).announce_earlier(&self.control, job.seq);
-        job.check(&self.control, monotonic());
+        job.check(&self.control, self.control.now());
         job.stop.as_ref().map_or(Ok(()), |_| Err(Stopped))
     }
 
@@ -275,15 +275,15 @@ impl Link {
 
     /// Stops the clock. A job that ends late is late, even if no tick caught it.
     pub(crate) fn finish(&self) -> Ending {
-        let (mut job, now) = (lock(&self.job), monotonic());
+        let (mut job, now) = (lock(&self.job), self.control.now());
         job.check_time(now);
-        let wall = now - job.started;
+        let wall = now.saturating_sub(job.started);
         job.ended = now;
         Ending { stop: job.stop.take(), started: job.started, wall, cpu: job.cpu_used(now).min(wall) }
     }
 
     pub(crate) fn cpu_used(&self) -> Duration {
-        lock(&self.job).cpu_used(monotonic())
+        lock(&self.job).cpu_used(self.control.now())
     }
 
     /// How many more bytes of output the job may make.
@@ -332,7 +332,10 @@ impl Link {
         loop {
             if let Some(index) = replies.unclaimed.iter().position(|(reply, _)| reply.call == number) {
                 let (reply, bytes) = replies.unclaimed.swap_remove(index);
-                lock(&self.job).host_cpu += reply.cpu;
+                let mut job = lock(&self.job);
+                job.host_cpu += reply.cpu;
+                // The host fails the calls of a job that it has cancelled, and the guest must not get to catch that.
+                job.check_cancelled(&self.control);
                 return Some(if reply.failed { Err(bytes) } else { Ok(bytes) });
             }
             if replies.partial.is_none() {
@@ -355,7 +358,7 @@ impl Link {
         );
         loop {
             if let Some(reply) = reply {
-                return Ok(reply);
+                return if lock(&self.job).stop.is_some() { Err(Stopped) } else { Ok(reply) };
             }
             self.check()?;
             poll::wait([(lock(&self.replies).socket.as_fd(), Interest::Read)], Some(TICK));
@@ -398,8 +401,8 @@ impl Link {
 impl Running {
     fn cpu(&mut self, now: Duration) -> Duration {
         let (read_at, cpu) = self.cpu_reading;
-        if now - read_at < CPU_READING_LASTS {
-            return cpu + (now - read_at);
+        if let Some(age) = now.checked_sub(read_at).filter(|&age| age < CPU_READING_LASTS) {
+            return cpu + age;
         }
         self.cpu_reading = (now, CpuClock::of_this_thread().read());
         self.cpu_reading.1
@@ -410,10 +413,14 @@ impl Running {
     }
 
     fn check(&mut self, control: &Control, now: Duration) {
+        self.check_cancelled(control);
+        self.check_time(now);
+    }
+
+    fn check_cancelled(&mut self, control: &Control) {
         if control.is_cancelled(self.seq) {
             self.stop.get_or_insert(Failure::Cancelled);
         }
-        self.check_time(now);
     }
 
     fn check_time(&mut self, now: Duration) {
@@ -421,7 +428,7 @@ impl Running {
         if cpu_time.is_some_and(|limit| self.cpu_used(now) > limit) {
             self.stop.get_or_insert(Failure::CpuLimit);
         }
-        if timeout.is_some_and(|limit| now - self.started > limit) {
+        if timeout.is_some_and(|limit| now.saturating_sub(self.started) > limit) {
             self.stop.get_or_insert(Failure::Timeout);
         }
     }

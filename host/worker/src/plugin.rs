@@ -4,6 +4,7 @@ use crate::checkpoint::Checkpoint;
 use crate::engine::{Runtime, Runtimes};
 use crate::guest::Guest;
 use crate::guests::{self, Artifacts, Linked, Live};
+use crate::image::Holdings;
 use crate::reset::Reset;
 
 use std::rc::Rc;
@@ -14,6 +15,7 @@ use wexec_wire::message::{PluginSetup, RuntimeSettings};
 pub(crate) struct Plugin {
     pub(crate) runtime: Rc<Runtime>,
     pub(crate) setup: Arc<PluginSetup>,
+    pub(crate) holdings: Arc<Holdings>,
     pub(crate) code: Box<dyn Linked>,
     /// The instance that the last job left, if the plugin reuses them.
     pub(crate) lasting: Option<(Store<Guest>, Live)>,
@@ -32,6 +34,15 @@ impl Plugin {
         // The pool may get no address space, or find the module too large for its slots.
         let pooled = setup.runtime().is_pooled.then(|| load(true).ok()).flatten();
         let (code, runtime) = pooled.map_or_else(|| load(false), Ok)?;
-        Ok(Self { runtime, setup: Arc::new(setup), code, lasting: None, checkpoint: None, reset: Reset::default() })
+        let holdings = Arc::new(Holdings::decode(&setup.holdings)?);
+        Ok(Self {
+            runtime,
+            setup: Arc::new(setup),
+            holdings,
+            code,
+            lasting: None,
+            checkpoint: None,
+            reset: Reset::default(),
+        })
     }
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use wasmtime::Engine;
 use wexec_wire::lock;
-use wexec_wire::sys::clock::{Alarm, CpuClock, monotonic};
+use wexec_wire::sys::clock::{Alarm, CpuClock};
 
 use wexec_wire::sys::poll::{self, Interest};
 use wexec_wire::sys::process::exit_now;
@@ -48,7 +48,8 @@ impl Ticker {
             loop {
                 // A tick falls right on the deadline.
                 let deadline = link.control.progress.started.load(Relaxed).saturating_add(shared.timeout.load(Relaxed));
-                let left = Duration::from_nanos(deadline).checked_sub(monotonic()).map_or(TICK, |left| left.min(TICK));
+                let left =
+                    Duration::from_nanos(deadline).checked_sub(link.control.now()).map_or(TICK, |left| left.min(TICK));
                 let (closing, left) =
                     ((input.as_fd(), Interest::Close), (shared.phase.load(SeqCst) != PARKED).then_some(left));
                 let is_woken = poll::wait([closing, (shared.alarm.as_fd(), Interest::Read)], left);

@@ -126,10 +126,10 @@ impl Run {
             }
             Entry::Command => {
                 let command = plugin.command().args(&self.args);
-                let command = if self.input.is_stdin() {
-                    command.stream_stdin(Blocking(self.input.open()?.1))
-                } else {
-                    command.stdin(read()?)
+                let command = match self.input.is_stdin().then(|| self.input.open()).transpose()? {
+                    Some((_, file)) if file.metadata().is_ok_and(|it| it.is_file()) => command.stdin_file(file),
+                    Some((_, stream)) => command.stream_stdin(Blocking(stream)),
+                    None => command.stdin(read()?),
                 };
                 self.complete(command, io::stdout())?.untyped().run()
             }

@@ -1,14 +1,16 @@
 //! Describes one job.
 
 use super::{Job, Plugin};
+use crate::services::Stdin;
 use crate::spec::{Bytes, Exited, JobError, Limits, Outcome, Output, Payload, PoolError};
 use crate::submit::Draft;
 use crate::supervisor::Attendance;
 use std::any::Any;
 use std::fmt;
+use std::fs::File;
 use std::io::{Read, Write};
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use wexec_wire::message::Entry;
 
 /// A job that has not been submitted. Anything wrong with it comes out as its outcome.
@@ -39,6 +41,9 @@ impl<O> JobBuilder<O> {
     }
 
     /// Runs it again, up to `retries` times, if it crashes or times out. What it did before is not undone.
+    ///
+    /// A job that has read from a stream or written to one is not run again, since the stream cannot start over.
+    /// [`Outcome::error_message`] then says so.
     pub fn retries(mut self, retries: u32) -> Self {
         self.draft.custom().options.retries = retries;
         self
@@ -135,7 +140,7 @@ impl Command {
         self
     }
 
-    /// All of its stdin. By default that is empty.
+    /// All of its stdin, which the guest sees as a file. By default that is empty.
     pub fn stdin(mut self, bytes: impl Into<Bytes>) -> Self {
         self.draft.input = self.draft.input.map(|_| bytes.into().0);
         self
@@ -143,7 +148,14 @@ impl Command {
 
     /// Takes its stdin from `reader`, as and when the guest reads. If that fails, the job is an `internal_error`.
     pub fn stream_stdin(mut self, reader: impl Read + Send + 'static) -> Self {
-        self.draft.custom().services.stdin = Some(Arc::new(Mutex::new(Box::new(reader))));
+        self.draft.custom().services.stdin = Some(Arc::new(Stdin::stream(reader)));
+        self
+    }
+
+    /// Takes its stdin from `file`, from the current position on, as and when the guest reads. The guest knows the size
+    /// of a regular file and can seek in it. Any other file is as for [`Command::stream_stdin`].
+    pub fn stdin_file(mut self, file: File) -> Self {
+        self.draft.custom().services.stdin = Some(Arc::new(Stdin::file(file)));
         self
     }
 }

@@ -3,7 +3,7 @@
 use super::Pool;
 use crate::load::{Cache, Engines, Owner};
 use crate::spec::{BoxError, Limits, PoolError, Quota};
-use crate::supervisor::{Launcher, Settings, SignalCheck, Supervisor};
+use crate::supervisor::{Launcher, Settings, SignalCheck, Supervisor, Suspension};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -165,7 +165,12 @@ impl PoolBuilder {
                 ("/proc/self/exe".into(), build.into())
             }
         };
-        let launcher = Launcher { program, build, require_confinement: self.require_confinement };
+        let launcher = Launcher {
+            program,
+            build,
+            require_confinement: self.require_confinement,
+            suspension: Suspension::default(),
+        };
         let started = Supervisor::start(settings, quota, cores, launcher, self.signal_check);
         let (supervisor, background) = started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
         let pool =

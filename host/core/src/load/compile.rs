@@ -6,7 +6,6 @@ use crate::supervisor::{Connection, Event, Events, Launcher, Rationed, START_TIM
 use bytes::Bytes;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::time::Instant;
 use wexec_wire::frame::{Bounds, FrameError};
 use wexec_wire::message::{Build, CompileOrder, Compiled, Confinement, Description, MAX_TEXT, Role, Seat};
 use wexec_wire::sys::poll::{self, Interest};
@@ -26,17 +25,18 @@ fn exchange(connection: &mut Connection) {
 
 /// Repeats `attempt` until a child that is starting has answered it.
 fn await_answer<T>(
+    launcher: &Launcher,
     connection: &mut Connection,
     abandoned: &Abandoned,
     attempt: impl Fn(&mut Connection) -> Result<Option<T>, String>,
 ) -> Result<T, PoolError> {
-    let began = Instant::now();
+    let began = launcher.suspension.now();
     loop {
         if let Some(answer) = attempt(connection).map_err(PoolError::CannotStart)? {
             return Ok(answer);
         }
         abandoned.check()?;
-        if began.elapsed() > START_TIMEOUT {
+        if launcher.suspension.now() - began > START_TIMEOUT {
             return Err(PoolError::CannotStart("it did not answer".to_owned()));
         }
         exchange(connection);
@@ -50,14 +50,14 @@ fn start(
     abandoned: &Abandoned,
 ) -> Result<(Connection, Confinement), PoolError> {
     let mut connection = launcher.launch(Seat::ALONE, role, bulk, &[]).map_err(PoolError::CannotStart)?;
-    let confinement = await_answer(&mut connection, abandoned, Connection::handshake)?;
+    let confinement = await_answer(launcher, &mut connection, abandoned, Connection::handshake)?;
     Ok((connection, confinement))
 }
 
 /// Asks the worker program how it is confined, and what build it is.
 pub(super) fn probe(launcher: &Launcher, abandoned: &Abandoned) -> Result<(Confinement, Build), PoolError> {
     let (mut connection, confinement) = start(launcher, Role::Probe, &Bytes::new(), abandoned)?;
-    let build = await_answer(&mut connection, abandoned, |Connection { decoder, output, .. }| {
+    let build = await_answer(launcher, &mut connection, abandoned, |Connection { decoder, output, .. }| {
         let answer = decoder.message(&mut Rationed::new(output, None), Bounds { message: MAX_TEXT, bulk: 0 });
         answer.map_err(|error| format!("it did not name its build: {error}"))
     })?;
@@ -77,7 +77,7 @@ pub(super) fn compile(
     let bounds = Bounds { message: MAX_DESCRIPTION, bulk: order.max_artifact };
     let (mut connection, confinement) = start(launcher, Role::Compiler(order), wasm, abandoned)?;
     events.send(Event::if_unconfined(confinement));
-    let (began, mut answer) = (Instant::now(), None);
+    let (began, mut answer) = (launcher.suspension.now(), None);
     let reason = loop {
         match receive(&mut connection, bounds, &mut answer) {
             Ok(Some((Ok(mut description), code))) => {
@@ -95,7 +95,7 @@ pub(super) fn compile(
             Err(error) => break format!("{COMPILER_FAILED} broke the protocol: {error}"),
         }
         abandoned.check()?;
-        if let Some(limit) = limits.compile_timeout.value().filter(|&limit| began.elapsed() > limit) {
+        if let Some(limit) = limits.compile_timeout.value().filter(|&limit| launcher.suspension.now() - began > limit) {
             return Err(LoadError::CompileTimeout { module, limit });
         }
         exchange(&mut connection);

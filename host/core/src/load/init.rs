@@ -19,6 +19,7 @@ impl Loaded {
             None => match self.compile_image(state).await {
                 Ok(image) => {
                     return Ok(self.variant(|spec| {
+                        spec.setup.holdings.clone_from(&image.description.holdings);
                         (spec.image, spec.setup.has_image, spec.setup.runs_init) = (Some(image), true, false);
                     }));
                 }

@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, TryLockError, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::sync::oneshot;
 use wexec_wire::frame::MAX_BULK;
 use wexec_wire::message::{BoundsChecks, Build, CodeSettings, CompileOrder, Confinement, Description, Hello};
@@ -216,7 +216,8 @@ impl Loader {
         let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds };
         let key = key(input.digest(), is_image, settings, self.build(abandoned)?);
         let entry = self.entry(key);
-        let began = Instant::now();
+        let clock = &self.supervisor.launcher.suspension;
+        let began = clock.now();
         let mut known = loop {
             match entry.try_lock() {
                 Ok(known) => break known,
@@ -225,7 +226,7 @@ impl Loader {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(CANCEL_INTERVAL / 10),
             }
             abandoned.check()?;
-            if let Some(limit) = limits.compile_timeout.value().filter(|&limit| began.elapsed() > limit) {
+            if let Some(limit) = limits.compile_timeout.value().filter(|&limit| clock.now() - began > limit) {
                 return Err(LoadError::CompileTimeout { module: request.name, limit });
             }
         };

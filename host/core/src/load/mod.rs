@@ -27,12 +27,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use wexec_wire::info::{ABI_VERSION, ModuleInfo, spellings};
+use wexec_wire::info::{ABI_VERSION, ModuleInfo, ModuleKind, spellings};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
 use wexec_wire::sys::confine::Access;
 
 /// The default stack of a script. An interpreter's frames are large, and it should reach its own limit first.
-const SCRIPT_STACK: u64 = 16 << 20;
+const SCRIPT_STACK: u64 = 32 << 20;
 
 /// The settings of a plugin.
 #[derive(Clone, Default)]
@@ -79,6 +79,10 @@ impl Recipe {
     pub(crate) async fn load(&self, init: &mut Option<Outcome<()>>) -> Result<Arc<Loaded>, LoadError> {
         let plugin = self.open().await?;
         if plugin.spec.setup.script.is_none() {
+            if plugin.info.kind == ModuleKind::Script {
+                let reason = "it is an engine, which only runs scripts; give the script instead".to_owned();
+                return Err(LoadError::Invalid { module: self.settings.name.clone(), reason });
+            }
             if !plugin.info.has_init {
                 return Ok(plugin);
             }
@@ -120,7 +124,7 @@ impl Recipe {
         let services = Arc::new(PluginServices {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
-            host_fns: self.host_fns(&info),
+            host_fns: if script.is_some() { settings.host_fns.clone() } else { self.imported_host_fns(&info) },
             runtime: settings.runtime.clone(),
         });
         let mut spec = Spec {
@@ -173,6 +177,7 @@ impl Recipe {
             reuse: settings.reuse,
             log_level: log_level(),
             has_image: script.is_some(),
+            holdings: Vec::new(),
             runs_init: description.info.has_init && script.is_none(),
             script,
         }
@@ -228,10 +233,10 @@ impl Recipe {
         spellings(name).iter().find_map(|spelling| self.settings.host_fns.get(spelling))
     }
 
-    /// All that were given, and each that the module imports under the name by which it calls it.
-    fn host_fns(&self, info: &ModuleInfo) -> HashMap<String, HostFn> {
-        let imported = info.host_functions.iter().filter_map(|name| Some((name.clone(), self.host_fn(name)?.clone())));
-        self.settings.host_fns.clone().into_iter().chain(imported).collect()
+    /// Each under the name by which the module calls it. Only a script reaches any other, since it does not say which it
+    /// calls.
+    fn imported_host_fns(&self, info: &ModuleInfo) -> HashMap<String, HostFn> {
+        info.host_functions.iter().filter_map(|name| Some((name.clone(), self.host_fn(name)?.clone()))).collect()
     }
 
     fn check(&self, info: &ModuleInfo) -> Result<(), LoadError> {

@@ -4,22 +4,22 @@
 mod host_fn;
 mod hub;
 mod log;
+mod stdin;
 
 pub use host_fn::{HostCall, HostError};
 pub(crate) use host_fn::{HostFn, JobData};
 pub(crate) use hub::{Hub, Release};
 pub(crate) use log::log_level;
+pub(crate) use stdin::Stdin;
 
-use crate::supervisor::{Caller, Replier, Request, Services, Tenant, Threads, Work, retry_while};
-use crate::sync::{contain, lock};
+use crate::supervisor::{Caller, Replier, Request, Services, Tenant, Threads, Work};
+use crate::sync::contain;
 use bytes::Bytes;
 use std::collections::HashMap;
-use std::io::{self, Read};
-use std::sync::{Arc, Mutex};
+use std::io;
+use std::sync::Arc;
 use wexec_wire::message::{Call, TeamCall};
 use wexec_wire::text::{clip, escape_controls, escape_line};
-
-pub(crate) type Stdin = Arc<Mutex<Box<dyn Read + Send>>>;
 
 /// The rest of a job's team.
 pub(crate) trait Peers: Send + Sync {
@@ -40,7 +40,7 @@ pub(crate) struct PluginServices {
 #[derive(Default)]
 pub(crate) struct JobServices {
     pub(crate) data: Option<JobData>,
-    pub(crate) stdin: Option<Stdin>,
+    pub(crate) stdin: Option<Arc<Stdin>>,
     pub(crate) peers: Option<Arc<dyn Peers>>,
     /// The one in which the job was described. Its log records are events in that.
     pub(crate) span: Option<tracing::Span>,
@@ -73,10 +73,10 @@ impl Services for Provider {
                 let notice = "the job's log records have reached its output limit, so the rest are dropped";
                 self.log(helpers, log::WARN, notice.into(), replier);
             }
-            Call::ReadStdin => match self.job.stdin.clone() {
+            Call::ReadStdin | Call::ReadStdinAt { .. } => match self.job.stdin.clone() {
                 Some(stdin) => helpers.run(Work::Stdin, move || {
                     let mut read = Err(io::Error::other("the reader panicked"));
-                    contain(|| read = read_some(&stdin, &caller));
+                    contain(|| read = stdin.read(&call, &caller));
                     replier.send(read.map_err(|error| error.to_string()));
                 }),
                 None => replier.send(Ok(Bytes::new())),
@@ -113,11 +113,4 @@ impl Helpers<'_> {
         let Self { threads, tenant, caller } = self;
         let _ = threads.run_if(work, tenant, move || !caller.has_ended(), task);
     }
-}
-
-fn read_some(stdin: &Stdin, caller: &Caller) -> io::Result<Bytes> {
-    let mut buffer = vec![0; 64 << 10];
-    let count = retry_while(|| !caller.has_ended(), || lock(stdin).read(&mut buffer))?;
-    buffer.truncate(count);
-    Ok(buffer.into())
 }

@@ -158,7 +158,7 @@ pub enum LoadError {
         supported: u32,
     },
     /// It has no function of that name.
-    #[error("`{module}` has no function `{name}`; it exports {}", list(available))]
+    #[error("`{module}` has no function `{name}`; it exports {}{}", list(available), export_hint(module, name))]
     NoSuchFunction {
         /// Its path or name.
         module: String,
@@ -209,6 +209,15 @@ pub enum LoadError {
 
 fn init_name(module: &str) -> &'static str {
     if Language::of_path(module).is_some() { "top level" } else { "`init`" }
+}
+
+fn export_hint(module: &str, name: &str) -> String {
+    match Language::of_path(module) {
+        Some(Language::JavaScript) => {
+            format!("; a function that is not exported cannot be called, so write `export function {name}`")
+        }
+        _ => String::new(),
+    }
 }
 
 impl LoadError {

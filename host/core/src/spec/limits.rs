@@ -101,9 +101,9 @@ limits! {
     /// Bytes of linear memories, tables and GC heap together. The default is 512 MiB.
     memory: u64 = Limit::Value(512 << 20), Size,
         "Linear memories, tables and GC heap together [default: 512MiB]";
-    /// Bytes of native call stack, at most 1 GiB. Fixed at load; the default is 1 MiB, or 16 MiB for a script.
+    /// Bytes of native call stack, at most 1 GiB. Fixed at load; the default is 1 MiB, or 32 MiB for a script.
     stack: u64 = Limit::Value(1 << 20), Size,
-        "Native call stack [default: 1MiB; 16MiB for a script]";
+        "Native call stack [default: 1MiB; 32MiB for a script]";
     /// Bytes of result, stdout, stderr and collected files together, and of one argument to a host function. The
     /// default is 64 MiB, or no limit for a job that streams both stdout and stderr.
     max_output: u64 = Limit::Value(64 << 20), Size,

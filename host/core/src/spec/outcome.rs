@@ -126,6 +126,8 @@ pub struct Captured {
     pub files: Vec<(String, bytes::Bytes)>,
     /// How the guest was refused memory, if it was. It completes "it ...".
     pub refusal: Option<String>,
+    /// Why it did not get the retries that it had left.
+    pub not_retried: Option<&'static str>,
     /// What was to be collected, and gave no file.
     pub unmatched: Vec<String>,
     /// Empty if the error has its own, or there is none.
@@ -145,12 +147,18 @@ impl<T> Outcome<T> {
         self.result.as_ref()
     }
 
-    /// The text of its error. For an exit, that also says if the guest had been refused memory, which is how Go, Zig and
-    /// CPython die of it.
+    /// The text of its error. For an exit or a stack overflow, that also says if the guest had been refused memory, which
+    /// is how Go, Zig and CPython die of it. It also says why a job was not [retried](crate::JobBuilder::retries).
     pub fn error_message(&self) -> Option<String> {
         let error = self.result.as_ref().err()?;
-        Some(match (error, self.captured.as_ref().and_then(|captured| captured.refusal.as_ref())) {
-            (JobError::Exit { .. }, Some(refusal)) => format!("{error} after it {refusal}"),
+        Some(match (error, self.captured.as_deref()) {
+            (JobError::Exit { .. }, Some(Captured { refusal: Some(refusal), .. })) => {
+                format!("{error} after it {refusal}")
+            }
+            (JobError::StackOverflow { .. }, Some(Captured { refusal: Some(refusal), .. })) => {
+                format!("{error}; it also {refusal}")
+            }
+            (_, Some(Captured { not_retried: Some(why), .. })) => format!("{error}; {why}"),
             _ => error.to_string(),
         })
     }

@@ -97,7 +97,7 @@ fn settle(plugin: &Loaded, custom: Option<Box<Custom>>) -> Result<(Limits, Optio
         limits.max_output = limits.max_output.or(Limit::Unlimited);
     }
     options.extras.streams_output = writers.iter().any(Option::is_some);
-    options.extras.streams_stdin = services.stdin.is_some();
+    options.extras.stdin = services.stdin.as_ref().map(|stdin| stdin.kind()).unwrap_or_default();
     options.may_block_on_drop =
         options.extras.streams_output || services.stdin.is_some() || services.data.is_some() || services.span.is_some();
     options.sink = options.extras.streams_output.then(|| Sink::new(writers));

@@ -86,8 +86,7 @@ impl Background {
             let patience = if peers > supervisor.cores { WORKER_PATIENCE / 10 } else { WORKER_PATIENCE };
             let spare = self.spare.take_if(|_| seat == Seat::ALONE).filter(Unassigned::is_alive);
             let process = spare.map_or_else(|| Unassigned::launch(&supervisor.launcher, seat, None), Ok);
-            let spawned =
-                process.and_then(|process| Channel::assign(process, worker, &blueprint, patience, monotonic()));
+            let spawned = process.and_then(|process| Channel::assign(process, worker, &blueprint, patience));
             self.spare_due = (spawned.is_ok() && self.spare.is_none()).then(|| monotonic() + LAG);
             supervisor.with(|state| state.spawned(worker, spawned));
         }

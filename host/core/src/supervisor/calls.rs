@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
+use wexec_wire::control::Seq;
 use wexec_wire::message::Call;
 
 pub(crate) trait Services: Send + Sync {
@@ -61,7 +62,8 @@ pub(crate) struct Replier {
 #[derive(Clone, Copy)]
 pub(super) struct Address {
     pub(super) worker: WorkerId,
-    pub(super) job: JobId,
+    /// Each attempt of a job has its own.
+    pub(super) seq: Seq,
     pub(super) call: u64,
     pub(super) is_host_function: bool,
 }

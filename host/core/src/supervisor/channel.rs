@@ -1,6 +1,7 @@
 //! The host's end of one worker: its process, pipes, sockets and control page.
 
-use super::child::{Connection, Launcher, Rationed};
+use super::child::{Connection, Launcher, Rationed, START_TIMEOUT};
+use super::deadline::GRACE;
 use super::delay::Delay;
 use super::grant::Grant;
 use super::order::{Blueprint, Order, Spec};
@@ -36,7 +37,9 @@ pub(super) struct Channel {
     pub(super) id: WorkerId,
     pub(super) connection: Connection,
     pub(super) control: Shared<Control>,
-    pub(super) spawned_at: Duration,
+    spawned_at: Duration,
+    /// While it is starting, when it was last seen not to be stopped.
+    seen_running_at: Duration,
     /// Since its last report, how long it has left jobs unclaimed.
     claim_delay: Delay,
     pub(super) tenant: Tenant,
@@ -143,7 +146,6 @@ impl Channel {
         id: WorkerId,
         Blueprint { tenancy, dedication }: &Blueprint,
         patience: Duration,
-        now: Duration,
     ) -> Result<Self, String> {
         let scratch = tenancy.scratch.then(ScratchRoot::create).transpose();
         let scratch =
@@ -167,14 +169,15 @@ impl Channel {
             id,
             connection,
             control,
-            spawned_at: now,
+            spawned_at: Duration::ZERO,
+            seen_running_at: Duration::ZERO,
             claim_delay: Delay::default(),
             tenant: tenancy.tenant.clone(),
             front: Front::default(),
             replies: Outbox::default(),
             dedicated_to: dedication.map(|(plugin, _)| plugin),
             has_waited: false,
-            reported_at: now,
+            reported_at: Duration::ZERO,
             affinity: Affinity::default(),
             may_be_pinned: folders.is_empty(),
             unmeasured: 0,
@@ -191,6 +194,21 @@ impl Channel {
         };
         channel.flush();
         Ok(channel)
+    }
+
+    /// Sets its clocks, when it joins the pool.
+    pub(super) fn begin(&mut self, now: Duration, suspended: Duration) {
+        (self.spawned_at, self.seen_running_at, self.reported_at) = (now, now, now);
+        self.control.set_suspended(suspended);
+    }
+
+    /// Notes a tick, and returns whether the worker has had long enough to start. One that is stopped, as a spare may have
+    /// been for a long time, gets no longer than an idle one does to take a job.
+    pub(super) fn is_late_to_start(&mut self, now: Duration) -> bool {
+        if !self.connection.child.is_stopped() {
+            self.seen_running_at = now;
+        }
+        now > self.spawned_at + START_TIMEOUT || now >= self.seen_running_at + GRACE
     }
 
     pub(super) fn pid(&self) -> u32 {

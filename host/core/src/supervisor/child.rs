@@ -1,5 +1,6 @@
 //! The host's end of a child process: starting it, the handshake, and frames in both directions.
 
+use super::suspension::Suspension;
 use bytes::Bytes;
 use std::fs::File;
 use std::io;
@@ -26,6 +27,7 @@ pub(crate) struct Launcher {
     pub(crate) require_confinement: bool,
     /// That of `program`, once it is known.
     pub(crate) build: OnceLock<Build>,
+    pub(crate) suspension: Suspension,
 }
 
 impl Launcher {
@@ -45,6 +47,7 @@ impl Launcher {
             let argv: Vec<_> = [PROGRAM_NAME.to_owned()].into_iter().chain(numbers.map(|it| it.to_string())).collect();
             let inherited = [&[their_input.as_fd(), their_output.as_fd()], sockets].concat();
             let child = Child::spawn(&self.program, &argv, &inherited)?;
+            self.suspension.adopt(&child);
 
             let mut outbox = Outbox::default();
             outbox.push(&Hello::ours(), []);

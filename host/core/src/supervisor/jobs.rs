@@ -37,6 +37,8 @@ pub(super) struct Pending {
     pub(super) tenant: TenantId,
     pub(super) place: Place,
     pub(super) cancelled_at: Option<Duration>,
+    /// Whether it has asked for stdin that cannot be read again.
+    pub(super) has_read_stream: bool,
     /// When it was last queued.
     queued_at: Duration,
     attempts: u32,
@@ -106,6 +108,17 @@ impl Pending {
         caller
     }
 
+    /// Says why another attempt would not be the same job, if it would not.
+    fn obstacle_to_retry(&self) -> Option<&'static str> {
+        if self.has_read_stream {
+            Some("it was not retried, because it had read from its stdin stream")
+        } else if self.order.sink().is_some_and(|sink| sink.is_used()) {
+            Some("it was not retried, because it had written to its output stream")
+        } else {
+            None
+        }
+    }
+
     fn end_calls(&mut self) {
         if let Some(caller) = self.caller.take() {
             caller.end();
@@ -125,6 +138,7 @@ impl Jobs {
             tenant,
             place,
             cancelled_at: None,
+            has_read_stream: false,
             queued_at: now,
             attempts: 0,
             lost_workers: 0,
@@ -232,7 +246,10 @@ impl Jobs {
             && pending.cancelled_at.is_none()
             && matches!(outcome.status(), Status::Crashed | Status::Timeout)
         {
-            return Some(pending.queue(now));
+            match pending.obstacle_to_retry() {
+                None => return Some(pending.queue(now)),
+                obstacle => outcome.captured.get_or_insert_default().not_retried = obstacle,
+            }
         }
         if order.sink().is_some_and(|sink| !sink.is_drained()) {
             // A job that timed out may well have been waiting for this very writer.

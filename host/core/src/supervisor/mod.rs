@@ -24,6 +24,7 @@ mod scratch;
 mod sink;
 mod state;
 mod stats;
+mod suspension;
 mod tenants;
 mod threads;
 mod wait;
@@ -38,6 +39,7 @@ pub(crate) use scheduler::{JobId, Settings, Traffic};
 pub(crate) use sink::{Sink, Writer, retry_while};
 pub(crate) use state::Stage;
 pub use stats::{Stats, TenantStats};
+pub(crate) use suspension::Suspension;
 pub(crate) use threads::{Tenant, Threads, Work};
 pub(crate) use wait::{SignalCheck, Signals};
 
@@ -198,6 +200,11 @@ impl Supervisor {
         if self.unless_inherited(|state| state.wind_down(stage)).is_some() {
             self.poller.ring();
         }
+    }
+
+    /// Stops the children and this process. The lock is held meanwhile, so that no thread sees a clock that is not set.
+    pub(crate) fn suspend(self: &Arc<Self>) {
+        self.unless_inherited(|state| self.launcher.suspension.suspend(|total| state.set_suspended(total)));
     }
 
     /// Waits until no worker is left, after [`Supervisor::wind_down`].

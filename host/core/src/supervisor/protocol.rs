@@ -59,7 +59,8 @@ pub(super) fn max_bulk(message: &FromWorker) -> usize {
     match message {
         FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(..) | Call::Team(_)) => usize::MAX,
         FromWorker::Call(_, Call::Log { .. }) => MAX_TEXT,
-        FromWorker::Call(_, Call::ReadStdin | Call::LogLimit) | FromWorker::Printed | FromWorker::Retiring => 0,
+        FromWorker::Call(_, Call::ReadStdin | Call::ReadStdinAt { .. } | Call::LogLimit) => 0,
+        FromWorker::Printed | FromWorker::Retiring => 0,
     }
 }
 
@@ -86,7 +87,7 @@ impl Protocol {
             Call::Log { .. } | Call::LogLimit if self.has_reached_log_limit => return Err(Violation::LoggedTooMuch),
             Call::Log { .. } => self.logged = self.logged.saturating_add(bulk_len as u64 + LOG_RECORD_COST),
             Call::LogLimit => self.has_reached_log_limit = true,
-            Call::HostFn(..) | Call::ReadStdin | Call::Team(_) => {}
+            Call::HostFn(..) | Call::ReadStdin | Call::ReadStdinAt { .. } | Call::Team(_) => {}
         }
         if self.logged > facts.output_limit { Err(Violation::LoggedTooMuch) } else { Ok(()) }
     }

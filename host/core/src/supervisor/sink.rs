@@ -28,6 +28,7 @@ pub(crate) struct Sink {
 struct Backlog {
     chunks: VecDeque<(Stdio, Vec<u8>)>,
     bytes: usize,
+    is_used: bool,
     is_being_written: bool,
     is_abandoned: bool,
 }
@@ -51,8 +52,14 @@ impl Sink {
         lock(&self.backlog).bytes == 0
     }
 
+    /// Whether anything has been passed on.
+    pub(super) fn is_used(&self) -> bool {
+        lock(&self.backlog).is_used
+    }
+
     pub(super) fn push(&self, stream: Stdio, bytes: &[u8]) {
         let mut backlog = lock(&self.backlog);
+        backlog.is_used = true;
         backlog.bytes += bytes.len();
         match backlog.chunks.back_mut() {
             Some((last, chunk)) if *last == stream => chunk.extend_from_slice(bytes),

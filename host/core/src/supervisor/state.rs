@@ -5,7 +5,6 @@
 use super::calls::{Address, DeferredCall};
 use super::channel::{Channel, Front, Message, Port, Reading};
 use super::channels::Channels;
-use super::child::START_TIMEOUT;
 use super::events::Subject;
 use super::jobs::{Ended, Jobs, Place};
 use super::order::{Blueprint, Order, Spec, Tenancy};
@@ -39,8 +38,10 @@ const MEASURING_DELAY: Duration = Duration::from_millis(100);
 const MEASURED_AT_ONCE: usize = 16;
 
 pub(super) struct State {
-    /// The time when the lock was taken.
+    /// The time when the lock was taken. Like all times here, it is that of the monotonic clock less `suspended`.
     now: Duration,
+    /// How long the pool has been stopped, in all.
+    suspended: Duration,
     scheduler: Scheduler,
     needs_plan: bool,
     /// Empty, and kept for its capacity.
@@ -96,6 +97,7 @@ impl State {
     pub(super) fn new(settings: Settings, quota: Quota) -> Self {
         Self {
             now: Duration::ZERO,
+            suspended: Duration::ZERO,
             scheduler: Scheduler::new(settings),
             needs_plan: false,
             actions: Vec::new(),
@@ -115,7 +117,12 @@ impl State {
     }
 
     pub(super) fn read_clock(&mut self) {
-        self.now = monotonic();
+        self.now = monotonic() - self.suspended;
+    }
+
+    pub(super) fn set_suspended(&mut self, total: Duration) {
+        self.suspended = total;
+        self.channels.all().iter().for_each(|channel| channel.control.set_suspended(total));
     }
 
     /// Carries out the plan, writes what fits, and has the background thread woken when it is needed. Returns whether
@@ -338,12 +345,12 @@ impl State {
 
     pub(super) fn reply(
         &mut self,
-        Address { worker, job, call, is_host_function }: Address,
+        Address { worker, seq, call, is_host_function }: Address,
         answer: Result<Vec<Bytes>, String>,
         cpu: Duration,
     ) {
         if let Some(index) = self.channels.attend(worker)
-            && self.first_job(index).is_some_and(|(first, _)| first == job)
+            && self.first_job(index).is_some_and(|(_, first)| first == seq)
         {
             self.channels[index].reply(call, answer, cpu);
             self.tell(is_host_function.then_some(Event::Answered(worker)));
@@ -405,7 +412,7 @@ impl State {
         self.carry_out_plan();
         let (busy, soonest) = self.scheduler.busy_and_soonest();
         Outlook {
-            now: self.now,
+            now: self.now + self.suspended,
             busy,
             soonest,
             is_transferring: self.channels.attended().iter().any(Channel::is_transferring),
@@ -513,9 +520,10 @@ impl State {
             FromWorker::Retiring => channel.front.is_last = true,
             FromWorker::Call(number, call) => {
                 let is_host_function = matches!(call, Call::HostFn(..));
+                pending.has_read_stream |= matches!(call, Call::ReadStdin);
                 self.deferred.calls.push(DeferredCall {
                     services: pending.order.services().clone(),
-                    address: Address { worker, job, call: number, is_host_function },
+                    address: Address { worker, seq, call: number, is_host_function },
                     call,
                     argument: bulk,
                     caller: pending.caller(deadline::elapsed(channel, seq, self.now).unwrap_or_default()),
@@ -605,17 +613,18 @@ impl State {
         exited
     }
 
-    /// When [`State::attend`] is due, if no descriptor becomes ready first.
+    /// When [`State::attend`] is due on the monotonic clock, if no descriptor becomes ready first.
     pub(super) fn next_attention(&self, may_spawn: impl Fn(&Blueprint) -> bool) -> Option<Duration> {
         let Background { to_spawn, next_tick, is_dormant, .. } = &self.background;
         let is_starting = || (0..self.channels.attended().len()).any(|index| self.phase(index) == Phase::Starting);
-        if to_spawn.iter().any(|(_, blueprint)| may_spawn(blueprint)) {
+        let due = if to_spawn.iter().any(|(_, blueprint)| may_spawn(blueprint)) {
             Some(Duration::ZERO)
         } else if *is_dormant && to_spawn.is_empty() && !is_starting() {
             self.scheduler.next_retirement()
         } else {
             Some(self.jobs.next_to_start_by().map_or(*next_tick, |at| at.min(*next_tick)))
-        }
+        };
+        due.map(|due| due.saturating_add(self.suspended))
     }
 
     pub(super) fn take_spawn(&mut self, may_spawn: impl Fn(&Blueprint) -> bool) -> Option<(WorkerId, Blueprint)> {
@@ -631,6 +640,7 @@ impl State {
     pub(super) fn spawned(&mut self, worker: WorkerId, channel: Result<Channel, String>) {
         match channel {
             Ok(mut channel) => {
+                channel.begin(self.now, self.suspended);
                 if self.scheduler.phase(worker) == Phase::Dying {
                     channel.kill();
                 }
@@ -648,8 +658,7 @@ impl State {
         for index in 0..self.channels.attended().len() {
             if self.channels[index].is_open() {
                 self.watch(index);
-            } else if self.phase(index) == Phase::Starting && self.now > self.channels[index].spawned_at + START_TIMEOUT
-            {
+            } else if self.phase(index) == Phase::Starting && self.channels[index].is_late_to_start(self.now) {
                 self.read(index, Reading::Forced);
                 if self.phase(index) == Phase::Starting {
                     self.lose(index, "it did not answer", None);

@@ -4,15 +4,15 @@ use super::restart;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
-use nix::sys::signal::{SigSet, Signal, kill, killpg};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, killpg, raise, sigaction};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use std::ffi::{CString, OsStr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -75,7 +75,7 @@ impl fmt::Display for Exit {
 /// Its descriptor becomes readable when it has ended.
 pub struct Child {
     pub(super) pid: Pid,
-    pidfd: OwnedFd,
+    pidfd: Arc<OwnedFd>,
     origin: Origin,
     exit: Option<Exit>,
 }
@@ -118,8 +118,11 @@ impl Child {
 
         // SAFETY: the call takes no pointer.
         match nix::Error::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) }) {
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            Ok(fd) => Ok(Self { pid, pidfd: unsafe { OwnedFd::from_raw_fd(fd as RawFd) }, origin, exit: None }),
+            Ok(fd) => {
+                // SAFETY: the descriptor is new, so nothing else owns it.
+                let pidfd = Arc::new(unsafe { OwnedFd::from_raw_fd(fd as RawFd) });
+                Ok(Self { pid, pidfd, origin, exit: None })
+            }
             Err(nix::Error::ESRCH) => Err(io::Error::other("it exited at once")),
             Err(error) => {
                 let _ = kill(pid, Signal::SIGKILL);
@@ -150,17 +153,25 @@ impl Child {
 
     /// Whether its main thread is running, or is waiting for a core or a disk rather than by its own choice.
     pub fn is_runnable(&self) -> bool {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
-        stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with(['R', 'D']))
+        matches!(self.state(), Some('R' | 'D'))
+    }
+
+    /// Whether a signal has stopped it.
+    pub fn is_stopped(&self) -> bool {
+        self.state() == Some('T')
+    }
+
+    fn state(&self) -> Option<char> {
+        std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?.rsplit_once(") ")?.1.chars().next()
+    }
+
+    pub fn downgrade(&self) -> WeakChild {
+        WeakChild(Arc::downgrade(&self.pidfd))
     }
 
     /// Kills the child and its group. That they are already gone is no error.
     pub fn kill(&self) {
-        let send = |flags: libc::c_uint| {
-            let (fd, no_info) = (self.pidfd.as_raw_fd(), std::ptr::null::<libc::siginfo_t>());
-            // SAFETY: the only pointer is null, which the call allows.
-            nix::Error::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, libc::SIGKILL, no_info, flags) })
-        };
+        let send = |flags| send_signal(&self.pidfd, Signal::SIGKILL, flags);
         // Before Linux 6.9 a group has only its number, which is ours for as long as its leader is unreaped.
         let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         if send(libc::PIDFD_SIGNAL_PROCESS_GROUP) == Err(nix::Error::EINVAL)
@@ -198,6 +209,40 @@ impl Drop for Child {
         if !self.origin.is_inherited() {
             self.reap();
         }
+    }
+}
+
+/// Stops a child and lets it go on, without owning it. Both do nothing once the child is gone.
+pub struct WeakChild(Weak<OwnedFd>);
+
+impl WeakChild {
+    pub fn is_gone(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+
+    pub fn stop(&self) {
+        let _ = self.0.upgrade().map(|pidfd| send_signal(&pidfd, Signal::SIGSTOP, 0));
+    }
+
+    pub fn resume(&self) {
+        let _ = self.0.upgrade().map(|pidfd| send_signal(&pidfd, Signal::SIGCONT, 0));
+    }
+}
+
+fn send_signal(pidfd: &OwnedFd, signal: Signal, flags: libc::c_uint) -> nix::Result<libc::c_long> {
+    let (fd, no_info) = (pidfd.as_raw_fd(), std::ptr::null::<libc::siginfo_t>());
+    // SAFETY: the only pointer is null, which the call allows.
+    nix::Error::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, signal as libc::c_int, no_info, flags) })
+}
+
+/// Stops this process as Ctrl-Z does where it is not caught, and returns when it has been continued.
+pub fn stop_this_process() {
+    let default = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+    // SAFETY: the default action runs no code.
+    if let Ok(previous) = unsafe { sigaction(Signal::SIGTSTP, &default) } {
+        let _ = raise(Signal::SIGTSTP);
+        // SAFETY: this is the action that was in place a moment ago.
+        let _ = unsafe { sigaction(Signal::SIGTSTP, &previous) };
     }
 }
 

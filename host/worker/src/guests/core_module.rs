@@ -5,6 +5,7 @@ use crate::engine::Runtime;
 use crate::guest::{Guest, Pending};
 use crate::instrument::{self, IMAGE_MODULE, global_name, memory_name};
 use crate::outline::Outline;
+use crate::segments::Droppable;
 use crate::{abi, imports, lines, wasi};
 use bytes::Bytes;
 
@@ -24,7 +25,7 @@ pub(super) const INITIALIZE: &str = "_initialize";
 /// Adds what the module imports to `description`.
 pub(super) fn describe_imports(runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<()> {
     let names = |from| outline.imports().filter(move |import| import.module == from).map(|import| import.name);
-    description.info.host_functions = sorted(names(abi::HOST_MODULE));
+    description.info.host_functions = sorted(names(abi::HOST_MODULE).chain(names(super::extism::USER_MODULE)));
     description.info.wasi = sorted(wasi::MODULES.into_iter().flat_map(names).map(capability));
     description.info.unmet_imports = imports::unmet_in_module(runtime, outline)?;
     Ok(())
@@ -67,9 +68,12 @@ pub(super) fn check_entry_points(outline: &Outline<'_>) -> Result<()> {
 /// A module with an `init` is split, unless it cannot be snapshotted.
 pub(super) fn compile(runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
     let mut compile = || {
-        description.snapshot_obstacle = instrument::find_obstacle(outline.wasm)?;
+        let droppable = Droppable::find(outline.wasm)?;
+        description.snapshot_obstacle = instrument::find_obstacle(outline.wasm, &droppable)?;
+        // A module whose state is never copied may as well really drop its segments.
+        let droppable = if description.snapshot_obstacle.is_none() { droppable } else { Droppable::default() };
         let is_split = description.info.has_init && description.snapshot_obstacle.is_none();
-        let wasm = instrument::instrument(outline.wasm, is_split)?;
+        let wasm = instrument::instrument(outline.wasm, is_split, droppable)?;
         Module::from_binary(&runtime.engine, &wasm).map(|module| (module, wasm))
     };
     let (module, wasm) = compile().map_err(|error| outline.explain(error))?;

@@ -7,14 +7,13 @@ mod variables;
 
 pub(crate) use variables::Variables;
 
-use super::core_module::{self, CoreInstance, CoreModule, INITIALIZE, START, sorted};
+use super::core_module::{self, CoreInstance, CoreModule, INITIALIZE, START};
 use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned, numeric};
 use crate::engine::Runtime;
 use crate::guest::Guest;
 use crate::image;
 use crate::outline::Outline;
 use std::ops::Range;
-use std::sync::Arc;
 use wasmparser::ValType::I32;
 use wasmtime::{Error, ExternType, ImportType, Linker, Memory, ModuleExport, Result, Store, Trap, Val, format_err};
 use wasmtime_wasi::I32Exit;
@@ -23,7 +22,7 @@ use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 use wexec_wire::text::clip;
 
 const ENV_MODULE: &str = "extism:host/env";
-const USER_MODULE: &str = "extism:host/user";
+pub(super) const USER_MODULE: &str = "extism:host/user";
 
 /// The kernel's exports, as the merged module has them.
 const KERNEL_PREFIX: &str = "extism:";
@@ -32,8 +31,7 @@ const BEGIN: &str = "extism:begin";
 const ALLOC: &str = "extism:alloc";
 const FREE: &str = "extism:free";
 const LENGTH: &str = "extism:length";
-/// Where its memory has the address and length of the input and of the output, and the handle of the error.
-const INPUT_AT: usize = 8;
+/// Where its memory has the address and length of the output, and the handle of the error.
 const OUTPUT_AT: usize = 24;
 const ERROR_AT: usize = 40;
 
@@ -64,10 +62,7 @@ impl Kind for Extism {
             }
         }
         let merged = merge::with_kernel(outline).map_err(|error| outline.explain(error))?;
-        core_module::describe_imports(runtime, &Outline::read(&merged)?, description)?;
-        description.info.host_functions =
-            sorted(outline.imports().filter(|it| it.module == USER_MODULE).map(|it| it.name));
-        Ok(())
+        core_module::describe_imports(runtime, &Outline::read(&merged)?, description)
     }
 
     fn compile(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
@@ -87,8 +82,8 @@ impl Kind for Extism {
         Ok(Box::new(LinkedExtism { module, constructors, begin, memory, start }))
     }
 
-    fn import_modules(&self) -> &[&str] {
-        &[ENV_MODULE]
+    fn provides(&self, _: &Outline<'_>, import_module: &str) -> bool {
+        import_module == ENV_MODULE
     }
 
     fn is_host_function(&self, module: &str, ty: &wasmparser::FuncType) -> bool {
@@ -129,10 +124,12 @@ fn block_at(memory: &[u8], address: usize) -> Result<Range<usize>> {
     block(memory, number_at(memory, address), number_at(memory, address + 8))
 }
 
-/// The text of the error, if one is set. The length of a block is 8 bytes before it.
+/// The text of the error, if one is set and its block has not been freed. A block that is in use has its handle inverted 12
+/// bytes before it, and its length 4 bytes before it.
 fn error_text(memory: &[u8]) -> Option<String> {
-    let handle = Some(number_at(memory, ERROR_AT)).filter(|&handle| handle >= 8)?;
-    let len = u64::from(number_at(memory, handle as usize - 8) as u32);
+    let handle = Some(number_at(memory, ERROR_AT)).filter(|&handle| handle >= 12)?;
+    let is_in_use = number_at(memory, handle as usize - 12) as u32 == !(handle as u32);
+    let len = Some(number_at(memory, handle as usize - 8) >> 32).filter(|_| is_in_use)?;
     Some(block(memory, handle, len).map_or_else(|error| error.to_string(), |text| clip(&memory[text])))
 }
 
@@ -146,7 +143,10 @@ impl Linked for LinkedExtism {
             let instance = Live::core(live, async || self.instantiate(store).await).await?;
             let index = match call.entry {
                 Entry::Function(index, _) => index,
-                Entry::Snapshot => return self.capture(store, instance).await,
+                Entry::Snapshot => {
+                    let state = image::capture(store, instance.instance)?;
+                    return Ok(Ok(Returned::Owned(ResultKind::Bytes, state.into())));
+                }
                 _ => return Ok(Ok(Returned::NOTHING)),
             };
             let memory = self.begin(store, instance, call.kept.as_deref()).await?;
@@ -200,11 +200,6 @@ impl LinkedExtism {
                 (vec![Val::I32(0); ty.params().len()], vec![Val::I32(0); ty.results().len()]);
             function.call_async(&mut *store, &arguments, &mut results).await?;
         }
-        if store.data().setup.has_image {
-            let memory = self.memory(store, &instance)?.data(&*store);
-            let saved = &memory[block_at(memory, INPUT_AT)?];
-            store.data_mut().variables = postcard::from_bytes::<Option<Variables>>(saved)?.map(Arc::new);
-        }
         Ok(instance)
     }
 
@@ -220,12 +215,5 @@ impl LinkedExtism {
             None => link.read_bulk(&mut memory.data_mut(store)[range]),
         }
         Ok(memory)
-    }
-
-    /// The variables that the constructors have set go into the snapshot in the place of an input.
-    async fn capture(&self, store: &mut Store<Guest>, instance: &CoreInstance) -> Called {
-        let saved = postcard::to_stdvec(&store.data().variables.as_deref())?;
-        self.begin(store, instance, Some(&saved)).await?;
-        Ok(Ok(Returned::Owned(ResultKind::Bytes, image::capture(store, instance.instance)?.into())))
     }
 }

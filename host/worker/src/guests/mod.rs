@@ -48,9 +48,9 @@ pub(crate) trait Kind {
     /// Maps that artifact in a worker, and resolves its imports.
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>>;
 
-    /// The modules of the imports that only this kind has, apart from host functions.
-    fn import_modules(&self) -> &[&str] {
-        &[]
+    /// Whether this kind gives a module with this outline the imports from `import_module`, apart from host functions.
+    fn provides(&self, _: &Outline<'_>, _import_module: &str) -> bool {
+        false
     }
 
     /// Whether an import of this type from `module` is one of the embedder's host functions.
@@ -72,8 +72,8 @@ pub(crate) fn named(name: ModuleKind) -> Result<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| format_err!("no {name} can be run"))
 }
 
-pub(crate) fn provides(import_module: &str) -> bool {
-    KINDS.iter().any(|kind| kind.import_modules().contains(&import_module))
+pub(crate) fn provides(outline: &Outline<'_>, import_module: &str) -> bool {
+    KINDS.iter().any(|kind| kind.provides(outline, import_module))
 }
 
 pub(crate) fn is_host_function(module: &str, ty: &wasmparser::FuncType) -> bool {

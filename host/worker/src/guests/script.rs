@@ -45,8 +45,8 @@ impl Kind for Script {
         Ok(Box::new(Engine { init, start: module.export(START), describe: module.export(DESCRIBE), module }))
     }
 
-    fn import_modules(&self) -> &[&str] {
-        &[MODULE]
+    fn provides(&self, outline: &Outline<'_>, import_module: &str) -> bool {
+        import_module == MODULE && self.detect(outline)
     }
 
     fn define(&self, linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
@@ -54,6 +54,7 @@ impl Kind for Script {
             (MODULE, name @ "fact") => linker.func_wrap(MODULE, name, fact).map(drop),
             (MODULE, name @ "call_host") => linker.func_wrap(MODULE, name, call_host).map(drop),
             (MODULE, name @ "finish") => linker.func_wrap(MODULE, name, finish).map(drop),
+            (MODULE, name @ "stack_left") => linker.func_wrap(MODULE, name, stack_left).map(drop),
             _ => Ok(()),
         }
     }
@@ -75,6 +76,7 @@ impl Linked for Engine {
         Box::pin(async move {
             store.data_mut().is_interpreter = true;
             let live = Live::core(live, async || self.instantiate(store).await).await?;
+            store.data_mut().stack_base = None;
             match call.entry {
                 Entry::Function(index, _) => live.call_with_input(store, (&self.module, 0), index, call.kept).await?,
                 Entry::Command => live.call_without_arguments(store, self.start.as_ref()).await?,
@@ -96,6 +98,7 @@ impl Engine {
         if self.init.is_none() {
             return Ok(live);
         }
+        store.data_mut().stack_base = None;
         let failure = match live.call_without_arguments(store, self.init.as_ref()).await {
             Err(error) if error.is::<I32Exit>() => Failure::Init("it exited".to_owned()),
             Err(error) => return Err(error),
@@ -117,9 +120,17 @@ fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
         2 => script.map(|script| &*script.host_functions),
         3 => script.map(|script| &*script.functions),
         4 => guest.account.refusal.map(|_| ""),
+        5 => guest.setup.reuse.then_some(""),
         _ => bail!("there is no fact {which}"),
     };
     Ok(abi::answer(guest, fact.map(|text| text.as_bytes().to_vec()).ok_or_else(Vec::new)))
+}
+
+/// This runs on the guest's own native stack, just below its deepest frame.
+fn stack_left(mut caller: Caller<'_, Guest>) -> u64 {
+    let here = std::ptr::from_ref(&caller).addr();
+    let guest = caller.data_mut();
+    guest.setup.stack.saturating_sub(guest.stack_base.get_or_insert(here).saturating_sub(here) as u64)
 }
 
 fn call_host(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, shape: u32) -> Result<i64> {

@@ -5,6 +5,7 @@ use crate::guest::Guest;
 use crate::link::Link;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
@@ -45,16 +46,37 @@ fn read<'de, S: DeserializeSeed<'de>>(
     json: &'de [u8],
     seed: impl Fn(Budget) -> S,
 ) -> Result<S::Value, Failure> {
-    let new_budget = || Rc::new(Spending { spent: Cell::new(0), limit: guest.account.limit, link: guest.link });
-    let (budget, mut from) = (new_budget(), serde_json::Deserializer::from_slice(json));
-    let error = match seed(budget.clone()).deserialize(&mut from).and_then(|value| from.end().map(|()| value)) {
+    let new_budget = |defers_loose_keys| {
+        let (spent, has_passed_over_key) = Default::default();
+        Rc::new(Spending {
+            spent,
+            limit: guest.account.limit,
+            link: guest.link,
+            defers_loose_keys,
+            has_passed_over_key,
+        })
+    };
+    let attempt = |budget: &Budget| {
+        let mut from = serde_json::Deserializer::from_slice(json);
+        match seed(budget.clone()).deserialize(&mut from).and_then(|value| from.end().map(|()| value)) {
+            Err(_) if budget.spent.get() > budget.limit => Err(Failure::MemoryLimit(Refusal::Limit)),
+            result => Ok(result),
+        }
+    };
+    let error = match attempt(&new_budget(false))? {
         Ok(value) => return Ok(value),
-        Err(_) if budget.spent.get() > budget.limit => return Err(Failure::MemoryLimit(Refusal::Limit)),
         Err(error) => error,
     };
+    // The cause may be a key such as `_id`, in an object that also has the field `id` under its own name.
+    let careful = new_budget(true);
+    match attempt(&careful)? {
+        Ok(value) => return Ok(value),
+        Err(error) if careful.has_passed_over_key.get() => return Err(misfit("", &error)),
+        Err(_) => {}
+    }
     // Tracking the path slows reading down, so only a failure is read again with it.
     let (mut track, mut from) = (serde_path_to_error::Track::new(), serde_json::Deserializer::from_slice(json));
-    drop(seed(new_budget()).deserialize(serde_path_to_error::Deserializer::new(&mut from, &mut track)));
+    drop(seed(new_budget(false)).deserialize(serde_path_to_error::Deserializer::new(&mut from, &mut track)));
     let path = Some(track.path()).filter(|path| path.iter().len() > 0);
     Err(misfit(&path.map(|path| path.to_string()).unwrap_or_default(), &error))
 }
@@ -64,6 +86,10 @@ struct Spending {
     spent: Cell<u64>,
     limit: u64,
     link: &'static Link,
+    /// Whether the value of a key that matches only loosely waits for the end of its object, and is then read again.
+    defers_loose_keys: bool,
+    /// Whether such a key has lost to an exact one.
+    has_passed_over_key: Cell<bool>,
 }
 
 type Budget = Rc<Spending>;
@@ -120,14 +146,27 @@ fn read_fields<'de, A: MapAccess<'de>>(
     fields: &[(&str, Type)],
     budget: &Budget,
 ) -> Result<Vec<Val>, A::Error> {
-    let mut values = vec![None; fields.len()];
+    let (mut values, mut deferred) = (vec![None; fields.len()], Vec::new());
+    let duplicate = |key: &str| Error::custom(format_args!("duplicate field `{key}`"));
     while let Some(key) = object.next_key::<String>()? {
         match position(fields.iter().map(|field| field.0), &key) {
-            Some(index) if values[index].is_some() => {
-                return Err(Error::custom(format_args!("duplicate field `{key}`")));
+            Some(index) if budget.defers_loose_keys && fields[index].0 != key => {
+                budget.count(key.len())?;
+                deferred.push((index, key, object.next_value::<&RawValue>()?));
             }
+            Some(index) if values[index].is_some() => return Err(duplicate(&key)),
             Some(index) => values[index] = Some(object.next_value_seed(Seed(&fields[index].1, budget.clone()))?),
             None => _ = object.next_value::<IgnoredAny>()?,
+        }
+    }
+    if deferred.extract_if(.., |(index, ..)| values[*index].is_some()).count() > 0 {
+        budget.has_passed_over_key.set(true);
+    }
+    for (index, key, json) in deferred {
+        let value = Seed(&fields[index].1, budget.clone()).deserialize(json);
+        let value = value.map_err(|error| Error::custom(format_args!("field `{key}`: {error} of its value")))?;
+        if values[index].replace(value).is_some() {
+            return Err(duplicate(&key));
         }
     }
     let complete = |(value, (name, ty)): (Option<Val>, &(&str, Type))| {

@@ -3,12 +3,14 @@
 //! wasmtime's `fd_readdir` reads the whole folder for each bufferful, and fails if any name is not UTF-8. This one goes
 //! on where the last call ended, and leaves such names out: no WASI call could open them.
 
+use super::calls::Call;
+use super::files::no_memory;
 use crate::abi;
 use crate::guest::Guest;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use wasmtime::component::{self, Resource};
-use wasmtime::{Caller, Result, StoreContextMut};
+use wasmtime::{Result, StoreContextMut};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::types::{Errno, Error, Filetype};
@@ -25,7 +27,7 @@ const DOTS: [&str; 2] = [".", ".."];
 /// The size of a `dirent`, which its name follows.
 const HEADER: usize = 24;
 
-/// How far each of a guest's descriptors has been listed.
+/// How far each open folder has been listed, by wasmtime's number for it.
 #[derive(Default)]
 pub(crate) struct Listings(HashMap<u32, Listing>);
 
@@ -37,18 +39,22 @@ struct Listing {
     positions: Vec<u64>,
 }
 
-pub(crate) async fn fd_readdir(mut caller: Caller<'_, Guest>, arguments: (u32, u32, u32, u64, u32)) -> Result<i32> {
-    let (fd, buffer, len, cookie, used) = arguments;
-    let (memory, guest) = abi::memory(&mut caller)?.data_and_store_mut(&mut caller);
-    let (buffer, used) = (abi::range(memory, buffer, len as usize)?, abi::range(memory, used, size_of::<u32>())?);
-    let mut listings = std::mem::take(&mut guest.listings);
-    let listed = listings.read(guest.wasi(), fd, cookie, buffer.len()).await;
-    guest.listings = listings;
+pub(super) async fn fd_readdir(
+    call: &mut Call<'_>,
+    fd: i32,
+    into: u32,
+    len: u32,
+    cookie: u64,
+    used: i32,
+) -> Result<i32> {
+    let (fd, buffer) = (call.translate(fd) as u32, abi::range(call.memory, into, len as usize)?);
+    let mut listings = std::mem::take(&mut call.guest.listings);
+    let listed = listings.read(call.guest.wasi(), fd, cookie, buffer.len()).await;
+    call.guest.listings = listings;
     match listed {
         Ok(entries) => {
-            memory[buffer][..entries.len()].copy_from_slice(&entries);
-            memory[used].copy_from_slice(&(entries.len() as u32).to_le_bytes());
-            Ok(Errno::Success as i32)
+            call.memory[buffer][..entries.len()].copy_from_slice(&entries);
+            call.answer(used, &(entries.len() as u32).to_le_bytes())
         }
         Err(error) => Ok(error.downcast()? as i32),
     }
@@ -57,7 +63,7 @@ pub(crate) async fn fd_readdir(mut caller: Caller<'_, Guest>, arguments: (u32, u
 impl Listings {
     /// Returns the `dirent`s from `cookie` on, cut at `room` bytes.
     async fn read(&mut self, wasi: &mut WasiP1Ctx, fd: u32, cookie: u64, room: usize) -> Result<Vec<u8>, Error> {
-        let stat = wasi.fd_filestat_get(&mut wiggle::GuestMemory::Unshared(&mut []), fd.into()).await?;
+        let stat = wasi.fd_filestat_get(&mut no_memory(), fd.into()).await?;
         if stat.filetype != Filetype::Directory {
             return Err(Errno::Badf.into());
         }

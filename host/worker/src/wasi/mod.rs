@@ -1,0 +1,95 @@
+//! WASI: what a guest is granted, and the calls in which wasmtime's own would break a promise or a program.
+//!
+//! wasmtime does the work on files. The numbers by which a core module names them are [wexec's own](descriptors), and so
+//! are its three streams.
+
+mod calls;
+mod clocks;
+mod descriptors;
+mod files;
+mod listing;
+mod stdin;
+mod stdio;
+mod stdout;
+
+pub(crate) use calls::add_to_linker;
+pub(crate) use descriptors::{Descriptors, LeftOpen, SavedDescriptors};
+pub(crate) use listing::{Listings, add_to_component_linker};
+pub(crate) use stdin::Input;
+
+use crate::link::Link;
+use std::collections::HashSet;
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
+use stdout::Output;
+use wasmtime::Result;
+use wasmtime::error::Context;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiView};
+use wexec_wire::control::Stdio;
+use wexec_wire::message::PluginSetup;
+use wexec_wire::sys::confine::Access;
+use wexec_wire::sys::folder;
+
+pub(crate) const MODULE: &str = "wasi_snapshot_preview1";
+/// Its first name, under which a few of its types differ.
+pub(crate) const OLD_MODULE: &str = "wasi_unstable";
+pub(crate) const MODULES: [&str; 2] = [MODULE, OLD_MODULE];
+
+/// Bounds on what WASI allocates for a guest: random bytes in one call, and handles at one time.
+const MAX_RANDOM: u64 = 16 << 20;
+const MAX_RESOURCES: usize = 1 << 16;
+
+/// What a command has beyond its plugin's set-up.
+pub(crate) struct Invocation<'a> {
+    pub(crate) args: &'a [String],
+    pub(crate) env: &'a [(String, String)],
+    pub(crate) stdin: Option<Input>,
+}
+
+impl Invocation<'_> {
+    pub(crate) const NONE: Self = Self { args: &[], env: &[], stdin: None };
+}
+
+/// The part of a context that cannot fail to be made. Sockets are refused unless they are allowed, and they are not.
+pub(crate) fn builder(link: &'static Link, setup: &PluginSetup, invocation: Invocation<'_>) -> WasiCtxBuilder {
+    let mut builder = WasiCtxBuilder::new();
+    builder.arg(&setup.name).args(invocation.args);
+    let overridden: HashSet<_> = invocation.env.iter().map(|(key, _)| key).collect();
+    for (key, value) in setup.env.iter().filter(|(key, _)| !overridden.contains(key)) {
+        builder.env(key, value);
+    }
+    builder.envs(invocation.env).stdout(Output(link, Stdio::Out)).stderr(Output(link, Stdio::Err));
+    if let Some(stdin) = invocation.stdin {
+        builder.stdin(stdin);
+    }
+    // A thread hand-off would cost more than most file operations. One that blocks is ended by the kill.
+    builder.allow_blocking_current_thread(true).max_random_size(MAX_RANDOM);
+    builder
+}
+
+pub(crate) fn grant(
+    builder: &mut WasiCtxBuilder,
+    setup: &PluginSetup,
+    grants: &[(File, Access)],
+    scratch: Option<BorrowedFd<'_>>,
+) -> Result<()> {
+    for (mount, guest) in descriptors::folders(setup) {
+        let (host, access) = match mount.map(|mount| &grants[setup.mounts[mount].grant]) {
+            Some((host, access)) => (host.as_fd(), *access),
+            None => (scratch.context("there is no scratch folder")?, Access::ReadWrite),
+        };
+        let permissions = if access == Access::Read { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
+        // wasmtime only takes a path, and this is the one path that no guest can redirect.
+        folder::enter(host).with_context(|| format!("cannot enter `{guest}`"))?;
+        builder.preopened_dir(".", guest, permissions).with_context(|| format!("cannot open `{guest}`"))?;
+    }
+    Ok(())
+}
+
+/// A 0.1 context wraps a 0.2 one, so it serves components too.
+pub(crate) fn build(builder: &mut WasiCtxBuilder) -> Box<WasiP1Ctx> {
+    let mut context = Box::new(builder.build_p1());
+    context.ctx().table.set_max_capacity(MAX_RESOURCES);
+    context
+}
