@@ -111,9 +111,9 @@ fn lint() -> Result {
     run(&mut cargo_for_plugins("fmt --all --check"))?;
     run(Command::new("rustfmt").args(["--check", "--edition=2024"]).arg(root().join("host/cli/templates/src/lib.rs")))?;
     run(&mut cargo_for_engines("fmt --all --check"))?;
-    run(&mut cargo_for_engines("clippy --locked --package python-linker -- -D warnings"))?;
+    run(&mut cargo_for_engines("clippy --locked --package engine-linker -- -D warnings"))?;
     run(&mut cargo_for_engines(
-        "clippy --locked --workspace --exclude python-linker --target wasm32-wasip1 -- -D warnings",
+        "clippy --locked --workspace --exclude engine-linker --target wasm32-wasip1 -- -D warnings",
     ))?;
     python::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;

@@ -14,16 +14,19 @@ use wexec_core::engines::{self, Engines};
 const SOURCES: &[&[embedded::File]] = &[
     files!("engines/" => "": "Cargo.toml.in" "Cargo.lock.in" "cpython/Cargo.toml.in" "cpython/Cargo.lock.in"),
     &[(".cargo/config.toml", include_str!("../engines/cargo-config.toml"))],
-    files!("engines/abi/" => "abi/": "Cargo.toml.in" "src/lib.rs"),
-    files!("engines/linker/" => "linker/": "Cargo.toml.in" "src/main.rs" "src/link.rs" "src/module.rs"),
+    files!("engines/abi/" => "abi/": "Cargo.toml.in" "src/lib.rs" "src/stack.rs"),
+    files!("engines/linker/" => "linker/": "Cargo.toml.in" "src/main.rs" "src/link.rs" "src/module.rs" "src/stack.rs"),
     files!("engines/python/" => "python/": "Cargo.toml.in" "src/lib.rs" "src/cpython.rs" "src/libc.rs" "src/native.rs"),
+    files!("engines/python/src/" => "python/src/": "keys.rs" "overrides.rs"),
     files!("engines/javascript/" => "javascript/": "Cargo.toml.in" "src/lib.rs" "src/describe.rs" "src/modules.rs"),
     files!("engines/javascript/src/" => "javascript/src/": "native.rs" "inspect.js" "prelude.js" "web.js"),
+    files!("engines/javascript/src/" => "javascript/src/": "event_loop.rs" "json.rs" "json.js" "timers.js"),
 ];
 /// These join the standard library.
 const PYTHON_MODULES: &[embedded::File] = files!(
     "engines/python/lib/" => "":
     "_wexec_asyncio.py" "_wexec_describe.py" "_wexec_engine.py" "_wexec_json.py" "_wexec_start.py" "wexec.py"
+    "_wexec_abi.py" "_wexec_errors.py" "_wexec_exit.py" "_wexec_files.py" "_wexec_objects.py" "_wexec_random.py"
 );
 const PYTHON_LICENSES: &[embedded::File] =
     files!("engines/licenses/" => "licenses/": "README.md" "runtime.txt" "python-parts.txt");
@@ -76,7 +79,8 @@ impl Build<'_> {
     fn javascript(&self, destination: &Path) -> Result<(Vec<u8>, wexec::Bytes), Failure> {
         self.step("compiling QuickJS");
         self.run(self.cargo("build --release --package javascript-engine").args(["--target", TARGET]))?;
-        let module = self.built("javascript_engine");
+        let module = self.work.join("javascript.wasm");
+        self.linker(["javascript".as_ref(), self.built("javascript_engine").as_os_str(), module.as_os_str()])?;
         embedded::write(destination, JAVASCRIPT_LICENSES, str::to_owned)?;
         self.step("starting the interpreter");
         Ok((read(&module)?, engines::start(self.pool.plugin(&module).limits(limits()))?))
@@ -97,7 +101,7 @@ impl Build<'_> {
             self.cargo("rustc --release --package python-engine").args(["--target", TARGET, "--", "-C", &exports]),
         )?;
         let (driver, module) = (self.built("python_engine"), folder.join("python.wasm"));
-        let link = || self.linker(["link".as_ref(), folder.as_os_str(), driver.as_os_str(), module.as_os_str()]);
+        let link = || self.linker(["python".as_ref(), folder.as_os_str(), driver.as_os_str(), module.as_os_str()]);
         let engine = || self.pool.plugin(&module).limits(limits()).dir(&library, "/usr/lib/python3.14");
 
         self.step("compiling the standard library");
@@ -119,7 +123,7 @@ impl Build<'_> {
     }
 
     fn linker(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<(), Failure> {
-        self.run(self.cargo("run --quiet --package python-linker").arg("--").args(arguments)).map(drop)
+        self.run(self.cargo("run --quiet --package engine-linker").arg("--").args(arguments)).map(drop)
     }
 
     fn cargo(&self, arguments: &str) -> Command {

@@ -10,6 +10,8 @@
 //! | `wexec_init()` | runs the script's top level |
 //! | `wexec_call(len, index)` | calls one of its functions |
 
+pub mod stack;
+
 mod raw {
     #[link(wasm_import_module = "wexec")]
     unsafe extern "C" {
@@ -21,6 +23,8 @@ mod raw {
     #[link(wasm_import_module = "wexec_engine")]
     unsafe extern "C" {
         pub safe fn fact(which: u32) -> i64;
+        /// How much of the native stack is left, counted from the first call of this in the running export.
+        pub safe fn stack_left() -> u64;
         pub fn call_host(name: *const u8, name_len: usize, argument: *const u8, len: usize, shape: u32) -> i64;
         pub fn finish(ending: u32, bytes: *const u8, len: usize, trace: *const u8, trace_len: usize);
     }
@@ -37,9 +41,6 @@ mod raw {
     }
 }
 
-/// The size of the stack, which is at the start of linear memory. `.cargo/config.toml` gives it to the linker.
-pub const STACK_SIZE: usize = 2 << 20;
-
 /// What the worker knows of the script.
 #[derive(Clone, Copy)]
 pub enum Fact {
@@ -53,6 +54,8 @@ pub enum Fact {
     Functions = 3,
     /// There is one only if this job has been refused memory.
     Refusal = 4,
+    /// There is one only if the instance may get further jobs.
+    IsLasting = 5,
 }
 
 /// How an export ends.

@@ -3,7 +3,7 @@
 //! A module's exports exist once it is linked, and its function declarations are then defined. So a probe imports the
 //! script after another module, which reads them through the probe and then throws, before the script is evaluated.
 
-use crate::{Engine, Failure, text};
+use crate::{Failure, engine, explain, text};
 use engine_abi::{Ending, Fact};
 use rquickjs::{Ctx, Error, Module, Object};
 use std::cell::RefCell;
@@ -45,7 +45,7 @@ pub fn stand_in(path: &str) -> Option<String> {
 }
 
 /// Returns the descriptions as JSON.
-pub fn functions(engine: &Engine, ctx: &Ctx<'_>) -> Result<String, Failure> {
+pub fn functions(ctx: &Ctx<'_>) -> Result<String, Failure> {
     if engine_abi::fact(Fact::Source).is_none() {
         return Ok(r#"[{"name":"eval","signature":"function eval(snippet)","doc":"Evaluates a snippet."}]"#.to_owned());
     }
@@ -56,10 +56,10 @@ pub fn functions(engine: &Engine, ctx: &Ctx<'_>) -> Result<String, Failure> {
         let Err(Error::Exception) = probe.and_then(|evaluated| evaluated.finish::<()>()) else { break };
         let thrown = ctx.catch();
         if let Some(exports) = thrown.as_object().and_then(|thrown| thrown.get::<_, Object>("exports").ok()) {
-            return Ok(engine.hook(ctx, "describe")?.call((exports,))?);
+            return Ok(engine().hook(ctx, "describe")?.call((exports,))?);
         }
         ctx.throw(thrown);
-        let (ending, message, stack) = engine.explain(ctx);
+        let (ending, message, stack) = explain(ctx);
         let missing =
             message.strip_prefix("SyntaxError: Could not find export '").and_then(|it| it.split_once("' in "));
         if missing.is_some_and(|(name, _)| wanted.insert(name.to_owned())) {

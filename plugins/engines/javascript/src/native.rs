@@ -1,8 +1,8 @@
 //! The functions that the prelude is built on.
 
-use crate::text;
+use crate::{event_loop, json, text};
 use engine_abi::Fact;
-use rquickjs::{Ctx, Error, Exception, Function, Object, Result, TypedArray, Value};
+use rquickjs::{Ctx, Exception, Function, Object, Result, TypedArray, Value, qjs};
 use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::time::Duration;
@@ -10,6 +10,8 @@ use std::time::Duration;
 thread_local! {
     /// The state of `Math.random`. Zero is unseeded.
     static RANDOM: Cell<u64> = const { Cell::new(0) };
+    /// Whether the script has called `wexec.exit(0)`, and is being unwound.
+    static HAS_EXITED: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn forget_seed() {
@@ -30,14 +32,29 @@ fn random() -> f64 {
     ((mixed ^ (mixed >> 31)) >> 11) as f64 / (1_u64 << 53) as f64
 }
 
-pub fn parse_json<'js>(ctx: &Ctx<'js>, json: Vec<u8>) -> Result<Value<'js>> {
-    str::from_utf8(&json).map_err(|error| Exception::throw_syntax(ctx, &format!("it is not UTF-8: {error}")))?;
-    ctx.json_parse(json)
+/// An instance that lasts keeps its state when a call exits with 0, so that throws what no script can catch.
+fn exit(ctx: Ctx<'_>, code: i32) -> Result<()> {
+    if code != 0 || !crate::engine().can_be_called() || !crate::is_lasting() {
+        std::process::exit(code)
+    }
+    let error = Exception::from_message(ctx.clone(), "it exited")?;
+    // SAFETY: both the context and the error are alive.
+    unsafe { qjs::JS_SetUncatchableError(ctx.as_raw().as_ptr(), error.as_raw()) };
+    HAS_EXITED.set(true);
+    Err(error.throw())
 }
 
-/// Runs the pending jobs of promises.
-pub fn run_jobs(ctx: &Ctx<'_>) -> Result<()> {
-    ctx.drain_jobs().map_err(|_| Error::Exception)
+pub fn has_exited() -> bool {
+    HAS_EXITED.get()
+}
+
+pub fn take_exit() -> bool {
+    has_exited() && HAS_EXITED.take()
+}
+
+/// Writes a line to stderr. That the script cannot be told is no further failure.
+pub fn complain(text: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", text.trim_end()).as_bytes());
 }
 
 fn or_throw<T>(ctx: &Ctx<'_>, what: &str, result: io::Result<T>) -> Result<T> {
@@ -102,9 +119,9 @@ fn random_bytes(ctx: Ctx<'_>, len: usize) -> Result<TypedArray<'_, u8>> {
 }
 
 /// Returns an array with the reply, or the text of an error.
-fn call_host(ctx: Ctx<'_>, name: String, json: String, shape: u32) -> Result<Value<'_>> {
-    match engine_abi::call_host(name.as_bytes(), json.as_bytes(), shape) {
-        Ok(reply) => rquickjs::IntoJs::into_js(vec![parse_json(&ctx, reply)?], &ctx),
+fn call_host(ctx: Ctx<'_>, name: String, argument: String, shape: u32) -> Result<Value<'_>> {
+    match engine_abi::call_host(name.as_bytes(), argument.as_bytes(), shape) {
+        Ok(reply) => rquickjs::IntoJs::into_js(vec![json::parse(&ctx, reply)?], &ctx),
         Err(text) => rquickjs::IntoJs::into_js(&*String::from_utf8_lossy(&text), &ctx),
     }
 }
@@ -131,8 +148,9 @@ pub fn functions<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
         "encode": encode,
         "env": || std::env::vars().map(|(key, value)| vec![key, value]).collect::<Vec<_>>(),
         "evaluate": evaluate,
-        "exit": |code: i32| -> () { std::process::exit(code) },
+        "exit": exit,
         "hostFunctions": || text(Fact::HostFunctions),
+        "noteTimer": event_loop::note_timer,
         "random": random,
         "randomBytes": random_bytes,
         "read": read,

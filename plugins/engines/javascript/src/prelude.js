@@ -1,5 +1,5 @@
-// Defines `console`, the timers and `wexec`, and returns the hooks that the engine calls.
-(function (native, inspect) {
+// Defines `console` and `wexec`, and returns the hooks that the engine calls.
+(function (native, inspect, json, timers) {
   // A script may replace these.
   const { stringify } = JSON;
   const encoder = new TextEncoder();
@@ -21,60 +21,12 @@
   const assert = (holds, ...values) => void (holds || error("Assertion failed:", ...values));
   const console = { log, info: log, debug: log, dir: log, table: log, error, warn: error, trace: error, assert };
 
-  // The clock starts anew in each instance.
-  const clock = performance.now.bind(performance);
-  let origin;
-  const now = () => clock() - (origin ??= clock());
-
-  // Timers wait in a binary heap, by time and then by the order in which they were set.
-  const timers = new Map();
-  let [heap, timersSet] = [[], 0];
-  const isBefore = (a, b) => a.due < b.due || (a.due === b.due && a.order < b.order);
-  function schedule(timer) {
-    Object.assign(timer, { due: now() + timer.delay, order: ++timersSet });
-    let at = heap.length;
-    for (; at > 0 && isBefore(timer, heap[(at - 1) >> 1]); at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1];
-    heap[at] = timer;
-  }
-  function takeEarliest() {
-    const [earliest, last] = [heap[0], heap.pop()];
-    let at = 0;
-    for (let child = 1; child < heap.length; at = child, child = 2 * at + 1) {
-      if (child + 1 < heap.length && isBefore(heap[child + 1], heap[child])) child++;
-      if (!isBefore(heap[child], last)) break;
-      heap[at] = heap[child];
-    }
-    if (heap.length) heap[at] = last;
-    return earliest;
-  }
-  const timerSetter = (repeats) => (callback, delay, ...args) => {
-    if (typeof callback !== "function") throw new TypeError("the callback of a timer must be a function");
-    const timer = { id: timersSet + 1, callback, args, repeats, delay: Math.max(Number(delay) || 0, 0) };
-    timers.set(timer.id, timer);
-    schedule(timer);
-    return timer.id;
-  };
-  const clearTimeout = (id) => void timers.delete(id);
-
-  // `JSON.stringify` alone would write some of these as `null` or `{}`.
-  function toJson(result) {
-    const refuse = (what) => {
-      throw new TypeError(`JSON cannot hold ${what}`);
-    };
-    const check = (_, value) => {
-      if (typeof value === "number" && !Number.isFinite(value)) refuse(`the number \`${value}\``);
-      const opaque = [Map, Set, Promise, RegExp, Error, ArrayBuffer].find((type) => value instanceof type);
-      return opaque ? refuse(`a value of type \`${opaque.name}\``) : value;
-    };
-    return result === undefined ? "null" : (stringify(result, check) ?? refuse(`a ${typeof result}`));
-  }
-
   class HostError extends Error {
     name = "HostError";
   }
   function call(name, ...args) {
     const isArray = args.length !== 1;
-    const reply = native.callHost(name, toJson(args.length > 1 ? args : args[0]), Number(isArray));
+    const reply = native.callHost(name, json.toJson(args.length > 1 ? args : args[0]), Number(isArray));
     if (typeof reply === "string") throw new HostError(reply);
     return reply[0];
   }
@@ -105,15 +57,7 @@
     for (const name of hostFunctions()) target[name] ??= (...values) => call(name, ...values);
   }
 
-  Object.assign(globalThis, {
-    console,
-    wexec,
-    performance: { now },
-    setTimeout: timerSetter(false),
-    setInterval: timerSetter(true),
-    clearTimeout,
-    clearInterval: clearTimeout,
-  });
+  Object.assign(globalThis, { console, wexec });
 
   const unhandled = new Set();
   let snippets = 0;
@@ -133,7 +77,8 @@
   }
 
   return {
-    toJson,
+    ...json,
+    ...timers,
     enter: () => addHostFunctions(wexec),
     describe(exports) {
       const names = Reflect.ownKeys(exports).filter((name) => typeof name === "string");
@@ -152,26 +97,11 @@
         },
       };
     },
-    beforeSnapshot() {
-      timers.clear();
-      [heap, origin] = [[], undefined];
-    },
-    // Returns whether there was one.
-    runTimer() {
-      while (heap.length && !timers.has(heap[0].id)) takeEarliest();
-      if (heap.length === 0) return false;
-      const timer = takeEarliest();
-      if (timer.due > now()) native.sleep(timer.due - now());
-      if (timer.repeats) schedule(timer);
-      else timers.delete(timer.id);
-      timer.callback.apply(undefined, timer.args);
-      return true;
-    },
     trackRejection: (promise, isHandled) => void (isHandled ? unhandled.delete(promise) : unhandled.add(promise)),
     markHandled: (promise) => void promise.catch(() => {}),
     takeUnhandled() {
       const [first] = unhandled;
-      unhandled.clear();
+      unhandled.delete(first);
       return first;
     },
     explain(thrown) {

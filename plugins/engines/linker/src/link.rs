@@ -3,6 +3,8 @@
 //! The result has the driver's imports, then the driver's functions, the library's, and three more that are made here.
 //! The library's data follows the driver's memory. Its one mutable global is the stack pointer, which is the driver's.
 //! Every other global of either is an address, and becomes a constant.
+//!
+//! Where the driver exports `override_NAME`, the library calls that in place of `NAME`, be that its own or one of libc's.
 
 use crate::module::Module;
 use anyhow::{Context, Result, bail};
@@ -134,11 +136,22 @@ impl Linker<'_> {
         }
         self.in_driver.functions.extend(in_driver..in_library);
         for (import, _) in &self.library.function_imports {
-            self.in_library.functions.push(self.function(import.name)?);
+            let function = self.overriding(import.name).map_or_else(|| self.function(import.name), Ok)?;
+            self.in_library.functions.push(function);
         }
-        let dealloc = self.function(DEALLOC)?;
-        self.in_library.functions.extend((in_library..new).map(|index| if index == dealloc { new + 2 } else { index }));
+        for index in in_library..new {
+            let function = match self.library.names.get(&(self.in_library.functions.len() as u32)) {
+                Some(&DEALLOC) => new + 2,
+                name => name.and_then(|name| self.overriding(name)).unwrap_or(index),
+            };
+            self.in_library.functions.push(function);
+        }
         Ok(())
+    }
+
+    fn overriding(&self, name: &str) -> Option<u32> {
+        let export = self.driver.exports.get(&*format!("override_{name}"))?;
+        Some(self.in_driver.functions[export.index as usize])
     }
 
     fn place_addresses(&mut self) -> Result<()> {
@@ -224,6 +237,14 @@ impl Linker<'_> {
         module.section(&types).section(&imports).section(&functions);
         self.encode_state(&mut module)?;
         module.section(&encoder::DataCountSection { count: data.len() }).section(&code).section(&data);
+
+        let (mut names, mut function_names) = (encoder::NameSection::new(), encoder::NameMap::new());
+        let imported = library.function_imports.len() as u32;
+        for (index, name) in library.names.range(imported..) {
+            function_names.append(self.first_functions()[1] + index - imported, name);
+        }
+        names.functions(&function_names);
+        module.section(&names);
         Ok(module.finish())
     }
 
@@ -241,14 +262,20 @@ impl Linker<'_> {
 
         let pointer = &self.driver.globals[STACK_POINTER as usize];
         let top = ConstExpr::i32_const(self.in_driver.evaluate(&pointer.init_expr)?);
-        module.section(encoder::GlobalSection::new().global(RoundtripReencoder.global_type(pointer.ty)?, &top));
+        let (mut globals, mut exports) = (encoder::GlobalSection::new(), encoder::ExportSection::new());
+        globals.global(RoundtripReencoder.global_type(pointer.ty)?, &top);
 
-        let mut exports = encoder::ExportSection::new();
         exports.export("memory", ExportKind::Memory, 0);
         for export in self.driver.exports.values().filter(|it| it.name.starts_with("wexec_") || it.name == "_start") {
-            exports.export(export.name, ExportKind::Func, self.in_driver.functions[export.index as usize]);
+            if export.kind == ExternalKind::Func {
+                exports.export(export.name, ExportKind::Func, self.in_driver.functions[export.index as usize]);
+            } else {
+                let ty = encoder::GlobalType { val_type: encoder::ValType::I32, mutable: false, shared: false };
+                exports.export(export.name, ExportKind::Global, globals.len());
+                globals.global(ty, &ConstExpr::i32_const(self.address_of_data(export.name)?));
+            }
         }
-        module.section(&exports);
+        module.section(&globals).section(&exports);
 
         let functions = encoder::Elements::Functions(self.table.as_slice().into());
         module.section(encoder::ElementSection::new().active(None, &ConstExpr::i32_const(1), functions));

@@ -1,9 +1,11 @@
-//! Joins CPython's shared library, the Rust driver and the standard library into one core module.
+//! Makes the final module of an engine. For Python, that joins CPython's shared library, the Rust driver and the standard
+//! library into one core module.
 //!
 //! As a component, CPython would spend most of each job filling the function table that its modules share.
 
 mod link;
 mod module;
+mod stack;
 
 use anyhow::{Context, Result, bail};
 use module::Module;
@@ -12,7 +14,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-const USAGE: &str = "usage: python-linker (unpack CRATE FOLDER | link FOLDER DRIVER OUTPUT)";
+const USAGE: &str =
+    "usage: engine-linker (unpack CRATE FOLDER | python FOLDER DRIVER OUTPUT | javascript MODULE OUTPUT)";
 
 /// Writes `libpython.so`, the standard library in `lib`, and in `exports` the linker's flags for the driver.
 fn unpack(package: &Path, folder: &Path) -> Result<()> {
@@ -32,14 +35,22 @@ fn link(folder: &Path, driver: &Path, output: &Path) -> Result<()> {
     let bytecode = folder.join("bytecode");
     let bytecode = if bytecode.exists() { fs::read(bytecode)? } else { Vec::new() };
     let linked = link::link(&Module::parse(&driver)?, &Module::parse(&library)?, &bytecode)?;
-    wasmparser::validate(&linked).context("the linked module is not valid")?;
-    Ok(fs::write(output, linked)?)
+    finish(&linked, stack::PYTHON, output)
+}
+
+fn finish(wasm: &[u8], recursive: &[&str], output: &Path) -> Result<()> {
+    let wasm = stack::let_grow(wasm, recursive)?;
+    wasmparser::validate(&wasm).context("the linked module is not valid")?;
+    Ok(fs::write(output, wasm)?)
 }
 
 fn main() -> Result<()> {
     match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [task, package, folder] if task == "unpack" => unpack(package.as_ref(), folder.as_ref()),
-        [task, folder, driver, output] if task == "link" => link(folder.as_ref(), driver.as_ref(), output.as_ref()),
+        [task, folder, driver, output] if task == "python" => link(folder.as_ref(), driver.as_ref(), output.as_ref()),
+        [task, module, output] if task == "javascript" => {
+            finish(&fs::read(module)?, stack::JAVASCRIPT, output.as_ref())
+        }
         _ => bail!(USAGE),
     }
 }

@@ -1,10 +1,10 @@
 //! The parts of a module that linking needs.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
 use wasmparser::{
     ConstExpr, Data, Dylink0Subsection, ElementItems, ElementKind, Export, FuncType, FunctionBody, Global, Import,
-    KnownCustom, MemInfo, MemoryType, Parser, Payload, TypeRef,
+    KnownCustom, MemInfo, MemoryType, Name, Parser, Payload, TypeRef,
 };
 
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct Module<'a> {
     pub data: Vec<Data<'a>>,
     /// What a shared library needs of the memory.
     pub needs: Option<MemInfo>,
+    /// Those of its functions, by their indices.
+    pub names: BTreeMap<u32, &'a str>,
 }
 
 impl<'a> Module<'a> {
@@ -35,6 +37,32 @@ impl<'a> Module<'a> {
             module.add(payload?)?;
         }
         Ok(module)
+    }
+
+    pub fn function_named(&self, name: &str) -> Result<u32> {
+        let found = self.names.iter().find(|&(_, &other)| other == name);
+        Ok(*found.with_context(|| format!("there is no function `{name}`"))?.0)
+    }
+
+    fn add_custom(&mut self, section: KnownCustom<'a>) -> Result<()> {
+        match section {
+            KnownCustom::Dylink0(parts) => {
+                for part in parts {
+                    if let Dylink0Subsection::MemInfo(needs) = part? {
+                        self.needs = Some(needs);
+                    }
+                }
+            }
+            KnownCustom::Name(parts) => {
+                for part in parts {
+                    if let Name::Function(names) = part? {
+                        self.names.extend(names.into_iter().flatten().map(|naming| (naming.index, naming.name)));
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn add(&mut self, payload: Payload<'a>) -> Result<()> {
@@ -71,14 +99,7 @@ impl<'a> Module<'a> {
             }
             Payload::CodeSectionEntry(body) => self.bodies.push(body),
             Payload::DataSection(data) => self.data = data.into_iter().collect::<Result<_, _>>()?,
-            Payload::CustomSection(section) => {
-                let KnownCustom::Dylink0(parts) = section.as_known() else { return Ok(()) };
-                for part in parts {
-                    if let Dylink0Subsection::MemInfo(needs) = part? {
-                        self.needs = Some(needs);
-                    }
-                }
-            }
+            Payload::CustomSection(section) => self.add_custom(section.as_known())?,
             _ => {}
         }
         Ok(())

@@ -6,22 +6,31 @@ from collections.abc import Iterator
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def definitions(node: ast.AST) -> Iterator[Function]:
-    """Those under an `if` or a `try` are at the top level too."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, Function):
-            yield child
-        elif isinstance(child, ast.If | ast.Try | ast.With | ast.ExceptHandler):
-            yield from definitions(child)
+def definitions(tree: ast.Module) -> Iterator[Function]:
+    """Those under an `if` or a `try` are at the top level too. Each `elif` nests, so this does not recurse."""
+    pending: list[ast.AST] = [*reversed(tree.body)]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Function):
+            yield node
+        elif isinstance(node, ast.If | ast.Try | ast.With | ast.ExceptHandler):
+            pending += reversed([*ast.iter_child_nodes(node)])
+
+
+def as_source(node: ast.AST) -> str:
+    try:
+        return ast.unparse(node)
+    except RecursionError:
+        return "..."
 
 
 def describe(function: Function) -> dict[str, str]:
     arguments = function.args
     keyword = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
-    result = f" -> {ast.unparse(function.returns)}" if function.returns else ""
+    result = f" -> {as_source(function.returns)}" if function.returns else ""
     return {
         "name": function.name,
-        "signature": f"{keyword} {function.name}({ast.unparse(arguments)}){result}",
+        "signature": f"{keyword} {function.name}({as_source(arguments)}){result}",
         "doc": ast.get_docstring(function) or "",
         "input": "value" if arguments.posonlyargs or arguments.args or arguments.vararg else "none",
     }

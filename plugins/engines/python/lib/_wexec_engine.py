@@ -1,46 +1,47 @@
-"""Runs a script: as a program, as functions, or one snippet at a time. `engine_abi` has the numbers."""
+"""Runs a script: as a program, as functions, or one snippet at a time."""
 
 import _wexec
 import _wexec_describe
+import _wexec_files
+import _wexec_objects
+import _wexec_random
 import ast
-import atexit
 import builtins
 import functools
-import gc
 import linecache
 import os
 import site
 import sys
-import traceback
 import warnings
 import wexec
 from _wexec import fact, finish
+from _wexec_abi import (
+    BEGIN_PROGRAM,
+    DESCRIBE,
+    END_PROGRAM,
+    FUNCTIONS,
+    INVALID_INPUT,
+    INVALID_OUTPUT,
+    NAME,
+    SOURCE,
+    SYNTAX_ERROR,
+    TOO_DEEP,
+    VALUE,
+)
+from _wexec_errors import exit_code, explain, is_parser_overflow, report, to_bytes
+from _wexec_exit import end_program
 from _wexec_json import decode, encode
-
-# A script may replace these in `builtins`.
-from builtins import BaseException, compile, eval, isinstance, type  # noqa: A004, UP029
 from collections.abc import Callable
+from os import _exit
 from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
-SOURCE, NAME, HOST_FUNCTIONS, FUNCTIONS = range(4)
-VALUE, EXCEPTION, INVALID_INPUT, INVALID_OUTPUT, SYNTAX_ERROR, OUT_OF_MEMORY, TOO_DEEP = range(7)
-DESCRIBE, RUN_PROGRAM, RUN_TOP_LEVEL = -1, -2, -3
-
-LIBRARY = os.path.dirname(__file__)
-# Frames in these files are the engine's.
-HIDDEN = (f"{LIBRARY}/_wexec", f"{LIBRARY}/wexec.py", "<frozen importlib")
-# So are these, if they come before the script's first.
-RUNNERS = f"{LIBRARY}/asyncio/"
 CO_COROUTINE = 0x80
 SNIPPET_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 SNIPPET_FUNCTION = {"name": "eval", "signature": "def eval(snippet)", "doc": "Evaluates a snippet.", "input": "value"}
 
 # Each function of the script, and whether it takes an input.
 functions: list[tuple[Callable[..., Any], bool]] = []
-# Set while `random` is as a snapshot left it, and the script has not chosen a seed itself.
-seed_random: Callable[[], None] | None = None
-is_seed_chosen = False
 snippets = 0
 snippet_globals: dict[str, Any] = {}
 
@@ -48,46 +49,45 @@ snippet_globals: dict[str, Any] = {}
 def prepare() -> None:
     """Does once, when the engine is built, what every script would otherwise pay for."""
     site.setquit()
-    for stream in (sys.stdout, sys.stderr):
-        # What a job has printed must survive its being stopped.
-        stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    _wexec_files.prepare()
     sys.executable = sys._base_executable = ""  # type: ignore[attr-defined]
     try:
         _wexec_describe.functions("def f(x: int) -> int: ...\nraise ValueError", "warm.py")
         eval(compile("[0][1] + 1", "warm.py", "eval"))
     except IndexError as error:
-        format_traceback(error)
+        explain(error)
 
 
-def dispatch(task: int, data: bytes) -> None:
-    global seed_random
+def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
+    """For `BEGIN_PROGRAM` it returns the program, which the driver calls. `END_PROGRAM` gets what that has raised."""
+    if task == END_PROGRAM:
+        return end_program(argument)
     try:
         if task >= 0:
-            if seed_random:
-                seed_random()
-                seed_random = None
-            call(task, data)
-        elif task == DESCRIBE:
-            describe()
-        elif task == RUN_TOP_LEVEL:
-            run_top_level()
-        else:
-            run_program()
+            return perform(call, task, argument)
+        if task == BEGIN_PROGRAM:
+            _wexec_files.open_stdin()
+            return load("__main__")[0]
+        return describe() if task == DESCRIBE else run_top_level()
+    except SystemExit as stop:
+        code = exit_code(stop)
+        # A function that exits with 0 has returned nothing, and its instance lives on.
+        return finish(VALUE, b"null", b"") if code == 0 and task >= 0 else _exit(code)
     except BaseException as error:
-        report(error)
-    flush()
+        return report(error)
 
 
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except AttributeError, ValueError:
-            # The script has closed or removed it.
-            pass
+def perform(function: Callable[..., None], *arguments: Any) -> None:
+    """Runs code of the script's, and sees to it that what that has written is not lost."""
+    try:
+        function(*arguments)
+    finally:
+        _wexec_files.after_call()
 
 
 def call(index: int, data: bytes) -> None:
+    if _wexec_random.due:
+        _wexec_random.after_snapshot()
     function, takes_input = functions[index]
     if takes_input:
         try:
@@ -122,6 +122,10 @@ def describe() -> None:
     except SyntaxError as error:
         place = f" at line {error.lineno} column {error.offset}" if error.lineno else ""
         return finish(SYNTAX_ERROR, to_bytes(f"{type(error).__name__}: {error.msg}{place}"), b"")
+    except MemoryError as error:
+        if not is_parser_overflow(error):
+            raise
+        return finish(TOO_DEEP, b"", b"")
     return finish(VALUE, encode(described), b"")
 
 
@@ -146,46 +150,16 @@ def remember(path: str, source: str) -> None:
     linecache.cache[path] = (len(source), None, [f"{line}\n" for line in source.split("\n")], path)
 
 
-def execute(module_name: str) -> dict[str, Any]:
+def load(module_name: str) -> tuple[Callable[[], None], dict[str, Any]]:
+    """Returns a function that runs the script and has no Python frame of its own, and the script's globals."""
     source, path, scope = (fact(SOURCE) or b"").decode(), script_path(), enter(module_name)
     remember(path, source)
     scope["__file__"] = path
-    eval(compile(source, path, "exec", dont_inherit=True), scope)
-    return scope
-
-
-def run_program() -> None:
-    code = 0
-    try:
-        execute("__main__")
-    except MemoryError, RecursionError:
-        raise
-    except SystemExit as stop:
-        code = exit_code(stop)
-    except BaseException as error:
-        flush()
-        if sys.excepthook is sys.__excepthook__:
-            sys.stderr.write(f"{format_traceback(error)}\n")
-        else:
-            sys.excepthook(type(error), error, error.__traceback__)
-        code = 1
-    atexit._run_exitfuncs()
-    # This closes files that the script has left open, which writes what they still hold.
-    vars(sys.modules["__main__"]).clear()
-    gc.collect()
-    flush()
-    os._exit(code)
-
-
-def exit_code(stop: SystemExit) -> int:
-    if stop.code is None or isinstance(stop.code, int):
-        return (stop.code or 0) & 0xFF
-    sys.stderr.write(f"{stop.code}\n")
-    return 1
+    return functools.partial(eval, compile(source, path, "exec", dont_inherit=True), scope), scope
 
 
 def run_top_level() -> None:
-    global seed_random, snippet_globals
+    global snippet_globals
     if fact(SOURCE) is None:
         snippet_globals = enter("__main__")
         snippet_globals |= {name: functools.partial(wexec.call, name) for name in wexec.host_functions()}
@@ -194,7 +168,8 @@ def run_top_level() -> None:
     else:
         stem = os.path.basename(script_path()).partition(".")[0]
         # Not `__main__`, so that the part which makes it a program stays out.
-        scope = execute("__script__" if stem in sys.stdlib_module_names or stem in sys.modules else stem)
+        run, scope = load("__script__" if stem in sys.stdlib_module_names or stem in sys.modules else stem)
+        perform(run)
         declared = decode(fact(FUNCTIONS) or b"[]")
         functions.extend((scope.get(it["name"]) or undefined(it["name"]), it["input"] != "none") for it in declared)
         has_coroutines = any(it["signature"].startswith("async") for it in declared)
@@ -202,11 +177,9 @@ def run_top_level() -> None:
         import asyncio
 
         run_coroutine(asyncio.sleep(0))
-    if "random" in sys.modules and not is_seed_chosen:
-        seed_random = sys.modules["random"].seed
-    # A job then never touches these objects only to look for garbage.
-    gc.collect()
-    gc.freeze()
+    _wexec_files.before_snapshot()
+    _wexec_random.before_snapshot()
+    _wexec_objects.before_snapshot()
 
 
 def undefined(name: str) -> Callable[..., None]:
@@ -214,18 +187,6 @@ def undefined(name: str) -> Callable[..., None]:
         raise NameError(f"the top level did not define `{name}`")
 
     return fail
-
-
-def watch_seed(seed: Callable[..., None]) -> Callable[..., None]:
-    """Wraps `random.seed`. Jobs keep a seed that the top level has chosen."""
-
-    @functools.wraps(seed)
-    def watched(a: object = None, version: int = 2) -> None:
-        global is_seed_chosen
-        is_seed_chosen = a is not None
-        seed(a, version)
-
-    return watched
 
 
 def evaluate(snippet: dict[str, Any]) -> Any:
@@ -261,42 +222,3 @@ async def evaluate_awaiting(codes: list[CodeType]) -> Any:
         if code.co_flags & CO_COROUTINE:
             value = await value
     return value
-
-
-def report(error: BaseException) -> None:
-    if isinstance(error, SystemExit):
-        code = exit_code(error)
-        flush()
-        os._exit(code)
-    elif isinstance(error, MemoryError):
-        finish(OUT_OF_MEMORY, b"", b"")
-    else:
-        summary = summarize(error)
-        lines = list(summary.format_exception_only())
-        # That of a syntax error starts with its place.
-        message = next(line for line in lines if not line.startswith(" ")).rstrip()
-        if isinstance(error, SyntaxError) and error.lineno:
-            message += f" at line {error.lineno} column {error.offset}"
-        ending = TOO_DEEP if isinstance(error, RecursionError) else EXCEPTION
-        finish(ending, to_bytes(message), to_bytes("".join(summary.format()).rstrip()))
-
-
-def summarize(error: BaseException) -> traceback.TracebackException:
-    summary = traceback.TracebackException.from_exception(error, compact=True)
-    pending = [summary]
-    while pending:
-        part = pending.pop()
-        frames = [frame for frame in part.stack if not frame.filename.startswith(HIDDEN)]
-        while frames and frames[0].filename.startswith(RUNNERS):
-            del frames[0]
-        part.stack[:] = frames
-        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
-    return summary
-
-
-def format_traceback(error: BaseException) -> str:
-    return "".join(summarize(error).format()).rstrip()
-
-
-def to_bytes(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")

@@ -1,6 +1,7 @@
 """JSON in and out, by the shortest way through the C parts of the `json` module."""
 
 import json
+from _wexec import repeated_key
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -40,9 +41,14 @@ def decode(data: bytes) -> Any:
 
 def encode(value: object) -> bytes:
     try:
-        return "".join(as_text(value, 0)).encode()
-    except UnicodeEncodeError:
-        # Half of a surrogate pair can only be written as an escape.
-        return "".join(as_ascii(value, 0)).encode()
+        text = "".join(as_text(value, 0))
     except RecursionError:
         raise ValueError("it contains itself, or is nested too deeply") from None
+    try:
+        data = text.encode()
+    except UnicodeEncodeError:
+        # Half of a surrogate pair can only be written as an escape.
+        data = "".join(as_ascii(value, 0)).encode()
+    if (key := repeated_key(data)) is not None:
+        raise TypeError(f'a dict has two keys that JSON writes as "{key.decode()}"')
+    return data

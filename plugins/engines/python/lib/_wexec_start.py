@@ -1,23 +1,25 @@
 """Runs when the engine is built: first to compile the standard library, and then to start the interpreter for good."""
 
 import _wexec
-import gc
+import builtins
 import marshal
 import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from importlib._bootstrap import _call_with_frames_removed  # type: ignore[attr-defined]
 from importlib.machinery import ModuleSpec
+from marshal import loads
 from types import CodeType, ModuleType
+from typing import Any
+from zlib import decompress
+
+# The engine's own modules get this copy, since a script may replace anything in `builtins`.
+__builtins__ = OWN_BUILTINS = dict(vars(builtins))
 
 ROOT = os.path.dirname(__file__)
 # These need a screen, or a part of CPython that is not built for WASI.
 LEFT_OUT = {"ctypes", "curses", "ensurepip", "idlelib", "tkinter", "turtle", "turtledemo", "venv"}
-# Lines that are added to the end of a module.
-PATCHES = {
-    "asyncio": "import _wexec_asyncio; del _wexec_asyncio",
-    "random": "from _wexec_engine import watch_seed as _watch; seed = _watch(seed); del _watch",
-}
 # Scripts import these for free. Each makes every snapshot larger.
 PRELOADED = "bisect collections dataclasses datetime functools heapq itertools json math re string typing".split()
 
@@ -38,8 +40,7 @@ def pack(destination: str) -> None:
     codes = bytearray()
     for name, path in sources():
         with open(path, "rb") as file:
-            source = file.read() + b"\n" + PATCHES.get(name, "").encode()
-        code = zlib.compress(marshal.dumps(compile(source, path, "exec", dont_inherit=True)))
+            code = zlib.compress(marshal.dumps(compile(file.read(), path, "exec", dont_inherit=True)))
         index[name] = (len(codes), len(code), path)
         codes += code
     head = marshal.dumps(index)
@@ -48,12 +49,14 @@ def pack(destination: str) -> None:
 
 
 class StandardLibrary:
-    """Imports modules from the bytecode inside the engine."""
+    """Imports modules from the bytecode inside the engine. It needs nothing of `sys.modules`, which a script may change."""
 
     def __init__(self) -> None:
         length = int.from_bytes(_wexec.bytecode(0, 4))
-        self.index: Index = marshal.loads(_wexec.bytecode(4, length))
+        self.index: Index = loads(_wexec.bytecode(4, length))
         self.start = 4 + length
+        # What is done to some modules once they have run.
+        self.after_import: dict[str, Callable[[ModuleType], None]] = {}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.index:
@@ -61,6 +64,8 @@ class StandardLibrary:
         origin = self.index[name][2]
         spec = ModuleSpec(name, self, origin=origin, is_package=origin.endswith("/__init__.py"))  # type: ignore[arg-type]
         spec.has_location = True
+        if spec.submodule_search_locations is not None:
+            spec.submodule_search_locations.append(origin.removesuffix("/__init__.py"))
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -68,30 +73,68 @@ class StandardLibrary:
 
     def get_code(self, name: str) -> CodeType:
         offset, length, _ = self.index[name]
-        code: CodeType = marshal.loads(zlib.decompress(_wexec.bytecode(self.start + offset, length)))
+        code: CodeType = loads(decompress(_wexec.bytecode(self.start + offset, length)))
         return code
 
     def exec_module(self, module: ModuleType) -> None:
+        name = module.__spec__.name if module.__spec__ else module.__name__
+        if name.startswith(("_wexec", "wexec")):
+            vars(module)["__builtins__"] = OWN_BUILTINS
+        else:
+            vars(module).setdefault("__builtins__", vars(builtins))
         # Tracebacks leave out the frames of an import only if they end in this function.
-        call = sys.modules["_frozen_importlib"]._call_with_frames_removed
-        call(exec, self.get_code(module.__spec__.name if module.__spec__ else module.__name__), vars(module))
+        _call_with_frames_removed(exec, self.get_code(name), vars(module))
+        if name in self.after_import:
+            self.after_import[name](module)
+
+    def run(self, name: str) -> None:
+        """Runs one of the engine's modules anew."""
+        self.exec_module(ModuleType(name))
+
+    def find_folder(self, path: str) -> Package:
+        """A hook for `sys.path_hooks`."""
+        if not path.startswith(f"{ROOT}/"):
+            raise ImportError("it is not in the standard library")
+        return Package(self, path.removeprefix(f"{ROOT}/").replace("/", "."))
 
 
-def start() -> Callable[[int, bytes], None] | None:
+class Package:
+    """Stands for the folder in the `__path__` of a standard package, so that no granted folder is searched."""
+
+    def __init__(self, library: StandardLibrary, name: str) -> None:
+        self.library, self.name = library, name
+
+    def find_spec(self, name: str, target: object = None) -> ModuleSpec | None:
+        return self.library.find_spec(name)
+
+    def iter_modules(self, prefix: str = "") -> Iterator[tuple[str, bool]]:
+        """For `pkgutil`."""
+        for name, (_, _, path) in sorted(self.library.index.items()):
+            package, _, own = name.rpartition(".")
+            if package == self.name:
+                yield prefix + own, path.endswith("/__init__.py")
+
+
+def start() -> Callable[[int, Any], object] | None:
     if destination := _wexec.config(b"pack"):
         pack(destination.decode())
         return None
-    sys.meta_path.append(StandardLibrary())
+    library = StandardLibrary()
+    sys.meta_path.append(library)
+    sys.path_hooks.insert(0, library.find_folder)
     sys.path.clear()
     sys.path_importer_cache.clear()
-    for module in sys.modules.values():
-        if hasattr(module, "__path__"):
-            module.__path__ = []
     for name in PRELOADED:
         __import__(name)
     import _wexec_engine
+    import _wexec_objects
+    import _wexec_random
 
+    library.after_import |= {
+        "asyncio": lambda _: library.run("_wexec_asyncio"),
+        "random": _wexec_random.watch_random,
+        "tempfile": _wexec_random.tempfile_modules.append,
+    }
     _wexec_engine.prepare()
-    gc.collect()
-    gc.freeze()
+    _wexec_objects.prepare()
     return _wexec_engine.dispatch

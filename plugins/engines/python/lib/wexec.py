@@ -1,14 +1,13 @@
 """What a script can ask of its host. Each host function is also an attribute of this module."""
 
 import _wexec
+import _wexec_abi
 import _wexec_json
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 __all__ = ["HostError", "call", "config", "host_functions"]
-
-_HOST_FUNCTIONS = 2
 
 
 class HostError(Exception):
@@ -34,7 +33,7 @@ def config(key: str, default: str | None = None) -> str | None:
 
 def host_functions() -> list[str]:
     """Returns the names of the host functions."""
-    names: list[str] = _wexec_json.decode(_wexec.fact(_HOST_FUNCTIONS) or b"[]")
+    names: list[str] = _wexec_json.decode(_wexec.fact(_wexec_abi.HOST_FUNCTIONS) or b"[]")
     return names
 
 

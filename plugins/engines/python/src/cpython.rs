@@ -15,6 +15,8 @@ pub struct Method {
 }
 
 pub const METH_VARARGS: c_int = 1;
+/// `Py_tp_finalize`.
+pub const FINALIZER_SLOT: c_int = 80;
 
 /// `PyModuleDef`.
 #[repr(C)]
@@ -31,7 +33,7 @@ pub struct ModuleDefinition {
 
 #[link(wasm_import_module = "python")]
 unsafe extern "C" {
-    /// `python-linker` makes these two.
+    /// `engine-linker` makes these two.
     pub fn start_library();
     pub fn read_bytecode(into: *mut u8, offset: usize, len: usize);
 
@@ -58,4 +60,20 @@ unsafe extern "C" {
     pub fn Py_BuildValue(format: *const c_char, ...) -> *mut Object;
     pub fn Py_DecRef(object: *mut Object);
     pub fn PyErr_Print();
+    pub fn PyErr_GetRaisedException() -> *mut Object;
+    pub fn PyErr_Clear();
+    pub fn PyObject_CallNoArgs(callable: *mut Object) -> *mut Object;
+    pub fn PyObject_CallFinalizer(object: *mut Object);
+    pub fn PyObject_Repr(object: *mut Object) -> *mut Object;
+    pub fn PyUnicode_AsUTF8(text: *mut Object) -> *const c_char;
+    pub fn Py_TYPE(object: *mut Object) -> *mut Object;
+    pub fn PyType_GetSlot(class: *mut Object, slot: c_int) -> *mut c_void;
+    pub fn PyList_Append(list: *mut Object, item: *mut Object) -> c_int;
+    pub fn PyCallable_Check(object: *mut Object) -> c_int;
+    pub fn PyUnstable_GC_VisitObjects(
+        visit: unsafe extern "C" fn(*mut Object, *mut c_void) -> c_int,
+        with: *mut c_void,
+    );
+    pub fn PyThreadState_Get() -> *mut c_void;
+    pub fn _Py_InitializeRecursionLimits(thread: *mut c_void);
 }

@@ -1,12 +1,15 @@
 //! The Python engine's driver: it starts CPython, and passes each export on to `_wexec_engine.py`.
 //!
-//! It only runs once `python-linker` has joined it to CPython, which calls the libc that is linked here.
+//! It only runs once `engine-linker` has joined it to CPython, which calls the libc that is linked here.
 
 mod cpython;
+mod keys;
 mod libc;
 mod native;
+mod overrides;
 
 use cpython::*;
+use engine_abi::{Ending, Fact, stack};
 use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
@@ -18,8 +21,9 @@ thread_local! {
 
 /// The first argument of `dispatch`, for all but a call, which passes the index of its function.
 const DESCRIBE: c_int = -1;
-const RUN_PROGRAM: c_int = -2;
-const RUN_TOP_LEVEL: c_int = -3;
+const BEGIN_PROGRAM: c_int = -2;
+const END_PROGRAM: c_int = -3;
+const RUN_TOP_LEVEL: c_int = -4;
 
 const NUMBERS: [(&CStr, i64); 4] =
     [(c"utf8_mode", 1), (c"site_import", 0), (c"write_bytecode", 0), (c"int_max_str_digits", 0)];
@@ -50,17 +54,27 @@ extern "C" fn wexec_engine_start() {
 
 #[unsafe(no_mangle)]
 extern "C" fn wexec_describe() {
-    dispatch(DESCRIBE, &[]);
+    perform(DESCRIBE, &[]);
 }
 
+/// The program is called from here, so that it has no Python frame below it, as in CPython.
 #[unsafe(no_mangle)]
 extern "C" fn _start() {
-    dispatch(RUN_PROGRAM, &[]);
+    // SAFETY: the interpreter has started, the arguments are as the format says, and no object is used if it is null.
+    stack::run(|| unsafe {
+        let program = dispatch(BEGIN_PROGRAM, &[]);
+        if program.is_null() || PyCallable_Check(program) == 0 {
+            return conclude(program);
+        }
+        let has_failed = PyObject_CallNoArgs(program).is_null();
+        let error = if has_failed { PyErr_GetRaisedException() } else { Py_BuildValue(c"".as_ptr()) };
+        conclude(PyObject_CallFunction(DISPATCH.get(), c"iN".as_ptr(), END_PROGRAM, error));
+    });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn wexec_init() {
-    dispatch(RUN_TOP_LEVEL, &[]);
+    perform(RUN_TOP_LEVEL, &[]);
     engine_abi::forget_grants();
 }
 
@@ -70,18 +84,50 @@ extern "C" fn wexec_init() {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn wexec_call(len: usize, index: c_int) {
     // SAFETY: the caller promises the length.
-    dispatch(index, &unsafe { engine_abi::input(len) });
+    perform(index, &unsafe { engine_abi::input(len) });
 }
 
-fn dispatch(task: c_int, input: &[u8]) {
+#[unsafe(no_mangle)]
+extern "C" fn wexec_stack_moved() {
+    // SAFETY: only a running interpreter moves its stack.
+    unsafe { _Py_InitializeRecursionLimits(PyThreadState_Get()) }
+}
+
+fn perform(task: c_int, input: &[u8]) {
+    // SAFETY: this is what `dispatch` has returned.
+    stack::run(|| unsafe { conclude(dispatch(task, input)) });
+}
+
+fn dispatch(task: c_int, input: &[u8]) -> *mut Object {
     // SAFETY: the interpreter has started, and the arguments are as the format says.
-    unsafe {
-        Py_DecRef(checked(PyObject_CallFunction(DISPATCH.get(), c"iy#".as_ptr(), task, input.as_ptr(), input.len())))
-    }
+    unsafe { PyObject_CallFunction(DISPATCH.get(), c"iy#".as_ptr(), task, input.as_ptr(), input.len()) }
 }
 
 /// `_wexec_engine.py` catches whatever a script raises, so it only fails if it has no memory left to do that in, or if the
-/// script has damaged it. A trap after a refusal of memory counts as the job's memory limit.
+/// script has damaged what it needs. That is the job's failure too.
+///
+/// # Safety
+///
+/// `result` must be a new reference, or null with an exception set.
+unsafe fn conclude(result: *mut Object) {
+    // SAFETY: each object is checked for null, and the text lives as long as `shown`.
+    unsafe {
+        if !result.is_null() {
+            return Py_DecRef(result);
+        }
+        let error = PyErr_GetRaisedException();
+        let shown = PyObject_Repr(error);
+        let text = if shown.is_null() { std::ptr::null() } else { PyUnicode_AsUTF8(shown) };
+        let text = if text.is_null() { c"an exception that cannot be shown" } else { CStr::from_ptr(text) };
+        let ending = if engine_abi::fact(Fact::Refusal).is_some() { Ending::OutOfMemory } else { Ending::Exception };
+        engine_abi::finish(ending, text.to_bytes(), b"");
+        PyErr_Clear();
+        Py_DecRef(shown);
+        Py_DecRef(error);
+    }
+}
+
+/// Only for building the engine.
 fn checked(object: *mut Object) -> *mut Object {
     if object.is_null() {
         // SAFETY: the interpreter has started, and an exception is set.

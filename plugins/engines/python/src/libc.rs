@@ -5,7 +5,10 @@ use std::ptr::null;
 
 const ENOTSUP: c_int = 58;
 const EAI_FAIL: c_int = -4;
+const MONOTONIC_CLOCK: u32 = 1;
 const CPU_CLOCK: u32 = 2;
+/// What `sysconf` says a tick of `times` is.
+const NANOS_PER_TICK: u64 = 10_000_000;
 
 unsafe extern "C" {
     safe fn __errno_location() -> *mut c_int;
@@ -62,17 +65,21 @@ extern "C" fn __SIG_ERR(_: c_int) {
     unreachable!("`SIG_ERR` is not a function")
 }
 
+fn nanos(clock: u32) -> u64 {
+    let mut time = 0;
+    // SAFETY: WASI writes one `u64`.
+    unsafe { clock_time_get(clock, 1, &mut time) };
+    time
+}
+
 /// The job's CPU time, in nanoseconds.
 #[unsafe(no_mangle)]
 extern "C" fn clock() -> u64 {
-    let mut time = 0;
-    // SAFETY: WASI writes one `u64`.
-    unsafe { clock_time_get(CPU_CLOCK, 1, &mut time) };
-    time
+    nanos(CPU_CLOCK)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn times(times: &mut [u64; 4]) -> u64 {
-    *times = [clock(), 0, 0, 0];
-    times[0]
+    *times = [nanos(CPU_CLOCK) / NANOS_PER_TICK, 0, 0, 0];
+    nanos(MONOTONIC_CLOCK) / NANOS_PER_TICK
 }

@@ -1,7 +1,8 @@
 //! The module `_wexec`, through which `_wexec_engine.py` reaches the worker. `_wexec.pyi` has the signatures.
 
 use crate::cpython::*;
-use std::ffi::{CStr, c_int};
+use crate::{keys, overrides};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{null, null_mut};
 
 /// An argument in the format `y#`.
@@ -72,6 +73,49 @@ method!(invocation(), c"", [], {
     Py_BuildValue(c"NN".as_ptr(), arguments, variables)
 });
 
+method!(repeated_key(json: Bytes), c"y#", [json.start, json.len], {
+    to_object(keys::find_repeated(json.get()).map(<[u8]>::to_vec))
+});
+
+method!(may_have_new_file(), c"", [], Py_BuildValue(c"i".as_ptr(), c_int::from(overrides::may_have_new_file())));
+
+method!(finalize(object: *mut Object), c"O", [object], {
+    PyObject_CallFinalizer(object);
+    to_object(None)
+});
+
+// Unlike `gc.get_objects`, this needs no room for the millions of objects that have no finalizer.
+method!(having_finalizers(last: *mut Object), c"O", [last], {
+    let mut search = Search { found: Py_BuildValue(c"[]".as_ptr()), last };
+    if !search.found.is_null() {
+        PyUnstable_GC_VisitObjects(visit, (&raw mut search).cast());
+    }
+    search.found
+});
+
+struct Search {
+    /// A list, or null once an exception is set.
+    found: *mut Object,
+    /// The object at which the search ends.
+    last: *mut Object,
+}
+
+/// Returns whether to go on.
+///
+/// # Safety
+///
+/// `object` must be alive, and `search` must be a [`Search`] with a list.
+unsafe extern "C" fn visit(object: *mut Object, search: *mut c_void) -> c_int {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let search = &mut *search.cast::<Search>();
+        if !PyType_GetSlot(Py_TYPE(object), FINALIZER_SLOT).is_null() && PyList_Append(search.found, object) != 0 {
+            Py_DecRef(std::mem::take(&mut search.found));
+        }
+        c_int::from(object != search.last && !search.found.is_null())
+    }
+}
+
 pub extern "C" fn module() -> *mut Object {
     let method = |name: &'static CStr, function| Method {
         name: name.as_ptr(),
@@ -86,6 +130,10 @@ pub extern "C" fn module() -> *mut Object {
         method(c"call_host", call_host as _),
         method(c"bytecode", bytecode as _),
         method(c"invocation", invocation as _),
+        method(c"repeated_key", repeated_key as _),
+        method(c"may_have_new_file", may_have_new_file as _),
+        method(c"finalize", finalize as _),
+        method(c"having_finalizers", having_finalizers as _),
         Method { name: null(), function: None, flags: 0, doc: null() },
     ]));
     let (name, methods) = (c"_wexec".as_ptr(), methods.as_ptr());

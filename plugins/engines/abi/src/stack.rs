@@ -1,0 +1,93 @@
+//! An interpreter's stack in linear memory, which grows in segments for as long as the job's native stack has room.
+//!
+//! So `--stack` alone limits recursion, and a job pays only for the depth that it reaches. The first segment is at the start
+//! of memory, and the others come from the heap. `engine-linker` makes each function through which an interpreter recurses
+//! start with this:
+//!
+//! ```text
+//! if stack pointer < wexec_stack_floor:
+//!     stack pointer = wexec_stack_push(stack pointer); wexec_stack_moved()
+//!     result = call the function again
+//!     stack pointer = what it was; wexec_stack_pop(); wexec_stack_moved()
+//!     return result
+//! ```
+//!
+//! Each engine defines `wexec_stack_moved`, to tell its interpreter of the [`current`] segment. Where there is no further
+//! one, the interpreter soon reaches the end of that, and raises its own error.
+
+use crate::raw;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// `.cargo/config.toml` gives this to the linker, for the first.
+const SEGMENT: usize = 2 << 20;
+/// What a segment keeps for the functions that cannot move to the next.
+const RESERVE: usize = 384 << 10;
+/// More native stack than the frames of one segment take, so that the interpreter's error comes before wasmtime's trap.
+const NATIVE_PER_SEGMENT: u64 = 8 << 20;
+
+/// It is 0 while the stack is on its last segment.
+#[unsafe(no_mangle)]
+static wexec_stack_floor: AtomicUsize = AtomicUsize::new(RESERVE);
+
+/// A unit of the stack's alignment.
+#[repr(align(16))]
+struct Unit(#[expect(dead_code, reason = "only frames use it")] [u8; 16]);
+
+#[derive(Default)]
+struct Segments {
+    /// Only their capacity is used. They stay until the export ends, since a loop may cross a boundary in every turn.
+    allocated: Vec<Vec<Unit>>,
+    in_use: usize,
+}
+
+thread_local! {
+    static SEGMENTS: RefCell<Segments> = const { RefCell::new(Segments { allocated: Vec::new(), in_use: 0 }) };
+}
+
+/// Runs the body of an export.
+pub fn run<T>(body: impl FnOnce() -> T) -> T {
+    raw::stack_left();
+    let result = body();
+    if SEGMENTS.with_borrow(|segments| !segments.allocated.is_empty()) {
+        SEGMENTS.take();
+    }
+    result
+}
+
+/// The addresses of the segment that the stack is on.
+pub fn current() -> Range<usize> {
+    let start =
+        SEGMENTS.with_borrow(|it| it.in_use.checked_sub(1).map_or(0, |last| it.allocated[last].as_ptr().addr()));
+    start..start + SEGMENT
+}
+
+impl Segments {
+    fn use_another(&mut self) -> Option<()> {
+        if self.in_use == self.allocated.len() {
+            let mut segment = Vec::new();
+            segment.try_reserve_exact(SEGMENT / size_of::<Unit>()).and_then(|()| self.allocated.try_reserve(1)).ok()?;
+            self.allocated.push(segment);
+        }
+        self.in_use += 1;
+        Some(())
+    }
+}
+
+/// Returns the stack pointer to go on with.
+#[unsafe(no_mangle)]
+extern "C" fn wexec_stack_push(pointer: usize) -> usize {
+    let has_moved =
+        raw::stack_left() >= NATIVE_PER_SEGMENT && SEGMENTS.with_borrow_mut(Segments::use_another).is_some();
+    wexec_stack_floor.store(if has_moved { current().start + RESERVE } else { 0 }, Relaxed);
+    if has_moved { current().end } else { pointer }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wexec_stack_pop() {
+    if wexec_stack_floor.load(Relaxed) != 0 {
+        SEGMENTS.with_borrow_mut(|segments| segments.in_use -= 1);
+    }
+    wexec_stack_floor.store(current().start + RESERVE, Relaxed);
+}

@@ -1,0 +1,31 @@
+//! Values in and out. QuickJS's own JSON does the work wherever it cannot have changed a value.
+
+use crate::engine;
+use rquickjs::{Ctx, Error, Exception, Result, Value};
+
+/// A double holds every integer that has fewer digits.
+const LONG_INTEGER: usize = 16;
+
+pub fn parse<'js>(ctx: &Ctx<'js>, json: Vec<u8>) -> Result<Value<'js>> {
+    let text =
+        str::from_utf8(&json).map_err(|error| Exception::throw_syntax(ctx, &format!("it is not UTF-8: {error}")))?;
+    if has_long_integer(&json) { engine().hook(ctx, "parseExactly")?.call((text,)) } else { ctx.json_parse(json) }
+}
+
+/// Digits in a string may look like one too. Those after a point do not.
+fn has_long_integer(json: &[u8]) -> bool {
+    let mut numbers = json.split(|byte| !matches!(byte, b'0'..=b'9' | b'.'));
+    numbers.any(|number| number.len() >= LONG_INTEGER && !number.contains(&b'.'))
+}
+
+pub fn write<'js>(ctx: &Ctx<'js>, value: Value<'js>) -> Result<String> {
+    // `JSON.stringify` throws for a `BigInt`, and writes all else that it cannot hold as one of these.
+    let is_suspect = |json: &str| ["null", "{}", r#"{"0":"#].iter().any(|part| json.contains(part));
+    match ctx.json_stringify(value.clone()).and_then(|json| json.map(|json| json.to_string()).transpose()) {
+        Ok(Some(json)) if !is_suspect(&json) => return Ok(json),
+        Ok(_) => {}
+        Err(Error::Exception) => drop(ctx.catch()),
+        Err(error) => return Err(error),
+    }
+    engine().hook(ctx, "toJson")?.call((value,))
+}

@@ -1,0 +1,132 @@
+"""The standard streams, and the files that a script leaves open. Nothing that it has written may be lost."""
+
+import sys
+from _io import BufferedRandom, BufferedReader, BufferedWriter, BytesIO, FileIO, StringIO, TextIOWrapper, _IOBase
+from _wexec import fact, finalize, may_have_new_file
+from _wexec_abi import IS_LASTING
+from _wexec_objects import with_finalizers
+from typing import Any
+from weakref import ref
+
+# The engine's own streams, with all their layers. They stay open.
+standard: list[Any] = []
+# The files that have outlived a job, outermost first.
+left_open: list[ref[Any]] = []
+
+
+def prepare() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        write_through(stream)
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        keep_open(stream)
+    may_have_new_file()
+
+
+def keep_open(stream: Any) -> None:
+    standard.extend((stream, stream.buffer, stream.buffer.raw))
+
+
+def write_through(file: Any) -> None:
+    """What a job has printed must survive its being stopped. A buffer has at least one byte, so this goes round it."""
+    if isinstance(file, TextIOWrapper):
+        file.reconfigure(line_buffering=False, write_through=True)
+        file = file.buffer
+    if isinstance(file, (BufferedWriter, BufferedRandom)) and isinstance(file.raw, FileIO):
+        file.write = file.raw.write  # type: ignore[method-assign]
+
+
+def open_stdin() -> None:
+    """That of the engine was made when stdin could not seek, and remembers it."""
+    raw = FileIO(0, closefd=False)
+    if raw.seekable():
+        raw.name = "<stdin>"
+        stdin: Any = TextIOWrapper(BufferedReader(raw), sys.stdin.encoding, sys.stdin.errors, "\n")
+        stdin.mode = "r"
+        sys.stdin = sys.__stdin__ = stdin  # type: ignore[misc]
+        keep_open(stdin)
+
+
+def flush_stream(name: str) -> None:
+    stream = getattr(sys, name, None)
+    if stream is not None and not is_closed(stream):
+        stream.flush()
+
+
+def is_closed(file: Any) -> bool:
+    try:
+        return bool(file.closed)
+    except Exception:
+        # One that the script has written need not say, and one that has been detached cannot.
+        return type(file) in LAYERS
+
+
+# The classes of `open`, from the outside in. All others wrap these, or are wrapped by them.
+LAYERS: dict[type, int] = {TextIOWrapper: 1, BufferedWriter: 2, BufferedRandom: 2, BufferedReader: 2, FileIO: 3}
+
+
+def is_file(candidate: object) -> bool:
+    return issubclass(type(candidate), _IOBase)
+
+
+def files_among(objects: list[Any]) -> list[Any]:
+    """Returns those that are open, with each before the ones that it may write to."""
+    own = {id(stream) for stream in standard}
+    files = [it for it in reversed(objects) if is_file(it) and type(it) not in (StringIO, BytesIO) and id(it) not in own]
+    return sorted((file for file in files if not is_closed(file)), key=lambda file: LAYERS.get(type(file), 0))
+
+
+def finalize_all() -> None:
+    """Runs the job's finalizers while all that they need still exists, and then closes its files."""
+    objects = with_finalizers()
+    others = [it for it in objects if not is_file(it)]
+    for other in others:
+        finalize(other)
+    files = files_among(with_finalizers() if others else objects)
+    # These may hold what is meant for a file of another class, such as that of `gzip`.
+    for file in files:
+        if type(file) in LAYERS:
+            try:
+                file.flush()
+            except Exception:
+                # Closing it will fail too, and say so.
+                pass
+    for file in files:
+        finalize(file)
+
+
+def after_call() -> None:
+    """Writes what the streams and files still hold. If the instance ends here, its files are closed."""
+    for name in ("stdout", "stderr", "__stdout__", "__stderr__"):
+        if hasattr(getattr(sys, name, None), "flush"):
+            flush_stream(name)
+    has_new = may_have_new_file()
+    if has_new:
+        known = {id(weak()) for weak in left_open}
+        left_open[:0] = [ref(file) for file in files_among(with_finalizers()) if id(file) not in known]
+    if left_open:
+        flush_left_open()
+    if has_new and left_open and fact(IS_LASTING) is None:
+        finalize_all()
+
+
+def flush_left_open() -> None:
+    """A file that fails is forgotten, so that it fails no later job."""
+    files, failures = [weak() for weak in left_open], []
+    left_open.clear()
+    for file in files:
+        try:
+            if file is not None and not is_closed(file) and file.writable():
+                file.flush()
+                left_open.append(ref(file))
+        except Exception as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def before_snapshot() -> None:
+    """A job cannot write to a file of the top level's unless that appends. It must fail at the write, not at a flush."""
+    for weak in left_open:
+        file = weak()
+        if "a" not in str(getattr(file, "mode", "a")):
+            write_through(file)
