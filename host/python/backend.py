@@ -1,7 +1,7 @@
-"""Builds the wheel: maturin makes the extension, and this adds the `wexec` binary and both engines.
+"""Builds the wheel and the sdist. Maturin makes the extension, and this adds the `wexec` binary and both engines.
 
-It takes two settings (`pip wheel --config-settings`): `profile`, which is `release` unless it is `dev`, and `binary`,
-the path of a `wexec` that has been built already.
+The wheel takes two settings (`pip wheel --config-settings`): `profile`, which is `release` unless it is `dev`, and
+`binary`, the path of a `wexec` that has been built already.
 """
 
 import base64
@@ -9,11 +9,19 @@ import hashlib
 import json
 import os
 import subprocess
+import tarfile
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import maturin
+
+# What the sdist holds. Cargo wants every member of the workspace, even those that the wheel does not need.
+SOURCES = [
+    *("Cargo.lock", "Cargo.toml", "LICENSE-APACHE", "LICENSE-MIT", "README.md", "pyproject.toml"),
+    *("bench", "docs", "guest-sdk", "host", "plugins", "tests", "xtask"),
+]
 
 
 def build_binary(target: Path, profile: str) -> Path:
@@ -57,6 +65,33 @@ def build_wheel(
         subprocess.run(["strip", "--strip-debug", "-o", files["wexec/bin/wexec"], binary], check=True)
         name: str = maturin.build_wheel(folder, {"build-args": f"--profile {profile}"}, metadata_directory)
         add_files(Path(folder, name), Path(wheel_directory, name), files)
+    return name
+
+
+def source_files(path: Path) -> Iterator[Path]:
+    """Follows symlinks, which not every installer unpacks, and leaves out what was built."""
+    if path.is_file():
+        if path.suffix != ".wasm":
+            yield path
+    elif path.name not in ("target", "__pycache__") and (path.name == ".cargo" or not path.name.startswith(".")):
+        for child in sorted(path.iterdir()):
+            yield from source_files(child)
+
+
+def build_sdist(sdist_directory: str, config_settings: dict[str, str] | None = None) -> str:
+    """Maturin's would hold only what the extension is built from, and neither the binary's nor the engines' sources."""
+    with tempfile.TemporaryDirectory() as folder:
+        metadata = Path(folder, maturin.prepare_metadata_for_build_wheel(folder))
+        files = {str(path): path for source in SOURCES for path in source_files(Path(source))}
+        files["PKG-INFO"] = metadata / "METADATA"
+        name = f"{metadata.stem}.tar.gz"
+        with tarfile.open(Path(sdist_directory, name), "w:gz", format=tarfile.PAX_FORMAT) as archive:
+            for place, path in files.items():
+                entry, status = tarfile.TarInfo(f"{metadata.stem}/{place}"), path.stat()
+                entry.size, entry.mtime = status.st_size, int(status.st_mtime)
+                entry.mode = 0o755 if status.st_mode & 0o100 else 0o644
+                with path.open("rb") as contents:
+                    archive.addfile(entry, contents)
     return name
 
 

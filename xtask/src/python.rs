@@ -1,4 +1,4 @@
-//! Checks all Python code, and builds and tests the wheel.
+//! Checks all Python code, and builds and tests the wheel and the sdist.
 
 use crate::{Result, add_target, cargo_for_plugins, in_root, root, run, target};
 use std::fs;
@@ -20,6 +20,10 @@ fn tools() -> Result<PathBuf> {
     python_with(&target().join("venv"), &["ruff==0.17.8", MYPY, "maturin==1.17.0"])
 }
 
+fn path_with_tools() -> String {
+    format!("{}:{}", target().join("venv/bin").display(), std::env::var("PATH").unwrap_or_default())
+}
+
 /// `ruff.toml` and `mypy.ini` say what is checked.
 pub(crate) fn lint() -> Result {
     let python = tools()?;
@@ -34,11 +38,25 @@ pub(crate) fn wheel(folder: &Path, settings: &[&str]) -> Result<PathBuf> {
     let mut pip = in_root(&python);
     pip.args(["-m", "pip", "wheel", "--disable-pip-version-check", "--no-deps", ".", "--wheel-dir"]).arg(folder);
     // In a new environment for each build, PyO3 would be compiled again each time.
-    let path = format!("{}:{}", target().join("venv/bin").display(), std::env::var("PATH").unwrap_or_default());
-    pip.arg("--no-build-isolation").env("PATH", path);
+    pip.arg("--no-build-isolation").env("PATH", path_with_tools());
     run(pip.args(settings.iter().flat_map(|setting| ["--config-settings", setting])))?;
     let wheel = fs::read_dir(folder).into_iter().flatten().flatten().next();
     wheel.map(|entry| entry.path()).ok_or_else(|| format!("pip left no wheel in `{}`", folder.display()))
+}
+
+/// Builds the sdist in `folder`, and from what that unpacks to, builds it again. So Cargo and the backend accept it.
+fn sdists(folder: &Path) -> Result {
+    let python = tools()?;
+    let build = |source: &Path, name: &str| {
+        let code = "import backend, os, sys, tarfile
+os.makedirs(sys.argv[1])
+tarfile.open(os.path.join(sys.argv[1], backend.build_sdist(sys.argv[1]))).extractall(sys.argv[1])";
+        let mut command = Command::new(&python);
+        command.args(["-B", "-W", "ignore", "-c", code]).arg(folder.join(name)).current_dir(source);
+        run(command.env("PYTHONPATH", "host/python").env("PATH", path_with_tools()))
+    };
+    build(root(), "first")?;
+    build(&folder.join(concat!("first/wexec-", env!("CARGO_PKG_VERSION"))), "second")
 }
 
 /// Tests the wheel in a fresh virtual environment outside the checkout, with no compiler on the path.
@@ -60,12 +78,14 @@ pub(crate) fn test(filter: &[String]) -> Result {
 }
 
 fn test_in(folder: &Path, wheel: &Path, filter: &[String]) -> Result {
-    let python = python_with(folder, &["pytest==9.2.0", MYPY])?;
+    let python = python_with(folder, &["pytest==9.2.0", "gevent==26.9.0", MYPY])?;
     run(Command::new(&python).args(["-m", "pip", "install", "-qq", "--no-index"]).arg(wheel))?;
+    sdists(&folder.join("sdists"))?;
     let module = |name| {
         let mut command = Command::new(&python);
         command.args(["-B", "-m", name]).current_dir(folder).env_clear().env("PATH", folder.join("bin"));
         command.env("WEXEC_CACHE_DIR", target().join("tmp/wheel-cache"));
+        command.env("WEXEC_TEST_SDISTS", folder.join("sdists"));
         command.env("WEXEC_TEST_GUESTS", target().join("plugins/wasm32-wasip1/release"));
         command
     };
