@@ -4,6 +4,7 @@ pub use crate::submit::Feed;
 pub use wexec_wire::info::{find_function, spellings};
 pub use wexec_wire::lock;
 pub use wexec_wire::message::ArgumentShape;
+pub use wexec_wire::sys::memory::{futex_wait, futex_wake};
 pub use wexec_wire::sys::process::{Origin, is_main_thread};
 
 use crate::api::{Instance, JobBuilder, Outcomes, Plugin, Pool, Team};

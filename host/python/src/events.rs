@@ -1,6 +1,6 @@
 //! The queue through which the threads of a pool reach Python. Threads that Python has started take from it.
 
-use crate::task::Running;
+use crate::task::Work;
 use crate::{Callback, Deferred};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -14,7 +14,18 @@ use wexec_core::bindings::{Origin, WeakPool, argument_shape, lock};
 pub(crate) enum Event {
     /// Python is to call the function with the value.
     Call(Callback, Deferred),
-    Poll(Arc<Running>),
+    Poll(Arc<Work>),
+}
+
+impl Event {
+    /// Has Python call `callback` with `None`.
+    pub(crate) fn notify(callback: Callback) -> Self {
+        Self::Call(callback, none())
+    }
+}
+
+fn none() -> Deferred {
+    Box::new(|py| Ok(py.None()))
 }
 
 /// What each process has one of. A fork starts anew, since a thread that it lacks may hold its parent's locks.
@@ -49,8 +60,8 @@ impl Process {
             let event = waited.unwrap_or_else(PoisonError::into_inner).0.pop_front()?;
             match event {
                 Event::Call(callback, value) => return Some((callback, value)),
-                Event::Poll(task) => match task.poll() {
-                    Some(call) => return Some(call),
+                Event::Poll(work) => match work.poll() {
+                    Some(callback) => return Some((callback, none())),
                     None => continue,
                 },
             }
@@ -62,6 +73,12 @@ pub(crate) fn post(event: Event) {
     let process = Process::current();
     lock(&process.events).push_back(event);
     process.arrived.notify_one();
+}
+
+/// Has one of the threads call `callback` with `None`.
+#[pyfunction]
+pub(crate) fn call_soon(callback: Py<PyAny>) {
+    post(Event::notify(callback.into()));
 }
 
 /// Waits for a function that is to be called, and its argument. That is an exception if making it has failed.

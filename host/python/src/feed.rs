@@ -54,15 +54,15 @@ impl Feed {
     fn take(&mut self, py: Python<'_>) -> PyResult<Option<(u64, Py<PyAny>)>> {
         let Poll::Ready(next) = self.feed.try_next() else { return Ok(None) };
         self.is_finished = next.is_none();
-        next.map(|(index, outcome)| Ok((index, outcome::to_python(py, outcome)?))).transpose()
+        next.map(|(index, outcome)| Ok((index, outcome::to_python(py, &outcome)?))).transpose()
     }
 
     fn wait(&mut self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.feed.wait()).map_err(|interrupted| interruption(py, &interrupted))
     }
 
-    fn start_wait(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
-        Task::start(py, callback, self.feed.wait_async(), |py, ()| Ok(py.None()))
+    fn start_wait(&self, py: Python<'_>, task: &Task) {
+        task.start(py, self.feed.wait_async(), |py, ()| Ok(py.None()));
     }
 
     /// Cancels what is left. A traceback may keep this object for a long time.

@@ -9,8 +9,10 @@ mod feed;
 mod logging;
 mod options;
 mod outcome;
+mod plain;
 mod plugin;
 mod pool;
+mod signals;
 mod task;
 mod team;
 
@@ -20,13 +22,15 @@ use pyo3::prelude::*;
 mod native {
     #[pymodule_export]
     use crate::{
-        events::{Request, next_event},
+        events::{Request, call_soon, next_event},
         feed::Feed,
         logging::{forward_logs, set_log_levels},
         options::{Limits, Options},
         outcome::{PoolError, QueueFull},
+        plain::is_plain,
         plugin::{Builder, Plugin},
         pool::Pool,
+        signals::{Interrupt, is_main_thread},
         task::Task,
         team::{Kept, Team},
     };

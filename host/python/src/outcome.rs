@@ -42,12 +42,12 @@ fn require_verdict(py: Python<'_>, error: &JobError) -> PyResult<()> {
 }
 
 /// Makes the tuple that `_native.pyi` calls `RawOutcome`.
-pub(crate) fn to_python(py: Python<'_>, outcome: Outcome<Payload>) -> PyResult<Py<PyAny>> {
+pub(crate) fn to_python(py: Python<'_>, outcome: &Outcome<Payload>) -> PyResult<Py<PyAny>> {
     let (result, usage) = (outcome.result(), outcome.usage());
     result.err().map_or(Ok(()), |error| require_verdict(py, error))?;
     let payload = result.ok().filter(|payload| !payload.is_from_command());
     let bytes = |bytes| PyBytes::new(py, bytes);
-    let details = Details::of(&outcome).or_else(|| outcome.profile().map(|_| Details::default()));
+    let details = Details::of(outcome).or_else(|| outcome.profile().map(|_| Details::default()));
     let details = details.map(|Details { error, exit_code, backtrace, unmatched, .. }| {
         let files: Vec<_> = outcome.files().map(|(path, contents)| (path, bytes(contents))).collect();
         (
@@ -83,5 +83,5 @@ pub(crate) fn value_or_outcome(
     py: Python<'_>,
     result: Result<impl for<'py> IntoPyObject<'py>, impl Into<JobError>>,
 ) -> PyResult<Py<PyAny>> {
-    result.map_or_else(|error| to_python(py, error.into().into()), |value| value.into_py_any(py))
+    result.map_or_else(|error| to_python(py, &error.into().into()), |value| value.into_py_any(py))
 }

@@ -5,14 +5,17 @@ use crate::events::ask;
 use crate::feed::Feed;
 use crate::options::{Limits, Options};
 use crate::outcome::{self, pool_error, value_or_outcome};
-use crate::task::Task;
+use crate::task::{Stop, Task};
 use crate::team::Team;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec_core::bindings::{into_plugin, prepare_functions};
-use wexec_core::{Bytes, HostCall, HostError, JobBuilder, JobError, LoadError, ModuleInfo, Payload, PluginBuilder};
+use wexec_core::{
+    Bytes, HostCall, HostError, Job, JobBuilder, JobError, LoadError, ModuleInfo, Outcome, Payload, PluginBuilder,
+    Status,
+};
 
 /// The attributes of `wexec._loading.Settings`.
 #[derive(FromPyObject)]
@@ -66,8 +69,8 @@ impl Builder {
         value_or_outcome(py, py.detach(|| self.0.clone().load()).map(Plugin))
     }
 
-    fn start_load(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
-        Task::start(py, callback, self.0.clone().load_async(), |py, loaded| value_or_outcome(py, loaded.map(Plugin)))
+    fn start_load(&self, py: Python<'_>, task: &Task) {
+        task.start(py, self.0.clone().load_async(), |py, loaded| value_or_outcome(py, loaded.clone().map(Plugin)));
     }
 
     fn inspect(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
@@ -90,6 +93,15 @@ fn describe(
         return Ok(options.unwrap_or(&Options::default()).apply_to_command(plugin.command().stdin(input)));
     };
     Ok(options.into_iter().fold(plugin.function(name)?.job(&input), |job, options| options.apply(job)))
+}
+
+/// Gives the outcome of `job`, or `None` if `stop` has cancelled it. A job may end otherwise first.
+async fn outcome_unless_cancelled(mut job: Job<Payload>, stop: Stop) -> Option<Outcome<Payload>> {
+    if let Some(outcome) = stop.or(&mut job).await {
+        return Some(outcome);
+    }
+    job.cancel();
+    Some(job.await).filter(|outcome| outcome.status() != Status::Cancelled)
 }
 
 #[pymethods]
@@ -115,17 +127,10 @@ impl Plugin {
 
     fn run(&self, py: Python<'_>, name: Option<&str>, input: &[u8], options: Option<&Options>) -> PyResult<Py<PyAny>> {
         let run = || describe(&self.0, name, input.into(), options).map(JobBuilder::run);
-        outcome::to_python(py, py.detach(run).unwrap_or_else(|error| JobError::from(error).into()))
+        outcome::to_python(py, &py.detach(run).unwrap_or_else(|error| JobError::from(error).into()))
     }
 
-    fn start(
-        &self,
-        py: Python<'_>,
-        name: Option<String>,
-        input: &[u8],
-        options: Option<Py<Options>>,
-        callback: Py<PyAny>,
-    ) -> Task {
+    fn start(&self, py: Python<'_>, name: Option<String>, input: &[u8], options: Option<Py<Options>>, task: &Task) {
         let (plugin, input) = (self.0.clone(), input.into());
         let submit = async move {
             if name.is_some() {
@@ -133,13 +138,13 @@ impl Plugin {
             }
             describe(&plugin, name.as_deref(), input, options.as_ref().map(Py::get)).map(JobBuilder::submit)
         };
-        let job = async {
-            match submit.await {
-                Ok(job) => job.await,
-                Err(error) => JobError::from(error).into(),
+        let job = |stop: Stop| async move {
+            match stop.or(submit).await? {
+                Ok(job) => outcome_unless_cancelled(job, stop).await,
+                Err(error) => Some(JobError::from(error).into()),
             }
         };
-        Task::start(py, callback, job, outcome::to_python)
+        task.start_stoppable(py, job, outcome::to_python);
     }
 
     /// Like `start`, but raises if the queue is full.
@@ -149,20 +154,24 @@ impl Plugin {
         name: PyBackedStr,
         input: &[u8],
         options: Option<&Options>,
-        callback: Py<PyAny>,
-    ) -> PyResult<Task> {
-        Ok(match py.detach(|| describe(&self.0, Some(&name), input.into(), options).map(JobBuilder::try_submit)) {
-            Ok(job) => Task::start(py, callback, job.map_err(|error| pool_error(py, &error))?, outcome::to_python),
+        task: &Task,
+    ) -> PyResult<()> {
+        match py.detach(|| describe(&self.0, Some(&name), input.into(), options).map(JobBuilder::try_submit)) {
+            Ok(job) => {
+                let job = job.map_err(|error| pool_error(py, &error))?;
+                task.start_stoppable(py, |stop| outcome_unless_cancelled(job, stop), outcome::to_python);
+            }
             Err(LoadError::Interrupted(interrupted)) => return Err(outcome::interruption(py, &interrupted)),
-            Err(error) => Task::start(py, callback, async { JobError::from(error).into() }, outcome::to_python),
-        })
+            Err(error) => task.start(py, async { JobError::from(error).into() }, outcome::to_python),
+        }
+        Ok(())
     }
 
     /// Runs the top level of a script, after which `feed` does not block.
-    fn start_prepare(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
+    fn start_prepare(&self, py: Python<'_>, task: &Task) {
         let plugin = self.0.clone();
         let prepared = async move { prepare_functions(&plugin).await };
-        Task::start(py, callback, prepared, |py, prepared| value_or_outcome(py, prepared.map(|()| true)))
+        task.start(py, prepared, |py, prepared| value_or_outcome(py, prepared.clone().map(|()| true)));
     }
 
     fn feed(&self, py: Python<'_>, name: &str, options: Option<Py<Options>>, ordered: bool) -> PyResult<Py<PyAny>> {
@@ -174,18 +183,19 @@ impl Plugin {
         value_or_outcome(py, py.detach(|| self.0.instance()).map(|it| Self(into_plugin(it.rollback(rollback)))))
     }
 
-    fn start_instance(&self, py: Python<'_>, rollback: bool, callback: Py<PyAny>) -> Task {
+    fn start_instance(&self, py: Python<'_>, rollback: bool, task: &Task) {
         let plugin = self.0.clone();
-        let started = async move { plugin.instance_async().await.map(|it| Self(into_plugin(it.rollback(rollback)))) };
-        Task::start(py, callback, started, value_or_outcome)
+        let started = async move { plugin.instance_async().await.map(|it| into_plugin(it.rollback(rollback))) };
+        task.start(py, started, |py, started| value_or_outcome(py, started.clone().map(Self)));
     }
 
     fn team(&self, py: Python<'_>, workers: usize, groups: usize) -> PyResult<Py<PyAny>> {
         value_or_outcome(py, py.detach(|| self.0.team(workers).groups(groups).start()).map(|it| Team(Arc::new(it))))
     }
 
-    fn start_team(&self, py: Python<'_>, workers: usize, groups: usize, callback: Py<PyAny>) -> Task {
-        let started = self.0.team(workers).groups(groups).start_async();
-        Task::start(py, callback, started, |py, team| value_or_outcome(py, team.map(|it| Team(Arc::new(it)))))
+    fn start_team(&self, py: Python<'_>, workers: usize, groups: usize, task: &Task) {
+        let builder = self.0.team(workers).groups(groups);
+        let started = async move { builder.start_async().await.map(Arc::new) };
+        task.start(py, started, |py, team| value_or_outcome(py, team.clone().map(Team)));
     }
 }

@@ -4,10 +4,10 @@ use crate::events::Process;
 use crate::options::Limits;
 use crate::outcome::{PoolError, pool_error};
 use crate::plugin::Builder;
+use crate::signals;
 use crate::task::Task;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use std::error::Error;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -63,12 +63,6 @@ pub(crate) struct Pool {
     is_closed: AtomicBool,
 }
 
-/// Python runs handlers on the main thread alone, so no other takes the GIL for this.
-fn check_signals() -> Result<(), Box<dyn Error + Send + Sync>> {
-    let checked = bindings::is_main_thread().then(|| Python::try_attach(|py| py.check_signals()));
-    Ok(checked.flatten().unwrap_or(Ok(()))?)
-}
-
 /// Ends the pools that are left once the interpreter has gone, so that their scratch folders are removed. By then no
 /// thread can run Python code, and none is woken only to print that its job was cancelled.
 pub(crate) fn stop_all_at_exit() {
@@ -101,7 +95,7 @@ impl Pool {
             .worker_program(settings.worker_program)
             .require_confinement(settings.require_confinement)
             .tenant_quota(quota(settings.tenant_quota))
-            .signal_check(check_signals);
+            .signal_check(signals::check);
         if let Some(processes) = settings.max_processes {
             builder = builder.max_processes(processes);
         }
@@ -208,8 +202,8 @@ impl Pool {
         py.detach(|| self.pool.shutdown()).map_err(|error| pool_error(py, &error))
     }
 
-    fn start_close(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
+    fn start_close(&self, py: Python<'_>, task: &Task) {
         let pool = self.pool.clone();
-        Task::start(py, callback, async move { pool.shutdown_async().await }, |py, ()| Ok(py.None()))
+        task.start(py, async move { pool.shutdown_async().await }, |py, ()| Ok(py.None()));
     }
 }

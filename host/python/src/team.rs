@@ -1,14 +1,14 @@
 //! Teams.
 
 use crate::outcome::{self, value_or_outcome};
-use crate::task::Task;
+use crate::task::{Stop, Task};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use std::sync::Arc;
 use wexec_core::bindings::cancel_team;
 use wexec_core::spec::assemble;
-use wexec_core::{Bytes, JobError, Outcome, Payload, TeamInput, Usage};
+use wexec_core::{Bytes, JobError, Outcome, Payload, Status, TeamInput, Usage};
 
 #[pyclass(frozen, module = "wexec._native")]
 pub(crate) struct Team(pub(crate) Arc<wexec_core::Team>);
@@ -39,14 +39,14 @@ fn bare(result: Result<Payload, JobError>) -> Outcome<Payload> {
 }
 
 fn all_to_python(py: Python<'_>, outcomes: impl IntoIterator<Item = Outcome<Payload>>) -> PyResult<Py<PyAny>> {
-    outcomes.into_iter().map(|it| outcome::to_python(py, it)).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+    outcomes.into_iter().map(|it| outcome::to_python(py, &it)).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
 }
 
 /// Gives a list of raw outcomes that all have a result, or else the raw outcome of the error.
 fn results_to_python(py: Python<'_>, results: Result<Vec<Payload>, JobError>) -> PyResult<Py<PyAny>> {
     match results {
         Ok(results) => all_to_python(py, results.into_iter().map(Ok).map(bare)),
-        Err(error) => outcome::to_python(py, error.into()),
+        Err(error) => outcome::to_python(py, &error.into()),
     }
 }
 
@@ -60,14 +60,19 @@ impl Team {
         all_to_python(py, py.detach(|| self.0.submit(name, input).outcomes()))
     }
 
-    fn start(&self, py: Python<'_>, name: &str, input: Input, callback: Py<PyAny>) -> Task {
-        let (job, mut unfinished) = (py.detach(|| self.0.submit(name, input)), CancelOnDrop(Some(self.0.clone())));
-        let results = async move {
-            let results = job.await;
-            unfinished.disarm();
-            results
+    fn start(&self, py: Python<'_>, name: &str, input: Input, task: &Task) {
+        let (mut job, team) = (py.detach(|| self.0.submit(name, input)), self.0.clone());
+        let results = |stop: Stop| async move {
+            if let Some(results) = stop.or(&mut job).await {
+                return Some(results);
+            }
+            let was_broken = team.is_broken();
+            cancel_team(&team);
+            // Cancelling ends the workers, which a call reports as lost state.
+            let is_cancelled = |error: &JobError| matches!(error.status(), Status::StateLost | Status::Cancelled);
+            Some(job.await).filter(|results| was_broken || !results.as_ref().is_err_and(is_cancelled))
         };
-        Task::start(py, callback, results, results_to_python)
+        task.start_stoppable(py, results, |py, results| results_to_python(py, results.clone()));
     }
 
     fn keep(&self, py: Python<'_>, name: &str, input: Input) -> Kept {
@@ -75,35 +80,20 @@ impl Team {
     }
 
     fn fetch(&self, py: Python<'_>, kept: &Kept, worker_id: usize) -> PyResult<Py<PyAny>> {
-        outcome::to_python(py, bare(py.detach(|| self.0.fetch(&kept.0, worker_id))))
+        outcome::to_python(py, &bare(py.detach(|| self.0.fetch(&kept.0, worker_id))))
     }
 
     fn sync(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         value_or_outcome(py, py.detach(|| self.0.sync()).map(|()| true))
     }
 
-    fn start_sync(&self, py: Python<'_>, callback: Py<PyAny>) -> Task {
+    fn start_sync(&self, py: Python<'_>, task: &Task) {
         let team = self.0.clone();
         let synced = async move { team.sync_async().await };
-        Task::start(py, callback, synced, |py, synced| value_or_outcome(py, synced.map(|()| true)))
+        task.start(py, synced, |py, synced| value_or_outcome(py, synced.clone().map(|()| true)));
     }
 
     fn is_broken(&self) -> bool {
         self.0.is_broken()
-    }
-}
-
-/// Dropping a call of a team would let it run on.
-struct CancelOnDrop(Option<Arc<wexec_core::Team>>);
-
-impl CancelOnDrop {
-    fn disarm(&mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.as_deref().inspect(|team| cancel_team(team));
     }
 }

@@ -34,9 +34,9 @@ def is_alive(pid):
         return False
 
 
-def start_python(code, **environment):
-    """Starts another interpreter, in which `wexec` and this module are imported."""
-    prelude = f"import os, sys, threading, time, wexec; sys.path.append({str(Path(__file__).parent)!r})\n"
+def start_python(code, first="", **environment):
+    """Starts another interpreter, in which `wexec` and this module are imported after the line `first`."""
+    prelude = f"{first}\nimport os, sys, threading, time, wexec; sys.path.append({str(Path(__file__).parent)!r})\n"
     command = [sys.executable, "-B", "-W", "ignore", "-uc", f"{prelude}from support import *\n{textwrap.dedent(code)}"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(command, text=True, env={**os.environ, **environment}, **pipes)
@@ -48,5 +48,5 @@ def finish(process, code=0):
         stdout, stderr = process.communicate(timeout=PATIENCE)
     finally:
         process.kill()
-    assert (process.returncode, stderr) == (code, "")
+    assert (process.returncode, stderr) == (code, ""), stderr
     return stdout

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import gc
 import logging
+import sys
 import threading
 import weakref
 
@@ -35,6 +36,16 @@ def test_a_plugin_passes_values_and_bytes(pool):
     plugin = pool.load(guest("caller"), host_functions=functions)
     assert (plugin.call("ask", "tea"), plugin.call("measure", 5)) == ("TEA", 5)
     assert pool.load(guest("caller"), host_functions={**functions, "lookup": raw}).call("ask", "tea") == '"tea"'
+
+
+@pytest.mark.parametrize("returns", ["Missing", "sys.missing", "Missing[int] | None"])
+def test_an_annotation_need_not_evaluate(pool, returns):
+    # From 3.14, annotations are deferred without quotes.
+    annotation = returns if sys.version_info >= (3, 14) else repr(returns)
+    names = {"sys": sys}
+    exec(f"def raw(key: bytes) -> {annotation}: return key.decode()", names)
+    functions = {"lookup": names["raw"], "repeat": names["raw"]}
+    assert pool.load(guest("caller"), host_functions=functions).call("ask", "tea") == '"tea"'
 
 
 def raise_it(error):

@@ -1,10 +1,16 @@
 """Values, outcomes and errors."""
 
 import enum
+import json
 import os
 import pickle
+import random
 import re
 import signal
+import sys
+from collections import OrderedDict
+from decimal import Decimal
+from pathlib import Path
 
 import pytest
 import wexec
@@ -44,6 +50,12 @@ def deep():
         (lambda: {"data": b"x"}, "input['data'] is of type bytes"),
         (lambda: [{(1, 2): 3}], "input[0] has a key that is of type tuple"),
         (lambda: ["\ud800"], "input[0] is a string with half of a surrogate pair"),
+        (lambda: {1: 5, "1": 7}, "input has the keys 1 and '1', which are the same in JSON"),
+        (lambda: [{"a": ({"true": 0, True: 0},)}], "input[0]['a'][0] has the keys 'true' and True"),
+        (lambda: {1: OrderedDict([(None, 0), ("null", 0)])}, "input[1] has the keys None and 'null'"),
+        (lambda: {1.5: 0, "1.5": 0}, "input has the keys 1.5 and '1.5'"),
+        (lambda: {enum.IntEnum("Size", "SMALL").SMALL: 0, "1": 0}, "input has the keys <Size.SMALL: 1> and '1'"),
+        (lambda: [10**5000, {1}], "input[1] is of type set"),
         (cycle, "input[0]['again'] contains itself"),
         (deep, "input is nested too deeply"),
     ],
@@ -60,8 +72,65 @@ def test_the_inputs_of_a_snippet_are_named_too(python):
 
 
 def test_a_result_that_python_cannot_read_is_invalid_output(probe):
-    for text in (b"[" * 200_000 + b"]" * 200_000, b"9" * 1_000_000):
-        assert probe.run_function("verbatim", text).status == "invalid_output"
+    assert probe.run_function("verbatim", b"[" * 200_000 + b"]" * 200_000).status == "invalid_output"
+
+
+def test_keys_that_collide_are_refused_wherever_values_go_in(pool, probe):
+    clash = {1: 5, "1": 7}
+    python = pool.python(host_functions={"clash": lambda: clash})
+    for attempt in (
+        lambda: python.eval("x", {"x": clash}),
+        lambda: probe.submit("value", clash),
+        lambda: list(probe.map("value", [clash])),
+        lambda: probe.team(1).call("value", wexec.Each([clash])),
+    ):
+        with pytest.raises(TypeError, match="has the keys 1 and '1'"):
+            attempt()
+    with pytest.raises(TypeError, match="the same variable"):
+        python.eval("x", {"x": 1, Path("x"): 2})
+    assert "TypeError: clash(...) has the keys 1 and '1'" in python.run_code("clash()").error
+
+
+def test_keys_that_do_not_collide_become_strings_as_in_json(probe):
+    nested = []
+    for _ in range(110):
+        nested = [nested]
+    colour = enum.Enum("Colour", {"RED": "red"}, type=str).RED
+    mixed = {2: "é\n", "a": (1.5, -0.0, 1e300), None: None, False: True, 0.5: {}, colour: [colour, signal.SIGINT]}
+    for value in ({1: 2, -1: 3}, mixed, nested):
+        assert probe.call("verbatim", value) == json.loads(json.dumps(value))
+
+
+@pytest.fixture(params=[640, 4300, 0], ids="limit of {} digits".format)
+def digit_limit(request):
+    before = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(request.param)
+    yield
+    assert sys.get_int_max_str_digits() == request.param
+    sys.set_int_max_str_digits(before)
+
+
+def test_integers_of_any_length_keep_every_digit(probe, digit_limit):
+    numbers = [10**digits + step for digits in (308, 640, 4300, 20_000) for step in (-1, 0)]
+    numbers += [-random.getrandbits(bits) for bits in (1024, 2048, 2049, 50_000)]
+    for number in numbers:
+        digits = f"{Decimal(number):f}"
+        assert probe.call("verbatim", digits.encode()) == number
+        assert probe.call("verbatim", {number: [number, "0" * 700]}) == {digits: [number, "0" * 700]}
+    assert [outcome.output for outcome in probe.map("verbatim", numbers)] == numbers
+
+
+def test_an_integer_of_a_million_digits_goes_there_and_back(probe):
+    assert probe.call("verbatim", b"9" * 400_000) == 10**400_000 - 1
+    number = random.getrandbits(3_400_000)
+    assert probe.call("verbatim", number) == number
+
+
+def test_long_integers_pass_through_snippets_and_host_functions(pool, digit_limit):
+    python = pool.python(host_functions={"negate": lambda number: -number})
+    with python.instance() as repl:
+        repl.eval("import sys; sys.set_int_max_str_digits(0)")
+        assert repl.eval("negate(x * 7) + 1", {"x": 7**9000}) == 1 - 7**9001
 
 
 @pytest.mark.parametrize(

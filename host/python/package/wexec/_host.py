@@ -7,7 +7,7 @@ import concurrent.futures
 import contextvars
 import inspect
 import logging
-import threading
+import sys
 import traceback
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from . import _native, _threads, _values
-from ._future import SIGNAL_INTERVAL
+from . import _gevent, _native, _threads, _values
+from ._waiters import SIGNAL_INTERVAL
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ class Reentry:
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
-        self._lock = threading.Lock()
-        # The host functions that hold one of the pool's workers, and have asked for another.
-        self._askers: set[HostCall] = set()
+        # The host functions that hold one of the pool's workers and have asked for another, in the order of asking.
+        # It has no lock, since an `async` host function may run on the main thread.
+        self._askers: dict[HostCall, None] = {}
 
     def _callers(self, call: HostCall | None) -> list[HostCall]:
         """Those of this pool's host functions that wait for `call`, which is among them."""
@@ -95,14 +95,16 @@ class Reentry:
         callers = [caller for caller in self._callers(call) if caller._context.instance is instance]
         if callers and instance is not None:
             raise _native.PoolError("a host function cannot use the instance or team that is waiting for it")
-        with self._lock:
-            askers = {asker for asker in self._askers if not asker.is_cancelled}.union(callers)
-            if callers and len(askers) >= self._workers:
-                raise _native.PoolError(
-                    f"no worker is left for a job that a host function starts, since all {self._workers} would be "
-                    "waiting for one; give such jobs a pool of their own"
-                )
-            self._askers = askers
+        new = [caller for caller in callers if caller not in self._askers]
+        self._askers.update(dict.fromkeys(new))
+        askers = [asker for asker in self._askers.copy() if not asker.is_cancelled]
+        if any(caller in askers[self._workers - 1 :] for caller in new):
+            for caller in new:
+                self._askers.pop(caller, None)
+            raise _native.PoolError(
+                f"no worker is left for a job that a host function starts, since all {self._workers} would be "
+                "waiting for one; give such jobs a pool of their own"
+            )
 
     def check_close(self, call: HostCall | None) -> None:
         if self._callers(call):
@@ -110,8 +112,7 @@ class Reentry:
 
     def leave(self, call: HostCall) -> None:
         call._has_returned = True
-        with self._lock:
-            self._askers.discard(call)
+        self._askers.pop(call, None)
 
 
 class HostFunctions:
@@ -151,9 +152,10 @@ class HostFunctions:
             args, kwargs = self._decode(request, parameters)
             result = function(*args, **kwargs)
             if inspect.isawaitable(result):
-                result = _wait(result, call)
+                result = _gevent.blocking(contextvars.copy_context().run, _wait, result, call)
             request.reply(self._encode(result, f"{name}(...)"))
         except BaseException as error:
+            _gevent.pass_on(error)
             logging.getLogger("wexec").debug("the host function `%s` failed", name, exc_info=True)
             text = "".join(traceback.format_exception_only(error)).strip()
             request.fail(text.encode(errors="backslashreplace").decode())
@@ -168,9 +170,18 @@ def _handle(reference: weakref.ref[HostFunctions], name: str, request: _native.R
         call._context.variables.copy().run(functions.answer, name, request, call)
 
 
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # Annotations are evaluated here, and may name what only a type checker imports.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | None:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _signature(function).parameters.values()
     except ValueError:
         # Some built-in functions do not say.
         return None

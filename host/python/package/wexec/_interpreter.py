@@ -17,8 +17,16 @@ if TYPE_CHECKING:
 Inputs = Mapping[str, object] | None
 
 
+def _variables(inputs: Mapping[str, object]) -> dict[str, object]:
+    pairs = as_pairs("inputs", inputs, lambda _, it: it)
+    variables = dict(pairs)
+    if len(variables) < len(pairs):
+        raise TypeError("two keys of `inputs` name the same variable")
+    return variables
+
+
 def _snippet(code: str, inputs: Inputs) -> bytes:
-    variables = _values.encode_json(dict(as_pairs("inputs", inputs, lambda _, it: it)), "inputs") if inputs else b"{}"
+    variables = _values.encode_json(_variables(inputs), "inputs") if inputs else b"{}"
     return b'{"code":%b,"inputs":%b}' % (_values.encode_json(as_text("the code", code), "the code"), variables)
 
 

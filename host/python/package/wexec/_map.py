@@ -7,7 +7,8 @@ import time
 from collections.abc import AsyncGenerator, Generator, Iterable
 
 from . import _native, _values
-from ._future import wait_for
+from ._awaiting import wait_for
+from ._gevent import blocking
 from ._module import Module
 from ._outcome import Outcome
 
@@ -53,7 +54,7 @@ class Map:
                 if outcome := self._next_if_ready():
                     yield outcome
                 elif not self._feed.is_finished:
-                    self._feed.wait()
+                    blocking(self._feed.wait)
         finally:
             self._feed.cancel()
 

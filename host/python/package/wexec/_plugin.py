@@ -10,8 +10,10 @@ from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from . import _native, _values
+from ._awaiting import wait_for, wait_for_job
 from ._closing import Closable
-from ._future import Future, wait_for
+from ._future import Future
+from ._gevent import blocking
 from ._host import Context, current
 from ._info import ModuleInfo
 from ._map import Map
@@ -77,11 +79,11 @@ class Functions:
         return Future(self._module.unfinished, self, partial(self._enter().start, *job), convert)
 
     async def _await(self, job: Job) -> Outcome:
-        return Outcome(await self._module.unfinished.run(partial(self._enter().start, *job)))
+        return Outcome(await wait_for_job(self._module.unfinished, partial(self._enter().start, *job)))
 
     def call(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Any:
         """Calls a function, and returns its result or raises a `JobError`."""
-        return Outcome(self._enter().run(*self._job(name, input, options))).result()
+        return Outcome(blocking(self._enter().run, *self._job(name, input, options))).result()
 
     async def acall(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Any:
         """Like `call`, for `asyncio`. Cancelling the task cancels the job."""
@@ -89,7 +91,7 @@ class Functions:
 
     def run_function(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Outcome:
         """Calls a function, and returns its whole outcome, whatever that is."""
-        return Outcome(self._enter().run(*self._job(name, input, options)))
+        return Outcome(blocking(self._enter().run, *self._job(name, input, options)))
 
     async def arun_function(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Outcome:
         """Like `run_function`, for `asyncio`."""
@@ -105,7 +107,7 @@ class Functions:
 
     def try_submit(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Future[Any]:
         """Like `submit`, but raises `QueueFull` if `queue_capacity` jobs are waiting for a worker."""
-        start = partial(self._enter().try_start, name, *self._job(name, input, options)[1:])
+        start = partial(blocking, self._enter().try_start, name, *self._job(name, input, options)[1:])
         return Future(self._module.unfinished, self, start, result_of)
 
     def map(
@@ -129,7 +131,7 @@ class Functions:
                 yield outcome
 
     def _map(self, name: str, inputs: Iterable[object], ordered: bool, options: _native.Options | None) -> Map:
-        feed = unwrap(self._enter().feed(name, options, ordered))
+        feed = unwrap(blocking(self._enter().feed, name, options, ordered))
         return Map(self._module, feed, inputs, self._module.takes_bytes(name))
 
 
@@ -159,7 +161,7 @@ class Loaded(Functions):
         return {name: value / 1e9 if value and is_time else value for name, value, is_time in values}
 
     def _start_instance(self, rollback: bool) -> _native.Plugin:
-        return unwrap(self._enter_apart().instance(rollback))
+        return unwrap(blocking(self._enter_apart().instance, rollback))
 
     async def _await_instance(self, rollback: bool) -> _native.Plugin:
         started: _native.Plugin = unwrap(await wait_for(partial(self._enter_apart().start_instance, rollback)))
@@ -189,7 +191,7 @@ class Plugin(Loaded):
 
     def run(self, args: Sequence[StrPath] = (), stdin: Stdin = b"", **options: Unpack[CommandOptions]) -> Outcome:
         """Runs it as a whole program, which also takes the keyword `env`. A file as `stdin` is read on demand."""
-        return Outcome(self._enter().run(*self._command(args, stdin, options)))
+        return Outcome(blocking(self._enter().run, *self._command(args, stdin, options)))
 
     async def arun(
         self, args: Sequence[StrPath] = (), stdin: Stdin = b"", **options: Unpack[CommandOptions]
@@ -220,7 +222,7 @@ class Plugin(Loaded):
     def team(self, workers: int, *, groups: int = 1) -> Team:
         """Starts `workers` instances that can reach each other, split in order into `groups` of equal size."""
         sizes = require_count("workers", workers), require_count("groups", groups)
-        return Team(self._module, unwrap(self._enter_apart().team(*sizes)), workers)
+        return Team(self._module, unwrap(blocking(self._enter_apart().team, *sizes)), workers)
 
     async def ateam(self, workers: int, *, groups: int = 1) -> Team:
         """Like `team`, for `asyncio`."""

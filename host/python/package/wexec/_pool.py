@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from . import _logging, _native, _threads, _values
-from ._future import Unfinished, wait_for
+from ._awaiting import wait_for, wait_for_all
+from ._future import Unfinished
+from ._gevent import blocking
 from ._host import Reentry, current
 from ._info import Confinement, ModuleInfo, Stats, parse_module_info, parse_stats
 from ._interpreter import Interpreter
@@ -132,7 +134,7 @@ class Pool:
 
     def _load(self, builder: _native.Builder, given: PluginOptions) -> tuple[Module, _native.Plugin]:
         builder, settings = self._configure(builder, given)
-        plugin = unwrap(builder.load())
+        plugin = unwrap(blocking(builder.load))
         return Module(self._unfinished, plugin, settings.functions), plugin
 
     async def _aload(self, builder: _native.Builder, given: PluginOptions) -> tuple[Module, _native.Plugin]:
@@ -185,7 +187,7 @@ class Pool:
 
     def inspect(self, module: StrPath | bytes, /) -> ModuleInfo:
         """Describes a module without running any of it. Unlike `load`, it accepts unmet imports."""
-        return parse_module_info(unwrap(self._configure(self._source(module), {})[0].inspect()))
+        return parse_module_info(unwrap(blocking(self._configure(self._source(module), {})[0].inspect)))
 
     @property
     def workers(self) -> int:
@@ -203,7 +205,7 @@ class Pool:
 
     def confinement(self) -> Confinement:
         """Starts a process to see how it is confined on this machine."""
-        return Confinement(*self._native.confinement())
+        return Confinement(*blocking(self._native.confinement))
 
     def _begin_closing(self, cancel: bool) -> None:
         if cancel:
@@ -220,7 +222,7 @@ class Pool:
         self._begin_closing(cancel)
         try:
             self._unfinished.wait()
-            self._native.close()
+            blocking(self._native.close)
         finally:
             self._native.cancel_all()
 
@@ -228,7 +230,7 @@ class Pool:
         """Like `close`, for `asyncio`. Cancelling the task cancels the jobs."""
         self._begin_closing(cancel)
         try:
-            await self._unfinished.await_all()
+            await wait_for_all(self._unfinished)
             await wait_for(self._native.start_close)
         finally:
             self._native.cancel_all()

@@ -8,8 +8,10 @@ from functools import partial
 from typing import Any
 
 from . import _native, _values
+from ._awaiting import wait_for, wait_for_job
 from ._closing import Closable
-from ._future import Future, wait_for
+from ._future import Future
+from ._gevent import blocking
 from ._module import Module
 from ._options import require_count
 from ._outcome import Outcome, result_of, unwrap
@@ -62,15 +64,16 @@ class Team(Closable):
 
     def call(self, name: str, input: object = None, /) -> list[Any]:
         """Calls a function on every worker, and returns the results in worker order or raises the first failure."""
-        return _results(self._enter().call(name, self._input(name, input)))
+        return _results(blocking(self._enter().call, name, self._input(name, input)))
 
     async def acall(self, name: str, input: object = None, /) -> list[Any]:
         """Like `call`, for `asyncio`."""
-        return _results(await wait_for(partial(self._enter().start, name, self._input(name, input))))
+        start = partial(self._enter().start, name, self._input(name, input))
+        return _results(await wait_for_job(self._module.unfinished, start))
 
     def run_function(self, name: str, input: object = None, /) -> list[Outcome]:
         """Like `call`, but returns each worker's whole outcome."""
-        return [Outcome(raw) for raw in self._enter().outcomes(name, self._input(name, input))]
+        return [Outcome(raw) for raw in blocking(self._enter().outcomes, name, self._input(name, input))]
 
     def submit(self, name: str, input: object = None, /) -> Future[list[Any]]:
         """Like `call`, without waiting."""
@@ -84,11 +87,11 @@ class Team(Closable):
 
     def fetch(self, kept: Kept, worker_id: int) -> Any:
         """Waits for the result that one worker keeps."""
-        return result_of(self._enter().fetch(kept._native, require_count("worker_id", worker_id)))
+        return result_of(blocking(self._enter().fetch, kept._native, require_count("worker_id", worker_id)))
 
     def join(self) -> None:
         """Waits for all calls that are queued, and raises the first failure that nobody has been told of."""
-        unwrap(self._enter().sync())
+        unwrap(blocking(self._enter().sync))
 
     async def ajoin(self) -> None:
         """Like `join`, for `asyncio`."""

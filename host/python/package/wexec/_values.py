@@ -1,18 +1,34 @@
-"""How values cross between Python and a guest: `bytes` as they are, and all else as JSON."""
+"""How values cross between Python and a guest: `bytes` as they are, and all else as JSON.
+
+`json` does the common case. Slower code takes over for long integers, keys of mixed types and whatever is wrong.
+"""
 
 import json
 import math
+import sys
 from typing import Any, NoReturn
 
+from . import _integers
+from ._native import is_plain
+
 BYTES = (bytes, bytearray, memoryview)
+
+# Python's default limit. Up to here, the quadratic time of its own conversion does not matter.
+_QUICK_DIGITS = 4300
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * (_integers.ALWAYS_ALLOWED_DIGITS + 1)
 
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"`{name}` is not JSON")
 
 
-_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-_from_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
+# A plain value does not contain itself.
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode
+_from_json_with_long_integers = json.JSONDecoder(parse_constant=_refuse_constant, parse_int=_integers.parse).raw_decode
+# The first releases of 3.10 have no limit.
+_max_digits = getattr(sys, "get_int_max_str_digits", lambda: 0)
 
 
 def encode(value: object, name: str, takes_bytes: bool = False) -> bytes:
@@ -21,58 +37,110 @@ def encode(value: object, name: str, takes_bytes: bool = False) -> bytes:
         return bytes(value)
     if takes_bytes and value is None:
         return b""
-    return encode_json(value, name, as_text=takes_bytes)
+    return encode_json(value, name, takes_bytes)
 
 
 def encode_json(value: object, name: str, as_text: bool = False) -> bytes:
+    if not is_plain(value):
+        return _encode_slowly(value, name)
     try:
         return str.encode(value if as_text and isinstance(value, str) else _to_json(value))
-    except (TypeError, ValueError, RecursionError) as error:
-        try:
-            fault = _find_fault(value, [name], set()) or f"{name} is not JSON: {error}"
-        except RecursionError:
-            fault = f"{name} is nested too deeply for JSON"
-        raise TypeError(fault) from None
+    except (TypeError, ValueError, RecursionError):
+        # This raises an error that names the place. If it finds none, the exception was a signal handler's.
+        _encode_slowly(value, name)
+        raise
 
 
 def decode(data: bytes) -> Any:
-    """Raises `ValueError` if it is not JSON, or is more than Python reads."""
+    """Raises `ValueError` if it is not JSON, or is nested more deeply than Python reads."""
+    text = data.decode().strip(" \t\n\r")
     try:
-        return _from_json(data.decode())
+        if len(data) > _QUICK_DIGITS and not 0 < _max_digits() <= _QUICK_DIGITS and _has_long_number(data):
+            value, end = _from_json_with_long_integers(text)
+        else:
+            try:
+                value, end = _from_json(text)
+            except ValueError:
+                if not _has_long_number(data):
+                    raise
+                value, end = _from_json_with_long_integers(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    if end != len(text):
+        raise json.JSONDecodeError("Extra data", text, end)
+    return value
 
 
-def _find_fault(value: object, path: list[object], ancestors: set[int]) -> str | None:
-    """Says where the first thing is that JSON cannot hold. `path` is a name, and then keys."""
-
-    def fault(what: str) -> str:
-        return f"{path[0]}{''.join(f'[{key!r}]' for key in path[1:])} {what}, which JSON cannot hold"
-
-    if not isinstance(value, (dict, list, tuple)):
-        what = _describe_fault(value)
-        return what and fault(f"is {what}")
-    if id(value) in ancestors:
-        return fault("contains itself")
-    ancestors.add(id(value))
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if what := _describe_fault(key):
-            return fault(f"has a key that is {what}")
-        path.append(key)
-        if found := _find_fault(item, path, ancestors):
-            return found
-        path.pop()
-    ancestors.remove(id(value))
-    return None
+def _has_long_number(data: bytes) -> bool:
+    return _LONG_NUMBER in data.translate(_DIGITS_AS_ZEROS)
 
 
-def _describe_fault(value: object) -> str | None:
-    if isinstance(value, float):
-        return None if math.isfinite(value) else str(value)
-    if isinstance(value, str):
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            return "a string with half of a surrogate pair"
-        return None
-    return None if value is None or isinstance(value, int) else f"of type {type(value).__name__}"
+def _encode_slowly(value: object, name: str) -> bytes:
+    writer = _Writer(name)
+    try:
+        writer.write(value)
+    except RecursionError:
+        raise TypeError(f"{name} is nested too deeply for JSON") from None
+    return "".join(writer.parts).encode()
+
+
+class _Writer:
+    """Writes what `json` would, with integers of any length. Its `TypeError` says where JSON cannot hold a value."""
+
+    def __init__(self, name: str) -> None:
+        self.parts: list[str] = []
+        self._name = name
+        self._path: list[object] = []
+        self._ancestors: set[int] = set()
+
+    def write(self, value: object) -> None:
+        if not isinstance(value, (dict, list, tuple)):
+            self.parts.append(self._scalar(value, "is"))
+            return
+        if id(value) in self._ancestors:
+            self._refuse("contains itself")
+        self._ancestors.add(id(value))
+        is_object = isinstance(value, dict)
+        self.parts.append("{" if is_object else "[")
+        keys: dict[str, object] = {}
+        for index, (key, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
+            if index:
+                self.parts.append(",")
+            if is_object:
+                self._write_key(key, keys)
+            self._path.append(key)
+            self.write(item)
+            self._path.pop()
+        self.parts.append("}" if is_object else "]")
+        self._ancestors.remove(id(value))
+
+    def _write_key(self, key: object, earlier: dict[str, object]) -> None:
+        text = self._scalar(key, "has a key that is")
+        if not isinstance(key, str):
+            text = f'"{text}"'
+        if text in earlier:
+            self._refuse(f"has the keys {_show(earlier[text])} and {_show(key)}", "which are the same in JSON")
+        earlier[text] = key
+        self.parts.append(f"{text}:")
+
+    def _scalar(self, value: object, verb: str) -> str:
+        if isinstance(value, str):
+            try:
+                str.encode(value)
+            except UnicodeEncodeError:
+                self._refuse(f"{verb} a string with half of a surrogate pair")
+            return _to_json(value)
+        if value is None or isinstance(value, bool):
+            return "null" if value is None else "true" if value else "false"
+        if isinstance(value, int):
+            return _integers.spell(value)
+        if isinstance(value, float):
+            return float.__repr__(value) if math.isfinite(value) else self._refuse(f"{verb} {value}")
+        self._refuse(f"{verb} of type {type(value).__name__}")
+
+    def _refuse(self, what: str, why: str = "which JSON cannot hold") -> NoReturn:
+        raise TypeError(f"{self._name}{''.join(f'[{_show(key)}]' for key in self._path)} {what}, {why}") from None
+
+
+def _show(key: object) -> str:
+    return _integers.spell(key) if type(key) is int else repr(key)
