@@ -228,3 +228,23 @@ fn a_component_of_jco_runs_until_it_makes_a_request() {
     let plugin = check_shop(&built_with(&tools, &["shop.wit", "shop.js"], script));
     assert_mentions(call(&plugin, "download", json!(null)).unwrap_err(), &["`wasi:http`", "no network"]);
 }
+
+#[test]
+fn a_field_is_matched_exactly_before_it_is_matched_loosely() {
+    let component = r#"(component
+      (core module $m (func (export "f") (param i32 i32) (result i32) (i32.sub (local.get 0) (local.get 1))))
+      (core instance $i (instantiate $m))
+      (type $plain (record (field "id" u32) (field "user-id" u32))) (export $r "r" (type $plain))
+      (func (export "f") (param "x" $r) (result u32) (canon lift (core func $i "f"))))"#;
+    let plugin = pool(1).plugin_bytes(component).load().unwrap();
+    let call = |json: &str| plugin.call::<_, u32>("f", &wexec::RawJson::new(json).unwrap());
+    for json in [
+        r#"{"_id": "64b7", "id": 7, "userId": 2}"#,
+        r#"{"id": 7, "_id": 9, "user_id": 2}"#,
+        r#"{"user_id": [], "ID": 7, "user-id": 2}"#,
+    ] {
+        assert_eq!(call(json).unwrap(), 5, "{json}");
+    }
+    assert_mentions(call(r#"{"id": 7, "userId": 1, "user_id": 2}"#).unwrap_err(), &["duplicate field `user_id`"]);
+    assert_mentions(call(r#"{"_id": "64b7", "id": 7}"#).unwrap_err(), &["missing field `user-id`"]);
+}

@@ -42,6 +42,53 @@ fn written(functions: &str) -> String {
     )
 }
 
+/// What Extism itself gives for these batch lines.
+fn under_extism(extism: &std::path::Path, lines: &str) -> Vec<Value> {
+    let mut python = Command::new("python3");
+    python.arg(root().join("tests/data/under_extism.py")).env("PYTHONPATH", extism).feed(lines).exits(0).lines()
+}
+
+#[test]
+fn the_allocator_gives_the_handles_that_extisms_gives() {
+    let Some(extism) = from_pip(&["extism-sys==1.41.0"]) else { return };
+    // Each function allocates and frees at random, and answers with a hash of every handle and length that it has seen.
+    let mut random = Random(23);
+    let mut function = |(index, most): (usize, u64)| {
+        let mut step = |_| match (random.below(16), random.below(3)) {
+            (slot, 0) => format!("(call $free (local.get {slot})) (call $note (call $length (local.get {slot})))"),
+            (slot, _) => format!("(call $note (local.tee {slot} (call $alloc (i64.const {}))))", random.below(most)),
+        };
+        let steps: String = (0..100).map(&mut step).collect();
+        format!(
+            r#"(func (export "{index}") (local {}) (loop {steps} (br_if 0 (call $again))) (call $answer_hash))"#,
+            "i64 ".repeat(16)
+        )
+    };
+    let sizes = [8, 200, 200, 3000, 3000, 70_000];
+    let functions: String = sizes.into_iter().enumerate().map(&mut function).collect();
+    let rest = r#"(global $hash (mut i64) (i64.const 0)) (global $turns (mut i32) (i32.const 100))
+        (func $note (param i64) (global.set $hash (i64.add (i64.mul (global.get $hash) (i64.const 31)) (local.get 0))))
+        (func $again (result i32) (global.set $turns (i32.sub (global.get $turns) (i32.const 1))) (global.get $turns))
+        (func $answer_hash (local i64)
+          (call $store_u64 (local.tee 0 (call $alloc (i64.const 8))) (i64.and (global.get $hash) (i64.const 0x7f7f7f7f7f7f7f7f)))
+          (call $output_set (local.get 0) (i64.const 8)))
+        (func (export "6") (local i64)
+          (call $var_set (call $letter (i32.const 107)) (call $letter (i32.const 55)))
+          (call $output_set (call $var_get (local.tee 0 (call $letter (i32.const 107)))) (i64.const 1))
+          (call $free (local.get 0)) (drop (call $letter (i32.const 76))))
+        (func (export "7") (local i64)
+          (call $error_set (local.tee 0 (call $letter (i32.const 69)))) (call $free (local.get 0)) (call $answer (i32.const 65)))"#;
+    let folder = folder();
+    let module = write(&folder, "churn.wat", written(&(functions + rest)));
+    let line = |index: usize| json!({"module": module, "function": index.to_string(), "input": "in", "config": {}});
+    let lines: String = (0..8).map(|index| format!("{}\n", line(index))).collect();
+    let outputs =
+        |lines: Vec<Value>| lines.iter().map(|line| line["output"].as_str().unwrap().to_owned()).collect::<Vec<_>>();
+    let ours = outputs(wexec(&["batch"]).feed(&lines).exits(0).lines());
+    assert_eq!(ours, outputs(under_extism(&extism, &lines)));
+    assert_eq!(ours[6..], ["7", "A"]);
+}
+
 #[test]
 fn plugins_from_three_kits_give_what_they_give_under_extism() {
     let (Some(extism), Some(kit)) =
@@ -69,13 +116,7 @@ fn plugins_from_three_kits_give_what_they_give_under_extism() {
     let lines = calls.map(|(module, function, input)| {
         format!("{}\n", json!({"module": module, "function": function, "input": input, "config": config}))
     });
-    let mut python = Command::new("python3");
-    let theirs = python
-        .arg(root().join("tests/data/under_extism.py"))
-        .env("PYTHONPATH", extism)
-        .feed(lines.concat())
-        .exits(0)
-        .lines();
+    let theirs = under_extism(&extism, &lines.concat());
     let ours = wexec(&["batch"]).feed(lines.concat()).exits(1).lines();
     assert_eq!(
         (ours.len(), theirs.len(), &ours[2]["output"], &ours[9]["status"]),

@@ -133,3 +133,19 @@ fn guest_logs_and_pool_events_reach_tracing() {
         );
     });
 }
+
+#[test]
+fn a_module_reaches_only_the_host_functions_that_inspect_lists() {
+    let pool = pool(1);
+    let load = |module: String| pool.plugin_bytes(module).host_fn("note", |_, (): ()| Ok(())).load();
+    let import = r#"(import "wexec_engine" "call_host" (func (param i32 i32 i32 i32 i32) (result i64)))"#;
+    let refused = load(format!(r#"(module {import} (func (export "_start")))"#)).unwrap_err();
+    assert_mentions(refused, &["`wexec_engine::call_host`, which wexec does not provide"]);
+    let disguised = load(format!(r#"(module {import} (func (export "wexec_engine_start")))"#)).unwrap_err();
+    assert_mentions(disguised, &["it is an engine"]);
+
+    let both = r#"(module (import "extism:host/user" "a" (func)) (import "wexec_host" "b" (func (param i32 i32) (result i64)))"#;
+    for exports in ["", r#"(func (export "wexec_abi_1"))"#] {
+        assert_eq!(pool.plugin_bytes(format!("{both} {exports})")).inspect().unwrap().host_functions, ["a", "b"]);
+    }
+}

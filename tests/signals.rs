@@ -2,6 +2,7 @@
 
 use crate::fixture::*;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
+use std::os::unix::process::CommandExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use wexec::{JobError, LoadError};
@@ -77,6 +78,30 @@ fn a_storm_of_harmless_signals_fails_no_job() {
         });
         assert_eq!((results.unwrap(), pool.stats().restarts), (2000, 0));
     });
+}
+
+#[test]
+fn ctrl_z_stops_the_workers_too_and_that_time_counts_against_no_job() {
+    let stage = Stage::new();
+    let steps = json!([{"touch": "/up"}, {"await": "/go"}, {"print": "late"}, {"return": "in time"}]).to_string();
+    let mut command = wexec(&["run", &guest("probe"), "-f", "act", "-i", &steps, "--timeout", "3s"]);
+    // The kernel ignores Ctrl-Z in a group that has no parent in another, as the test's own may not.
+    let host = command.args(["--dir-rw", &within(&stage.0, "::/")]).process_group(0).start();
+    stage.await_file("up");
+    let family = [children(host.pid()), vec![host.pid()]].concat();
+    let count_stopped =
+        || family.iter().filter(|&&pid| status_field(pid, "State").is_some_and(|it| it.starts_with('T'))).count();
+    for pause in [ms(1), ms(3200)] {
+        signal(host.pid(), Signal::SIGTSTP);
+        eventually("all to stop", || count_stopped() == 2);
+        // The passing of the deadline is the event.
+        std::thread::sleep(pause);
+        signal(host.pid(), Signal::SIGCONT);
+        eventually("all to go on", || count_stopped() == 0);
+    }
+    stage.touch("go");
+    let finished = host.finish().exits(0);
+    assert_eq!((finished.line(), &*finished.stderr), (json!("in time"), "late\n"));
 }
 
 #[test]

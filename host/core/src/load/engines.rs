@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// Raise it whenever an engine that was built before would not run.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 1;
 const PARTS: [&str; 2] = ["code.wasm", "image"];
 /// The hash of each part on a line, so that the compile cache can be searched without reading them.
 const DIGESTS: &str = "digests";

@@ -119,7 +119,11 @@ impl Linker<'_> {
             let export = module.exports.get(name).filter(|export| export.kind == ExternalKind::Func)?;
             Some(first + export.index.checked_sub(module.function_imports.len() as u32)?)
         };
-        let found = find(self.library, in_library).or_else(|| find(self.driver, in_driver));
+        let unexported = || {
+            let index = self.library.function_named(name).ok()?;
+            Some(in_library + index.checked_sub(self.library.function_imports.len() as u32)?)
+        };
+        let found = find(self.library, in_library).or_else(|| find(self.driver, in_driver)).or_else(unexported);
         found.with_context(|| format!("the function `{name}` is not defined"))
     }
 

@@ -61,28 +61,29 @@ def prepare() -> None:
 def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
     """For `BEGIN_PROGRAM` it returns the program, which the driver calls. `END_PROGRAM` gets what that has raised."""
     if task == END_PROGRAM:
-        return end_program(argument)
+        end_program(argument)
+        return None
     try:
         if task >= 0:
-            return perform(call, task, argument)
-        if task == BEGIN_PROGRAM:
+            try:
+                call(task, argument)
+            finally:
+                _wexec_files.after_call()
+        elif task == BEGIN_PROGRAM:
             _wexec_files.open_stdin()
             return load("__main__")[0]
-        return describe() if task == DESCRIBE else run_top_level()
+        elif task == DESCRIBE:
+            describe()
+        else:
+            run_top_level()
     except SystemExit as stop:
-        code = exit_code(stop)
+        if (code := exit_code(stop)) != 0 or task < 0:
+            _exit(code)
         # A function that exits with 0 has returned nothing, and its instance lives on.
-        return finish(VALUE, b"null", b"") if code == 0 and task >= 0 else _exit(code)
+        finish(VALUE, b"null", b"")
     except BaseException as error:
-        return report(error)
-
-
-def perform(function: Callable[..., None], *arguments: Any) -> None:
-    """Runs code of the script's, and sees to it that what that has written is not lost."""
-    try:
-        function(*arguments)
-    finally:
-        _wexec_files.after_call()
+        report(error)
+    return None
 
 
 def call(index: int, data: bytes) -> None:
@@ -169,7 +170,10 @@ def run_top_level() -> None:
         stem = os.path.basename(script_path()).partition(".")[0]
         # Not `__main__`, so that the part which makes it a program stays out.
         run, scope = load("__script__" if stem in sys.stdlib_module_names or stem in sys.modules else stem)
-        perform(run)
+        try:
+            run()
+        finally:
+            _wexec_files.flush_all()
         declared = decode(fact(FUNCTIONS) or b"[]")
         functions.extend((scope.get(it["name"]) or undefined(it["name"]), it["input"] != "none") for it in declared)
         has_coroutines = any(it["signature"].startswith("async") for it in declared)

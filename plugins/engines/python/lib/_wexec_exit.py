@@ -1,4 +1,4 @@
-"""Ends a program in CPython's order. CPython's own ending visits every object, which takes longer than most programs."""
+"""Ends a program in CPython's order. CPython's own ending visits every object, and outlasts most programs."""
 
 import _wexec_files
 import sys

@@ -8,6 +8,7 @@ from _wexec_objects import with_finalizers
 from typing import Any
 from weakref import ref
 
+originals: tuple[Any, Any] = (sys.stdout, sys.stderr)
 # The engine's own streams, with all their layers. They stay open.
 standard: list[Any] = []
 # The files that have outlived a job, outermost first.
@@ -15,7 +16,7 @@ left_open: list[ref[Any]] = []
 
 
 def prepare() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in originals:
         write_through(stream)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         keep_open(stream)
@@ -71,7 +72,9 @@ def is_file(candidate: object) -> bool:
 def files_among(objects: list[Any]) -> list[Any]:
     """Returns those that are open, with each before the ones that it may write to."""
     own = {id(stream) for stream in standard}
-    files = [it for it in reversed(objects) if is_file(it) and type(it) not in (StringIO, BytesIO) and id(it) not in own]
+    files = [
+        it for it in reversed(objects) if is_file(it) and type(it) not in (StringIO, BytesIO) and id(it) not in own
+    ]
     return sorted((file for file in files if not is_closed(file)), key=lambda file: LAYERS.get(type(file), 0))
 
 
@@ -95,18 +98,26 @@ def finalize_all() -> None:
 
 
 def after_call() -> None:
-    """Writes what the streams and files still hold. If the instance ends here, its files are closed."""
-    for name in ("stdout", "stderr", "__stdout__", "__stderr__"):
-        if hasattr(getattr(sys, name, None), "flush"):
-            flush_stream(name)
-    has_new = may_have_new_file()
+    """If the instance ends here, the files that the call has opened are closed too."""
+    if flush_all() and left_open and fact(IS_LASTING) is None:
+        finalize_all()
+
+
+def flush_all() -> bool:
+    """Writes what the streams and files still hold. Returns whether it had to look for new ones."""
+    for stream in (getattr(sys, "stdout", None), getattr(sys, "stderr", None)):
+        if stream not in originals and hasattr(stream, "flush") and not is_closed(stream):
+            stream.flush()  # type: ignore[union-attr]
+    for stream in originals:
+        if not stream.write_through and not is_closed(stream):
+            stream.flush()
+    has_new = bool(may_have_new_file())
     if has_new:
         known = {id(weak()) for weak in left_open}
         left_open[:0] = [ref(file) for file in files_among(with_finalizers()) if id(file) not in known]
     if left_open:
         flush_left_open()
-    if has_new and left_open and fact(IS_LASTING) is None:
-        finalize_all()
+    return has_new
 
 
 def flush_left_open() -> None:
@@ -125,7 +136,7 @@ def flush_left_open() -> None:
 
 
 def before_snapshot() -> None:
-    """A job cannot write to a file of the top level's unless that appends. It must fail at the write, not at a flush."""
+    """A job can only append to a file of the top level's. Any other write must fail at once, and not at a flush."""
     for weak in left_open:
         file = weak()
         if "a" not in str(getattr(file, "mode", "a")):

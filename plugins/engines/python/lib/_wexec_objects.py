@@ -1,4 +1,4 @@
-"""Finds the objects of a job that have finalizers, without touching those of its snapshot, which would cost far more."""
+"""Finds the objects of a job that have finalizers, without the cost of touching those of its snapshot."""
 
 import functools
 import gc
@@ -6,7 +6,7 @@ from _wexec import having_finalizers
 from collections.abc import Callable
 from gc import collect, freeze, get_objects
 
-# The collector lists frozen objects last, from this one on. It is `None` once the script has frozen or thawed any itself.
+# The collector lists frozen objects last, from this one on. It is `None` once the script has frozen or thawed any.
 first_frozen: object = None
 
 

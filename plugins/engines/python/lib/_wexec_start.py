@@ -15,7 +15,7 @@ from typing import Any
 from zlib import decompress
 
 # The engine's own modules get this copy, since a script may replace anything in `builtins`.
-__builtins__ = OWN_BUILTINS = dict(vars(builtins))
+OWN_BUILTINS = globals()["__builtins__"] = dict(vars(builtins))
 
 ROOT = os.path.dirname(__file__)
 # These need a screen, or a part of CPython that is not built for WASI.
@@ -49,7 +49,7 @@ def pack(destination: str) -> None:
 
 
 class StandardLibrary:
-    """Imports modules from the bytecode inside the engine. It needs nothing of `sys.modules`, which a script may change."""
+    """Imports modules from the bytecode inside the engine. It does not rely on `sys.modules`."""
 
     def __init__(self) -> None:
         length = int.from_bytes(_wexec.bytecode(0, 4))

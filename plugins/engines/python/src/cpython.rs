@@ -15,6 +15,8 @@ pub struct Method {
 }
 
 pub const METH_VARARGS: c_int = 1;
+/// Has `PyFile_WriteObject` write `str`, and not `repr`.
+pub const PRINT_RAW: c_int = 1;
 /// `Py_tp_finalize`.
 pub const FINALIZER_SLOT: c_int = 80;
 
@@ -74,6 +76,24 @@ unsafe extern "C" {
         visit: unsafe extern "C" fn(*mut Object, *mut c_void) -> c_int,
         with: *mut c_void,
     );
+    pub fn PySys_GetObject(name: *const c_char) -> *mut Object;
+    pub fn PyFile_WriteObject(value: *mut Object, file: *mut Object, flags: c_int) -> c_int;
+    pub fn PyTuple_Size(tuple: *mut Object) -> isize;
+    pub fn PyTuple_GetItem(tuple: *mut Object, index: isize) -> *mut Object;
+    pub fn PyUnicode_GetLength(text: *mut Object) -> isize;
+    pub fn PyUnicode_EqualToUTF8(text: *mut Object, other: *const c_char) -> c_int;
+    pub fn PyUnicodeWriter_Create(len: isize) -> *mut c_void;
+    pub fn PyUnicodeWriter_WriteChar(writer: *mut c_void, character: u32) -> c_int;
+    pub fn PyUnicodeWriter_WriteStr(writer: *mut c_void, value: *mut Object) -> c_int;
+    pub fn PyUnicodeWriter_Finish(writer: *mut c_void) -> *mut Object;
+    pub fn PyUnicodeWriter_Discard(writer: *mut c_void);
+    /// The linker finds this one by its name, since it is not exported.
+    pub fn builtin_print(
+        module: *mut Object,
+        values: *const *mut Object,
+        count: usize,
+        keywords: *mut Object,
+    ) -> *mut Object;
     pub fn PyThreadState_Get() -> *mut c_void;
     pub fn _Py_InitializeRecursionLimits(thread: *mut c_void);
 }

@@ -7,6 +7,7 @@ mod keys;
 mod libc;
 mod native;
 mod overrides;
+mod print;
 
 use cpython::*;
 use engine_abi::{Ending, Fact, stack};
@@ -48,6 +49,7 @@ extern "C" fn wexec_engine_start() {
 
         let module = checked(PyImport_ImportModule(c"_wexec_start".as_ptr()));
         DISPATCH.set(checked(PyObject_CallMethod(module, c"start".as_ptr(), c"".as_ptr())));
+        print::prepare();
     }
     engine_abi::forget_grants();
 }

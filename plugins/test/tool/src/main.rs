@@ -4,6 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, Write};
 use std::time::Duration;
 
+unsafe extern "C" {
+    fn read(fd: i32, into: *mut u8, len: usize) -> isize;
+}
+
 fn step(name: &str, mut argument: impl FnMut() -> String) -> io::Result<String> {
     let done = |()| "done".to_owned();
     let number = |text: String| text.parse::<u64>().map_err(io::Error::other);
@@ -12,6 +16,10 @@ fn step(name: &str, mut argument: impl FnMut() -> String) -> io::Result<String> 
         "warn" => writeln!(io::stderr(), "{}", argument()).map(done),
         "cat" => io::copy(&mut io::stdin(), &mut io::stdout()).map(|count| format!("[{count}]")),
         "line" => io::stdin().lock().lines().next().unwrap_or(Ok("no line".to_owned())),
+        "read-nothing" => {
+            // SAFETY: no byte is written.
+            Ok(unsafe { read(0, [].as_mut_ptr(), 0) }.to_string())
+        }
         "env" => Ok(format!("{:?}", std::env::vars().collect::<Vec<_>>())),
         "read" => fs::read_to_string(argument()),
         "write" => fs::write(argument(), argument()).map(done),
