@@ -7,11 +7,12 @@ pub use wexec_wire::message::ArgumentShape;
 pub use wexec_wire::sys::memory::{futex_wait, futex_wake};
 pub use wexec_wire::sys::process::{Origin, is_main_thread};
 
-use crate::api::{Instance, JobBuilder, Outcomes, Plugin, Pool, Team};
+use crate::api::{Command, Instance, JobBuilder, Outcomes, Plugin, Pool, Team};
 use crate::load::Owner;
-use crate::services::HostCall;
+use crate::services::{HostCall, Stdin};
 use crate::spec::{LoadError, Outcome, Payload};
 use crate::supervisor::Stage;
+use std::io::{Read, Seek};
 use std::sync::{Arc, Weak};
 
 impl Feed {
@@ -24,6 +25,12 @@ impl Feed {
     pub fn add(&mut self, job: JobBuilder<Payload>) -> bool {
         self.push(job.draft)
     }
+}
+
+/// As [`Command::stdin_file`], for a file of `len` bytes that is at `position`.
+pub fn stdin_file(mut command: Command, file: impl Read + Seek + Send + 'static, position: u64, len: u64) -> Command {
+    command.draft.custom().services.stdin = Some(Arc::new(Stdin::seekable(file, position, len)));
+    command
 }
 
 /// How a guest passed the arguments of `call`.

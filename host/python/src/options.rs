@@ -5,9 +5,9 @@ use crate::events::ask;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use wexec_core::spec::limit_table::{self, LIMITS, Unit};
-use wexec_core::{Bytes, Command, JobBuilder, Payload};
+use wexec_core::{Bytes, Command, JobBuilder, Payload, bindings};
 
 #[pyclass(frozen, module = "wexec._native")]
 pub(crate) struct Limits(pub(crate) wexec_core::Limits);
@@ -46,6 +46,8 @@ pub(crate) struct Options {
     stdin: Option<Callback>,
     stdout: Option<Callback>,
     stderr: Option<Callback>,
+    /// The position and the length of stdin, if that is a regular file.
+    stdin_extent: Option<(u64, u64)>,
     /// What the job's host functions know of its caller.
     context: Option<Callback>,
 }
@@ -53,7 +55,7 @@ pub(crate) struct Options {
 #[pymethods]
 impl Options {
     #[new]
-    #[pyo3(signature = (*, limits, retries, files, collect, profile, args, env, streams, context))]
+    #[pyo3(signature = (*, limits, retries, files, collect, profile, args, env, streams, stdin_extent, context))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         limits: &Limits,
@@ -64,21 +66,39 @@ impl Options {
         args: Vec<String>,
         env: Vec<(String, String)>,
         streams: [Option<Py<PyAny>>; 3],
+        stdin_extent: Option<(u64, u64)>,
         context: Option<Py<PyAny>>,
     ) -> Self {
         let files = files.into_iter().map(|(path, contents)| (path, contents[..].into())).collect();
         let [stdin, stdout, stderr] = streams.map(|stream| stream.map(Callback::new));
         let context = context.map(Callback::new);
-        Self { limits: limits.0, retries, files, collect, profile, args, env, stdin, stdout, stderr, context }
+        Self {
+            limits: limits.0,
+            retries,
+            files,
+            collect,
+            profile,
+            args,
+            env,
+            stdin,
+            stdout,
+            stderr,
+            stdin_extent,
+            context,
+        }
     }
 }
 
 impl Options {
     pub(crate) fn apply_to_command(&self, command: Command) -> JobBuilder<Payload> {
         let mut command = self.env.iter().fold(command.args(&self.args), |command, (key, it)| command.env(key, it));
-        if let Some(stdin) = &self.stdin {
-            command = command.stream_stdin(Stream { callback: stdin.clone(), unread: io::Cursor::default() });
-        }
+        command = match (self.stdin.clone(), self.stdin_extent) {
+            (None, _) => command,
+            (Some(callback), None) => command.stream_stdin(Stream { callback, unread: io::Cursor::default() }),
+            (Some(callback), Some((position, len))) => {
+                bindings::stdin_file(command, RegularFile { callback, position }, position, len)
+            }
+        };
         self.apply(command.untyped())
     }
 
@@ -108,6 +128,31 @@ impl Read for Stream {
             self.unread = io::Cursor::new(ask(&self.callback, Vec::new(), None).map_err(io::Error::other)?);
         }
         self.unread.read(buffer)
+    }
+}
+
+/// A Python file that can seek. Each request names a position and a length.
+struct RegularFile {
+    callback: Callback,
+    position: u64,
+}
+
+impl Read for RegularFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let request = format!("{} {}", self.position, buffer.len());
+        let bytes = ask(&self.callback, request.into(), None).map_err(io::Error::other)?;
+        (&bytes[..]).read(buffer).inspect(|&count| self.position += count as u64)
+    }
+}
+
+impl Seek for RegularFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match to {
+            SeekFrom::Start(position) => self.position = position,
+            SeekFrom::Current(0) => {}
+            _ => return Err(io::ErrorKind::Unsupported.into()),
+        }
+        Ok(self.position)
     }
 }
 

@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 from support import guest
@@ -34,3 +35,18 @@ def test_an_outcome_has_frames_a_profile_and_what_was_collected(pool, tmp_path):
     assert (outcome.status, outcome.backtrace) == ("cpu_limit", "  0: slow")
     assert (outcome.files, outcome.unmatched) == ({"d/a": b"1"}, ["*.txt"])
     assert b'"slow"' in outcome.profile
+
+
+def test_a_binary_file_as_stdin_has_its_size_and_can_seek(pool, tmp_path):
+    (tmp_path / "in").write_bytes(b"title\n" + b"x" * 200_000)
+    source = "import os\nprint(len(os.read(0, os.fstat(0).st_size)), os.pread(0, 5, 0))"
+    with open(tmp_path / "in", "rb") as file:
+        file.readline()
+        assert pool.script("python", source).run(stdin=file).stdout == b"200000 b'title'\n"
+
+
+def test_a_job_that_has_read_a_stream_is_not_retried(pool):
+    script = pool.script("python", "import time\ninput()\ntime.sleep(600)", timeout=1)
+    outcome = script.run(stdin=io.BytesIO(b"line\n"), retries=1)
+    assert (outcome.status, outcome.attempts) == ("timeout", 1)
+    assert "not retried" in outcome.error

@@ -8,10 +8,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Mutex;
 use wexec_wire::message::{Call, MAX_STDIN_READ, StdinKind};
 
+pub(crate) trait Seekable: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Seekable for T {}
+
 pub(crate) enum Stdin {
     Stream(Mutex<Box<dyn Read + Send>>),
     /// With its position and length when the job was described.
-    File(Mutex<File>, StdinKind),
+    File(Mutex<Box<dyn Seekable>>, StdinKind),
 }
 
 impl Stdin {
@@ -19,11 +23,15 @@ impl Stdin {
         Self::Stream(Mutex::new(Box::new(reader)))
     }
 
+    pub(crate) fn seekable(reader: impl Seekable + 'static, position: u64, len: u64) -> Self {
+        Self::File(Mutex::new(Box::new(reader)), StdinKind::File { position, len })
+    }
+
     /// Anything but a regular file is a stream.
     pub(crate) fn file(mut file: File) -> Self {
         let len = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
         match len.zip(file.stream_position().ok()) {
-            Some((len, position)) => Self::File(Mutex::new(file), StdinKind::File { position, len }),
+            Some((len, position)) => Self::seekable(file, position, len),
             None => Self::stream(file),
         }
     }
@@ -44,13 +52,13 @@ impl Stdin {
                 let count = retry_while(|| !caller.has_ended(), || lock(reader).read(&mut buffer))?;
                 buffer.truncate(count);
             }
-            (Self::File(file, _), &Call::ReadStdinAt { position, len }) => {
+            (Self::File(file, StdinKind::File { len: end, .. }), &Call::ReadStdinAt { position, len }) => {
                 let (mut file, len) = (lock(file), len.min(MAX_STDIN_READ));
-                // The system refuses a position that no file can reach.
-                if position <= file.metadata()?.len() || position == file.stream_position()? {
+                // The system refuses a position that no file can reach. One may have grown, or not know its length.
+                if position <= *end || position == file.stream_position()? {
                     file.seek(SeekFrom::Start(position))?;
                     buffer.reserve(len as usize);
-                    (&*file).take(len.into()).read_to_end(&mut buffer)?;
+                    file.by_ref().take(len.into()).read_to_end(&mut buffer)?;
                 }
             }
             _ => return Err(io::Error::other("it is of another kind")),

@@ -103,6 +103,7 @@ class Options:
         args: Sequence[str],
         env: Sequence[tuple[str, str]],
         streams: Sequence[_Handler | None],
+        stdin_extent: tuple[int, int] | None,
         context: object,
     ) -> Self: ...
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
@@ -120,6 +121,7 @@ def as_pairs(name: str, mapping: object, convert: Callable[[str, object], Any] =
 def parse_job(given: Mapping[str, Any], context: object, args: Iterable[object], stdin: Any) -> _native.Options:
     """`stdin` is a file to stream, or `None`."""
     writers = [_writer(name, given[name]) if given.get(name) is not None else None for name in ("stdout", "stderr")]
+    extent = _extent(stdin)
     return _native.Options(
         limits=parse_limits(given),
         retries=require_count("retries", given.get("retries", 0)),
@@ -128,7 +130,8 @@ def parse_job(given: Mapping[str, Any], context: object, args: Iterable[object],
         profile=bool(given.get("profile")),
         args=as_texts("args", args),
         env=as_pairs("env", given.get("env", {})),
-        streams=[None if stdin is None else _reader(stdin), *writers],
+        streams=[None if stdin is None else _file_reader(stdin) if extent else _reader(stdin), *writers],
+        stdin_extent=extent,
         context=context,
     )
 
@@ -143,6 +146,24 @@ def _answer(work: Callable[[bytes], bytes], request: _native.Request) -> None:
 def _is_text(file: object) -> bool:
     # The wrappers of `tempfile` are no `TextIOBase`.
     return isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
+
+
+def _extent(file: Any) -> tuple[int, int] | None:
+    """The position and the length of a regular file that is open in binary mode."""
+    raw = file.raw if type(file) in (io.BufferedReader, io.BufferedRandom) else file
+    if type(raw) is not io.FileIO or raw.closed or not stat.S_ISREG(os.fstat(raw.fileno()).st_mode):
+        return None
+    file.flush()
+    return file.tell(), os.fstat(raw.fileno()).st_size
+
+
+def _file_reader(file: Any) -> Handler:
+    def read(request: bytes) -> bytes:
+        position, length = map(int, request.split())
+        file.seek(position)
+        return bytes(file.read(length))
+
+    return partial(_answer, read)
 
 
 def _reader(file: Any) -> Handler:
