@@ -187,8 +187,10 @@ fn a_timer_that_is_dropped_gets_a_notice() {
     let source = "setInterval(() => {}, 1e6)
 export function f(count) { for (let n = 0; n < 2; n++) { const id = setTimeout(() => {}); if (n >= count) clearTimeout(id) } }";
     let folder = folder();
-    let run = wexec(&["map", &write(&folder, "s.js", source), "-f", "f"]).feed("0\n2\n").exits(0);
+    let script = write(&folder, "s.js", source);
+    let run = wexec(&["run", &script, "-f", "f", "--input", "0"]).finish().exits(0);
     assert_mentions(&run.stderr, &["dropped a timer that was still set when the top level ended"]);
+    let run = wexec(&["map", &script, "-f", "f"]).feed("0\n2\n").exits(0);
     let notice = "wexec: dropped 2 timers that were still set when the call ended\n";
     assert_eq!(run.lines().iter().map(|line| line["stderr"].as_str()).collect::<Vec<_>>(), [None, Some(notice)]);
 }

@@ -72,8 +72,6 @@ pub struct Control {
     pub sent_to_worker: Counter,
     pub sent_to_host: Counter,
     pub progress: Progress,
-    /// For how many nanoseconds the host has had its children stopped.
-    suspended: AtomicU64,
     /// A job's [`Seq`] and [`Claim`], at its `Seq` modulo the window.
     claims: [AtomicU64; WINDOW],
     /// How many words have been put in and taken out of the ring, wrapping.
@@ -90,6 +88,8 @@ pub struct Control {
     /// Short reports, at their [`Seq`] modulo the window. Unlike the pipe, they cost neither side a system call, but they
     /// wake nobody.
     posted: [[AtomicU64; POST]; WINDOW],
+    /// For how many nanoseconds the host has had its children stopped.
+    suspended: AtomicU64,
 }
 
 // SAFETY: every field is an atomic integer, or made of them.

@@ -49,7 +49,11 @@ def explain(error: BaseException) -> tuple[str, str]:
         message = f"{type(error).__name__}: {as_text(error)}"
         return message, message
     finally:
-        setrecursionlimit(limit)
+        try:
+            setrecursionlimit(limit)
+        except RecursionError:
+            # It is too low for the engine's own frames.
+            pass
 
 
 def summarize(error: BaseException) -> traceback.TracebackException:

@@ -5,6 +5,7 @@ from _io import BufferedRandom, BufferedReader, BufferedWriter, BytesIO, FileIO,
 from _wexec import fact, finalize, may_have_new_file
 from _wexec_abi import IS_LASTING
 from _wexec_objects import with_finalizers
+from gc import get_referents
 from typing import Any
 from weakref import ref
 
@@ -72,10 +73,22 @@ def is_file(candidate: object) -> bool:
 def files_among(objects: list[Any]) -> list[Any]:
     """Returns those that are open, with each before the ones that it may write to."""
     own = {id(stream) for stream in standard}
-    files = [
-        it for it in reversed(objects) if is_file(it) and type(it) not in (StringIO, BytesIO) and id(it) not in own
-    ]
-    return sorted((file for file in files if not is_closed(file)), key=lambda file: LAYERS.get(type(file), 0))
+    files = [it for it in objects if is_file(it) and type(it) not in (StringIO, BytesIO) and id(it) not in own]
+    unvisited = {id(file) for file in files if not is_closed(file)}
+    innermost_first = []
+
+    def visit(file: object) -> None:
+        if id(file) in unvisited:
+            unvisited.remove(id(file))
+            for held in get_referents(file):
+                for part in list(held.values()) if type(held) is dict else [held]:
+                    visit(part)
+            innermost_first.append(file)
+
+    # The layer decides between files of which neither holds the other directly.
+    for file in sorted(files, key=lambda file: -LAYERS.get(type(file), 0)):
+        visit(file)
+    return innermost_first[::-1]
 
 
 def finalize_all() -> None:
@@ -84,16 +97,7 @@ def finalize_all() -> None:
     others = [it for it in objects if not is_file(it)]
     for other in others:
         finalize(other)
-    files = files_among(with_finalizers() if others else objects)
-    # These may hold what is meant for a file of another class, such as that of `gzip`.
-    for file in files:
-        if type(file) in LAYERS:
-            try:
-                file.flush()
-            except Exception:
-                # Closing it will fail too, and say so.
-                pass
-    for file in files:
+    for file in files_among(with_finalizers() if others else objects):
         finalize(file)
 
 
