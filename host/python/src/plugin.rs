@@ -17,7 +17,7 @@ use wexec_core::{
     Status,
 };
 
-/// The attributes of `wexec._loading.Settings`.
+/// The attributes of `wexec._api._loading.Settings`.
 #[derive(FromPyObject)]
 struct Settings {
     name: Option<String>,

@@ -14,7 +14,7 @@ use std::time::Duration;
 use wexec_core::bindings::{self, Origin, WeakPool, lock};
 use wexec_core::{Cache, Language, Limit, Quota, Status, TenantStats};
 
-/// The attributes of `wexec._pool.Settings`.
+/// The attributes of `wexec._api._pool.Settings`.
 #[derive(FromPyObject)]
 struct Settings {
     workers: Option<usize>,
@@ -32,7 +32,8 @@ struct Settings {
     require_confinement: bool,
 }
 
-/// What `wexec._pool._quota_fields` gives: for each field of a quota, whether it is set, and its number unless it is lifted.
+/// What `wexec._api._pool._quota_fields` gives: for each field of a quota, whether it is set, and its number
+/// unless it is lifted.
 type QuotaFields = [(bool, Option<usize>); 3];
 
 fn quota(fields: QuotaFields) -> Quota {

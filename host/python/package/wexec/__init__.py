@@ -11,14 +11,14 @@ Each call is a job, which gets a fresh sandbox and ends in exactly one `Outcome`
 """
 
 from . import _native
-from ._future import Future
-from ._host import HostCall, current_call
-from ._info import Confinement, FunctionInfo, ModuleInfo, Stats, TenantStats
-from ._interpreter import Interpreter, Repl
-from ._loading import PluginOptions
-from ._native import PoolError, QueueFull
-from ._options import JobOptions, Limits
-from ._outcome import (
+from ._api._interpreter import Interpreter, Repl
+from ._api._loading import PluginOptions
+from ._api._plugin import Instance, Plugin
+from ._api._pool import Pool, Quota
+from ._api._team import Each, Kept, Team
+from ._data._info import Confinement, FunctionInfo, ModuleInfo, Stats, TenantStats
+from ._data._options import JobOptions, Limits
+from ._data._outcome import (
     Cancelled,
     CpuLimit,
     Crashed,
@@ -41,9 +41,9 @@ from ._outcome import (
     Trap,
     Usage,
 )
-from ._plugin import Instance, Plugin
-from ._pool import Pool, Quota
-from ._team import Each, Kept, Team
+from ._native import PoolError, QueueFull
+from ._services._host import HostCall, current_call
+from ._waiting._future import Future
 
 __version__ = _native.VERSION
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, final, type_check_only
 
 from typing_extensions import Self
 
-from . import _loading, _pool
+from ._api import _loading, _pool
 
 __all__ = [
     "VERSION",

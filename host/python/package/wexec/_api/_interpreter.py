@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _values
-from ._future import Future
-from ._options import JobOptions, as_pairs, as_text
-from ._outcome import Outcome
+from .._data import _values
+from .._data._options import JobOptions, as_pairs, as_text
+from .._data._outcome import Outcome
+from .._waiting._future import Future
 from ._plugin import Functions, Instance, Loaded
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._host import HostFunctions, Reentry
-from ._options import Limits, as_pairs, as_text, require_known
+from .._data._options import Limits, as_pairs, as_text, require_known
+from .._services._host import HostFunctions, Reentry
 
 
 class PluginOptions(Limits, total=False):

@@ -6,12 +6,12 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Generator, Iterable
 
-from . import _native, _values
-from ._awaiting import wait_for
-from ._gevent import blocking
+from .. import _native
+from .._data import _values
+from .._data._outcome import Outcome
+from .._waiting._awaiting import wait_for
+from .._waiting._gevent import blocking
 from ._module import Module
-from ._outcome import Outcome
-
 
 # How many seconds outcomes that are ready may keep the other tasks of a loop from running.
 _TURN = 0.002

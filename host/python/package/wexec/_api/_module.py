@@ -1,9 +1,9 @@
 """What a plugin shares with its instances and teams."""
 
-from . import _native
-from ._future import Unfinished
-from ._host import HostFunctions, current
-from ._info import parse_module_info
+from .. import _native
+from .._data._info import parse_module_info
+from .._services._host import HostFunctions, current
+from .._waiting._future import Unfinished
 
 
 class Module:

@@ -9,17 +9,27 @@ from contextvars import copy_context
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
-from . import _native, _values
-from ._awaiting import wait_for, wait_for_job
+from .. import _native
+from .._data import _values
+from .._data._info import ModuleInfo
+from .._data._options import (
+    CommandOptions,
+    JobOptions,
+    MapOptions,
+    StrPath,
+    as_bytes,
+    parse_job,
+    require_count,
+    require_known,
+)
+from .._data._outcome import Outcome, result_of, unwrap
+from .._services._host import Context, current
+from .._waiting._awaiting import wait_for, wait_for_job
+from .._waiting._future import Future
+from .._waiting._gevent import blocking
 from ._closing import Closable
-from ._future import Future
-from ._gevent import blocking
-from ._host import Context, current
-from ._info import ModuleInfo
 from ._map import Map
 from ._module import Module
-from ._options import CommandOptions, JobOptions, MapOptions, StrPath, as_bytes, parse_job, require_count, require_known
-from ._outcome import Outcome, result_of, unwrap
 from ._team import Team
 
 if TYPE_CHECKING:

@@ -6,18 +6,21 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from . import _logging, _native, _threads, _values
-from ._awaiting import wait_for, wait_for_all
-from ._future import Unfinished
-from ._gevent import blocking
-from ._host import Reentry, current
-from ._info import Confinement, ModuleInfo, Stats, parse_module_info, parse_stats
+from .. import _native
+from .._data import _values
+from .._data._info import Confinement, ModuleInfo, Stats, parse_module_info, parse_stats
+from .._data._options import Limits, StrPath, as_bytes, as_text, parse_limits, require_count, require_known
+from .._data._outcome import unwrap
+from .._services import _logging
+from .._services._host import Reentry, current
+from .._waiting import _threads
+from .._waiting._awaiting import wait_for, wait_for_all
+from .._waiting._future import Unfinished
+from .._waiting._gevent import blocking
 from ._interpreter import Interpreter
 from ._loading import PluginOptions
 from ._loading import Settings as PluginSettings
 from ._module import Module
-from ._options import Limits, StrPath, as_bytes, as_text, parse_limits, require_count, require_known
-from ._outcome import unwrap
 from ._plugin import Plugin
 
 if TYPE_CHECKING:
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 
 Language = Literal["python", "javascript"]
 
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 @dataclass(frozen=True, kw_only=True)

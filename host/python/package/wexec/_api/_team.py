@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from . import _native, _values
-from ._awaiting import wait_for, wait_for_job
+from .. import _native
+from .._data import _values
+from .._data._options import require_count
+from .._data._outcome import Outcome, result_of, unwrap
+from .._waiting._awaiting import wait_for, wait_for_job
+from .._waiting._future import Future
+from .._waiting._gevent import blocking
 from ._closing import Closable
-from ._future import Future
-from ._gevent import blocking
 from ._module import Module
-from ._options import require_count
-from ._outcome import Outcome, result_of, unwrap
 
 
 @dataclass(frozen=True)

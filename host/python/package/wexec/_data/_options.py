@@ -11,7 +11,8 @@ from datetime import timedelta
 from functools import partial
 from typing import IO, Any, TypedDict
 
-from . import _native, _values
+from .. import _native
+from . import _values
 
 Time = float | timedelta | str | None
 Amount = int | str | None

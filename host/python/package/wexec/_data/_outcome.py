@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 from . import _values
 
 if TYPE_CHECKING:
-    from ._native import RawOutcome, _Details
+    from .._native import RawOutcome, _Details
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ import math
 import sys
 from typing import Any, NoReturn
 
+from .._native import is_plain
 from . import _integers
-from ._native import is_plain
 
 BYTES = (bytes, bytearray, memoryview)
 

@@ -15,8 +15,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from . import _gevent, _native, _threads, _values
-from ._waiters import SIGNAL_INTERVAL
+from .. import _native
+from .._data import _values
+from .._waiting import _gevent, _threads
+from .._waiting._waiters import SIGNAL_INTERVAL
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 import logging
 
-from . import _native
+from .. import _native
 
 _pool = logging.getLogger("wexec")
 _guest = logging.getLogger("wexec.guest")

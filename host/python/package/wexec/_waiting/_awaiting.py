@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from . import _native
+from .. import _native
 from ._future import Start, Unfinished
 
 # The tasks whose cancellation came too late for a job, and is about to be repeated.

@@ -13,8 +13,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from . import _gevent, _native
-from ._outcome import JobError
+from .. import _native
+from .._data._outcome import JobError
+from . import _gevent
 from ._waiters import SIGNAL_INTERVAL, Waiters
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from . import _native
+from .. import _native
 
 T = TypeVar("T")
 

@@ -15,7 +15,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from . import _gevent, _native
+from .. import _native
+from . import _gevent
 
 # How many seconds a thread waits for more to do, unless it is the only one that waits.
 _LINGER = 2.0

@@ -16,7 +16,7 @@ from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED, PENDING
 from contextlib import suppress
 from typing import Any
 
-from . import _native
+from .. import _native
 
 # A signal that reaches another thread does not end a wait, so no wait is longer than this.
 SIGNAL_INTERVAL = 0.05

@@ -1,0 +1,1 @@
+"""The handles that users hold: pools, plugins, interpreters, instances and teams."""

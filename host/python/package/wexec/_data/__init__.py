@@ -1,0 +1,1 @@
+"""Values, options and outcomes, and how they cross to and from Rust."""

@@ -1,0 +1,1 @@
+"""What a running job asks of this process: host functions and the log."""

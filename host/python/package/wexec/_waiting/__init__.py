@@ -1,0 +1,1 @@
+"""Waiting for native work from threads, `asyncio` and gevent."""
