@@ -1,1 +1,0 @@
-../wire/build.rs
