@@ -1,32 +1,17 @@
-//! What an engine asks of its worker, and how it answers. `host/worker/src/guests/script.rs` is the other side.
-//!
-//! An engine is a plugin with these exports in place of functions:
-//!
-//! | export | does |
-//! |---|---|
-//! | `wexec_engine_start()` | starts the interpreter, once, when the engine is built |
-//! | `wexec_describe()` | checks the script's syntax and lists its functions, without running it |
-//! | `_start()` | runs the script as a program |
-//! | `wexec_init()` | runs the script's top level |
-//! | `wexec_call(len, index)` | calls one of its functions |
+//! The engine's side: what it asks of its worker, and how it answers.
 
 pub mod stack;
 
+use crate::{Ending, Fact, export_name, imports};
+use std::vec::Vec;
+
+/// What any plugin may import, and what libc has.
 mod raw {
     #[link(wasm_import_module = "wexec")]
     unsafe extern "C" {
         pub fn read_input(into: *mut u8);
         pub fn read_reply(into: *mut u8);
         pub fn config(key: *const u8, len: usize) -> i64;
-    }
-
-    #[link(wasm_import_module = "wexec_engine")]
-    unsafe extern "C" {
-        pub safe fn fact(which: u32) -> i64;
-        /// How much of the native stack is left, counted from the first call of this in the running export.
-        pub safe fn stack_left() -> u64;
-        pub fn call_host(name: *const u8, name_len: usize, argument: *const u8, len: usize, shape: u32) -> i64;
-        pub fn finish(ending: u32, bytes: *const u8, len: usize, trace: *const u8, trace_len: usize);
     }
 
     #[link(wasm_import_module = "wasi_snapshot_preview1")]
@@ -41,76 +26,53 @@ mod raw {
     }
 }
 
-/// What the worker knows of the script.
-#[derive(Clone, Copy)]
-pub enum Fact {
-    /// There is none if the engine is to evaluate snippets.
-    Source = 0,
-    /// Its path.
-    Name = 1,
-    /// A JSON array of the names of the host functions.
-    HostFunctions = 2,
-    /// A JSON array of the names of its functions, in the order in which `wexec_call` numbers them.
-    Functions = 3,
-    /// There is one only if this job has been refused memory.
-    Refusal = 4,
-    /// There is one only if the instance may get further jobs.
-    IsLasting = 5,
-}
+#[unsafe(export_name = export_name!(VERSION))]
+extern "C" fn version() {}
 
-/// How an export ends.
-#[derive(Clone, Copy)]
-pub enum Ending {
-    /// With JSON.
-    Value = 0,
-    /// With the text of an uncaught exception, and its traceback.
-    Exception = 1,
-    InvalidInput = 2,
-    InvalidOutput = 3,
-    SyntaxError = 4,
-    OutOfMemory = 5,
-    /// With a traceback.
-    TooDeep = 6,
-}
-
+/// Asks the worker for a fact about the script.
 pub fn fact(which: Fact) -> Option<Vec<u8>> {
     fact_by_number(which as u32)
 }
 
+/// As [`fact`], for a number that a script may have made up. The worker checks it.
 pub fn fact_by_number(which: u32) -> Option<Vec<u8>> {
-    reply(raw::fact(which)).ok()
+    reply(imports::fact(which)).ok()
 }
 
-/// The worker copies both texts before this returns.
+/// Reports how the running export ends. The worker copies both texts before this returns.
 pub fn finish(ending: Ending, bytes: &[u8], trace: &[u8]) {
     finish_by_number(ending as u32, bytes, trace);
 }
 
+/// As [`finish`], for a number that a script may have made up. The worker checks it.
 pub fn finish_by_number(ending: u32, bytes: &[u8], trace: &[u8]) {
     // SAFETY: the worker only reads the two slices.
-    unsafe { raw::finish(ending, bytes.as_ptr(), bytes.len(), trace.as_ptr(), trace.len()) }
+    unsafe { imports::finish(ending, bytes.as_ptr(), bytes.len(), trace.as_ptr(), trace.len()) }
 }
 
+/// Reads the input of a call.
+///
 /// # Safety
 ///
-/// `len` must be what the worker passed to `wexec_call`.
+/// `len` must be what the worker passed to [`CALL`](crate::exports::CALL).
 pub unsafe fn input(len: usize) -> Vec<u8> {
     // SAFETY: the worker writes exactly `len` bytes.
     unsafe { receive(len, raw::read_input) }
 }
 
+/// Returns a setting of the plugin.
 pub fn config(key: &[u8]) -> Option<Vec<u8>> {
     // SAFETY: the worker only reads the key.
     reply(unsafe { raw::config(key.as_ptr(), key.len()) }).ok()
 }
 
-/// Returns the reply as JSON, or the text of an error. `shape` says how the script passed its arguments: bit 0 is set if
-/// `argument` is an array of them, and bit 1 if the last or only one is an object of keyword arguments.
+/// Returns the reply as JSON, or the text of an error. `shape` has the bits of [`shape`](crate::shape).
 pub fn call_host(name: &[u8], argument: &[u8], shape: u32) -> Result<Vec<u8>, Vec<u8>> {
     // SAFETY: the worker only reads the two slices.
-    reply(unsafe { raw::call_host(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) })
+    reply(unsafe { imports::call_host(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) })
 }
 
+/// Fills `bytes` with random numbers from WASI.
 pub fn fill_random(bytes: &mut [u8]) {
     // SAFETY: WASI writes only within the slice.
     let errno = unsafe { raw::random_get(bytes.as_mut_ptr(), bytes.len()) };

@@ -4,10 +4,10 @@
 //! script after another module, which reads them through the probe and then throws, before the script is evaluated.
 
 use crate::{Failure, engine, explain, text};
-use engine_abi::{Ending, Fact};
 use rquickjs::{Ctx, Error, Module, Object};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use wexec_engine_abi::{Ending, Fact, guest};
 
 const PROBE: &str = "import 'stop'; import * as script from 'script'; export function exports() { return script }";
 const STOP: &str = "import { exports } from 'probe'; throw { exports: exports() }";
@@ -46,7 +46,7 @@ pub fn stand_in(path: &str) -> Option<String> {
 
 /// Returns the descriptions as JSON.
 pub fn functions(ctx: &Ctx<'_>) -> Result<String, Failure> {
-    if engine_abi::fact(Fact::Source).is_none() {
+    if guest::fact(Fact::Source).is_none() {
         return Ok(r#"[{"name":"eval","signature":"function eval(snippet)","doc":"Evaluates a snippet."}]"#.to_owned());
     }
     let mut wanted = BTreeSet::new();

@@ -6,10 +6,11 @@ mod json;
 mod modules;
 mod native;
 
-use engine_abi::{Ending, Fact, finish, stack};
 use rquickjs::context::EvalOptions;
 use rquickjs::{Context, Ctx, Error, Exception, Function, Module, Object, Persistent, Result, Runtime, Value, qjs};
 use std::cell::{Cell, OnceCell};
+use wexec_engine_abi::guest::{self, finish, stack};
+use wexec_engine_abi::{Ending, Fact, export_name};
 
 /// The name of the prelude in stack traces, from which its frames are removed.
 const PRELUDE: &str = "<engine>";
@@ -45,11 +46,11 @@ fn engine() -> &'static Engine {
 }
 
 fn text(fact: Fact) -> Option<String> {
-    engine_abi::fact(fact).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    guest::fact(fact).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn is_lasting() -> bool {
-    engine_abi::fact(Fact::IsLasting).is_some()
+    guest::fact(Fact::IsLasting).is_some()
 }
 
 fn named(filename: &str) -> EvalOptions {
@@ -58,10 +59,10 @@ fn named(filename: &str) -> EvalOptions {
     options
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_engine_start() {
+#[unsafe(export_name = export_name!(START_ENGINE))]
+extern "C" fn start_engine() {
     // SAFETY: this export runs first, and once.
-    unsafe { engine_abi::run_constructors() };
+    unsafe { guest::run_constructors() };
     let start = || -> Result<Engine> {
         let runtime = Runtime::new()?;
         runtime.set_loader(modules::Files, modules::Files);
@@ -80,11 +81,11 @@ extern "C" fn wexec_engine_start() {
         Ok(Engine { context, hooks, functions: OnceCell::new() })
     };
     ENGINE.set(Some(Box::leak(Box::new(start().expect("QuickJS does not start")))));
-    wexec_stack_moved();
+    stack_moved();
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_stack_moved() {
+#[unsafe(export_name = export_name!(STACK_MOVED))]
+extern "C" fn stack_moved() {
     let (runtime, here) = (engine().context.get_runtime_ptr(), 0_u8);
     let size = std::ptr::from_ref(std::hint::black_box(&here)).addr() - stack::current().start;
     // SAFETY: the runtime is alive, and there is one thread.
@@ -94,16 +95,16 @@ extern "C" fn wexec_stack_moved() {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_describe() {
+#[unsafe(export_name = export_name!(DESCRIBE))]
+extern "C" fn describe_script() {
     run(|ctx| {
         finish(Ending::Value, describe::functions(ctx)?.as_bytes(), b"");
         Ok(())
     });
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn _start() {
+#[unsafe(export_name = export_name!(RUN_PROGRAM))]
+extern "C" fn run_program() {
     run(|ctx| {
         match run_top_level(ctx).and_then(|_| event_loop::run_until(ctx, || false)) {
             Err(Error::Exception) => match explain(ctx) {
@@ -119,10 +120,10 @@ extern "C" fn _start() {
     });
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_init() {
+#[unsafe(export_name = export_name!(INIT))]
+extern "C" fn init() {
     run(|ctx| {
-        let exports = match engine_abi::fact(Fact::Source) {
+        let exports = match guest::fact(Fact::Source) {
             Some(_) => run_top_level(ctx)?,
             None => engine().hook(ctx, "startInterpreter")?.call(())?,
         };
@@ -139,17 +140,17 @@ extern "C" fn wexec_init() {
         Ok(())
     });
     native::forget_seed();
-    engine_abi::forget_grants();
+    guest::forget_grants();
 }
 
 /// # Safety
 ///
 /// `len` must be that of the job's input.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wexec_call(len: usize, index: usize) {
+#[unsafe(export_name = export_name!(CALL))]
+unsafe extern "C" fn call_function(len: usize, index: usize) {
     run(|ctx| {
         // SAFETY: the caller promises the length.
-        let result = call(ctx, index, || unsafe { engine_abi::input(len) });
+        let result = call(ctx, index, || unsafe { guest::input(len) });
         let has_exited = native::take_exit();
         let has_returned = result.is_ok();
         let (ending, text, trace) = match result {
@@ -237,7 +238,7 @@ fn blame(ctx: &Ctx<'_>, error: Error, ending: Ending) -> Failure {
 /// Takes the pending exception, and returns its kind, message and stack.
 fn explain(ctx: &Ctx<'_>) -> (Ending, String, String) {
     let thrown = ctx.catch();
-    let was_refused = engine_abi::fact(Fact::Refusal).is_some();
+    let was_refused = guest::fact(Fact::Refusal).is_some();
     // QuickJS throws `null` if it has no room for an error.
     let has_no_room = thrown.is_null() && was_refused;
     let explained = engine().hook(ctx, "explain").and_then(|explain| explain.call::<_, Vec<String>>((thrown,)));

@@ -1,11 +1,11 @@
 //! The functions that the prelude is built on.
 
 use crate::{event_loop, json, text};
-use engine_abi::Fact;
 use rquickjs::{Ctx, Exception, Function, Object, Result, TypedArray, Value, qjs};
 use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::time::Duration;
+use wexec_engine_abi::{Fact, guest, shape};
 
 thread_local! {
     /// The state of `Math.random`. Zero is unseeded.
@@ -22,7 +22,7 @@ pub fn forget_seed() {
 fn random() -> f64 {
     if RANDOM.get() == 0 {
         let mut seed = [0; 8];
-        engine_abi::fill_random(&mut seed);
+        guest::fill_random(&mut seed);
         RANDOM.set(u64::from_le_bytes(seed));
     }
     let state = RANDOM.get().wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -114,13 +114,14 @@ fn decode(bytes: TypedArray<'_, u8>, is_fatal: bool) -> Option<String> {
 
 fn random_bytes(ctx: Ctx<'_>, len: usize) -> Result<TypedArray<'_, u8>> {
     let mut bytes = vec![0; len];
-    engine_abi::fill_random(&mut bytes);
+    guest::fill_random(&mut bytes);
     TypedArray::new_copy(ctx, bytes)
 }
 
 /// Returns an array with the reply, or the text of an error.
-fn call_host(ctx: Ctx<'_>, name: String, argument: String, shape: u32) -> Result<Value<'_>> {
-    match engine_abi::call_host(name.as_bytes(), argument.as_bytes(), shape) {
+fn call_host(ctx: Ctx<'_>, name: String, argument: String, is_spread: bool) -> Result<Value<'_>> {
+    let shape = if is_spread { shape::SPREAD } else { 0 };
+    match guest::call_host(name.as_bytes(), argument.as_bytes(), shape) {
         Ok(reply) => rquickjs::IntoJs::into_js(vec![json::parse(&ctx, reply)?], &ctx),
         Err(text) => rquickjs::IntoJs::into_js(&*String::from_utf8_lossy(&text), &ctx),
     }
@@ -143,7 +144,7 @@ pub fn functions<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     add! {
         "args": || std::env::args().skip(1).collect::<Vec<_>>(),
         "callHost": call_host,
-        "config": |key: String| engine_abi::config(key.as_bytes()).and_then(|value| String::from_utf8(value).ok()),
+        "config": |key: String| guest::config(key.as_bytes()).and_then(|value| String::from_utf8(value).ok()),
         "decode": decode,
         "encode": encode,
         "env": || std::env::vars().map(|(key, value)| vec![key, value]).collect::<Vec<_>>(),

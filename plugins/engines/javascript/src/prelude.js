@@ -25,8 +25,8 @@
     name = "HostError";
   }
   function call(name, ...args) {
-    const isArray = args.length !== 1;
-    const reply = native.callHost(name, json.toJson(args.length > 1 ? args : args[0]), Number(isArray));
+    const isSpread = args.length !== 1;
+    const reply = native.callHost(name, json.toJson(args.length > 1 ? args : args[0]), isSpread);
     if (typeof reply === "string") throw new HostError(reply);
     return reply[0];
   }

@@ -13,6 +13,7 @@ use std::convert::Infallible;
 use wasm_encoder::reencode::{self, Reencode, RoundtripReencoder};
 use wasm_encoder::{self as encoder, ConstExpr, EntityType, ExportKind, Function, Instruction};
 use wasmparser::{DataKind, ExternalKind, Operator};
+use wexec_engine_abi::exports::{FOR_LINKER, FOR_WORKER};
 
 const PAGE: u64 = 1 << 16;
 /// The driver imports the library's functions from here, and `start_library` and `read_bytecode`.
@@ -270,7 +271,8 @@ impl Linker<'_> {
         globals.global(RoundtripReencoder.global_type(pointer.ty)?, &top);
 
         exports.export("memory", ExportKind::Memory, 0);
-        for export in self.driver.exports.values().filter(|it| it.name.starts_with("wexec_") || it.name == "_start") {
+        let is_kept = |name| FOR_WORKER.contains(&name) || FOR_LINKER.contains(&name);
+        for export in self.driver.exports.values().filter(|export| is_kept(export.name)) {
             if export.kind == ExternalKind::Func {
                 exports.export(export.name, ExportKind::Func, self.in_driver.functions[export.index as usize]);
             } else {

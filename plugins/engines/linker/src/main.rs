@@ -5,6 +5,7 @@
 
 mod link;
 mod module;
+mod python_abi;
 mod stack;
 
 use anyhow::{Context, Result, bail};
@@ -17,10 +18,12 @@ use std::path::Path;
 const USAGE: &str =
     "usage: engine-linker (unpack CRATE FOLDER | python FOLDER DRIVER OUTPUT | javascript MODULE OUTPUT)";
 
-/// Writes `libpython.so`, the standard library in `lib`, and in `exports` the linker's flags for the driver.
+/// Writes `libpython.so`, the standard library and `_wexec_abi.py` in `lib`, and in `exports` the linker's flags for
+/// the driver.
 fn unpack(package: &Path, folder: &Path) -> Result<()> {
     let open = |name| anyhow::Ok(StreamingDecoder::new(File::open(package.join(name)).context(name)?)?);
     tar::Archive::new(open("python-lib.tar.zst")?).unpack(folder.join("lib"))?;
+    fs::write(folder.join("lib/_wexec_abi.py"), python_abi::source())?;
     let mut library = Vec::new();
     open("libpython3.14.so.zst")?.read_to_end(&mut library)?;
     let flags: String =

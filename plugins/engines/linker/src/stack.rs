@@ -1,10 +1,11 @@
-//! Lets an engine's stack in linear memory grow. `abi/src/stack.rs` says how.
+//! Lets an engine's stack in linear memory grow. `abi/src/guest/stack.rs` says how.
 
 use crate::module::Module;
 use anyhow::{Context, Result, bail};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{self as encoder, BlockType, Function, MemArg, RawSection, ValType};
 use wasmparser::{Operator, Parser, Payload};
+use wexec_engine_abi::exports::{FOR_LINKER, STACK_FLOOR, STACK_MOVED, STACK_POP, STACK_PUSH};
 
 /// The functions through which CPython recurses: for calls, and for nested data and source.
 pub const PYTHON: &[&str] = &[
@@ -26,8 +27,6 @@ pub const PYTHON: &[&str] = &[
 pub const JAVASCRIPT: &[&str] = &["JS_CallInternal", "json_parse_value", "js_json_to_str"];
 
 const STACK_POINTER: u32 = 0;
-/// These exports are only for this step.
-const PREFIX: &str = "wexec_stack_";
 
 /// Adds the check to each of the functions that are `recursive`. It drops the custom sections.
 pub fn let_grow(wasm: &[u8], recursive: &[&str]) -> Result<Vec<u8>> {
@@ -55,7 +54,7 @@ pub fn let_grow(wasm: &[u8], recursive: &[&str]) -> Result<Vec<u8>> {
         code.function(&mover(&module, function, parameters(function))?);
     }
     let mut exports = encoder::ExportSection::new();
-    for export in module.exports.values().filter(|export| !export.name.starts_with(PREFIX)) {
+    for export in module.exports.values().filter(|export| !FOR_LINKER.contains(&export.name)) {
         RoundtripReencoder.parse_export(&mut exports, *export)?;
     }
 
@@ -73,13 +72,12 @@ pub fn let_grow(wasm: &[u8], recursive: &[&str]) -> Result<Vec<u8>> {
 }
 
 fn export(module: &Module<'_>, name: &str) -> Result<u32> {
-    let name = format!("{PREFIX}{name}");
-    Ok(module.exports.get(&*name).with_context(|| format!("`{name}` is not exported"))?.index)
+    Ok(module.exports.get(name).with_context(|| format!("`{name}` is not exported"))?.index)
 }
 
 /// Its address.
 fn floor(module: &Module<'_>) -> Result<i32> {
-    match module.globals[export(module, "floor")? as usize].init_expr.get_operators_reader().read()? {
+    match module.globals[export(module, STACK_FLOOR)? as usize].init_expr.get_operators_reader().read()? {
         Operator::I32Const { value } => Ok(value),
         other => bail!("unexpected {other:?} in an address"),
     }
@@ -95,12 +93,13 @@ fn add_check(body: &mut Function, floor: i32, mover: u32, parameters: u32) {
 
 /// Calls `function` on the next segment.
 fn mover(module: &Module<'_>, function: u32, parameters: u32) -> Result<Function> {
-    let (mut body, saved_pointer, moved) = (Function::new([(1, ValType::I32)]), parameters, export(module, "moved")?);
+    let (mut body, saved_pointer, moved) =
+        (Function::new([(1, ValType::I32)]), parameters, export(module, STACK_MOVED)?);
     let mut code = body.instructions();
-    code.global_get(STACK_POINTER).local_tee(saved_pointer).call(export(module, "push")?).global_set(STACK_POINTER);
+    code.global_get(STACK_POINTER).local_tee(saved_pointer).call(export(module, STACK_PUSH)?).global_set(STACK_POINTER);
     code.call(moved);
     (0..parameters).for_each(|parameter| _ = code.local_get(parameter));
     code.call(function);
-    code.local_get(saved_pointer).global_set(STACK_POINTER).call(export(module, "pop")?).call(moved).end();
+    code.local_get(saved_pointer).global_set(STACK_POINTER).call(export(module, STACK_POP)?).call(moved).end();
     Ok(body)
 }

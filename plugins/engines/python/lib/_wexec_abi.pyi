@@ -1,5 +1,24 @@
-"""The numbers that the driver and the worker use. `engine_abi` says what each means."""
+"""The numbers of `wexec-engine-abi`, which says what each means. `engine-linker` generates the module."""
 
-SOURCE, NAME, HOST_FUNCTIONS, FUNCTIONS, REFUSAL, IS_LASTING = range(6)
-VALUE, EXCEPTION, INVALID_INPUT, INVALID_OUTPUT, SYNTAX_ERROR, OUT_OF_MEMORY, TOO_DEEP = range(7)
-DESCRIBE, BEGIN_PROGRAM, END_PROGRAM, RUN_TOP_LEVEL = -1, -2, -3, -4
+SOURCE: int
+NAME: int
+HOST_FUNCTIONS: int
+FUNCTIONS: int
+REFUSAL: int
+IS_LASTING: int
+
+VALUE: int
+EXCEPTION: int
+INVALID_INPUT: int
+INVALID_OUTPUT: int
+SYNTAX_ERROR: int
+OUT_OF_MEMORY: int
+TOO_DEEP: int
+
+DESCRIBE: int
+BEGIN_PROGRAM: int
+END_PROGRAM: int
+RUN_TOP_LEVEL: int
+
+SPREAD: int
+KEYWORDS: int

@@ -19,7 +19,8 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     arguments = [*args, kwargs] if kwargs else args
     is_array = len(arguments) != 1
     argument = (arguments or None) if is_array else arguments[0]
-    succeeded, reply = _wexec.call_host(name.encode(), _wexec_json.encode(argument), is_array | bool(kwargs) << 1)
+    shape = (_wexec_abi.SPREAD if is_array else 0) | (_wexec_abi.KEYWORDS if kwargs else 0)
+    succeeded, reply = _wexec.call_host(name.encode(), _wexec_json.encode(argument), shape)
     if not succeeded:
         raise HostError(reply.decode(errors="replace"))
     return _wexec_json.decode(reply)

@@ -10,32 +10,27 @@ mod overrides;
 mod print;
 
 use cpython::*;
-use engine_abi::{Ending, Fact, stack};
 use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
+use wexec_engine_abi::guest::{self, stack};
+use wexec_engine_abi::{Ending, Fact, Task, export_name};
 
 thread_local! {
     /// The function `dispatch` of `_wexec_engine.py`.
     static DISPATCH: Cell<*mut Object> = const { Cell::new(null_mut()) };
 }
 
-/// The first argument of `dispatch`, for all but a call, which passes the index of its function.
-const DESCRIBE: c_int = -1;
-const BEGIN_PROGRAM: c_int = -2;
-const END_PROGRAM: c_int = -3;
-const RUN_TOP_LEVEL: c_int = -4;
-
 const NUMBERS: [(&CStr, i64); 4] =
     [(c"utf8_mode", 1), (c"site_import", 0), (c"write_bytecode", 0), (c"int_max_str_digits", 0)];
 /// Where the standard library's sources are granted while the engine is built.
 const SOURCES: &CStr = c"/usr/lib/python3.14";
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_engine_start() {
+#[unsafe(export_name = export_name!(START_ENGINE))]
+extern "C" fn start_engine() {
     // SAFETY: this export runs first, and once. Every string is a C string, and each object is checked for null.
     unsafe {
-        engine_abi::run_constructors();
+        guest::run_constructors();
         start_library();
         let config = PyInitConfig_Create();
         let mut failures = PyInitConfig_AddModule(config, c"_wexec".as_ptr(), native::module);
@@ -51,50 +46,51 @@ extern "C" fn wexec_engine_start() {
         DISPATCH.set(checked(PyObject_CallMethod(module, c"start".as_ptr(), c"".as_ptr())));
         print::prepare();
     }
-    engine_abi::forget_grants();
+    guest::forget_grants();
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_describe() {
-    perform(DESCRIBE, &[]);
+#[unsafe(export_name = export_name!(DESCRIBE))]
+extern "C" fn describe_script() {
+    perform(Task::Describe as c_int, &[]);
 }
 
 /// The program is called from here, so that it has no Python frame below it, as in CPython.
-#[unsafe(no_mangle)]
-extern "C" fn _start() {
+#[unsafe(export_name = export_name!(RUN_PROGRAM))]
+extern "C" fn run_program() {
     // SAFETY: the interpreter has started, the arguments are as the format says, and no object is used if it is null.
     stack::run(|| unsafe {
-        let program = dispatch(BEGIN_PROGRAM, &[]);
+        let program = dispatch(Task::BeginProgram as c_int, &[]);
         if program.is_null() || PyCallable_Check(program) == 0 {
             return conclude(program);
         }
         let has_failed = PyObject_CallNoArgs(program).is_null();
         let error = if has_failed { PyErr_GetRaisedException() } else { Py_BuildValue(c"".as_ptr()) };
-        conclude(PyObject_CallFunction(DISPATCH.get(), c"iN".as_ptr(), END_PROGRAM, error));
+        conclude(PyObject_CallFunction(DISPATCH.get(), c"iN".as_ptr(), Task::EndProgram as c_int, error));
     });
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_init() {
-    perform(RUN_TOP_LEVEL, &[]);
-    engine_abi::forget_grants();
+#[unsafe(export_name = export_name!(INIT))]
+extern "C" fn init() {
+    perform(Task::RunTopLevel as c_int, &[]);
+    guest::forget_grants();
 }
 
 /// # Safety
 ///
 /// `len` must be that of the job's input.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wexec_call(len: usize, index: c_int) {
+#[unsafe(export_name = export_name!(CALL))]
+unsafe extern "C" fn call_function(len: usize, index: c_int) {
     // SAFETY: the caller promises the length.
-    perform(index, &unsafe { engine_abi::input(len) });
+    perform(index, &unsafe { guest::input(len) });
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_stack_moved() {
+#[unsafe(export_name = export_name!(STACK_MOVED))]
+extern "C" fn stack_moved() {
     // SAFETY: only a running interpreter moves its stack.
     unsafe { _Py_InitializeRecursionLimits(PyThreadState_Get()) }
 }
 
+/// `task` is a [`Task`], or the index of the function to call.
 fn perform(task: c_int, input: &[u8]) {
     // SAFETY: this is what `dispatch` has returned.
     stack::run(|| unsafe { conclude(dispatch(task, input)) });
@@ -121,8 +117,8 @@ unsafe fn conclude(result: *mut Object) {
         let shown = PyObject_Repr(error);
         let text = if shown.is_null() { std::ptr::null() } else { PyUnicode_AsUTF8(shown) };
         let text = if text.is_null() { c"an exception that cannot be shown" } else { CStr::from_ptr(text) };
-        let ending = if engine_abi::fact(Fact::Refusal).is_some() { Ending::OutOfMemory } else { Ending::Exception };
-        engine_abi::finish(ending, text.to_bytes(), b"");
+        let ending = if guest::fact(Fact::Refusal).is_some() { Ending::OutOfMemory } else { Ending::Exception };
+        guest::finish(ending, text.to_bytes(), b"");
         PyErr_Clear();
         Py_DecRef(shown);
         Py_DecRef(error);

@@ -4,6 +4,7 @@ use crate::cpython::*;
 use crate::{keys, overrides};
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{null, null_mut};
+use wexec_engine_abi::guest;
 
 /// An argument in the format `y#`.
 #[derive(Default)]
@@ -45,17 +46,17 @@ macro_rules! method {
     };
 }
 
-method!(fact(which: u32), c"I", [which], to_object(engine_abi::fact_by_number(which)));
+method!(fact(which: u32), c"I", [which], to_object(guest::fact_by_number(which)));
 
-method!(config(key: Bytes), c"y#", [key.start, key.len], to_object(engine_abi::config(key.get())));
+method!(config(key: Bytes), c"y#", [key.start, key.len], to_object(guest::config(key.get())));
 
 method!(finish(ending: u32, text: Bytes, trace: Bytes), c"Iy#y#", [ending, text.start, text.len, trace.start, trace.len], {
-    engine_abi::finish_by_number(ending, text.get(), trace.get());
+    guest::finish_by_number(ending, text.get(), trace.get());
     to_object(None)
 });
 
 method!(call_host(name: Bytes, json: Bytes, shape: u32), c"y#y#I", [name.start, name.len, json.start, json.len, shape], {
-    let reply = engine_abi::call_host(name.get(), json.get(), shape);
+    let reply = guest::call_host(name.get(), json.get(), shape);
     Py_BuildValue(c"iN".as_ptr(), c_int::from(reply.is_ok()), to_object(Some(reply.unwrap_or_else(|text| text))))
 });
 

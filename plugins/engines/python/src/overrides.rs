@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use wexec_engine_abi::guest;
 
 unsafe extern "C" {
     fn fstat(fd: c_int, status: *mut c_void) -> c_int;
@@ -29,7 +30,7 @@ unsafe extern "C" fn override_fstat(fd: c_int, status: *mut c_void) -> c_int {
 /// CPython asks this where its stack ends.
 #[unsafe(no_mangle)]
 extern "C" fn override_pthread_attr_getstack(_: *const c_void, start: &mut usize, len: &mut usize) -> c_int {
-    let segment = engine_abi::stack::current();
+    let segment = guest::stack::current();
     (*start, *len) = (segment.start, segment.len());
     0
 }
@@ -43,6 +44,6 @@ extern "C" fn override_pthread_attr_getstack(_: *const c_void, start: &mut usize
 unsafe extern "C" fn override_sqlite3_randomness(len: c_int, bytes: *mut u8) {
     if len > 0 && !bytes.is_null() {
         // SAFETY: as the caller promises.
-        engine_abi::fill_random(unsafe { std::slice::from_raw_parts_mut(bytes, len as usize) });
+        guest::fill_random(unsafe { std::slice::from_raw_parts_mut(bytes, len as usize) });
     }
 }

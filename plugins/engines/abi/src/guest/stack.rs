@@ -5,20 +5,22 @@
 //! start with this:
 //!
 //! ```text
-//! if stack pointer < wexec_stack_floor:
-//!     stack pointer = wexec_stack_push(stack pointer); wexec_stack_moved()
+//! if stack pointer < STACK_FLOOR:
+//!     stack pointer = STACK_PUSH(stack pointer); STACK_MOVED()
 //!     result = call the function again
-//!     stack pointer = what it was; wexec_stack_pop(); wexec_stack_moved()
+//!     stack pointer = what it was; STACK_POP(); STACK_MOVED()
 //!     return result
 //! ```
 //!
-//! Each engine defines `wexec_stack_moved`, to tell its interpreter of the [`current`] segment. Where there is no further
-//! one, the interpreter soon reaches the end of that, and raises its own error.
+//! Those are [`exports`](crate::exports). Each engine defines `STACK_MOVED`, to tell its interpreter of the [`current`]
+//! segment. Where there is no further one, the interpreter soon reaches the end of that, and raises its own error.
 
-use crate::raw;
+use crate::{export_name, imports};
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread_local;
+use std::vec::Vec;
 
 /// `.cargo/config.toml` gives this to the linker, for the first.
 const SEGMENT: usize = 2 << 20;
@@ -28,8 +30,8 @@ const RESERVE: usize = 384 << 10;
 const NATIVE_PER_SEGMENT: u64 = 8 << 20;
 
 /// It is 0 while the stack is on its last segment.
-#[unsafe(no_mangle)]
-static wexec_stack_floor: AtomicUsize = AtomicUsize::new(RESERVE);
+#[unsafe(export_name = export_name!(STACK_FLOOR))]
+static FLOOR: AtomicUsize = AtomicUsize::new(RESERVE);
 
 /// A unit of the stack's alignment.
 #[repr(align(16))]
@@ -48,7 +50,7 @@ thread_local! {
 
 /// Runs the body of an export.
 pub fn run<T>(body: impl FnOnce() -> T) -> T {
-    raw::stack_left();
+    imports::stack_left();
     let result = body();
     if SEGMENTS.with_borrow(|segments| !segments.allocated.is_empty()) {
         SEGMENTS.take();
@@ -76,18 +78,18 @@ impl Segments {
 }
 
 /// Returns the stack pointer to go on with.
-#[unsafe(no_mangle)]
-extern "C" fn wexec_stack_push(pointer: usize) -> usize {
+#[unsafe(export_name = export_name!(STACK_PUSH))]
+extern "C" fn push(pointer: usize) -> usize {
     let has_moved =
-        raw::stack_left() >= NATIVE_PER_SEGMENT && SEGMENTS.with_borrow_mut(Segments::use_another).is_some();
-    wexec_stack_floor.store(if has_moved { current().start + RESERVE } else { 0 }, Relaxed);
+        imports::stack_left() >= NATIVE_PER_SEGMENT && SEGMENTS.with_borrow_mut(Segments::use_another).is_some();
+    FLOOR.store(if has_moved { current().start + RESERVE } else { 0 }, Relaxed);
     if has_moved { current().end } else { pointer }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn wexec_stack_pop() {
-    if wexec_stack_floor.load(Relaxed) != 0 {
+#[unsafe(export_name = export_name!(STACK_POP))]
+extern "C" fn pop() {
+    if FLOOR.load(Relaxed) != 0 {
         SEGMENTS.with_borrow_mut(|segments| segments.in_use -= 1);
     }
-    wexec_stack_floor.store(current().start + RESERVE, Relaxed);
+    FLOOR.store(current().start + RESERVE, Relaxed);
 }

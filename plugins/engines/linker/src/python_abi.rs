@@ -1,0 +1,25 @@
+//! Generates `_wexec_abi.py`, which gives the engine's Python modules the numbers of the ABI.
+
+use std::fmt::Debug;
+use wexec_engine_abi::{Ending, Fact, Task, shape};
+
+/// The text of the module. `python/lib/_wexec_abi.pyi` declares its names for mypy.
+pub fn source() -> String {
+    let facts = Fact::ALL.iter().map(|&fact| (constant_name(fact), fact as i64));
+    let endings = Ending::ALL.iter().map(|&ending| (constant_name(ending), ending as i64));
+    let tasks = Task::ALL.iter().map(|&task| (constant_name(task), task as i64));
+    let bits = [("SPREAD", shape::SPREAD), ("KEYWORDS", shape::KEYWORDS)].map(|(name, bit)| (name.into(), bit.into()));
+    facts.chain(endings).chain(tasks).chain(bits).map(|(name, number)| format!("{name} = {number}\n")).collect()
+}
+
+/// Spells `TooDeep` as `TOO_DEEP`.
+fn constant_name(variant: impl Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars() {
+        if letter.is_ascii_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
+}
