@@ -1,4 +1,4 @@
-//! Imports run one way.
+//! Imports run one way, and a checkout works on any system.
 
 use crate::fixture::*;
 use std::process::Command;
@@ -29,4 +29,12 @@ fn the_core_and_the_cluster_build_without_wasmtime() {
     };
     assert!(tree("wexec").contains("wasmtime"));
     assert!(!tree("wexec-core").contains("wasm") && !tree("wexec-cluster").contains("wasm"));
+}
+
+#[test]
+fn the_repository_has_no_symlink() {
+    // This does not ask git, so that it also works in an unpacked sdist.
+    let mut find = Command::new("find");
+    find.args(". ( -name target -o -name .git -o -name .venv ) -prune -o -type l -print".split(' '));
+    assert_eq!(succeed(find.current_dir(root())), "");
 }

@@ -28,7 +28,6 @@
 //! The same crate also builds natively, so `cargo test` works on it; [`testing`] then stands in for the host.
 
 mod entry;
-mod finite;
 mod host;
 mod shape;
 pub mod team;

@@ -130,7 +130,7 @@ impl<T: Serialize> Output for T {
 
     fn encode(self, codec: Codec) -> Result<Vec<u8>, String> {
         match codec {
-            Codec::Json => crate::finite::to_json(&self).map_err(|error| error.to_string()),
+            Codec::Json => wexec_json::to_json(&self).map_err(|error| error.to_string()),
             Codec::Postcard => postcard::to_stdvec(&self).map_err(|error| error.to_string()),
         }
     }

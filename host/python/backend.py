@@ -69,7 +69,7 @@ def build_wheel(
 
 
 def source_files(path: Path) -> Iterator[Path]:
-    """Follows symlinks, which not every installer unpacks, and leaves out what was built."""
+    """Leaves out what was built, and hidden folders other than cargo's."""
     if path.is_file():
         if path.suffix != ".wasm":
             yield path

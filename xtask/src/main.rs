@@ -1,5 +1,6 @@
 //! `cargo xtask`: the commands of the README, which set up what they need.
 
+mod engines;
 mod python;
 
 use std::ffi::OsStr;
@@ -40,13 +41,6 @@ fn cargo(arguments: &str) -> Command {
 fn cargo_for_plugins(arguments: &str) -> Command {
     let mut command = cargo(arguments);
     command.current_dir(root().join("plugins")).env("CARGO_TARGET_DIR", target().join("plugins"));
-    command
-}
-
-/// So are the engines.
-fn cargo_for_engines(arguments: &str) -> Command {
-    let mut command = cargo(arguments);
-    command.current_dir(root().join("plugins/engines")).env("CARGO_TARGET_DIR", target().join("engines"));
     command
 }
 
@@ -110,11 +104,7 @@ fn lint() -> Result {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo_for_plugins("fmt --all --check"))?;
     run(Command::new("rustfmt").args(["--check", "--edition=2024"]).arg(root().join("host/cli/templates/src/lib.rs")))?;
-    run(&mut cargo_for_engines("fmt --all --check"))?;
-    run(&mut cargo_for_engines("clippy --locked --package engine-linker -- -D warnings"))?;
-    run(&mut cargo_for_engines(
-        "clippy --locked --workspace --exclude engine-linker --target wasm32-wasip1 -- -D warnings",
-    ))?;
+    engines::lint()?;
     python::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package wexec-guest --target wasm32-wasip1 -- -D warnings"))?;

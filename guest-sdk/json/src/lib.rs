@@ -1,9 +1,15 @@
 //! Encodes JSON without changing a number. serde_json alone writes NaN and the infinities as `null`.
+//!
+//! The host and the guest SDK both use this, so that they refuse the same values in the same words.
 
 use serde::ser::{self, Error, Serialize, Serializer};
 
-/// Fails for a value that holds a float which JSON cannot.
-pub(crate) fn to_json<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Vec<u8>> {
+/// Encodes `value`.
+///
+/// # Errors
+///
+/// Fails for a value that holds a float which JSON cannot, and wherever serde_json does.
+pub fn to_json<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Vec<u8>> {
     serde_json::to_vec(&Finite(value))
 }
 

@@ -1,6 +1,6 @@
 //! `wexec new`.
 
-use crate::embedded::{self, files};
+use crate::embedded;
 use crate::exit::{Exit, Failure};
 use crate::terminal;
 use std::fs;
@@ -8,11 +8,7 @@ use std::path::PathBuf;
 use wexec_core::spec::escape_path;
 
 /// The SDK goes into the new crate, which therefore needs neither a registry release of it nor this checkout.
-const FILES: &[&[embedded::File]] = &[
-    files!("templates/" => "": "Cargo.toml.in" ".gitignore.in" "sample.json" "src/lib.rs" "sdk/Cargo.toml.in" "sdk/macros/Cargo.toml.in"),
-    files!("sdk/guest/" => "sdk/src/": "lib.rs" "abi/native.rs" "abi/wasm.rs" "entry.rs" "finite.rs" "host.rs" "shape.rs" "team.rs" "testing.rs" "value.rs"),
-    files!("sdk/macros/" => "sdk/macros/src/": "lib.rs" "entry.rs" "host_fn.rs" "signature.rs"),
-];
+const FILES: &[wexec_sources::File] = include!(concat!(env!("OUT_DIR"), "/new_plugin.rs"));
 
 /// Names that the new crate's own dependencies, or Rust, have taken.
 const TAKEN: &[&str] = &[
@@ -30,6 +26,7 @@ const TAKEN: &[&str] = &[
     "test",
     "wexec_guest",
     "wexec_guest_macros",
+    "wexec_json",
 ];
 
 /// Make a plugin crate, with one function, a test and a sample input
@@ -63,7 +60,7 @@ impl New {
         }
         let fill_in =
             |template: &str| template.replace("@NAME@", &name).replace("@VERSION@", env!("CARGO_PKG_VERSION"));
-        embedded::write(&self.name, &FILES.concat(), fill_in)?;
+        embedded::write(&self.name, FILES, fill_in)?;
         terminal::note(format_args!(
             "Made the plugin `{name}`. Its code is in `src/lib.rs`. Next:\n\n  cd {folder}\n  cargo test\n  \
              wexec run \"$(wexec build)\" --input-file sample.json"

@@ -9,8 +9,6 @@ use std::ops::Deref;
 use wexec_wire::message::{Codec, ResultKind};
 use wexec_wire::text::{clip, escape_controls};
 
-/// The same file as in the guest SDK.
-mod finite;
 mod shallow;
 
 /// Bytes that pass between host and guest as they are, with no encoding. Cloning does not copy them.
@@ -149,7 +147,7 @@ pub trait Output: Sized {
 impl<T: Serialize + ?Sized> Input for T {
     fn encode(&self, codec: Codec) -> Result<Bytes, String> {
         match codec {
-            Codec::Json => finite::to_json(self).map(Bytes::from).map_err(|error| error.to_string()),
+            Codec::Json => wexec_json::to_json(self).map(Bytes::from).map_err(|error| error.to_string()),
             Codec::Postcard => postcard::to_stdvec(self).map(Bytes::from).map_err(|error| error.to_string()),
         }
     }

@@ -16,11 +16,11 @@ def contents(build):
         return {entry.name.removeprefix(f"{NAME}/"): archive.extractfile(entry).read() for entry in archive}
 
 
-def test_the_sdist_has_the_sources_in_place_of_symlinks_and_nothing_that_was_built():
+def test_the_sdist_has_the_sources_and_nothing_that_was_built():
     files = contents("first")
     assert f"Name: wexec\nVersion: {wexec.__version__}\n".encode() in files["PKG-INFO"]
     assert {"pyproject.toml", "Cargo.lock", "host/python/backend.py", "host/cli/templates/.gitignore.in"} < set(files)
-    for path in ("host/worker/build.rs", "host/cli/sdk/guest/lib.rs", "host/cli/engines/cargo-config.toml"):
+    for path in ("host/worker/build.rs", "guest-sdk/src/lib.rs", "plugins/engines/.cargo/config.toml"):
         assert files[path] == (ROOT / path).read_bytes()
     assert not [name for name in files if {"target", "__pycache__", ".git"} & set(name.split("/"))]
 
