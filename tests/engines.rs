@@ -54,6 +54,31 @@ fn an_engine_can_be_copied_listed_and_removed_and_no_guest_may_change_it() {
 }
 
 #[test]
+fn an_engine_that_another_release_built_is_refused() {
+    assert!(have_engine(Language::Python));
+    let folder = folder();
+    let (engines, script) = (within(&folder, "engines"), write(&folder, "a.py", "print(7)"));
+    succeed(Command::new("cp").arg("-r").arg(store("engines")).arg(&engines));
+    let run = |arguments: &[&str]| wexec(arguments).env("WEXEC_ENGINE_DIR", &engines).finish();
+    let pool = builder(1).engine_dir(&engines).build().unwrap();
+    let advice = ["built by another release", "`wexec engine add python`"];
+
+    let path = format!("{engines}/python-1/digests");
+    let current = fs::read_to_string(&path).unwrap();
+    let (parts, _sources) = current.trim_end().rsplit_once('\n').unwrap();
+    // The first releases kept no hash of the sources here.
+    for stale in [format!("{parts}\n0123456789abcdef\n"), format!("{parts}\n")] {
+        fs::write(&path, stale).unwrap();
+        assert_mentions(run(&["run", &script]).exits(126).stderr, &advice);
+        assert_mentions(run(&["engine", "list"]).exits(0).stdout, &advice);
+        let refused = pool.interpreter(Language::Python).load();
+        assert!(matches!(refused, Err(wexec::LoadError::StaleEngine { engine, .. }) if engine == "python"));
+    }
+    fs::write(&path, &current).unwrap();
+    pool.interpreter(Language::Python).load().unwrap();
+}
+
+#[test]
 fn the_example_in_each_language_cleans_the_same_orders() {
     let orders = r#"{"id": 1, "email": " Ada@Example.org ", "items": [{"price": "0.10", "count": 3}]}
 {"id": 2, "email": "nobody", "items": []}"#;

@@ -1,6 +1,6 @@
 //! Builds an engine from the sources in `plugins/engines`, which the binary carries.
 
-use crate::embedded::{self, files};
+use crate::embedded;
 use crate::exit::{Exit, Failure};
 use crate::toolchain::{self, TARGET};
 use crate::{signals, terminal};
@@ -10,90 +10,96 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use wexec::{Language, Limit, Limits, Pool};
 use wexec_core::engines::{self, Engines};
+use wexec_engines::{LICENSES, SOURCES};
 
-const SOURCES: &[&[embedded::File]] = &[
-    files!("engines/" => "": "Cargo.toml.in" "Cargo.lock.in" "cpython/Cargo.toml.in" "cpython/Cargo.lock.in"),
-    &[(".cargo/config.toml", include_str!("../engines/cargo-config.toml"))],
-    files!("engines/abi/" => "abi/": "Cargo.toml.in" "src/lib.rs" "src/stack.rs"),
-    files!("engines/linker/" => "linker/": "Cargo.toml.in" "src/main.rs" "src/link.rs" "src/module.rs" "src/stack.rs"),
-    files!("engines/python/" => "python/": "Cargo.toml.in" "src/lib.rs" "src/cpython.rs" "src/libc.rs" "src/native.rs"),
-    files!("engines/python/src/" => "python/src/": "keys.rs" "overrides.rs" "print.rs"),
-    files!("engines/javascript/" => "javascript/": "Cargo.toml.in" "src/lib.rs" "src/describe.rs" "src/modules.rs"),
-    files!("engines/javascript/src/" => "javascript/src/": "native.rs" "inspect.js" "prelude.js" "web.js"),
-    files!("engines/javascript/src/" => "javascript/src/": "event_loop.rs" "json.rs" "json.js" "timers.js"),
+/// How one engine is built.
+pub(crate) struct Recipe {
+    pub(crate) name: &'static str,
+    /// The language of the scripts that it runs.
+    pub(crate) language: Language,
+    needs_clang: bool,
+    /// Its own files in `plugins/engines/licenses`.
+    licenses: &'static [&'static str],
+    build: fn(&Build<'_>) -> Result<Built, Failure>,
+}
+
+/// Every engine that can be built.
+pub(crate) const RECIPES: &[Recipe] = &[
+    Recipe {
+        name: "python",
+        language: Language::Python,
+        needs_clang: false,
+        licenses: &["python-parts.txt"],
+        build: |build| build.python(),
+    },
+    Recipe {
+        name: "javascript",
+        language: Language::JavaScript,
+        needs_clang: true,
+        licenses: &["javascript.txt"],
+        build: |build| build.javascript(),
+    },
 ];
-/// These join the standard library.
-const PYTHON_MODULES: &[embedded::File] = files!(
-    "engines/python/lib/" => "":
-    "_wexec_asyncio.py" "_wexec_describe.py" "_wexec_engine.py" "_wexec_json.py" "_wexec_start.py" "wexec.py"
-    "_wexec_abi.py" "_wexec_errors.py" "_wexec_exit.py" "_wexec_files.py" "_wexec_objects.py" "_wexec_random.py"
-);
-const PYTHON_LICENSES: &[embedded::File] =
-    files!("engines/licenses/" => "licenses/": "README.md" "runtime.txt" "python-parts.txt");
-const JAVASCRIPT_LICENSES: &[embedded::File] =
-    files!("engines/licenses/" => "licenses/": "README.md" "runtime.txt" "javascript.txt");
-/// The file of a built engine that has the hash of its sources.
-const STAMP: &str = "sources";
 
-fn stamp() -> String {
-    let mut hasher = blake3::Hasher::new();
-    for (_, contents) in SOURCES.concat().iter().chain(PYTHON_MODULES) {
-        hasher.update(blake3::hash(contents.as_bytes()).as_bytes());
-    }
-    hasher.finalize().to_string()
-}
+/// The files in `plugins/engines/licenses` that go with every engine.
+const SHARED_LICENSES: [&str; 2] = ["README.md", "runtime.txt"];
 
-/// Whether the engine is there, and was built from the sources that this binary carries.
-pub(crate) fn is_current(engines: &Engines, language: Language) -> bool {
-    fs::read_to_string(engines.folder(language).join(STAMP)).is_ok_and(|found| found == stamp())
-}
-
-pub(crate) fn check_tools(language: Language) -> Result<(), Failure> {
+pub(crate) fn check_tools(recipe: &Recipe) -> Result<(), Failure> {
     toolchain::require_target(&std::env::temp_dir())?;
-    if language == Language::JavaScript { toolchain::require_clang() } else { Ok(()) }
+    if recipe.needs_clang { toolchain::require_clang() } else { Ok(()) }
 }
 
 /// Builds an engine, and puts it in place of any that is there. `work` is a folder for the sources and for cargo.
-pub(crate) fn add(engines: &Engines, language: Language, work: &Path, pool: &Pool) -> Result<(), Failure> {
+pub(crate) fn add(engines: &Engines, recipe: &Recipe, work: &Path, pool: &Pool) -> Result<(), Failure> {
     let cannot_write = |error| Failure::writing(format_args!("`{}`", engines.path().display()), &error);
     fs::create_dir_all(engines.path()).map_err(cannot_write)?;
     let staged = tempfile::Builder::new().prefix(".partial-").tempdir_in(engines.path()).map_err(cannot_write)?;
     let new = staged.path().join("new");
-    embedded::write(work, &SOURCES.concat(), str::to_owned)?;
+    embedded::write(work, SOURCES, str::to_owned)?;
+    let mut licenses = LICENSES.to_vec();
+    licenses.retain(|(file, _)| SHARED_LICENSES.contains(file) || recipe.licenses.contains(file));
+    embedded::write(&new.join("licenses"), &licenses, str::to_owned)?;
 
-    let build = Build { language, work, pool };
-    let (code, image) = if language == Language::Python { build.python(&new)? } else { build.javascript(&new)? };
-    Engines::write(&new, &code, &image).and_then(|()| fs::write(new.join(STAMP), stamp())).map_err(cannot_write)?;
+    let Built { code, image } = (recipe.build)(&Build { name: recipe.name, work, destination: &new, pool })?;
+    Engines::write(&new, &code, &image).map_err(cannot_write)?;
     // If there is none, or it cannot be moved, the next step says all that matters.
-    let _ = fs::rename(engines.folder(language), staged.path().join("old"));
-    fs::rename(new, engines.folder(language)).map_err(cannot_write)
+    let _ = fs::rename(engines.folder(recipe.name), staged.path().join("old"));
+    fs::rename(new, engines.folder(recipe.name)).map_err(cannot_write)
+}
+
+struct Built {
+    code: Vec<u8>,
+    /// The state in which the interpreter has started.
+    image: wexec::Bytes,
 }
 
 struct Build<'a> {
-    language: Language,
+    name: &'a str,
     work: &'a Path,
+    /// The folder that becomes the engine's.
+    destination: &'a Path,
     pool: &'a Pool,
 }
 
 impl Build<'_> {
-    fn javascript(&self, destination: &Path) -> Result<(Vec<u8>, wexec::Bytes), Failure> {
+    fn javascript(&self) -> Result<Built, Failure> {
         self.step("compiling QuickJS");
         self.run(self.cargo("build --release --package javascript-engine").args(["--target", TARGET]))?;
         let module = self.work.join("javascript.wasm");
         self.linker(["javascript".as_ref(), self.built("javascript_engine").as_os_str(), module.as_os_str()])?;
-        embedded::write(destination, JAVASCRIPT_LICENSES, str::to_owned)?;
         self.step("starting the interpreter");
-        Ok((read(&module)?, engines::start(self.pool.plugin(&module).limits(limits()))?))
+        Ok(Built { code: read(&module)?, image: engines::start(self.pool.plugin(&module).limits(limits()))? })
     }
 
-    fn python(&self, destination: &Path) -> Result<(Vec<u8>, wexec::Bytes), Failure> {
+    fn python(&self) -> Result<Built, Failure> {
         self.step("fetching CPython");
         let unpacked = tempfile::tempdir_in(self.work).map_err(Failure::internal)?;
         let (folder, library) = (unpacked.path(), unpacked.path().join("lib"));
         self.linker(["unpack".as_ref(), self.fetch_cpython()?.as_os_str(), folder.as_os_str()])?;
-        embedded::write(&library, PYTHON_MODULES, str::to_owned)?;
-        embedded::write(destination, PYTHON_LICENSES, str::to_owned)?;
-        fs::copy(library.join("LICENSE.txt"), destination.join("licenses/python.txt")).map_err(Failure::internal)?;
+        // The engine's own modules join the standard library.
+        embedded::write(&library, &embedded::under("python/lib/", SOURCES), str::to_owned)?;
+        fs::copy(library.join("LICENSE.txt"), self.destination.join("licenses/python.txt"))
+            .map_err(Failure::internal)?;
 
         self.step("compiling the driver");
         let exports = format!("link-arg=@{}", folder.join("exports").display());
@@ -109,7 +115,7 @@ impl Build<'_> {
         engines::start(engine().dir_rw(folder, "/out").config("pack", "/out/bytecode"))?;
         self.step("starting the interpreter");
         link()?;
-        Ok((read(&module)?, engines::start(engine())?))
+        Ok(Built { code: read(&module)?, image: engines::start(engine())? })
     }
 
     /// Returns the folder of the crate that carries CPython.
@@ -140,7 +146,7 @@ impl Build<'_> {
         match toolchain::output(cargo)? {
             _ if signals::has_received() => Err(wexec::JobError::Cancelled.into()),
             Some(output) => Ok(output),
-            None => Err(Failure::Other(Exit::FAILED, format!("cargo could not build the {} engine", self.language))),
+            None => Err(Failure::Other(Exit::FAILED, format!("cargo could not build the engine `{}`", self.name))),
         }
     }
 
@@ -149,7 +155,7 @@ impl Build<'_> {
     }
 
     fn step(&self, what: &str) {
-        terminal::note(format_args!("wexec: {}: {what}", self.language.id()));
+        terminal::note(format_args!("wexec: {}: {what}", self.name));
     }
 }
 

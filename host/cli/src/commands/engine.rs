@@ -1,13 +1,11 @@
 //! `wexec engine`.
 
+use crate::engines::{self, RECIPES, Recipe};
 use crate::exit::{Exit, Failure};
 use crate::flags::Host;
-use crate::{engines, terminal};
+use crate::terminal;
 use std::path::PathBuf;
-use wexec::Language;
 use wexec_core::engines::Engines;
-
-const LANGUAGES: [Language; 2] = [Language::Python, Language::JavaScript];
 
 /// Build, list or remove the engines that run Python and JavaScript
 #[derive(clap::Args)]
@@ -42,12 +40,15 @@ enum Action {
 #[derive(clap::Args)]
 struct Chosen {
     /// python or javascript
-    #[arg(required = true, value_name = "LANGUAGE", value_parser = language)]
-    languages: Vec<Language>,
+    #[arg(required = true, value_name = "NAME", value_parser = recipe)]
+    recipes: Vec<&'static Recipe>,
 }
 
-fn language(text: &str) -> Result<Language, &'static str> {
-    LANGUAGES.into_iter().find(|language| language.id() == text).ok_or("write `python` or `javascript`")
+fn recipe(name: &str) -> Result<&'static Recipe, String> {
+    RECIPES.iter().find(|recipe| recipe.name == name).ok_or_else(|| {
+        let names: Vec<_> = RECIPES.iter().map(|recipe| format!("`{}`", recipe.name)).collect();
+        format!("write {}", names.join(" or "))
+    })
 }
 
 impl Engine {
@@ -56,22 +57,22 @@ impl Engine {
             .ok_or_else(|| Failure::usage("there is no folder for engines; set `WEXEC_ENGINE_DIR` or `HOME`"))?;
         let shown = match self.action {
             Action::Add { chosen, force, build_dir } => {
-                add(&engines, &chosen.languages, force, build_dir)?;
-                chosen.languages
+                add(&engines, &chosen.recipes, force, build_dir)?;
+                chosen.recipes
             }
-            Action::List => LANGUAGES.to_vec(),
-            Action::Remove(Chosen { languages }) => {
-                for folder in languages.iter().map(|&language| engines.folder(language)).filter(|it| it.exists()) {
+            Action::List => RECIPES.iter().collect(),
+            Action::Remove(Chosen { recipes }) => {
+                for folder in recipes.iter().map(|recipe| engines.folder(recipe.name)).filter(|it| it.exists()) {
                     let cannot =
                         |error| Failure::internal(format_args!("cannot remove `{}`: {error}", folder.display()));
                     std::fs::remove_dir_all(&folder).map_err(cannot)?;
                 }
-                languages
+                recipes
             }
         };
-        for language in shown {
-            let (name, folder) = (language.id(), engines.folder(language));
-            let state = match (folder.exists(), engines::is_current(&engines, language)) {
+        for &Recipe { name, .. } in shown {
+            let folder = engines.folder(name);
+            let state = match (folder.exists(), engines.is_current(name)) {
                 (_, true) => format!("ready in {}", folder.display()),
                 (true, false) => format!("built by another release; update it with `wexec engine add {name}`"),
                 (false, false) => format!("not built; add it with `wexec engine add {name}`"),
@@ -82,17 +83,16 @@ impl Engine {
     }
 }
 
-fn add(engines: &Engines, languages: &[Language], force: bool, build_dir: Option<PathBuf>) -> Result<(), Failure> {
-    let wanted =
-        |language: &Language| languages.contains(language) && (force || !engines::is_current(engines, *language));
-    let missing: Vec<_> = LANGUAGES.into_iter().filter(wanted).collect();
-    missing.iter().try_for_each(|&language| engines::check_tools(language))?;
+fn add(engines: &Engines, chosen: &[&Recipe], force: bool, build_dir: Option<PathBuf>) -> Result<(), Failure> {
+    let is_wanted = |name| chosen.iter().any(|recipe| recipe.name == name) && (force || !engines.is_current(name));
+    let missing: Vec<_> = RECIPES.iter().filter(|recipe| is_wanted(recipe.name)).collect();
+    missing.iter().copied().try_for_each(engines::check_tools)?;
     let (pool, temporary) = (Host::default().pool_for_one_job()?, tempfile::tempdir().map_err(Failure::internal)?);
     let work = std::path::absolute(build_dir.as_deref().unwrap_or(temporary.path())).map_err(Failure::usage)?;
-    for language in missing {
-        engines::add(engines, language, &work, &pool)?;
+    for recipe in missing {
+        engines::add(engines, recipe, &work, &pool)?;
         // This checks it, and fills the compile cache.
-        pool.interpreter(language).load()?;
+        pool.interpreter(recipe.language).load()?;
     }
     Ok(())
 }

@@ -1,20 +1,27 @@
-//! The folder in which built engines are kept. Each has a folder of its own, with its code and its image.
+//! The folder in which built engines are kept. Each has a name, and a folder of its own with its code and its image.
 
 use super::cache::user_folder;
 use super::loader::Input;
-use crate::spec::Language;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// Raise it whenever an engine that was built before would not run.
+/// Raise it whenever the files in an engine's folder change their names.
 const FORMAT: u32 = 1;
 const PARTS: [&str; 2] = ["code.wasm", "image"];
-/// The hash of each part on a line, so that the compile cache can be searched without reading them.
+/// The hash of each part on a line, so that the compile cache can be searched without reading them. A last line has the
+/// hash of the sources that the engine was built from.
 const DIGESTS: &str = "digests";
 
 /// Where engines are kept.
 #[derive(Clone, Debug)]
 pub struct Engines(PathBuf);
+
+/// Why an engine cannot be used.
+pub(super) enum Unusable {
+    Missing,
+    /// It was built from other sources than this release has.
+    Stale,
+}
 
 impl Engines {
     /// Those in the folder `path`.
@@ -32,24 +39,35 @@ impl Engines {
         &self.0
     }
 
-    /// The folder of one, whether or not it is there.
-    pub fn folder(&self, language: Language) -> PathBuf {
-        self.0.join(format!("{}-{FORMAT}", language.id()))
+    /// The folder of the engine `name`, whether or not it is there.
+    pub fn folder(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{name}-{FORMAT}"))
     }
 
-    /// Writes the parts of an engine into `folder`, which can then be renamed into its place.
+    /// Whether the engine `name` is there, and was built from the sources of this release.
+    pub fn is_current(&self, name: &str) -> bool {
+        self.find(name).is_ok()
+    }
+
+    /// Writes the parts of an engine that this release has built into `folder`, which can then be renamed into its
+    /// place.
     pub fn write(folder: &Path, code: &[u8], image: &[u8]) -> io::Result<()> {
         fs::write(folder.join(PARTS[0]), code)?;
         fs::write(folder.join(PARTS[1]), image)?;
-        fs::write(folder.join(DIGESTS), format!("{}\n{}\n", blake3::hash(code), blake3::hash(image)))
+        let digests = format!("{}\n{}\n{}\n", blake3::hash(code), blake3::hash(image), wexec_engines::HASH);
+        fs::write(folder.join(DIGESTS), digests)
     }
 
     /// Returns the code and the image.
-    pub(super) fn find(&self, language: Language) -> Option<[Input; 2]> {
-        let folder = self.folder(language);
-        let text = fs::read_to_string(folder.join(DIGESTS)).ok()?;
-        let mut digests = text.lines().map(|line| blake3::Hash::from_hex(line).ok());
-        let mut part = |name| Some(Input::Engine { path: folder.join(name), digest: digests.next()?? });
-        Some([part(PARTS[0])?, part(PARTS[1])?])
+    pub(super) fn find(&self, name: &str) -> Result<[Input; 2], Unusable> {
+        let folder = self.folder(name);
+        let text = fs::read_to_string(folder.join(DIGESTS)).map_err(|_| Unusable::Missing)?;
+        let mut lines = text.lines();
+        let mut part = |file| {
+            let digest = lines.next().and_then(|line| blake3::Hash::from_hex(line).ok());
+            digest.map(|digest| Input::Engine { path: folder.join(file), digest }).ok_or(Unusable::Missing)
+        };
+        let parts = [part(PARTS[0])?, part(PARTS[1])?];
+        if lines.next() == Some(wexec_engines::HASH) { Ok(parts) } else { Err(Unusable::Stale) }
     }
 }

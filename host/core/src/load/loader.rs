@@ -4,7 +4,7 @@
 
 use super::cache::Cache;
 use super::compile;
-use super::engines::Engines;
+use super::engines::{Engines, Unusable};
 use super::grants::Granted;
 use crate::spec::{Language, Limits, LoadError, PoolError};
 use crate::supervisor::{Artifact, Event, Grant, Subject, Supervisor, Tenant, Work};
@@ -181,15 +181,19 @@ impl Loader {
         }
     }
 
-    /// Returns the code and the image of an engine.
+    /// Returns the code and the image of the engine `name`, for a script in `language`.
     pub(crate) fn engine(
         &self,
         request: Request,
+        name: &str,
         language: Language,
         abandoned: &Abandoned,
     ) -> Result<[Arc<Artifact>; 2], LoadError> {
-        let found = self.engines.as_ref().and_then(|engines| engines.find(language));
-        let [code, image] = found.ok_or_else(|| LoadError::NoEngine { module: request.name.clone(), language })?;
+        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name));
+        let [code, image] = found.map_err(|unusable| match unusable {
+            Unusable::Missing => LoadError::NoEngine { module: request.name.clone(), language },
+            Unusable::Stale => LoadError::StaleEngine { module: request.name.clone(), engine: name.to_owned() },
+        })?;
         // The limits on loading are meant for the script.
         let request = Request { limits: Limits::BUILT_IN.fuel(request.limits.fuel), ..request };
         let code = self.artifact(request.clone(), &code, abandoned)?;

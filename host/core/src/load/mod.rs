@@ -220,7 +220,7 @@ impl Recipe {
                 }),
                 Code::Script(language, source) => {
                     let script = script::for_engine(&request, source);
-                    let [artifact, image] = loader.engine(request, language, abandoned)?;
+                    let [artifact, image] = loader.engine(request, language.default_engine(), language, abandoned)?;
                     Ok(Compiled { artifact, image: Some(image), script: Some(script) })
                 }
             }

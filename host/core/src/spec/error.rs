@@ -176,12 +176,23 @@ pub enum LoadError {
         name: String,
     },
     /// It is a script, and the engine of its language has not been built.
-    #[error("`{module}` needs the {language} engine; build it with `wexec engine add {}`", language.id())]
+    #[error("`{module}` needs the {language} engine; build it with `wexec engine add {}`", language.default_engine())]
     NoEngine {
         /// Its path or name.
         module: String,
         /// The engine that is missing.
         language: Language,
+    },
+    /// It is a script, and its engine was built by another release of wexec.
+    #[error(
+        "`{module}` needs the engine `{engine}`, which was built by another release; update it with \
+         `wexec engine add {engine}`"
+    )]
+    StaleEngine {
+        /// Its path or name.
+        module: String,
+        /// The name of the engine.
+        engine: String,
     },
     /// A directory cannot be granted.
     #[error("cannot grant `{}`: {reason}", path.display())]
@@ -254,6 +265,7 @@ impl LoadError {
             | Self::CompileTimeout { .. }
             | Self::CompileMemory { .. }
             | Self::NoEngine { .. }
+            | Self::StaleEngine { .. }
             | Self::Grant { .. }
             | Self::Interrupted(_)
             | Self::Pool(_) => false,

@@ -38,6 +38,11 @@ impl Language {
         }
     }
 
+    /// The name of the engine that runs its scripts.
+    pub(crate) fn default_engine(self) -> &'static str {
+        self.id()
+    }
+
     /// What messages call a script that has no file.
     pub(crate) fn script_name(self) -> &'static str {
         match self {
