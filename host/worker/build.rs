@@ -1,1 +1,5 @@
-../wire/build.rs
+//! Sets `WEXEC_SOURCE_HASH` to a hash of the crate's sources.
+
+fn main() -> std::io::Result<()> {
+    wexec_sources::Listing::default().with("src", "src")?.set_hash("WEXEC_SOURCE_HASH")
+}

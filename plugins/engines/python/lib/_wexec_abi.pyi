@@ -1,0 +1,24 @@
+"""The numbers of `wexec-engine-abi`, which says what each means. `engine-linker` generates the module."""
+
+SOURCE: int
+NAME: int
+HOST_FUNCTIONS: int
+FUNCTIONS: int
+REFUSAL: int
+IS_LASTING: int
+
+VALUE: int
+EXCEPTION: int
+INVALID_INPUT: int
+INVALID_OUTPUT: int
+SYNTAX_ERROR: int
+OUT_OF_MEMORY: int
+TOO_DEEP: int
+
+DESCRIBE: int
+BEGIN_PROGRAM: int
+END_PROGRAM: int
+RUN_TOP_LEVEL: int
+
+SPREAD: int
+KEYWORDS: int
