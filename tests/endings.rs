@@ -69,6 +69,24 @@ print(open('module').read(), open('class').read(), gzip.open('packed').read(), z
 }
 
 #[test]
+fn what_is_left_open_is_closed_before_its_parts() {
+    assert!(have_engine(Language::Python));
+    let (pool, folder) = (pool(1), folder());
+    let run = |source| pool.script(Language::Python, source).dir_rw(folder.path(), "/").load().unwrap().command().run();
+    let left = run("import shelve, sqlite3, zipfile
+shelf = shelve.open('shelf', writeback=True); shelf['a'] = [1]; shelf['a'].append(2)
+member = zipfile.ZipFile('archive', 'w').open('name', 'w'); member.write(b'kept')
+database = sqlite3.connect('database')
+database.executescript('create table t(a); insert into t values (1), (2)')
+reading = database.execute('select a from t'); database.execute('insert into t values (3)')");
+    assert_eq!((left.status(), stderr(&left)), (Status::Ok, String::new()));
+    let found = run("import shelve, sqlite3, zipfile
+print(shelve.open('shelf')['a'], zipfile.ZipFile('archive').read('name'))
+print(sqlite3.connect('database').execute('select a from t').fetchall())");
+    assert_eq!(String::from_utf8_lossy(found.stdout()), "[1, 2] b'kept'\n[(1,), (2,)]\n", "{}", stderr(&found));
+}
+
+#[test]
 fn an_instance_writes_its_files_after_each_call_and_keeps_them_open() {
     assert!(have_engine(Language::Python));
     let folder = folder();

@@ -18,6 +18,13 @@ def data(n):
     for _ in range(n - 1): nested = [nested]
     assert json.loads(json.dumps(nested)) == pickle.loads(pickle.dumps(nested))
     return json.dumps(nested).count('[')
+def closed(n):
+    def nested(n): yield from nested(n - 1) if n else [1]
+    for _ in nested(n): return n
+def tuples(n):
+    nested = ()
+    for _ in range(n): nested = (nested,)
+    return pickle.dumps(nested).count(pickle.TUPLE1) and n
 def caught(n):
     try: cached(10**7)
     except RecursionError: return cached(n)";
@@ -56,6 +63,16 @@ fn a_larger_stack_goes_deeper_and_costs_a_short_job_nothing() {
         }
         let memory = |script: &Plugin| script.function::<u32, u32>("cached").unwrap().job(&1).run().usage().memory;
         assert_eq!(memory(&large), memory(&usual));
+    }
+}
+
+#[test]
+fn recursion_inside_the_interpreter_follows_the_stack_too() {
+    assert!(have_engine(Language::Python));
+    let limits = Limits::default().stack(1 << 30).timeout(4 * PATIENCE);
+    let script = pool(1).script(Language::Python, PYTHON).limits(limits).load().unwrap();
+    for function in ["closed", "tuples"] {
+        assert_eq!(script.call::<_, u32>(function, &100_000).map_err(|error| error.to_string()), Ok(100_000));
     }
 }
 

@@ -13,7 +13,8 @@
 
   const isBefore = (a, b) => a.due < b.due || (a.due === b.due && a.order < b.order);
   function schedule(timer) {
-    Object.assign(timer, { due: now() + timer.delay, order: ++timersSet });
+    // As in Node, a shorter delay takes its turn with those of a millisecond. But nothing waits for it.
+    Object.assign(timer, { due: now() + Math.max(timer.delay, 1), order: ++timersSet });
     let at = heap.length;
     for (; at > 0 && isBefore(timer, heap[(at - 1) >> 1]); at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1];
     heap[at] = timer;
@@ -37,7 +38,7 @@
     native.noteTimer();
     return timer.id;
   };
-  const clearTimeout = (id) => void timers.delete(id);
+  const clearTimeout = (id) => void timers.delete(Number(id));
 
   Object.assign(globalThis, {
     performance: { now },
@@ -55,7 +56,7 @@
     },
     runTimer() {
       const timer = takeEarliest();
-      if (timer.due > now()) native.sleep(timer.due - now());
+      if (timer.delay > 0 && timer.due > now()) native.sleep(timer.due - now());
       if (timer.repeats) schedule(timer);
       else timers.delete(timer.id);
       owner = timer.owner;

@@ -4,8 +4,8 @@ import sys
 from _io import BufferedRandom, BufferedReader, BufferedWriter, BytesIO, FileIO, StringIO, TextIOWrapper, _IOBase
 from _wexec import fact, finalize, may_have_new_file
 from _wexec_abi import IS_LASTING
-from _wexec_objects import with_finalizers
-from gc import get_referents
+from _wexec_objects import owners_first, with_finalizers
+from gc import get_referrers
 from typing import Any
 from weakref import ref
 
@@ -71,39 +71,41 @@ def is_file(candidate: object) -> bool:
 
 
 def files_among(objects: list[Any]) -> list[Any]:
-    """Returns those that are open, with each before the ones that it may write to."""
+    """Returns those that are open, from the innermost layer to the outermost."""
     own = {id(stream) for stream in standard}
     files = [it for it in objects if is_file(it) and type(it) not in (StringIO, BytesIO) and id(it) not in own]
-    unvisited = {id(file) for file in files if not is_closed(file)}
-    innermost_first = []
-
-    def visit(file: object) -> None:
-        if id(file) in unvisited:
-            unvisited.remove(id(file))
-            for held in get_referents(file):
-                for part in list(held.values()) if type(held) is dict else [held]:
-                    visit(part)
-            innermost_first.append(file)
-
-    # The layer decides between files of which neither holds the other directly.
-    for file in sorted(files, key=lambda file: -LAYERS.get(type(file), 0)):
-        visit(file)
-    return innermost_first[::-1]
+    return sorted((file for file in files if not is_closed(file)), key=lambda file: -LAYERS.get(type(file), 0))
 
 
 def finalize_all() -> None:
     """Runs the job's finalizers while all that they need still exists, and then closes its files."""
     objects = with_finalizers()
     others = [it for it in objects if not is_file(it)]
-    for other in others:
-        finalize(other)
-    for file in files_among(with_finalizers() if others else objects):
+    for it in owners_first(files_among(objects) + others[::-1]):
+        release_database(it)
+        finalize(it)
+    # Those finalizers may have opened more.
+    for file in owners_first(files_among(with_finalizers())) if others else ():
         finalize(file)
+
+
+def release_database(it: Any) -> None:
+    """SQLite keeps its lock on a file until every statement of the connection is gone, which no finalizer sees to."""
+    sqlite = sys.modules.get("_sqlite3")
+    if sqlite is not None and issubclass(type(it), sqlite.Connection):
+        try:
+            for cursor in get_referrers(it):
+                if issubclass(type(cursor), sqlite.Cursor):
+                    sqlite.Cursor.close(cursor)
+            sqlite.Connection.close(it)
+        except sqlite.Error:
+            # It is closed already.
+            pass
 
 
 def after_call() -> None:
     """If the instance ends here, the files that the call has opened are closed too."""
-    if flush_all() and left_open and fact(IS_LASTING) is None:
+    if flush_all() and (left_open or "_sqlite3" in sys.modules) and fact(IS_LASTING) is None:
         finalize_all()
 
 
@@ -118,7 +120,7 @@ def flush_all() -> bool:
     has_new = bool(may_have_new_file())
     if has_new:
         known = {id(weak()) for weak in left_open}
-        left_open[:0] = [ref(file) for file in files_among(with_finalizers()) if id(file) not in known]
+        left_open[:0] = [ref(file) for file in owners_first(files_among(with_finalizers())) if id(file) not in known]
     if left_open:
         flush_left_open()
     return has_new

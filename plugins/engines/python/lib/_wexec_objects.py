@@ -3,8 +3,14 @@
 import functools
 import gc
 from _wexec import having_finalizers
+from collections import deque
 from collections.abc import Callable
-from gc import collect, freeze, get_objects
+from gc import collect, freeze, get_objects, get_referents, is_tracked
+from types import FunctionType, ModuleType
+from typing import Any
+
+# A container with more items is taken for data, and not searched for what its owner needs.
+MAX_SEARCHED = 1000
 
 # The collector lists frozen objects last, from this one on. It is `None` once the script has frozen or thawed any.
 first_frozen: object = None
@@ -37,3 +43,28 @@ def before_snapshot() -> None:
 
 def with_finalizers() -> list[object]:
     return having_finalizers(first_frozen)
+
+
+def owners_first(objects: list[Any]) -> list[Any]:
+    """Puts each before those that it holds, as counting references would. Where neither holds the other, the later one
+    comes first."""
+    if len(objects) < 2:
+        return objects
+    wanted, seen, owners_last = {id(it) for it in objects}, set(), []
+    stack = [(it, False) for it in reversed(objects)]
+    while stack:
+        it, is_searched = stack.pop()
+        if is_searched:
+            owners_last.append(it)
+        elif id(it) not in seen:
+            seen.add(id(it))
+            if id(it) in wanted:
+                stack.append((it, True))
+            stack += [(held, False) for held in get_referents(it) if may_lead_to_parts(held)]
+    return owners_last[::-1]
+
+
+def may_lead_to_parts(it: Any) -> bool:
+    if issubclass(type(it), (type, ModuleType, FunctionType)) or not is_tracked(it):
+        return False
+    return type(it) not in (list, tuple, dict, set, frozenset, deque) or len(it) <= MAX_SEARCHED

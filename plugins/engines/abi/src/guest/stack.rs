@@ -29,7 +29,7 @@ const RESERVE: usize = 384 << 10;
 /// More native stack than the frames of one segment take, so that the interpreter's error comes before wasmtime's trap.
 const NATIVE_PER_SEGMENT: u64 = 8 << 20;
 
-/// It is 0 while the stack is on its last segment.
+/// While the stack is on its last segment, this is where that ends.
 #[unsafe(export_name = export_name!(STACK_FLOOR))]
 static FLOOR: AtomicUsize = AtomicUsize::new(RESERVE);
 
@@ -80,15 +80,27 @@ impl Segments {
 /// Returns the stack pointer to go on with.
 #[unsafe(export_name = export_name!(STACK_PUSH))]
 extern "C" fn push(pointer: usize) -> usize {
+    if pointer < current().start {
+        overflow();
+    }
     let has_moved =
         imports::stack_left() >= NATIVE_PER_SEGMENT && SEGMENTS.with_borrow_mut(Segments::use_another).is_some();
-    FLOOR.store(if has_moved { current().start + RESERVE } else { 0 }, Relaxed);
+    FLOOR.store(if has_moved { current().start + RESERVE } else { current().start }, Relaxed);
     if has_moved { current().end } else { pointer }
+}
+
+/// Ends the job as a stack overflow, by using up the native stack. Some recursion, such as that which closes nested
+/// generators, has no check of the interpreter's own, and has by now written past the last segment.
+#[expect(unconditional_recursion, reason = "wasmtime ends it")]
+fn overflow() {
+    overflow();
+    // This keeps the call from becoming a loop.
+    imports::stack_left();
 }
 
 #[unsafe(export_name = export_name!(STACK_POP))]
 extern "C" fn pop() {
-    if FLOOR.load(Relaxed) != 0 {
+    if FLOOR.load(Relaxed) != current().start {
         SEGMENTS.with_borrow_mut(|segments| segments.in_use -= 1);
     }
     FLOOR.store(current().start + RESERVE, Relaxed);
