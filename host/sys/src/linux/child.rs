@@ -1,51 +1,32 @@
 //! Starting, watching and killing children.
 
+use super::memory::Footprint;
+use super::poll::Event;
+use super::process::Origin;
 use super::restart;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, killpg, raise, sigaction};
+use nix::sys::signal::{SigSet, Signal, kill, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use std::ffi::{CString, OsStr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
-/// Where a child finds the first of the descriptors given to [`Child::spawn`]. The others follow in order.
-pub const FIRST_INHERITED: RawFd = 3;
-
-/// How many times `fork` lies between the start of the program and this process.
-static FORKS: AtomicU64 = AtomicU64::new(0);
-
-/// The process that made a value. A fork has a copy of the value, but neither its threads nor its children.
-#[derive(Clone, Copy, Debug)]
-pub struct Origin(u64);
-
-impl Origin {
-    pub fn this_process() -> Self {
-        static COUNTING: Once = Once::new();
-        extern "C" fn count() {
-            FORKS.fetch_add(1, Ordering::Relaxed);
-        }
-        // SAFETY: the handler only changes an atomic, which is allowed in the child of a fork.
-        COUNTING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
-        Self(FORKS.load(Ordering::Relaxed))
-    }
-
-    /// Whether this process is a fork of that one. Unlike comparing process ids, it takes no system call.
-    pub fn is_inherited(self) -> bool {
-        self.0 != FORKS.load(Ordering::Relaxed)
-    }
-}
+/// Where a child finds the first of the descriptors that it inherits. The others follow in order.
+pub(super) const FIRST_INHERITED: RawFd = 3;
 
 /// How a child ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+pub struct Exit(Cause);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
     Code(i32),
     Signal(Signal),
     /// The host ignores `SIGCHLD` or reaps children itself, so the status was not kept for us.
@@ -55,24 +36,22 @@ pub enum Exit {
 impl Exit {
     /// Whether this could be how a Rust program ends when it cannot allocate, or how the kernel ends one.
     pub fn may_be_out_of_memory(self) -> bool {
-        matches!(self, Self::Signal(Signal::SIGABRT | Signal::SIGKILL) | Self::Unknown)
+        matches!(self.0, Cause::Signal(Signal::SIGABRT | Signal::SIGKILL) | Cause::Unknown)
     }
 }
 
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with {code}"),
-            Self::Signal(signal) => write!(f, "was killed by {signal}"),
-            Self::Unknown => f.write_str("died"),
+        match self.0 {
+            Cause::Code(code) => write!(f, "exited with {code}"),
+            Cause::Signal(signal) => write!(f, "was killed by {signal}"),
+            Cause::Unknown => f.write_str("died"),
         }
     }
 }
 
 /// A child in a process group of its own. Dropping it kills the group and reaps the child, except in a
 /// fork of its parent.
-///
-/// Its descriptor becomes readable when it has ended.
 pub struct Child {
     pub(super) pid: Pid,
     pidfd: Arc<OwnedFd>,
@@ -84,7 +63,7 @@ impl Child {
     /// Starts `program` with `/dev/null` for stdio, no environment but `LD_LIBRARY_PATH`, and `inherited`.
     ///
     /// `posix_spawn` does not copy the host's page tables, so this costs the same however large the host is.
-    pub fn spawn(program: &Path, argv: &[String], inherited: &[BorrowedFd<'_>]) -> io::Result<Self> {
+    pub(super) fn spawn(program: &Path, argv: &[String], inherited: &[BorrowedFd<'_>]) -> io::Result<Self> {
         let mut actions = PosixSpawnFileActions::init()?;
         let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
         for stdio in 0..FIRST_INHERITED {
@@ -151,6 +130,15 @@ impl Child {
         clock.and_then(nix::time::clock_gettime).map_or(Duration::ZERO, Duration::from)
     }
 
+    /// How much private memory it has in use.
+    pub fn footprint(&self) -> Option<u64> {
+        Footprint::of(self.pid()).ok()?.bytes()
+    }
+
+    pub fn ended(&self) -> Event<'_> {
+        Event::readable(&*self.pidfd)
+    }
+
     /// Whether its main thread is running, or is waiting for a core or a disk rather than by its own choice.
     pub fn is_runnable(&self) -> bool {
         matches!(self.state(), Some('R' | 'D'))
@@ -189,18 +177,12 @@ impl Child {
             return exit;
         }
         self.kill();
-        let exit = match restart(|| waitid(Id::PIDFd(self.pidfd.as_fd()), WaitPidFlag::WEXITED)) {
-            Ok(WaitStatus::Exited(_, code)) => Exit::Code(code),
-            Ok(WaitStatus::Signaled(_, signal, _)) => Exit::Signal(signal),
-            _ => Exit::Unknown,
+        let cause = match restart(|| waitid(Id::PIDFd(self.pidfd.as_fd()), WaitPidFlag::WEXITED)) {
+            Ok(WaitStatus::Exited(_, code)) => Cause::Code(code),
+            Ok(WaitStatus::Signaled(_, signal, _)) => Cause::Signal(signal),
+            _ => Cause::Unknown,
         };
-        *self.exit.insert(exit)
-    }
-}
-
-impl AsFd for Child {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.pidfd.as_fd()
+        *self.exit.insert(Exit(cause))
     }
 }
 
@@ -233,43 +215,4 @@ fn send_signal(pidfd: &OwnedFd, signal: Signal, flags: libc::c_uint) -> nix::Res
     let (fd, no_info) = (pidfd.as_raw_fd(), std::ptr::null::<libc::siginfo_t>());
     // SAFETY: the only pointer is null, which the call allows.
     nix::Error::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, signal as libc::c_int, no_info, flags) })
-}
-
-/// Stops this process as Ctrl-Z does where it is not caught, and returns when it has been continued.
-pub fn stop_this_process() {
-    let default = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
-    // SAFETY: the default action runs no code.
-    if let Ok(previous) = unsafe { sigaction(Signal::SIGTSTP, &default) } {
-        let _ = raise(Signal::SIGTSTP);
-        // SAFETY: this is the action that was in place a moment ago.
-        let _ = unsafe { sigaction(Signal::SIGTSTP, &previous) };
-    }
-}
-
-/// Whether this is the thread that the process began with.
-pub fn is_main_thread() -> bool {
-    nix::unistd::gettid() == nix::unistd::getpid()
-}
-
-/// Whether `address` is in the executable itself, and not in a shared library.
-pub fn is_in_executable(address: *const ()) -> bool {
-    let object = |address: *const libc::c_void| {
-        let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: `dladdr` does not dereference the address, and has filled `info` if it succeeds.
-        unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init().dli_fbase) }
-    };
-    // SAFETY: `getauxval` has no preconditions.
-    object(address.cast()) == object(unsafe { libc::getauxval(libc::AT_PHDR) } as *const libc::c_void)
-}
-
-/// Whether this process gained privileges when it was executed: set-uid, set-gid or file capabilities.
-pub fn is_privileged_exec() -> bool {
-    // SAFETY: `getauxval` has no preconditions.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
-}
-
-/// Ends this process now, running none of the exit handlers that the embedder's libraries registered.
-pub fn exit_now(code: i32) -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(code) }
 }

@@ -1,10 +1,10 @@
 //! Clocks whose readings mean the same in every process, and so can go in the control page.
 
+use super::poll::Event;
 use nix::libc;
 use nix::sys::timerfd::{self, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use nix::time::{ClockId, clock_gettime};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 /// The time on the monotonic clock.
@@ -30,7 +30,7 @@ impl CpuClock {
     }
 }
 
-/// Wakes a thread later, without waking it now. Its descriptor is readable from when it rings until it is cleared.
+/// Wakes a thread later, without waking it now.
 pub struct Alarm(TimerFd);
 
 impl Alarm {
@@ -51,11 +51,10 @@ impl Alarm {
     pub fn clear(&self) -> bool {
         nix::unistd::read(&self.0, &mut [0; 8]).is_ok()
     }
-}
 
-impl AsFd for Alarm {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+    /// It holds from when the alarm rings until it is cleared.
+    pub fn rung(&self) -> Event<'_> {
+        Event::readable(&self.0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which cores a child runs on. This is only for speed, so it is no matter if the kernel refuses.
 
-use super::process::Child;
+use super::child::Child;
 use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 /// Pins the main thread of a child to one core, and lets it go again.
@@ -15,7 +15,7 @@ struct Pinned {
 
 impl Affinity {
     /// Pins it to the core of the calling thread, if it may run there. On failure it stays as it was.
-    pub fn pin_here(&mut self, child: &Child) -> nix::Result<()> {
+    pub fn pin_here(&mut self, child: &Child) -> std::io::Result<()> {
         let core = sched_getcpu()?;
         let allowed = match &self.0 {
             Some(pinned) if pinned.core == core => return Ok(()),
@@ -23,7 +23,7 @@ impl Affinity {
             None => sched_getaffinity(child.pid)?,
         };
         if !allowed.is_set(core)? {
-            return Err(nix::Error::EINVAL);
+            return Err(nix::Error::EINVAL.into());
         }
         let mut one = CpuSet::new();
         one.set(core)?;

@@ -1,101 +1,14 @@
-//! Memory that is shared with another process, waiting on it, and the memory of this one.
+//! The memory of this process, and of the machine.
 
-use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::libc;
-use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::mman::{self, MapFlags, MmapAdvise, ProtFlags};
+use nix::sys::mman::{self, MmapAdvise};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
-use nix::sys::time::TimeSpec;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::num::NonZeroUsize;
-use std::ops::Deref;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU32;
-use std::time::Duration;
-
-const FIXED_SIZE: SealFlag = SealFlag::F_SEAL_GROW.union(SealFlag::F_SEAL_SHRINK).union(SealFlag::F_SEAL_SEAL);
-
-fn memory_file(name: &str) -> io::Result<File> {
-    Ok(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
-}
-
-/// Makes a file in memory that holds what `fill` writes, and that nobody can change afterwards.
-pub fn sealed_file(fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<File> {
-    let mut file = memory_file("wexec-artifact")?;
-    fill(&mut file)?;
-    fcntl(&file, FcntlArg::F_ADD_SEALS(FIXED_SIZE | SealFlag::F_SEAL_WRITE))?;
-    Ok(file)
-}
-
-/// A type that can live in memory which an untrusted process writes to.
-///
-/// # Safety
-///
-/// It must consist only of atomic integers, so that any bytes are a valid value and may change at any time.
-pub unsafe trait Shareable: Sync {}
-
-/// A `T` that is mapped into two processes.
-pub struct Shared<T>(NonNull<T>);
-
-// SAFETY: this owns its mapping and only hands out `&T`, which is `Sync`.
-unsafe impl<T: Shareable> Send for Shared<T> {}
-// SAFETY: as above.
-unsafe impl<T: Shareable> Sync for Shared<T> {}
-
-impl<T: Shareable> Shared<T> {
-    /// Makes a zeroed `T`, and the file from which another process can map it. The size of the file is sealed, or
-    /// that process could shrink it and have this one killed by `SIGBUS`.
-    pub fn create() -> io::Result<(Self, File)> {
-        let file = memory_file("wexec-control")?;
-        file.set_len(size_of::<T>() as u64)?;
-        fcntl(&file, FcntlArg::F_ADD_SEALS(FIXED_SIZE))?;
-        Ok((Self::map(&file)?, file))
-    }
-
-    /// Maps a file that [`Shared::create`] made.
-    pub fn map(file: &File) -> io::Result<Self> {
-        let file_size = file.metadata()?.len();
-        let size = NonZeroUsize::new(size_of::<T>()).filter(|size| size.get() as u64 == file_size);
-        let size = size.ok_or_else(|| io::Error::other("the shared memory has the wrong size"))?;
-        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-        // SAFETY: the kernel picks the address, so no existing memory is affected.
-        Ok(Self(unsafe { mman::mmap(None, size, access, MapFlags::MAP_SHARED, file, 0) }?.cast()))
-    }
-}
-
-impl<T: Shareable> Deref for Shared<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        // SAFETY: the mapping is page-aligned, as large as `T` and lives as long as `self`; `T` is `Shareable`.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl<T> Drop for Shared<T> {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping, and no reference into it outlives `self`.
-        let _ = unsafe { mman::munmap(self.0.cast(), size_of::<T>()) };
-    }
-}
-
-/// Sleeps while `word` holds `expected`: until [`futex_wake`], a signal, or the end of `timeout`.
-pub fn futex_wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
-    let timeout = timeout.map(TimeSpec::from_duration);
-    let timeout = timeout.as_ref().map_or(std::ptr::null(), |timeout| timeout.as_ref() as *const libc::timespec);
-    // SAFETY: both pointers are valid for the call, which only reads them.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, timeout) };
-}
-
-/// Wakes all who sleep on `word`, in any process.
-pub fn futex_wake(word: &AtomicU32) {
-    // SAFETY: the pointer is valid, and only serves as a key.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
-}
 
 fn page_size() -> usize {
     // SAFETY: `getauxval` has no preconditions.
@@ -147,7 +60,7 @@ impl Footprint {
         File::open("/proc/self/statm").map(Self)
     }
 
-    pub fn of(pid: u32) -> io::Result<Self> {
+    pub(super) fn of(pid: u32) -> io::Result<Self> {
         File::open(format!("/proc/{pid}/statm")).map(Self)
     }
 

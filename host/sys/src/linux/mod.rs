@@ -1,17 +1,19 @@
-//! Linux: starting and killing children, confining them, and the primitives that host and worker talk over.
-//!
-//! This is the only module that names `nix`, `rustix` or `libc`.
+//! Linux, from version 5.4.
 
+pub mod artifact;
+pub mod child;
 pub mod clock;
 pub mod confine;
 pub mod cores;
-pub mod fd;
+pub mod ends;
+pub mod file;
 pub mod folder;
 pub mod memory;
 pub mod poll;
 pub mod process;
-mod seccomp;
-pub mod tree;
+pub mod shared;
+pub mod signals;
+pub mod stdio;
 
 use std::io;
 
@@ -23,9 +25,4 @@ fn restart<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
             result => return Ok(result?),
         }
     }
-}
-
-/// The effective user id.
-pub fn user_id() -> u32 {
-    nix::unistd::geteuid().as_raw()
 }

@@ -1,4 +1,4 @@
-//! Waiting for descriptors.
+//! Waiting for pipes, children and alarms.
 
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -8,25 +8,49 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
-/// What to wait for on a descriptor. Its other end closing always counts.
+/// Something that can be waited for. On a pipe or socket, its other end closing always counts.
 #[derive(Clone, Copy)]
-pub enum Interest {
+pub struct Event<'a>(BorrowedFd<'a>, Interest);
+
+#[derive(Clone, Copy)]
+enum Interest {
     Read,
     Write,
     Close,
 }
 
-/// Waits for one of `fds`, a signal, or the end of `timeout`. Returns whether it was one of `fds`.
-pub fn wait<const N: usize>(fds: [(BorrowedFd<'_>, Interest); N], timeout: Option<Duration>) -> bool {
-    let mut fds = fds.map(|(fd, interest)| match interest {
-        Interest::Read => PollFd::new(fd, PollFlags::POLLIN),
-        Interest::Write => PollFd::new(fd, PollFlags::POLLOUT),
-        Interest::Close => PollFd::new(fd, PollFlags::empty()),
-    });
-    ppoll(&mut fds, timeout.map(TimeSpec::from_duration), None).is_ok_and(|ready| ready > 0)
+impl<'a> Event<'a> {
+    pub(super) fn readable(fd: &'a impl AsFd) -> Self {
+        Self(fd.as_fd(), Interest::Read)
+    }
+
+    pub(super) fn writable(fd: &'a impl AsFd) -> Self {
+        Self(fd.as_fd(), Interest::Write)
+    }
+
+    pub(super) fn closed(fd: &'a impl AsFd) -> Self {
+        Self(fd.as_fd(), Interest::Close)
+    }
+
+    pub fn has_happened(self) -> bool {
+        wait([self], Some(Duration::ZERO))
+    }
+
+    pub(super) fn to_poll(self) -> PollFd<'a> {
+        match self.1 {
+            Interest::Read => PollFd::new(self.0, PollFlags::POLLIN),
+            Interest::Write => PollFd::new(self.0, PollFlags::POLLOUT),
+            Interest::Close => PollFd::new(self.0, PollFlags::empty()),
+        }
+    }
 }
 
-/// A set of descriptors that one thread sleeps on while others change it.
+/// Waits for one of `events`, a signal, or the end of `timeout`. Returns whether it was one of `events`.
+pub fn wait<const N: usize>(events: [Event<'_>; N], timeout: Option<Duration>) -> bool {
+    ppoll(&mut events.map(Event::to_poll), timeout.map(TimeSpec::from_duration), None).is_ok_and(|ready| ready > 0)
+}
+
+/// A set of events that one thread sleeps on while others change it.
 ///
 /// Each is reported once and then ignored until it is armed again.
 pub struct Poller {
@@ -45,16 +69,16 @@ impl Poller {
         Ok(Self { epoll, bell })
     }
 
-    /// Has [`Poller::wait`] report `token` when `fd` is ready.
-    pub fn arm(&self, fd: impl AsFd, interest: Interest, token: u64) -> io::Result<()> {
+    /// Has [`Poller::wait`] report `token` when the event happens.
+    pub fn arm(&self, Event(fd, interest): Event<'_>, token: u64) -> io::Result<()> {
         let flags = match interest {
             Interest::Read => EpollFlags::EPOLLIN,
             Interest::Write => EpollFlags::EPOLLOUT,
             Interest::Close => EpollFlags::empty(),
         };
         let mut event = EpollEvent::new(flags | EpollFlags::EPOLLONESHOT, token);
-        match self.epoll.modify(&fd, &mut event) {
-            Err(nix::Error::ENOENT) => Ok(self.epoll.add(&fd, event)?),
+        match self.epoll.modify(fd, &mut event) {
+            Err(nix::Error::ENOENT) => Ok(self.epoll.add(fd, event)?),
             result => Ok(result?),
         }
     }

@@ -3,7 +3,11 @@
 //! The order is [`detach`], [`hide_files`], starting threads, [`filter_system_calls`]. Landlock only binds the calling
 //! thread and those that it starts later.
 
-use super::seccomp;
+mod seccomp;
+
+use super::ends::FIRST_FOREIGN;
+use super::folder::Folder;
+use crate::Access;
 use landlock::{
     ABI, Access as _, AccessFs, AccessNet, LandlockStatus, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetStatus, Scope,
@@ -12,34 +16,33 @@ use nix::libc;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
-use serde::{Deserialize, Serialize};
 use std::ffi::CStr;
 use std::io;
-use std::os::fd::{BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 
 /// The most descriptors that a child, and so a guest, can have open.
-pub const MAX_DESCRIPTORS: RawFd = 1024;
+pub(super) const MAX_DESCRIPTORS: RawFd = 1024;
 
-/// What may be done in a granted directory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Access {
-    Read,
-    ReadWrite,
+/// What the path of a descriptor starts with. Even a child without grants can open such a path, for a copy of it.
+const PATH_PREFIX: &str = "/proc/self/fd/";
+
+pub(super) fn path_of(file: &std::fs::File) -> String {
+    format!("{PATH_PREFIX}{}", file.as_raw_fd())
 }
 
-/// Cuts a new child loose from what it inherited: descriptors from `first_foreign` on, its name, and signals.
+/// Cuts a new child loose from what it inherited: every open file but its ends of the connection, its name, and signals.
 /// From then on it dies with its host.
 ///
 /// # Safety
 ///
-/// The process must never again use a descriptor from `first_foreign` on that is open now.
-pub unsafe fn detach(name: &CStr, first_foreign: RawFd) -> io::Result<()> {
+/// The process must never again use a file that is open now, other than those and its standard streams.
+pub unsafe fn detach(name: &CStr) -> io::Result<()> {
     // SAFETY: the caller gives these descriptors up.
-    if unsafe { libc::syscall(libc::SYS_close_range, first_foreign, libc::c_uint::MAX, 0) } != 0 {
+    if unsafe { libc::syscall(libc::SYS_close_range, FIRST_FOREIGN, libc::c_uint::MAX, 0) } != 0 {
         // Before Linux 5.9.
         let listed = std::fs::read_dir("/proc/self/fd")?.flatten();
         let open: Vec<RawFd> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-        for fd in open.into_iter().filter(|&fd| fd >= first_foreign) {
+        for fd in open.into_iter().filter(|&fd| fd >= FIRST_FOREIGN) {
             // SAFETY: as above.
             unsafe { libc::close(fd) };
         }
@@ -71,7 +74,7 @@ fn set_limit(resource: Resource, limit: u64) -> io::Result<()> {
 /// Hides this process from debuggers, and every file but those under `grants` from it.
 ///
 /// Returns the version of Landlock that is in force, or `None` if the kernel has none.
-pub fn hide_files<'a>(grants: impl IntoIterator<Item = (BorrowedFd<'a>, Access)>) -> io::Result<Option<u32>> {
+pub fn hide_files<'a>(grants: impl IntoIterator<Item = (&'a Folder, Access)>) -> io::Result<Option<u32>> {
     prctl::set_dumpable(false)?;
     prctl::set_no_new_privs()?;
 
@@ -88,7 +91,7 @@ pub fn hide_files<'a>(grants: impl IntoIterator<Item = (BorrowedFd<'a>, Access)>
             .create()?;
         for (folder, access) in grants {
             let allowed = if access == Access::Read { read } else { read | write };
-            rules = rules.add_rule(PathBeneath::new(folder, allowed))?;
+            rules = rules.add_rule(PathBeneath::new(folder.file(), allowed))?;
         }
         Ok(rules.restrict_self()?)
     };

@@ -3,8 +3,8 @@
 //! Any other fails with `ENOSYS`. That is as safe as killing the child, and unlike a kill it is survived by the
 //! embedder's allocator, whose calls cannot be known here, and by glibc, which tries `clone3` before `clone`.
 
-use super::confine::Access;
-use super::fd::PATH_PREFIX;
+use super::PATH_PREFIX;
+use crate::Access;
 use nix::errno::Errno;
 use nix::libc::{self, c_int, c_long, c_void};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};

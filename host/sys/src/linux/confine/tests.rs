@@ -2,7 +2,6 @@
 
 use super::*;
 use std::fs;
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::os::unix::process::CommandExt;
@@ -23,7 +22,7 @@ fn in_a_child(test: &str, attempts: fn(&Path)) {
         fs::create_dir(root.path().join(folder)).unwrap();
         fs::write(root.path().join(folder).join("file"), folder).unwrap();
     }
-    let name = format!("sys::confine::tests::{test}");
+    let name = format!("linux::confine::tests::{test}");
     let mut child = Command::new(std::env::current_exe().unwrap());
     let output = child.args(["--exact", &name, "--nocapture"]).env(ROOT, root.path()).output().unwrap();
     assert!(output.status.success(), "{output:?}");
@@ -40,9 +39,9 @@ fn confined_code_reaches_only_its_grants() {
     in_a_child("confined_code_reaches_only_its_grants", |root| {
         let (read, write) = (root.join("read"), root.join("write"));
         let parent = nix::unistd::getppid();
-        let folders = [&read, &write].map(|path| fs::File::open(path).unwrap());
+        let folders = [&read, &write].map(|path| Folder::open(&path.canonicalize().unwrap()).unwrap());
         let landlock =
-            hide_files([(folders[0].as_fd(), Access::Read), (folders[1].as_fd(), Access::ReadWrite)]).unwrap();
+            hide_files([(&folders[0], Access::Read), (&folders[1], Access::ReadWrite)]).unwrap();
         assert!(landlock.is_some(), "this test needs a kernel with Landlock");
         assert!(filter_system_calls(Some(Access::ReadWrite)).unwrap());
 
@@ -100,7 +99,7 @@ fn without_grants_seccomp_alone_hides_every_file() {
         assert_eq!(nix::Error::result(result), Err(nix::Error::ENOSYS));
         assert_eq!(open.metadata().unwrap().len(), "outside".len() as u64);
 
-        let path = crate::sys::fd::path_of(&open);
+        let path = path_of(&open);
         assert_eq!(fs::read_to_string(&path).unwrap(), "outside");
         assert_refused(fs::File::open(format!("{path}/../../root")), libc::ENOSYS);
     });

@@ -1,6 +1,7 @@
 //! Directory trees that a guest has written to: of any depth, and full of symlinks that must not be followed.
 
-use super::confine::MAX_DESCRIPTORS;
+use super::Folder;
+use crate::linux::confine::MAX_DESCRIPTORS;
 use nix::dir::Dir;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::libc;
@@ -14,9 +15,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 /// What any file, folder or link counts for at least, since each takes a block and an inode.
 pub const BLOCK: u64 = 4096;
-
-/// An open directory.
-pub struct Tree(OwnedFd);
 
 /// What a tree is charged for.
 #[derive(Clone, Copy, Default)]
@@ -36,18 +34,6 @@ enum Seen<'a> {
     DirectoryEnd,
 }
 
-impl From<File> for Tree {
-    fn from(directory: File) -> Self {
-        Self(directory.into())
-    }
-}
-
-impl AsFd for Tree {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-}
-
 fn open_directory(parent: impl AsFd, name: &(impl nix::NixPath + ?Sized)) -> nix::Result<OwnedFd> {
     // Landlock does not check `O_PATH`, and its checks take longer the deeper the directory is.
     openat(parent, name, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())
@@ -62,11 +48,11 @@ fn charge(stat: &FileStat) -> u64 {
     (stat.st_size as u64).max(1).next_multiple_of(BLOCK)
 }
 
-impl Tree {
+impl Folder {
     /// Opens the subdirectory `name`, making it if it is missing.
     pub fn make_directory(&self, name: &str) -> io::Result<Self> {
         match mkdirat(&self.0, name, Mode::S_IRWXU) {
-            Ok(()) | Err(nix::Error::EEXIST) => Ok(Self(open_directory(&self.0, name)?)),
+            Ok(()) | Err(nix::Error::EEXIST) => Ok(Self(open_directory(&self.0, name)?.into())),
             Err(error) => Err(error.into()),
         }
     }
@@ -85,7 +71,7 @@ impl Tree {
 
     /// Opens `path` if it is a regular file that no symlink leads to. No part of `path` may be `..`.
     pub fn open_regular_file(&self, path: &str) -> Option<File> {
-        let (parent, name) = self.descend(path, |tree, name| Ok(Self(open_directory(&tree.0, name)?))).ok()?;
+        let (parent, name) = self.descend(path, |tree, name| Ok(Self(open_directory(&tree.0, name)?.into()))).ok()?;
         let file = openat(&parent.0, name, OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC, Mode::empty());
         file.ok().filter(|file| fstat(file).is_ok_and(|stat| is(libc::S_IFREG, &stat))).map(File::from)
     }

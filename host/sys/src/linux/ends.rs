@@ -1,0 +1,249 @@
+//! The two ends of the connection between a host and one of its children.
+//!
+//! Frames go through a pipe in each direction. A worker also has two sockets. One carries the replies to a running job's
+//! calls, which must not wait behind the jobs that follow it. The other carries handles.
+
+use super::child::{Child, FIRST_INHERITED};
+use super::poll::Event;
+use super::restart;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
+use nix::sys::socket::{self, ControlMessage, ControlMessageOwned, MsgFlags};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+/// Where a child finds its ends.
+const INPUT: RawFd = FIRST_INHERITED;
+const OUTPUT: RawFd = FIRST_INHERITED + 1;
+const REPLIES: RawFd = FIRST_INHERITED + 2;
+const HANDLES: RawFd = FIRST_INHERITED + 3;
+/// Descriptors from this one on are none of wexec's.
+pub(super) const FIRST_FOREIGN: RawFd = HANDLES + 1;
+
+/// Linux allows 253.
+const HANDLES_IN_A_MESSAGE: usize = 128;
+
+/// A child, and the host's end of its frames. Neither direction blocks.
+pub struct HostEnd {
+    pub child: Child,
+    pub input: FrameWriter,
+    pub output: FrameReader,
+    /// While the host has this open too, writing to a dead child cannot raise `SIGPIPE`.
+    _their_input: File,
+}
+
+impl HostEnd {
+    /// Starts `program` with `argv`, followed by the two numbers that [`ChildEnd::open`] takes.
+    pub fn launch(program: &Path, argv: &[String]) -> io::Result<Self> {
+        Self::launch_with(program, argv, &[])
+    }
+
+    /// As [`HostEnd::launch`], for a child that also takes replies and handles.
+    pub fn launch_worker(program: &Path, argv: &[String]) -> io::Result<(Self, ReplySender, HandleSender)> {
+        let (replies, handles) = (UnixStream::pair()?, UnixStream::pair()?);
+        let end = Self::launch_with(program, argv, &[replies.1.as_fd(), handles.1.as_fd()])?;
+        Ok((end, ReplySender(replies.0), HandleSender(handles.0)))
+    }
+
+    fn launch_with(program: &Path, argv: &[String], sockets: &[BorrowedFd<'_>]) -> io::Result<Self> {
+        let ((their_input, input), (output, their_output)) = (pipe()?, pipe()?);
+        set_nonblocking(&input)?;
+        set_nonblocking(&output)?;
+        let argv = [argv, &[INPUT.to_string(), OUTPUT.to_string()]].concat();
+        let child = Child::spawn(program, &argv, &[&[their_input.as_fd(), their_output.as_fd()], sockets].concat())?;
+        Ok(Self { child, input: FrameWriter(input), output: FrameReader(output), _their_input: their_input })
+    }
+}
+
+/// A child's end of its frames. Both directions block.
+pub struct ChildEnd {
+    pub input: FrameReader,
+    pub output: FrameWriter,
+}
+
+impl ChildEnd {
+    /// Takes the numbers with which the child's arguments end.
+    pub fn open([input, output]: [u32; 2]) -> io::Result<Self> {
+        Ok(Self { input: FrameReader(inherited(input as RawFd)?), output: FrameWriter(inherited(output as RawFd)?) })
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { input: self.input.try_clone()?, output: FrameWriter(self.output.0.try_clone()?) })
+    }
+
+    /// Only a worker has these. Reading them does not block.
+    pub fn replies(&self) -> io::Result<FrameReader> {
+        let socket = inherited(REPLIES)?;
+        set_nonblocking(&socket)?;
+        Ok(FrameReader(socket))
+    }
+
+    /// Only a worker has these.
+    pub fn handles(&self) -> io::Result<HandleReceiver> {
+        inherited(HANDLES).map(HandleReceiver)
+    }
+}
+
+pub struct FrameReader(File);
+
+impl FrameReader {
+    /// Appends what one read gives to `buffer`, up to `most` bytes and without first zeroing the room for them.
+    pub fn read_appending(&self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
+        buffer.try_reserve(most)?;
+        let room = buffer.spare_capacity_mut().as_mut_ptr();
+        // SAFETY: `room` is valid for `most` bytes.
+        let count = restart(|| nix::Error::result(unsafe { libc::read(self.0.as_raw_fd(), room.cast(), most) }))?;
+        // SAFETY: the kernel has written the first `count` bytes of the room, and `count <= most`.
+        unsafe { buffer.set_len(buffer.len() + count as usize) };
+        Ok(count as usize)
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
+    /// Makes room for bulk, if the system permits.
+    pub fn widen(&self) {
+        widen(&self.0);
+    }
+
+    pub fn readable(&self) -> Event<'_> {
+        Event::readable(&self.0)
+    }
+
+    pub fn closed(&self) -> Event<'_> {
+        Event::closed(&self.0)
+    }
+}
+
+impl Read for FrameReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+pub struct FrameWriter(File);
+
+impl FrameWriter {
+    /// Makes room for bulk, if the system permits.
+    pub fn widen(&self) {
+        widen(&self.0);
+    }
+
+    pub fn writable(&self) -> Event<'_> {
+        Event::writable(&self.0)
+    }
+}
+
+impl Write for FrameWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn write_vectored(&mut self, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.0.write_vectored(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Its writes do not block. They fail once the worker has died.
+pub struct ReplySender(UnixStream);
+
+impl ReplySender {
+    pub fn writable(&self) -> Event<'_> {
+        Event::writable(&self.0)
+    }
+}
+
+impl Write for ReplySender {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn write_vectored(&mut self, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
+        send(&self.0, bytes, &[])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// What a worker can be given: shared memory, a folder or an artifact.
+pub struct Handle(pub(super) File);
+
+pub struct HandleSender(UnixStream);
+
+impl HandleSender {
+    /// Sends copies, without blocking.
+    pub fn send<'a>(&self, handles: impl IntoIterator<Item = &'a Handle>) -> io::Result<()> {
+        let fds: Vec<_> = handles.into_iter().map(|handle| handle.0.as_raw_fd()).collect();
+        for fds in fds.chunks(HANDLES_IN_A_MESSAGE) {
+            send(&self.0, &[IoSlice::new(&[0])], &[ControlMessage::ScmRights(fds)])?;
+        }
+        Ok(())
+    }
+}
+
+pub struct HandleReceiver(File);
+
+impl HandleReceiver {
+    /// Waits for the `count` handles of one [`HandleSender::send`].
+    pub fn receive(&self, count: usize) -> io::Result<Vec<Handle>> {
+        let (socket, mut space) = (&self.0, nix::cmsg_space!([RawFd; HANDLES_IN_A_MESSAGE]));
+        let mut handles = Vec::new();
+        while handles.len() < count {
+        let received = restart(|| {
+            let mut byte = [0];
+            let mut bytes = [IoSliceMut::new(&mut byte)];
+            let message = socket::recvmsg::<()>(socket.as_raw_fd(), &mut bytes, Some(&mut space), MsgFlags::empty())?;
+            Ok(message.cmsgs()?.find_map(|extra| match extra {
+                ControlMessageOwned::ScmRights(fds) => Some(fds),
+                _ => None,
+            }))
+        })?;
+            for fd in received.ok_or(io::ErrorKind::UnexpectedEof)? {
+                // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
+                handles.push(Handle(unsafe { File::from_raw_fd(fd) }));
+            }
+        }
+        Ok(handles)
+    }
+}
+
+/// Returns the end to read, and the end to write.
+fn pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC)?;
+    Ok((reader.into(), writer.into()))
+}
+
+fn set_nonblocking(file: &File) -> io::Result<()> {
+    fcntl(file, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok(())
+}
+
+/// Lets a pipe hold 1 MiB, if the user's allowance permits. The allowance is shared by all of the user's processes,
+/// so only pipes that carry bulk are widened.
+fn widen(pipe: &File) {
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
+}
+
+/// This neither blocks nor raises `SIGPIPE`.
+fn send(socket: &UnixStream, bytes: &[IoSlice<'_>], extra: &[ControlMessage<'_>]) -> io::Result<usize> {
+    let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
+    restart(|| socket::sendmsg::<()>(socket.as_raw_fd(), bytes, extra, flags, None))
+}
+
+/// Takes a copy of a descriptor that the parent left open at `fd`.
+fn inherited(fd: RawFd) -> io::Result<File> {
+    // SAFETY: duplicating touches no memory, and fails cleanly if `fd` is not open.
+    let copy = nix::Error::result(unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 0) })?;
+    // SAFETY: the copy is new, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(copy) })
+}
