@@ -3,12 +3,12 @@
 //! The worker can write anything here at any time, so the host's side uses nothing that it reads as an index or a
 //! length without bounding it.
 
-use crate::sys::clock::monotonic;
-use crate::sys::memory::{Shareable, futex_wait, futex_wake};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use std::time::Duration;
+use wexec_sys::clock::monotonic;
+use wexec_sys::{Doorbell, Shareable};
 
 /// How far apart the oldest and the newest job that a worker holds can be.
 pub const WINDOW: usize = 256;
@@ -76,7 +76,7 @@ pub struct Control {
     claims: [AtomicU64; WINDOW],
     /// How many words have been put in and taken out of the ring, wrapping.
     ring_written: AtomicU32,
-    ring_read: AtomicU32,
+    ring_read: Doorbell,
     /// Set while a message that asks the host to empty the ring is on its way.
     ring_announced: AtomicU32,
     /// Records of guest output: a word with the job, the stream and the length, and then the bytes.
@@ -210,7 +210,7 @@ impl Control {
     pub fn make_room(&self, seq: Seq, each: impl FnMut(Stdio, &[u8])) {
         self.ring_announced.swap(0, SeqCst);
         self.take_printed(seq, each);
-        futex_wake(&self.ring_read);
+        self.ring_read.ring();
     }
 }
 
@@ -292,7 +292,7 @@ impl Control {
     pub fn wait_for_room(&self, timeout: Duration) {
         let read = self.ring_read.load(Acquire);
         if self.ring_written.load(Relaxed).wrapping_sub(read) as usize >= RING - 1 {
-            futex_wait(&self.ring_read, read, Some(timeout));
+            self.ring_read.wait(read, Some(timeout));
         }
     }
 }

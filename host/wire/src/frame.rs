@@ -3,12 +3,13 @@
 //! Both halves keep their place across short counts and `WouldBlock`, so they serve blocking and non-blocking
 //! descriptors alike.
 
-use crate::sys::memory::prefer_huge_pages;
 use bytes::{Buf, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Write};
+use wexec_sys::FrameReader;
+use wexec_sys::memory::prefer_huge_pages;
 
 pub const PREFIX: usize = size_of::<u32>();
 /// How much is read at once when the size of what comes is not known.
@@ -26,9 +27,9 @@ pub trait Source {
     fn append_to(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize>;
 }
 
-impl Source for &std::fs::File {
+impl Source for &FrameReader {
     fn append_to(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
-        crate::sys::fd::read_appending(std::os::fd::AsFd::as_fd(self), buffer, most)
+        self.read_appending(buffer, most)
     }
 }
 

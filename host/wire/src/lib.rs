@@ -1,37 +1,22 @@
-//! All that a wexec host and its children share: frames, messages, the control page, and the system calls under them.
+//! All that a wexec host and its children share: frames, messages and the control page.
 //!
 //! This crate is internal, and any release may change it. The host trusts nothing that a child sends or writes.
 //! `docs/abi.md` gives the overview.
 
 #![expect(missing_docs, reason = "its items are public only to the other crates of wexec")]
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("wexec confines its workers with what only Linux has");
-
 pub mod control;
 pub mod frame;
 pub mod info;
 pub mod message;
-pub mod sys;
 pub mod team;
 pub mod text;
 
 use crate::message::Build;
-use crate::sys::process::FIRST_INHERITED;
-use std::os::fd::RawFd;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// The `argv[0]` that turns any executable that links wexec into a child.
 pub const PROGRAM_NAME: &str = "wexec-worker";
-
-/// Frames from the host.
-pub const READ_FD: RawFd = FIRST_INHERITED;
-/// Frames to the host.
-pub const WRITE_FD: RawFd = FIRST_INHERITED + 1;
-/// A socket with the replies to a running job's calls, which must not wait behind the jobs that follow it.
-pub const REPLIES_FD: RawFd = FIRST_INHERITED + 2;
-/// A socket with descriptors: the control page, and then the artifact of each plugin that is loaded.
-pub const DESCRIPTORS_FD: RawFd = FIRST_INHERITED + 3;
 
 /// Set before `main` in a program that links the worker. The function gives the worker's build, or `None` if running
 /// this process's executable would not give a worker.

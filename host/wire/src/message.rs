@@ -3,11 +3,12 @@
 use super::control::Seq;
 use super::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind, spellings};
 use super::text::{escape_controls, escape_line};
-use crate::sys::confine::Access;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
+use wexec_sys::Access;
 
 /// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
 pub const MAX_TEXT: usize = 16 << 10;
@@ -27,9 +28,10 @@ pub const LOG_RECORD_COST: u64 = 64;
 pub struct Hello(pub String);
 
 impl Hello {
-    /// Names the version, and the sources of this crate, which change between two commits of one version.
+    /// Names the version, and the sources of this crate and `wexec-sys`, which change between two commits of one version.
     pub fn ours() -> Self {
-        Self(concat!("wexec ", env!("CARGO_PKG_VERSION"), ", protocol ", env!("WEXEC_SOURCE_HASH")).to_owned())
+        let (version, own) = (env!("CARGO_PKG_VERSION"), env!("WEXEC_SOURCE_HASH"));
+        Self(format!("wexec {version}, protocol {own}{}", wexec_sys::SOURCE_HASH))
     }
 }
 
@@ -59,7 +61,7 @@ pub enum Role {
 
 #[derive(Serialize, Deserialize)]
 pub struct WorkerSetup {
-    /// The folders come as descriptors, after the control page.
+    /// The folders come as handles, after the control page.
     pub grants: Vec<Access>,
     /// Whether one more follows them: an empty folder of this worker's own.
     pub has_scratch: bool,
@@ -144,6 +146,10 @@ pub struct Description {
     pub grows_tables: bool,
     /// Of an image: what the worker held for the instance outside its memories. Only workers read it.
     pub holdings: Vec<u8>,
+    /// The files and lines of its code, if it has debug information. Only workers read it.
+    pub lines: Bytes,
+    /// Of an engine: the version of the engine ABI that it was built for, if it names one.
+    pub engine_abi: Option<u32>,
 }
 
 impl Description {
@@ -159,7 +165,7 @@ impl Description {
             initial_memory: 0,
             unmet_imports: Vec::new(),
         };
-        Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false, holdings: Vec::new() }
+        Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false, holdings: Vec::new(), lines: Bytes::new(), engine_abi: None }
     }
 
     pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) -> &mut FunctionInfo {
@@ -189,14 +195,18 @@ impl Description {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PluginId(pub u64);
 
+/// Names an artifact within its host's process.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ArtifactId(pub u64);
+
 /// Names a result that was left on a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeptId(pub u64);
 
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker<X = Box<Extras>> {
-    /// The bulk is its [`PluginSetup`], and its artifacts come as descriptors: the code, and then any image.
-    Load(PluginId),
+    /// The bulk is its [`PluginSetup`], and its artifacts come as handles: the code, and then any image.
+    Load { plugin: PluginId, code: ArtifactId, image: Option<ArtifactId> },
     Unload(PluginId),
     Forget(KeptId),
     /// The bulk is the contents of its files, and then its input.
@@ -226,6 +236,8 @@ pub struct PluginSetup {
     pub has_image: bool,
     /// The [`Description::holdings`] of that image.
     pub holdings: Vec<u8>,
+    /// The [`Description::lines`] of its code.
+    pub lines: Bytes,
     /// Whether each new instance runs `init`, which no snapshot has done for it.
     pub runs_init: bool,
     /// Set if its module is an engine.
@@ -242,7 +254,7 @@ impl PluginSetup {
     }
 }
 
-/// What the plugins that share a wasmtime `Engine` in a worker have in common.
+/// What the plugins that share one instance of wasmtime in a worker have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RuntimeSettings {
     pub code: CodeSettings,
@@ -315,7 +327,7 @@ pub struct JobLimits {
     pub disk: Option<u64>,
 }
 
-/// What most jobs do without.
+/// What the worker needs to know of a job beyond its input and limits. A plain call has none.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Extras {
     pub args: Vec<String>,

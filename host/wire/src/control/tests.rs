@@ -1,5 +1,5 @@
 use super::*;
-use crate::sys::memory::Shared;
+use wexec_sys::Shared;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

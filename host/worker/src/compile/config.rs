@@ -1,20 +1,12 @@
 //! How wasmtime is configured.
 
-use crate::guest::Guest;
-use crate::instrument::IMAGE_MODULE;
-use crate::{abi, backtrace, guests, toolchains, wasi};
-use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
-use std::fs::File;
 use std::hash::{Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
-use std::rc::{Rc, Weak};
-use wasmtime::{
-    Config, Enabled, Engine, Linker, Module, ModuleVersionStrategy, PoolingAllocationConfig, Result, component,
-};
+use std::num::NonZeroUsize;
+use wasmtime::{Config, Enabled, ModuleVersionStrategy, PoolingAllocationConfig};
 use wexec_wire::message::{BoundsChecks, Build, CodeSettings, RuntimeSettings};
 
+/// How many frames wasmtime captures. A Rust panic alone takes about ten.
+const CAPTURED_FRAMES: Option<NonZeroUsize> = NonZeroUsize::new(32);
 /// Room on a fiber for host functions, below the deepest frame of the guest.
 const HOST_STACK: usize = 1 << 20;
 /// How many plugins in a worker keep their memories mapped between jobs.
@@ -36,7 +28,7 @@ pub fn wasmtime_version() -> String {
             0
         }
     }
-    // Hashing is the only way in which wasmtime gives its full version without an `Engine`, which a host never makes.
+    // Hashing is the only way in which wasmtime gives its full version without being set up, which it never is in a host.
     let mut recorder = Recorder(Vec::new());
     ModuleVersionStrategy::WasmtimeVersion.hash(&mut recorder);
     String::from_utf8_lossy(&recorder.0).into_owned()
@@ -48,13 +40,13 @@ pub(crate) fn build() -> Build {
 }
 
 /// What the compiler and the workers must agree on.
-pub(crate) fn config(settings: CodeSettings) -> Config {
+pub(crate) fn common(settings: CodeSettings) -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).consume_fuel(settings.fuel);
     config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true).wasm_wide_arithmetic(true);
     config.concurrency_support(false);
     // Backtraces use frame pointers, and registering unwind tables slows loading down.
-    config.native_unwind_info(false).wasm_backtrace_max_frames(backtrace::CAPTURED_FRAMES);
+    config.native_unwind_info(false).wasm_backtrace_max_frames(CAPTURED_FRAMES);
 
     if settings.bounds == BoundsChecks::Explicit {
         config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(64 << 20);
@@ -76,97 +68,12 @@ fn pooling() -> PoolingAllocationConfig {
     pool
 }
 
-/// An engine, and the imports that modules get in it.
-pub(crate) struct Runtime {
-    pub(crate) engine: Engine,
-    core: OnceCell<Linker<Guest>>,
-    component: OnceCell<component::Linker<Guest>>,
-    /// By the inode of the artifact, which a module keeps open.
-    modules: RefCell<HashMap<u64, Weak<Module>>>,
-}
-
-impl Runtime {
-    pub(crate) fn new(config: &Config) -> Result<Self> {
-        Ok(Self {
-            engine: Engine::new(config)?,
-            core: OnceCell::new(),
-            component: OnceCell::new(),
-            modules: RefCell::default(),
-        })
+/// For a worker, which only runs what has been compiled.
+pub(crate) fn for_running(settings: RuntimeSettings) -> Config {
+    let (mut config, stack) = (common(settings.code), settings.stack as usize);
+    config.enable_compiler(false).max_wasm_stack(stack).async_stack_size(stack + HOST_STACK);
+    if settings.is_pooled {
+        config.allocation_strategy(pooling());
     }
-
-    /// Maps an artifact, unless that has been done: all the scripts of a language have the same code.
-    pub(crate) fn module(&self, artifact: &File) -> Result<Rc<Module>> {
-        let (mut modules, inode) = (self.modules.borrow_mut(), artifact.metadata()?.ino());
-        if let Some(module) = modules.get(&inode).and_then(Weak::upgrade) {
-            return Ok(module);
-        }
-        modules.retain(|_, module| module.strong_count() > 0);
-        // SAFETY: the host only sends what a compiler process of this build made, in a file that is sealed.
-        let module = Rc::new(unsafe { Module::deserialize_open_file(&self.engine, artifact.try_clone()?) }?);
-        modules.insert(inode, Rc::downgrade(&module));
-        Ok(module)
-    }
-
-    fn core_linker(&self) -> Result<&Linker<Guest>> {
-        if let Some(linker) = self.core.get() {
-            return Ok(linker);
-        }
-        let mut linker = Linker::new(&self.engine);
-        // A module may import one function twice.
-        linker.allow_shadowing(true);
-        wasi::add_to_linker(&mut linker, wasi::MODULE)?;
-        abi::add_to_linker(&mut linker)?;
-
-        Ok(self.core.get_or_init(|| linker))
-    }
-
-    /// Most modules import only what the core linker has. All else is defined for the module that imports it.
-    pub(crate) fn linker_for(&self, module: &Module) -> Result<Cow<'_, Linker<Guest>>> {
-        let mut linker = Cow::Borrowed(self.core_linker()?);
-        if module.imports().any(|import| import.module() == wasi::OLD_MODULE) {
-            wasi::add_to_linker(linker.to_mut(), wasi::OLD_MODULE)?;
-        }
-        for import in
-            module.imports().filter(|import| ![wasi::MODULE, abi::MODULE, IMAGE_MODULE].contains(&import.module()))
-        {
-            toolchains::define(linker.to_mut(), &import)?;
-            guests::define(linker.to_mut(), &import)?;
-        }
-        Ok(linker)
-    }
-
-    pub(crate) fn component_linker(&self) -> Result<&component::Linker<Guest>> {
-        if let Some(linker) = self.component.get() {
-            return Ok(linker);
-        }
-        let mut linker = component::Linker::new(&self.engine);
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        wasi::add_to_component_linker(&mut linker)?;
-        Ok(self.component.get_or_init(|| linker))
-    }
-}
-
-/// The runtimes of one worker. Plugins with the same settings share one.
-#[derive(Default)]
-pub(crate) struct Runtimes(HashMap<RuntimeSettings, Rc<Runtime>>);
-
-impl Runtimes {
-    /// Sets one up ahead of its first plugin. If that fails, so will loading the plugin, which reports it.
-    pub(crate) fn prepare(&mut self, settings: RuntimeSettings) {
-        let _ = self.get(settings).and_then(|runtime| runtime.core_linker().map(drop));
-    }
-
-    pub(crate) fn get(&mut self, settings: RuntimeSettings) -> Result<Rc<Runtime>> {
-        if let Some(runtime) = self.0.get(&settings) {
-            return Ok(runtime.clone());
-        }
-        self.0.retain(|_, runtime| Rc::strong_count(runtime) > 1);
-        let (mut config, stack) = (config(settings.code), settings.stack as usize);
-        config.enable_compiler(false).max_wasm_stack(stack).async_stack_size(stack + HOST_STACK);
-        if settings.is_pooled {
-            config.allocation_strategy(pooling());
-        }
-        Ok(self.0.entry(settings).insert_entry(Rc::new(Runtime::new(&config)?)).get().clone())
-    }
+    config
 }

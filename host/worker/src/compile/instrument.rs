@@ -1,12 +1,12 @@
 //! Rewrites a core module so that the state of its instances can be read and replaced.
 //!
 //! Every module gets its memories, mutable globals and start function exported. One that is to be snapshotted is also
-//! split: it imports its memories, so that the same compiled code runs on any [`image`](crate::image). Its data then
+//! split: it imports its memories, so that the same compiled code runs on any image. Its data then
 //! only reaches the memories through the start function, which an instance with an image skips. Whether a
-//! [segment](crate::segments) has been dropped becomes a global.
+//! [segment](super::segments) has been dropped becomes a global.
 
-use crate::linear_stack;
-use crate::segments::{Additions, Droppable};
+use super::linear_stack;
+use super::segments::{Additions, Droppable};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{self as encoder, ExportKind, RawSection, SectionId};
 use wasmparser::{DataKind, Operator, Parser, Payload, TypeRef, ValType};

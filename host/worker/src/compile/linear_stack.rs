@@ -4,6 +4,7 @@
 //! A load or store there faults at an address that tells. `memory.fill` and `memory.copy` trap without one, so the
 //! compiler also exports the stack pointer.
 
+use super::error_texts;
 use wasmparser::{Global, Operator, ValType};
 use wasmtime::Error;
 
@@ -19,10 +20,5 @@ pub(crate) fn is_stack_pointer(first: &Global<'_>) -> bool {
 
 /// Whether an access out of bounds was to the stack, given the stack pointer after it.
 pub(crate) fn has_overflowed(error: &Error, pointer: Option<u32>) -> bool {
-    // wasmtime tells the address of a fault only in the text of its error.
-    let address = error.chain().find_map(|cause| {
-        let text = cause.to_string();
-        u64::from_str_radix(text.strip_prefix("memory fault at wasm address 0x")?.split(' ').next()?, 16).ok()
-    });
-    address.or(pointer.map(u64::from)).is_some_and(|address| address.abs_diff(1 << 32) < LARGEST_FRAME)
+    error_texts::fault_address(error).or(pointer.map(u64::from)).is_some_and(|address| address.abs_diff(1 << 32) < LARGEST_FRAME)
 }

@@ -1,19 +1,19 @@
 //! The files and lines of a module's code.
 //!
 //! What it takes to read DWARF is up to whoever wrote it, so only the compiler process does that, under its limits. It
-//! appends a plain table to the artifact, where a worker looks frames up.
+//! makes a plain table, in which a worker looks frames up.
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::hash::Hash;
 use wasmparser::{Parser, Payload};
-use wasmtime::Module;
 
-/// An artifact with a table ends with the table, its length, and this.
-const MARK: &[u8] = b"wexec lines";
 /// How many times the size of a module its table may be.
 const MAX_GROWTH: usize = 2;
+/// The table travels in the module's description, which the host bounds.
+const MAX_SIZE: usize = 16 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Lines {
@@ -39,9 +39,9 @@ pub(crate) struct Location<'a> {
     pub(crate) line: u32,
 }
 
-/// Appends the table of `wasm` to its artifact, if it has debug information. A part that does not parse is left out.
-pub(crate) fn append(mut artifact: Vec<u8>, wasm: &[u8]) -> Vec<u8> {
-    let mut builder = Builder { room: MAX_GROWTH * wasm.len(), ..Builder::default() };
+/// Returns the encoded table of `wasm`, which is empty without debug information. A part that does not parse is left out.
+pub(crate) fn table(wasm: &[u8]) -> Bytes {
+    let mut builder = Builder { room: MAX_SIZE.min(MAX_GROWTH * wasm.len()), ..Builder::default() };
     let (mut sections, mut code) = (HashMap::new(), 0..0);
     for payload in Parser::new(0).parse_all(wasm).map_while(Result::ok) {
         match payload {
@@ -53,12 +53,8 @@ pub(crate) fn append(mut artifact: Vec<u8>, wasm: &[u8]) -> Vec<u8> {
         }
     }
     builder.lines.rows.sort_unstable();
-    if let Ok(table) = postcard::to_stdvec(&builder.lines)
-        && !builder.lines.rows.is_empty()
-    {
-        artifact.extend([&table[..], &table.len().to_le_bytes(), MARK].concat());
-    }
-    artifact
+    let table = postcard::to_stdvec(&builder.lines).ok().filter(|_| !builder.lines.rows.is_empty());
+    table.unwrap_or_default().into()
 }
 
 #[derive(Default)]
@@ -121,13 +117,9 @@ fn intern<T: Clone + Eq + Hash>(
 }
 
 impl Lines {
-    /// Reads the table of the artifact that `module` is from.
-    pub(crate) fn of(module: &Module) -> Option<Self> {
-        let image = module.image_range();
-        // SAFETY: this is the mapping of the artifact, which is readable and unchanged for as long as `module` lives.
-        let image = unsafe { std::slice::from_raw_parts(image.start, image.end.addr() - image.start.addr()) };
-        let (rest, len) = image.strip_suffix(MARK)?.split_last_chunk()?;
-        postcard::from_bytes(&rest[rest.len().checked_sub(usize::from_le_bytes(*len))?..]).ok()
+    /// Reads what [`table`] gave.
+    pub(crate) fn decode(table: &[u8]) -> Self {
+        postcard::from_bytes(table).unwrap_or_default()
     }
 
     /// The source of the instruction at `offset`: its own line, and then those at which it was inlined.

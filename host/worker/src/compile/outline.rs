@@ -1,5 +1,6 @@
 //! What can be known of a module without compiling it: all but the bodies of its functions.
 
+use super::error_texts::{is_cut_short, is_out_of_memory};
 use std::collections::BTreeMap;
 use wasmparser::types::{EntityType, Types};
 use wasmparser::{
@@ -122,17 +123,10 @@ impl<'a> Outline<'a> {
     }
 }
 
-pub(crate) fn is_out_of_memory(error: &Error) -> bool {
-    error.is::<wasmtime::OutOfMemory>() || error.root_cause().to_string().starts_with("Cannot allocate memory")
-}
-
 fn explain(error: Error, wasm: &[u8]) -> Error {
     let validate = |features| Validator::new_with_features(features).validate_all(wasm).map(drop);
     match validate(WasmFeatures::all()) {
-        Err(invalid)
-            if invalid.message().contains("unexpected end")
-                || invalid.message().contains("out of bounds") && invalid.offset() < 16 =>
-        {
+        Err(invalid) if is_cut_short(&invalid) => {
             format_err!("it ends too early, after {} bytes; copy or build it again", wasm.len())
         }
         Err(invalid) => format_err!("it is not valid wasm: {invalid}; build it again"),

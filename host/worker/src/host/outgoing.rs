@@ -1,9 +1,9 @@
 //! What a worker sends to its host: frames through the pipe, and short reports through the control page.
 
-use crate::link::or_exit;
-use std::fs::File;
+use super::or_exit;
 use std::io::{IoSlice, Write};
 use std::time::Duration;
+use wexec_sys::FrameWriter;
 use wexec_wire::control::{Control, MAX_POSTED, Seq};
 use wexec_wire::frame;
 use wexec_wire::message::{FromWorker, Report};
@@ -15,7 +15,7 @@ const ANNOUNCE_INTERVAL: Duration = Duration::from_micros(250);
 
 /// How closely a worker's jobs follow each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pace {
+pub(super) enum Pace {
     /// The next has arrived already.
     Pipelined,
     Close,
@@ -23,8 +23,8 @@ pub(crate) enum Pace {
     Resting,
 }
 
-pub(crate) struct Outgoing {
-    pipe: File,
+pub(super) struct Outgoing {
+    pipe: FrameWriter,
     /// The last frame, or the start of it if it was long.
     frame: Vec<u8>,
     /// The job that `frame` is the report of, if that was posted and nothing has told the host since.
@@ -36,18 +36,18 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
-    pub(crate) fn new(pipe: File) -> Self {
+    pub(super) fn new(pipe: FrameWriter) -> Self {
         Self { pipe, frame: Vec::new(), unannounced: None, is_mid_job: false, announced: Duration::ZERO }
     }
 
-    pub(crate) fn send(&mut self, control: &Control, message: &FromWorker, bulk: [&[u8]; 2]) {
+    pub(super) fn send(&mut self, control: &Control, message: &FromWorker, bulk: [&[u8]; 2]) {
         let len = self.start(message, bulk);
         self.is_mid_job = true;
         self.write(control, len, bulk);
     }
 
     /// A short report is posted if the host is polling, or if the report of the next job will wake it soon.
-    pub(crate) fn report(&mut self, control: &Control, report: Report, bulk: [&[u8]; 2], pace: Pace) {
+    pub(super) fn report(&mut self, control: &Control, report: Report, bulk: [&[u8]; 2], pace: Pace) {
         let (seq, now) = (report.seq, Duration::from_nanos(report.usage.started_nanos + report.usage.wall_nanos));
         let len = self.start(&FromWorker::Done(report), bulk);
         let can_post = !std::mem::take(&mut self.is_mid_job) && len <= frame::PREFIX + MAX_POSTED;
@@ -65,7 +65,7 @@ impl Outgoing {
     }
 
     /// Wakes the host if the report of a job before `running` is waiting for that. Any frame does.
-    pub(crate) fn announce_earlier(&mut self, control: &Control, running: Seq) {
+    pub(super) fn announce_earlier(&mut self, control: &Control, running: Seq) {
         if self.unannounced.is_some_and(|seq| seq != running) {
             self.send(control, &FromWorker::Printed, [&[]; 2]);
         }
@@ -94,7 +94,7 @@ impl Outgoing {
     }
 
     /// Between jobs, sends the last report through the pipe after all, if the host might not see it otherwise.
-    pub(crate) fn announce(&mut self, control: &Control) {
+    pub(super) fn announce(&mut self, control: &Control) {
         if self.unannounced.take().is_some_and(|seq| control.retract(seq)) {
             self.write(control, self.frame.len(), [&[]; 2]);
         }

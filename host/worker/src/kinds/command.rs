@@ -2,11 +2,8 @@
 
 use super::core_module::{self, CoreModule, START};
 use super::numeric::Numeric;
-use super::{Artifacts, Call, Calling, Kind, Linked, Live, Returned};
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::outline::Outline;
-
+use super::{Artifacts, Guest, Runtime, Call, Calling, Kind, Linked, Live, Returned};
+use crate::compile::outline::Outline;
 use wasmtime::{ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;
 use wexec_wire::info::ModuleKind;

@@ -1,25 +1,32 @@
 //! The kinds of module. Each has a file that detects, describes, links and calls it, and a line in [`KINDS`].
+//!
+//! All kinds run in a [`Runtime`], in a store whose data is a [`Guest`].
 
+mod account;
 mod command;
 mod component;
 mod core_module;
 mod extism;
+mod guest;
 mod numeric;
 mod plugin;
+mod profile;
+mod runtime;
 mod script;
 
 pub(crate) use core_module::{CoreInstance, CoreModule};
-pub(crate) use extism::Variables;
+pub(crate) use guest::Guest;
+pub(crate) use profile::Profile;
+pub(crate) use runtime::{Runtime, Runtimes};
 
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::outline::Outline;
-use crate::ticker::TICK;
+use crate::compile::outline::Outline;
+use crate::host::TICK;
+use crate::state::State;
 use bytes::Bytes;
-use std::fs::File;
 use std::ops::Range;
 use std::pin::Pin;
 use wasmtime::{GuestProfiler, ImportType, Instance, Linker, Memory, Result, Store, format_err};
+use wexec_sys::SealedArtifact;
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 
@@ -53,8 +60,13 @@ pub(crate) trait Kind {
         false
     }
 
-    /// Whether an import of this type from `module` is one of the embedder's host functions.
-    fn is_host_function(&self, _module: &str, _: &wasmparser::FuncType) -> bool {
+    /// The module from which its core modules import the embedder's host functions.
+    fn host_module(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether a host function can have this type.
+    fn is_host_function(&self, _: &wasmparser::FuncType) -> bool {
         false
     }
 
@@ -72,15 +84,16 @@ pub(crate) fn named(name: ModuleKind) -> Result<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| format_err!("no {name} can be run"))
 }
 
-pub(crate) fn provides(outline: &Outline<'_>, import_module: &str) -> bool {
+fn provides(outline: &Outline<'_>, import_module: &str) -> bool {
     KINDS.iter().any(|kind| kind.provides(outline, import_module))
 }
 
-pub(crate) fn is_host_function(module: &str, ty: &wasmparser::FuncType) -> bool {
-    KINDS.iter().any(|kind| kind.is_host_function(module, ty))
+/// The kind that takes imports from `module` for host functions.
+fn with_host_module(module: &str) -> Option<&'static dyn Kind> {
+    KINDS.iter().copied().find(|kind| kind.host_module() == Some(module))
 }
 
-pub(crate) fn define(linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
+fn define(linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
     KINDS.iter().try_for_each(|kind| kind.define(linker, import))
 }
 
@@ -113,8 +126,8 @@ impl Live {
 
 /// The sealed files of a plugin.
 pub(crate) struct Artifacts {
-    pub(crate) code: File,
-    pub(crate) image: Option<File>,
+    pub(crate) code: SealedArtifact,
+    pub(crate) image: Option<SealedArtifact>,
 }
 
 /// A module that is ready to be instantiated.
@@ -143,13 +156,13 @@ pub(crate) struct Call {
     pub(crate) entry: Entry,
     /// The input, if it is a result that was kept here. Any other is the rest of the job's frame.
     pub(crate) kept: Option<Bytes>,
-    /// Whether the host relies on the instance after any failure that spares it, and no checkpoint could replace it.
+    /// Whether the host relies on the instance after any failure that spares it, and no rollback could replace it.
     pub(crate) must_keep_instance: bool,
 }
 
 impl Call {
     fn take_input(self, store: &Store<Guest>) -> Bytes {
-        self.kept.unwrap_or_else(|| store.data().link.take_bulk())
+        self.kept.unwrap_or_else(|| store.data().host.transport.take_bulk())
     }
 }
 
@@ -162,6 +175,12 @@ pub(crate) enum Returned {
 
 impl Returned {
     pub(crate) const NOTHING: Self = Self::Owned(ResultKind::Nothing, Bytes::new());
+
+    /// The result of [`Entry::Snapshot`].
+    fn snapshot(store: &mut Store<Guest>, live: &CoreInstance) -> Called {
+        let state = State::capture(store, live.instance)?.encode(store.data_mut())?;
+        Ok(Ok(Self::Owned(ResultKind::Bytes, state.into())))
+    }
 
     pub(crate) fn view<'a>(&'a self, store: &'a Store<Guest>) -> (ResultKind, &'a [u8]) {
         match self {

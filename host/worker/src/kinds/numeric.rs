@@ -1,12 +1,9 @@
 //! Any other core module. Its exports that take and return plain numbers are called with JSON on the outside.
 
 use super::core_module::{self, CoreModule, INITIALIZE, START};
-use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned};
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::outline::Outline;
+use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned};
+use crate::compile::outline::Outline;
 use serde_json::Value;
-
 use wasmtime::{Func, FuncType, Result, Store, Val, ValType};
 use wexec_wire::info::{InputKind, ModuleKind};
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};

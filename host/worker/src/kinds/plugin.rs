@@ -1,14 +1,10 @@
 //! Plugins: modules that are built against the guest ABI of `docs/abi.md`.
 
-use super::core_module::{self, CoreInstance, CoreModule};
-use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned};
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::outline::Outline;
-use crate::{abi, image};
-
+use super::core_module::{self, CoreInstance, CoreModule, abi};
+use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned};
+use crate::compile::outline::Outline;
+use crate::wasi;
 use std::collections::BTreeMap;
-
 use wasmparser::ValType::{I32, I64};
 use wasmparser::{FuncType, Payload};
 use wasmtime::{ImportType, Linker, ModuleExport, Result, Store, bail};
@@ -57,8 +53,12 @@ impl Kind for Plugin {
         Ok(Box::new(LinkedPlugin { init: module.export(abi::INIT).filter(|_| setup.runs_init), module }))
     }
 
-    fn is_host_function(&self, module: &str, ty: &FuncType) -> bool {
-        module == abi::HOST_MODULE && ty.params() == [I32, I32] && ty.results() == [I64]
+    fn host_module(&self) -> Option<&'static str> {
+        Some(abi::HOST_MODULE)
+    }
+
+    fn is_host_function(&self, ty: &FuncType) -> bool {
+        ty.params() == [I32, I32] && ty.results() == [I64]
     }
 
     fn define(&self, linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
@@ -107,9 +107,7 @@ impl Linked for LinkedPlugin {
                     live.call_with_input(store, (&self.module, index), codec as u32, call.kept).await?;
                     take_result(store)
                 }
-                Entry::Snapshot => {
-                    Ok(Ok(Returned::Owned(ResultKind::Bytes, image::capture(store, live.instance)?.into())))
-                }
+                Entry::Snapshot => Returned::snapshot(store, live),
                 _ => Ok(Ok(Returned::NOTHING)),
             }
         })
@@ -130,17 +128,17 @@ impl LinkedPlugin {
                 _ => return Ok(live),
             },
         };
-        Err(store.data().link.stop(Failure::Init(why)).into())
+        Err(store.data().host.meter.stop(Failure::Init(why)).into())
     }
 }
 
 /// Takes what the guest gave to `set_result`. If it gave nothing, that is the value `null`.
 fn take_result(store: &mut Store<Guest>) -> Called {
-    let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().result.take(), store.data().memory) else {
+    let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().core.take_result(), store.data().core.memory) else {
         return Ok(Ok(Returned::NOTHING));
     };
     let bytes = memory.data(&*store);
-    let range = abi::range(bytes, pointer, len as usize)?;
+    let range = wasi::range(bytes, pointer, len as usize)?;
     Ok(match kind {
         0 => Ok(Returned::InMemory(ResultKind::Value, memory, range)),
         1 => Ok(Returned::InMemory(ResultKind::Bytes, memory, range)),

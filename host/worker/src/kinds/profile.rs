@@ -1,9 +1,9 @@
 //! Samples a guest's stack at each tick, in the format of the Firefox Profiler.
 
-use crate::guest::Guest;
+use super::Guest;
 use std::time::Duration;
 use wasmtime::{GuestProfiler, StoreContextMut};
-use wexec_wire::sys::clock::CpuClock;
+use wexec_sys::clock::CpuClock;
 
 /// Sampling stops once it has taken this long. That bounds its memory, however deep the guest's stacks are.
 const MAX_COST: Duration = Duration::from_millis(300);

@@ -1,34 +1,32 @@
 //! The compiler process: wasm in, artifact out. It never runs guest code.
 
-use crate::engine::{self, Runtime};
-use crate::entry::Pipes;
-use crate::outline::{Outline, is_out_of_memory};
-use crate::{guests, image};
-use std::fs::File;
+use super::pipes::Pipes;
+use crate::compile::outline::Outline;
+use crate::compile::{config, error_texts};
+use crate::kinds::{self, Runtime};
+use crate::state::image;
 use std::io;
-use std::os::fd::AsFd;
 use wasmparser::MemoryType;
 use wasmtime::{Result, bail, ensure, format_err};
+use wexec_sys::{FrameReader, confine, process};
 use wexec_wire::frame::FrameError;
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{CompileOrder, Compiled, Description};
-use wexec_wire::sys::poll::{self, Interest};
-use wexec_wire::sys::{confine, process};
 use wexec_wire::text::{clip, size};
 
 /// Starts the threads, and then the limit on memory, so that a low one is reported as itself.
-pub(crate) fn start(input: &File, order: &CompileOrder) -> io::Result<()> {
+pub(super) fn start(input: &FrameReader, order: &CompileOrder) -> io::Result<()> {
     let input = input.try_clone()?;
     std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
-        while !poll::wait([(input.as_fd(), Interest::Close)], None) {}
+        while !wexec_sys::wait([input.closed()], None) {}
         process::exit_now(0)
     })?;
     rayon::ThreadPoolBuilder::new().num_threads(order.threads).build_global().map_err(io::Error::other)?;
     order.memory.map_or(Ok(()), confine::limit_memory)
 }
 
-pub(crate) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameError> {
-    let source = match pipes.decoder.bulk(&mut &pipes.input) {
+pub(super) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameError> {
+    let source = match pipes.decoder.bulk(&mut &pipes.end.input) {
         // There is no room for the module. End as any other failed allocation does.
         Err(FrameError::TooLong(_)) => std::process::abort(),
         result => result?.ok_or(FrameError::Closed)?,
@@ -36,7 +34,7 @@ pub(crate) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameErr
     let (answer, artifact): (Compiled, _) =
         match if order.is_image { compile_image(&source, order) } else { compile(&source, order) } {
             Ok((description, artifact)) => (Ok(description), artifact),
-            Err(error) if is_out_of_memory(&error) => std::process::abort(),
+            Err(error) if error_texts::is_out_of_memory(&error) => std::process::abort(),
             Err(error) => (Err(clip(format!("{error:#}").as_bytes())), Vec::new()),
         };
     Ok(pipes.send(&answer, &artifact)?)
@@ -44,10 +42,10 @@ pub(crate) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameErr
 
 fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
     let wasm =
-        wat::parse_bytes(source).map_err(|error| format_err!("it is not valid wasm text: {}", one_line(&error)))?;
+        wat::parse_bytes(source).map_err(|error| format_err!("it is not valid wasm text: {}", error_texts::on_one_line(&error)))?;
     let outline = Outline::read(&wasm)?;
     let runtime = runtime(order, &outline)?;
-    let kind = guests::detect(&outline)?;
+    let kind = kinds::detect(&outline)?;
     let mut description = describe_memories(kind.name(), &outline)?;
     kind.describe(&runtime, &outline, &mut description)?;
     // A component says all that there is to know in its types, so inspecting one compiles nothing.
@@ -69,12 +67,12 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
 fn compile_image(state: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
     let (wasm, holdings) = image::to_module(state)?;
     let outline = Outline::read(&wasm)?;
-    let artifact = runtime(order, &outline)?.engine.precompile_module(&wasm)?;
+    let artifact = runtime(order, &outline)?.wasmtime.precompile_module(&wasm)?;
     Ok((Description { holdings, ..describe_memories(ModuleKind::Reactor, &outline)? }, artifact))
 }
 
 fn runtime(order: &CompileOrder, outline: &Outline<'_>) -> Result<Runtime> {
-    let mut config = engine::config(order.settings);
+    let mut config = config::common(order.settings);
     // Data that is sparser than this is copied into each instance, rather than mapped.
     config.memory_guaranteed_dense_image_size(order.max_padding / outline.memories.len().max(1) as u64);
     Runtime::new(&config)
@@ -93,14 +91,6 @@ fn describe_memories(kind: ModuleKind, outline: &Outline<'_>) -> Result<Descript
     let mut description = Description::empty(kind);
     description.info.initial_memory = memories.iter().map(size).fold(0, u64::saturating_add);
     description.memory64 = memories.iter().any(|memory| memory.memory64);
-    description.grows_tables = outline.may_grow_a_table_past(engine::TABLE_ELEMENTS);
+    description.grows_tables = outline.may_grow_a_table_past(config::TABLE_ELEMENTS);
     Ok(description)
-}
-
-/// The text parser draws the line in question under its message.
-fn one_line(error: &wat::Error) -> String {
-    let text = error.to_string();
-    let message = text.lines().next().unwrap_or_default();
-    let place = text.split_once("<anon>:").and_then(|(_, rest)| rest.split_whitespace().next()?.split_once(':'));
-    place.map_or(message.to_owned(), |(line, column)| format!("{message} at line {line} column {column}"))
 }

@@ -1,22 +1,15 @@
 //! A worker's main loop.
 
-use crate::engine::Runtimes;
-use crate::entry::Pipes;
-use crate::guests::Artifacts;
-use crate::job::{self, Resources};
-use crate::link::Link;
-use crate::plugin::Plugin;
-use crate::scratch::Scratch;
-use crate::ticker::Ticker;
+use crate::host::{Host, Ticker};
+use crate::kinds::{Artifacts, Runtimes};
+use crate::run::{self, Plugin, Resources};
+use crate::wasi::Scratch;
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
-use wexec_wire::REPLIES_FD;
+use wexec_sys::memory::Footprint;
+use wexec_sys::{Access, ChildEnd, Folder, Handle, HandleReceiver, SealedArtifact, Shared};
 use wexec_wire::frame::{Decoder, FrameError};
-use wexec_wire::message::{Extras, Failure, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup};
-use wexec_wire::sys::fd;
-use wexec_wire::sys::memory::{Footprint, Shared};
+use wexec_wire::message::{ArtifactId, Extras, Failure, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup};
 use wexec_wire::text::clip;
 
 /// How many plugins in a worker keep an instance between jobs.
@@ -24,50 +17,52 @@ const MAX_LASTING: usize = 16;
 
 type Plugins = BTreeMap<PluginId, Result<Plugin, Failure>>;
 
-pub(crate) struct Worker {
-    descriptors: File,
+pub(super) struct Worker {
+    handles: HandleReceiver,
     resources: Resources,
 }
 
 impl Worker {
     /// Makes all that needs a thread or a system call which the filter will refuse.
     ///
-    /// `received` is the control page, and then the folders of `setup`.
-    pub(crate) fn start(
-        pipes: &Pipes,
+    /// `folders` are those of `setup`: its grants, and then any scratch folder.
+    pub(super) fn start(
+        end: &ChildEnd,
         setup: &WorkerSetup,
         seat: Seat,
         footprint: Option<Footprint>,
-        descriptors: File,
-        received: &[File],
+        (handles, control): (HandleReceiver, Handle),
+        folders: &[(Folder, Access)],
     ) -> io::Result<Self> {
-        let replies = fd::inherited(REPLIES_FD)?;
-        fd::set_nonblocking(&replies)?;
-        let control = Shared::map(&received[0])?;
-        let mut folders = received[1..].iter().map(File::try_clone);
-        let grants = setup.grants.iter().zip(&mut folders).map(|(&access, folder)| Ok((folder?, access)));
-        let grants = grants.collect::<io::Result<_>>()?;
-        let files = [pipes.input.try_clone()?, pipes.output.try_clone()?, replies];
-        let link = &*Box::leak(Box::new(Link::new(control, files, seat, setup.patience)));
+        let mut folders = folders.iter().map(|(folder, access)| Ok((folder.try_clone()?, *access)));
+        let grants = folders.by_ref().take(setup.grants.len()).collect::<io::Result<_>>()?;
+        let host = Host::connect(Shared::map(&control)?, end.try_clone()?, seat, setup.patience)?;
         // Without I/O, so that it opens no socket whichever features of tokio the embedder has.
         let executor = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(16).build()?;
         let resources = Resources {
-            link,
-            ticker: Ticker::start(link, pipes.input.try_clone()?)?,
+            host,
+            ticker: Ticker::start(host, end.input.try_clone()?)?,
             executor,
             grants,
-            scratch: folders.next().transpose()?.map(Scratch::new),
+            scratch: folders.next().transpose()?.map(|(folder, _)| Scratch::new(folder)),
             is_dedicated: setup.is_dedicated,
             footprint: footprint.map(|footprint| &*Box::leak(Box::new(footprint))),
             kept: Default::default(),
         };
-        Ok(Self { descriptors, resources })
+        Ok(Self { handles, resources })
+    }
+
+    fn receive_artifact(&self, ArtifactId(id): ArtifactId) -> io::Result<SealedArtifact> {
+        let handle = self.handles.receive(1)?.remove(0);
+        // SAFETY: after the handshake the host sends only artifacts, which it has sealed as a compiler process made them.
+        // The handshake has checked that its compilers are of this build.
+        Ok(unsafe { SealedArtifact::new(id, handle) })
     }
 
     /// Serves until the host closes the pipe.
-    pub(crate) fn serve(mut self, decoder: Decoder, mut runtimes: Runtimes) -> Result<(), FrameError> {
-        let link = self.resources.link;
-        link.resume(decoder);
+    pub(super) fn serve(mut self, decoder: Decoder, mut runtimes: Runtimes) -> Result<(), FrameError> {
+        let host = self.resources.host;
+        host.transport.resume(decoder);
         let executor = self.resources.executor.handle().clone();
         let _context = executor.enter();
 
@@ -78,21 +73,20 @@ impl Worker {
         // The plugin of the last job, and perhaps a store for its next.
         let (mut last, mut ready) = (None, None);
         loop {
-            let is_resting = link.is_resting();
+            let is_resting = host.meter.is_resting();
             if is_resting {
                 self.resources.ticker.park();
             }
-            let message = link.receive(is_resting)?;
+            let message = host.transport.receive(is_resting)?;
             let is_repeat =
                 matches!(&message, ToWorker::Job(order) if last.replace(order.plugin) == Some(order.plugin));
             let store = ready.take().filter(|_| is_repeat);
             match message {
-                ToWorker::Load(id) => {
+                ToWorker::Load { plugin: id, code, image } => {
                     let setup: PluginSetup =
-                        postcard::from_bytes(&link.take_bulk()).map_err(|_| FrameError::Malformed)?;
-                    let mut files =
-                        fd::receive_descriptors(self.descriptors.as_fd(), 1 + usize::from(setup.has_image))?;
-                    let artifacts = Artifacts { code: files.remove(0), image: files.pop() };
+                        postcard::from_bytes(&host.transport.take_bulk()).map_err(|_| FrameError::Malformed)?;
+                    let code = self.receive_artifact(code)?;
+                    let artifacts = Artifacts { code, image: image.map(|id| self.receive_artifact(id)).transpose()? };
                     let plugin = Plugin::load(&mut runtimes, setup, &artifacts);
                     plugins.insert(id, plugin.map_err(|error| Failure::Load(clip(format!("{error:#}").as_bytes()))));
                 }
@@ -100,7 +94,7 @@ impl Worker {
                 ToWorker::Forget(id) => drop(self.resources.kept.remove(&id)),
                 ToWorker::Job(order) => {
                     let extras = order.extras.as_deref().unwrap_or(&no_extras);
-                    if !link.claim(&order, extras) {
+                    if !host.claim(&order, extras) {
                         continue;
                     }
                     if reusing.back() != Some(&order.plugin) {
@@ -108,15 +102,15 @@ impl Worker {
                     }
                     match plugins.get_mut(&order.plugin).ok_or(FrameError::Malformed)? {
                         Ok(plugin) => {
-                            let may_make_ready = job::run(&mut self.resources, plugin, store, &order, extras);
-                            if may_make_ready && is_repeat && link.is_idle() {
-                                ready = job::make_ready(&self.resources, plugin);
+                            let may_make_ready = run::run(&mut self.resources, plugin, store, &order, extras);
+                            if may_make_ready && is_repeat && host.transport.is_idle() {
+                                ready = run::make_ready(&self.resources, plugin);
                             }
                         }
                         Err(failure) => {
                             let (verdict, usage) = (Err(failure.clone()), Measures::default());
                             let report = Report { seq: order.seq, verdict, usage, attachments: None };
-                            link.report(report, [&[]; 2]);
+                            host.report(report, [&[]; 2]);
                         }
                     }
                 }

@@ -1,14 +1,11 @@
 //! A guest's frames as text.
 
-use crate::lines::Lines;
+use crate::compile::lines::Lines;
 use rustc_demangle::demangle;
 use std::fmt::Write;
-use std::num::NonZeroUsize;
 use wasmtime::{Error, WasmBacktrace};
 use wexec_wire::text::clip;
 
-/// How many frames wasmtime captures. A Rust panic alone takes about ten.
-pub(crate) const CAPTURED_FRAMES: Option<NonZeroUsize> = NonZeroUsize::new(32);
 const SHOWN_FRAMES: usize = 20;
 /// The functions through which Rust code panics or aborts. What they call says nothing of the cause.
 const PANIC_ENTRIES: [&str; 4] = [
@@ -19,10 +16,10 @@ const PANIC_ENTRIES: [&str; 4] = [
 ];
 
 /// One frame to a line, innermost first. It is empty if the error did not come from guest code.
-pub(crate) fn render(error: &Error) -> String {
+pub(super) fn render(error: &Error, table: &[u8]) -> String {
     let captured = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
     // All the frames are from one artifact.
-    let lines = captured.first().and_then(|frame| Lines::of(frame.module())).unwrap_or_default();
+    let lines = if captured.is_empty() { Lines::default() } else { Lines::decode(table) };
     let mut frames = Vec::new();
     for frame in captured {
         let name = |inlined: Option<&str>| match inlined.or(frame.func_name()) {

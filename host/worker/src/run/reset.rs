@@ -3,11 +3,11 @@
 //! wasmtime scans the page tables for dirty pages and restores only those. But pages that were only read stay mapped,
 //! so jobs that read all over a large image make that scan cost far more than they do. Unmapping is cheaper then.
 
-use crate::guest::Guest;
+use crate::kinds::Guest;
 use std::time::Duration;
 use wasmtime::Store;
-use wexec_wire::sys::clock::monotonic;
-use wexec_wire::sys::memory::discard;
+use wexec_sys::clock::monotonic;
+use wexec_sys::memory::discard;
 
 /// Scanning a smaller memory is always cheap.
 const LARGE_MEMORY: u64 = 8 << 20;
@@ -18,15 +18,15 @@ const SLOW_SCANS_BEFORE_UNMAP: u32 = 4;
 const UNMAPPINGS_BEFORE_SCAN: u32 = 2048;
 
 #[derive(Default)]
-pub(crate) struct Reset {
+pub(super) struct Reset {
     slow_scans: u32,
     unmappings_left: u32,
 }
 
 impl Reset {
     /// `job` is how long the job took. One that wrote a lot is slow to reset too, but would be slower to fault in.
-    pub(crate) fn drop_store(&mut self, mut store: Store<Guest>, job: Duration) {
-        let Some(memory) = store.data().memory.filter(|_| store.data().account.used >= LARGE_MEMORY) else { return };
+    pub(super) fn drop_store(&mut self, mut store: Store<Guest>, job: Duration) {
+        let Some(memory) = store.data().core.memory.filter(|_| store.data().account.used >= LARGE_MEMORY) else { return };
         if self.unmappings_left > 0 {
             self.unmappings_left -= 1;
             return discard(memory.data_mut(&mut store));

@@ -15,12 +15,12 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
-    pub(super) fn get(&self, key: &[u8]) -> Option<&Vec<u8>> {
+    pub(crate) fn get(&self, key: &[u8]) -> Option<&Vec<u8>> {
         self.values.get(key)
     }
 
     /// `None` removes it.
-    pub(super) fn set(&mut self, key: Vec<u8>, value: Option<Vec<u8>>) -> Result<()> {
+    pub(crate) fn set(&mut self, key: Vec<u8>, value: Option<Vec<u8>>) -> Result<()> {
         let size = |value: Option<&Vec<u8>>| value.map_or(0, |value| ENTRY_BYTES + key.len() + value.len());
         let bytes = self.bytes.saturating_sub(size(self.get(&key))) + size(value.as_ref());
         ensure!(bytes <= MAX_BYTES, "the variable store is full: variables can have 1 MiB together");

@@ -3,8 +3,8 @@
 use super::descriptors::Stream;
 use super::files::code;
 use super::{OLD_MODULE, clocks, listing, stdio};
-use crate::abi;
-use crate::guest::Guest;
+use super::memory::range;
+use super::context::{HasWasi, Wasi};
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p0::wasi_unstable;
@@ -15,7 +15,7 @@ use wiggle::GuestMemory;
 /// One call in progress.
 pub(super) struct Call<'a> {
     pub(super) memory: &'a mut [u8],
-    pub(super) guest: &'a mut Guest,
+    pub(super) wasi: &'a mut Wasi,
     /// How many bytes wasmtime may copy out of the guest.
     pub(super) fuel: usize,
     /// Whether it was imported from [`OLD_MODULE`].
@@ -23,14 +23,14 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    fn new(caller: &'a mut Caller<'_, Guest>, is_old: bool) -> Result<Self> {
+    fn new<T: HasWasi>(caller: &'a mut Caller<'_, T>, is_old: bool) -> Result<Self> {
         let fuel = caller.as_context_mut().hostcall_fuel();
-        let (memory, guest) = abi::memory(caller)?.data_and_store_mut(caller);
-        Ok(Self { memory, guest, fuel, is_old })
+        let (memory, data) = T::memory(caller)?.data_and_store_mut(caller);
+        Ok(Self { memory, wasi: data.wasi(), fuel, is_old })
     }
 
     pub(super) fn bytes(&mut self, pointer: i32, len: usize) -> Result<&mut [u8]> {
-        let range = abi::range(self.memory, pointer as u32, len)?;
+        let range = range(self.memory, pointer as u32, len)?;
         Ok(&mut self.memory[range])
     }
 
@@ -42,17 +42,17 @@ impl<'a> Call<'a> {
 
     /// Returns wasmtime's number for a descriptor.
     pub(super) fn translate(&mut self, fd: i32) -> i32 {
-        let (descriptors, wasi) = self.guest.files();
+        let (descriptors, wasi) = self.wasi.files();
         descriptors.translate(wasi, fd as u32) as i32
     }
 
     fn stream(&mut self, fd: i32) -> Option<Stream> {
-        self.guest.descriptors().stream(fd as u32)
+        self.wasi.descriptors().stream(fd as u32)
     }
 
     /// Whether `fd` is a stdin that has a size.
     fn is_stdin_file(&mut self, fd: i32) -> bool {
-        self.stream(fd) == Some(Stream::In) && self.guest.stdin.as_ref().is_some_and(|stdin| stdin.len().is_some())
+        self.stream(fd) == Some(Stream::In) && self.wasi.stdin.as_ref().is_some_and(|stdin| stdin.len().is_some())
     }
 }
 
@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
 macro_rules! wasmtime {
     ($call:ident, $name:ident[$($fd:ident),*]($($argument:expr),*) $($await:tt)*) => {{
         $(let $fd = $call.translate($fd);)*
-        let (wasi, memory) = ($call.guest.wasi(), &mut GuestMemory::Unshared($call.memory));
+        let (wasi, memory) = ($call.wasi.context(), &mut GuestMemory::Unshared($call.memory));
         wasi.set_hostcall_fuel($call.fuel);
         if $call.is_old {
             wasi_unstable::$name(wasi, memory, $($argument),*) $($await)*
@@ -71,13 +71,13 @@ macro_rules! wasmtime {
 }
 
 /// `module` is one of [`MODULES`](super::MODULES).
-pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<()> {
+pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) -> Result<()> {
     let is_old = module == OLD_MODULE;
 
     /// Defines a function whose body has `$call`.
     macro_rules! define {
         (async $name:ident($call:ident $(, $argument:ident: $type:ty)*) $body:expr) => {
-            linker.func_wrap_async(module, stringify!($name), move |mut caller: Caller<'_, Guest>, ($($argument,)*): ($($type,)*)| {
+            linker.func_wrap_async(module, stringify!($name), move |mut caller: Caller<'_, T>, ($($argument,)*): ($($type,)*)| {
                 Box::new(async move {
                     let $call = &mut Call::new(&mut caller, is_old)?;
                     $body
@@ -85,7 +85,7 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<
             })?;
         };
         ($name:ident($call:ident $(, $argument:ident: $type:ty)*) $body:expr) => {
-            linker.func_wrap(module, stringify!($name), move |mut caller: Caller<'_, Guest> $(, $argument: $type)*| {
+            linker.func_wrap(module, stringify!($name), move |mut caller: Caller<'_, T> $(, $argument: $type)*| {
                 let $call = &mut Call::new(&mut caller, is_old)?;
                 $body
             })?;
@@ -138,7 +138,7 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<
     if !is_old {
         define!(sock_accept(call, fd: i32, flags: i32, result: i32) {
             let (fd, memory) = (call.translate(fd), &mut GuestMemory::Unshared(call.memory));
-            wasi_snapshot_preview1::sock_accept(call.guest.wasi(), memory, fd, flags, result)
+            wasi_snapshot_preview1::sock_accept(call.wasi.context(), memory, fd, flags, result)
         });
     }
 
@@ -153,16 +153,16 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<
             return Ok(errno);
         }
         let number = u32::from_le_bytes(call.bytes(result, size_of::<u32>())?.try_into()?);
-        let path = abi::range(call.memory, path as u32, len as u32 as usize)?;
-        let opened = call.guest.descriptors().add(number, fd as u32, &call.memory[path]);
+        let path = range(call.memory, path as u32, len as u32 as usize)?;
+        let opened = call.wasi.descriptors().add(number, fd as u32, &call.memory[path]);
         call.answer(result, &opened.to_le_bytes())
     });
     define!(fd_close(call, fd: u32) {
-        let (descriptors, wasi) = call.guest.files();
+        let (descriptors, wasi) = call.wasi.files();
         Ok(code(descriptors.close(wasi, fd)))
     });
     define!(fd_renumber(call, from: u32, to: u32) {
-        let (descriptors, wasi) = call.guest.files();
+        let (descriptors, wasi) = call.wasi.files();
         Ok(code(descriptors.renumber(wasi, from, to)))
     });
 
@@ -207,7 +207,7 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>, module: &str) -> Result<
         listing::fd_readdir(call, fd, buffer, len, cookie, result).await
     });
     define!(async poll_oneoff(call, subscriptions: i32, events: i32, count: u32, result: i32) {
-        call.guest.link.stoppable(clocks::poll_oneoff(call, subscriptions, events, count, result)).await?
+        call.wasi.host.meter.stoppable(clocks::poll_oneoff(call, subscriptions, events, count, result)).await?
     });
     // wasmtime's have no clocks of CPU time.
     define!(clock_res_get(call, clock: i32, result: i32) match clocks::is_cpu_clock(clock) {

@@ -23,10 +23,10 @@ pub(super) fn is_cpu_clock(clock: i32) -> bool {
 
 /// Both CPU clocks count the time that the instance's jobs have been charged for.
 pub(super) fn read_cpu_clock(call: &mut Call<'_>, result: i32) -> Result<i32> {
-    let guest = &mut *call.guest;
+    let wasi = &mut *call.wasi;
     // A reading that was extrapolated may be ahead of the next.
-    guest.cpu_reading = guest.cpu_reading.max(guest.earlier_cpu + guest.link.cpu_used());
-    let nanos = guest.cpu_reading.as_nanos() as u64;
+    wasi.cpu_reading = wasi.cpu_reading.max(wasi.earlier_cpu + wasi.host.meter.cpu_used());
+    let nanos = wasi.cpu_reading.as_nanos() as u64;
     call.answer(result, &nanos.to_le_bytes())
 }
 
@@ -55,7 +55,7 @@ pub(super) async fn poll_oneoff(call: &mut Call<'_>, from: i32, events: i32, cou
         }
     }
 
-    let (wasi, memory) = (call.guest.wasi(), &mut GuestMemory::Unshared(copy));
+    let (wasi, memory) = (call.wasi.context(), &mut GuestMemory::Unshared(copy));
     wasi.set_hostcall_fuel(call.fuel);
     let errno = if call.is_old {
         wasi_unstable::poll_oneoff(wasi, memory, 0, events_at as i32, count as i32, result_at as i32).await?

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
 use wexec_wire::message::{FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH};
-use wexec_wire::sys::tree::Tree;
+use wexec_sys::Folder;
 use wexec_wire::text::clip;
 
 #[derive(Default)]
@@ -19,10 +19,10 @@ pub(crate) struct Collected {
 }
 
 /// Reads at most `most` bytes. Files that are named come first, and then those that are found, by their paths.
-pub(crate) fn collect(tree: &Tree, wanted: &[String], mut most: u64) -> Result<Collected, Failure> {
+pub(crate) fn collect(scratch: &Folder, wanted: &[String], mut most: u64) -> Result<Collected, Failure> {
     let (mut collected, mut patterns, mut named) = (Collected::default(), Vec::new(), HashSet::new());
     for (index, path) in wanted.iter().enumerate() {
-        match tree.open_regular_file(path) {
+        match scratch.open_regular_file(path) {
             Some(file) => {
                 named.insert(without_dots(path));
                 collected.add(path, file, &mut most)?;
@@ -42,7 +42,7 @@ pub(crate) fn collect(tree: &Tree, wanted: &[String], mut most: u64) -> Result<C
         }
         if paths_len > MAX_FOUND_PATHS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    tree.regular_files(MAX_PATH, visit)
+    scratch.regular_files(MAX_PATH, visit)
         .map_err(|error| Failure::Internal(format!("cannot list the scratch folder: {error}")))?;
     if paths_len > MAX_FOUND_PATHS {
         return Err(Failure::InvalidOutput(format!(
@@ -53,7 +53,7 @@ pub(crate) fn collect(tree: &Tree, wanted: &[String], mut most: u64) -> Result<C
     for path in &found {
         // The guest chose this path, so it is output too.
         most = most.checked_sub(path.len() as u64).ok_or(Failure::OutputLimit)?;
-        if let Some(file) = tree.open_regular_file(path) {
+        if let Some(file) = scratch.open_regular_file(path) {
             collected.add(path, file, &mut most)?;
         }
     }

@@ -45,7 +45,7 @@ pub(crate) enum LeftOpen {
     Stale,
 }
 
-/// The descriptors of a checkpoint, which keeps their files open.
+/// The descriptors in a `State`, which keeps their files open.
 #[derive(Default)]
 pub(crate) struct SavedDescriptors(Vec<(Slot, Cursor)>);
 

@@ -22,7 +22,7 @@ impl Unused {
     }
 }
 
-/// A file or folder that stays open for as long as a descriptor or a checkpoint names it.
+/// A file or folder that stays open for as long as a descriptor or a `State` names it.
 pub(super) struct OpenFile {
     /// wasmtime's number for it.
     pub(super) number: u32,

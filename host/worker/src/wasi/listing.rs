@@ -5,8 +5,8 @@
 
 use super::calls::Call;
 use super::files::no_memory;
-use crate::abi;
-use crate::guest::Guest;
+use super::memory::range;
+use super::context::HasWasi;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use wasmtime::component::{self, Resource};
@@ -18,7 +18,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     DirectoryEntry, DirectoryEntryStream, ErrorCode, HostDescriptor, HostDirectoryEntryStream, PathFlags,
 };
-use wexec_wire::sys::folder::{self, FileType};
+use wexec_sys::folder::{self, Kind};
 
 /// The interface as wasmtime defines it. Components that import an earlier version get this one too.
 const FILESYSTEM_TYPES: &str = "wasi:filesystem/types@0.2.12";
@@ -29,7 +29,7 @@ const HEADER: usize = 24;
 
 /// How far each open folder has been listed, by wasmtime's number for it.
 #[derive(Default)]
-pub(crate) struct Listings(HashMap<u32, Listing>);
+pub(super) struct Listings(HashMap<u32, Listing>);
 
 struct Listing {
     /// The folder's inode, as WASI numbers them, and the index of its resource.
@@ -47,10 +47,10 @@ pub(super) async fn fd_readdir(
     cookie: u64,
     used: i32,
 ) -> Result<i32> {
-    let (fd, buffer) = (call.translate(fd) as u32, abi::range(call.memory, into, len as usize)?);
-    let mut listings = std::mem::take(&mut call.guest.listings);
-    let listed = listings.read(call.guest.wasi(), fd, cookie, buffer.len()).await;
-    call.guest.listings = listings;
+    let (fd, buffer) = (call.translate(fd) as u32, range(call.memory, into, len as usize)?);
+    let mut listings = std::mem::take(&mut call.wasi.listings);
+    let listed = listings.read(call.wasi.context(), fd, cookie, buffer.len()).await;
+    call.wasi.listings = listings;
     match listed {
         Ok(entries) => {
             call.memory[buffer][..entries.len()].copy_from_slice(&entries);
@@ -92,10 +92,10 @@ impl Listings {
                     Err(error) => return Err(error.into()),
                 };
                 let kind = match kind {
-                    FileType::RegularFile => Filetype::RegularFile,
-                    FileType::Directory => Filetype::Directory,
-                    FileType::Symlink => Filetype::SymbolicLink,
-                    _ => {
+                    Kind::File => Filetype::RegularFile,
+                    Kind::Folder => Filetype::Directory,
+                    Kind::Symlink => Filetype::SymbolicLink,
+                    Kind::Unknown => {
                         let stat = wasi.filesystem().stat_at(folder(), flags, name.clone()).await?;
                         stat.type_.try_into().unwrap_or(Filetype::Unknown)
                     }
@@ -125,7 +125,7 @@ impl Listing {
     }
 
     /// Returns the entries from the one numbered `first` on, until they fill `room` bytes.
-    fn entries(&mut self, wasi: &mut WasiP1Ctx, first: usize, room: usize) -> Result<Vec<(String, FileType)>, Error> {
+    fn entries(&mut self, wasi: &mut WasiP1Ctx, first: usize, room: usize) -> Result<Vec<(String, Kind)>, Error> {
         let Ok(Descriptor::Dir(folder)) = wasi.filesystem().table.get(&Resource::new_borrow(self.resource)) else {
             return Err(Errno::Badf.into());
         };
@@ -158,7 +158,7 @@ fn push_entry(out: &mut Vec<u8>, next_cookie: u64, inode: u64, kind: Filetype, n
 }
 
 /// WASI 0.2 reads a folder once, but its libraries give up at a name that is not UTF-8. This leaves those out.
-pub(crate) fn add_to_component_linker(linker: &mut component::Linker<Guest>) -> Result<()> {
+pub(crate) fn add_to_component_linker<T: HasWasi>(linker: &mut component::Linker<T>) -> Result<()> {
     linker
         .allow_shadowing(true)
         .instance(FILESYSTEM_TYPES)?
@@ -167,8 +167,8 @@ pub(crate) fn add_to_component_linker(linker: &mut component::Linker<Guest>) -> 
         })
 }
 
-async fn read_directory_entry(
-    mut store: StoreContextMut<'_, Guest>,
+async fn read_directory_entry<T: HasWasi>(
+    mut store: StoreContextMut<'_, T>,
     stream: Resource<DirectoryEntryStream>,
 ) -> Result<(Result<Option<DirectoryEntry>, ErrorCode>,)> {
     loop {

@@ -5,31 +5,36 @@
 
 mod calls;
 mod clocks;
+mod collect;
+mod context;
 mod descriptors;
 mod files;
 mod listing;
+mod memory;
+mod scratch;
 mod stdin;
 mod stdio;
 mod stdout;
 
 pub(crate) use calls::add_to_linker;
-pub(crate) use descriptors::{Descriptors, LeftOpen, SavedDescriptors};
-pub(crate) use listing::{Listings, add_to_component_linker};
+pub(crate) use collect::Collected;
+pub(crate) use context::{HasWasi, Wasi};
+pub(crate) use descriptors::{LeftOpen, SavedDescriptors};
+pub(crate) use listing::add_to_component_linker;
+pub(crate) use memory::range;
+pub(crate) use scratch::Scratch;
 pub(crate) use stdin::Input;
 
-use crate::link::Link;
+use crate::host::Host;
 use std::collections::HashSet;
-use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd};
 use stdout::Output;
 use wasmtime::Result;
 use wasmtime::error::Context;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiView};
+use wexec_sys::{Access, Folder};
 use wexec_wire::control::Stdio;
 use wexec_wire::message::PluginSetup;
-use wexec_wire::sys::confine::Access;
-use wexec_wire::sys::folder;
 
 pub(crate) const MODULE: &str = "wasi_snapshot_preview1";
 /// Its first name, under which a few of its types differ.
@@ -52,14 +57,14 @@ impl Invocation<'_> {
 }
 
 /// The part of a context that cannot fail to be made. Sockets are refused unless they are allowed, and they are not.
-pub(crate) fn builder(link: &'static Link, setup: &PluginSetup, invocation: Invocation<'_>) -> WasiCtxBuilder {
+fn builder(host: &'static Host, setup: &PluginSetup, invocation: Invocation<'_>) -> WasiCtxBuilder {
     let mut builder = WasiCtxBuilder::new();
     builder.arg(&setup.name).args(invocation.args);
     let overridden: HashSet<_> = invocation.env.iter().map(|(key, _)| key).collect();
     for (key, value) in setup.env.iter().filter(|(key, _)| !overridden.contains(key)) {
         builder.env(key, value);
     }
-    builder.envs(invocation.env).stdout(Output(link, Stdio::Out)).stderr(Output(link, Stdio::Err));
+    builder.envs(invocation.env).stdout(Output(host, Stdio::Out)).stderr(Output(host, Stdio::Err));
     if let Some(stdin) = invocation.stdin {
         builder.stdin(stdin);
     }
@@ -68,27 +73,27 @@ pub(crate) fn builder(link: &'static Link, setup: &PluginSetup, invocation: Invo
     builder
 }
 
-pub(crate) fn grant(
+fn grant(
     builder: &mut WasiCtxBuilder,
     setup: &PluginSetup,
-    grants: &[(File, Access)],
-    scratch: Option<BorrowedFd<'_>>,
+    grants: &[(Folder, Access)],
+    scratch: Option<&Folder>,
 ) -> Result<()> {
     for (mount, guest) in descriptors::folders(setup) {
-        let (host, access) = match mount.map(|mount| &grants[setup.mounts[mount].grant]) {
-            Some((host, access)) => (host.as_fd(), *access),
+        let (folder, access) = match mount.map(|mount| &grants[setup.mounts[mount].grant]) {
+            Some((folder, access)) => (folder, *access),
             None => (scratch.context("there is no scratch folder")?, Access::ReadWrite),
         };
         let permissions = if access == Access::Read { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
         // wasmtime only takes a path, and this is the one path that no guest can redirect.
-        folder::enter(host).with_context(|| format!("cannot enter `{guest}`"))?;
+        folder.enter().with_context(|| format!("cannot enter `{guest}`"))?;
         builder.preopened_dir(".", guest, permissions).with_context(|| format!("cannot open `{guest}`"))?;
     }
     Ok(())
 }
 
 /// A 0.1 context wraps a 0.2 one, so it serves components too.
-pub(crate) fn build(builder: &mut WasiCtxBuilder) -> Box<WasiP1Ctx> {
+fn build(builder: &mut WasiCtxBuilder) -> Box<WasiP1Ctx> {
     let mut context = Box::new(builder.build_p1());
     context.ctx().table.set_max_capacity(MAX_RESOURCES);
     context

@@ -1,41 +1,40 @@
 //! The scratch folder: filling it, measuring it, collecting from it and emptying it.
 
-use crate::collect::{Collected, collect};
-use crate::link::Link;
-use std::fs::File;
+use super::collect::{Collected, collect};
+use crate::host::Host;
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 use wexec_wire::message::{Failure, PluginId};
-use wexec_wire::sys::clock::monotonic;
-use wexec_wire::sys::tree::{BLOCK, Tree, Usage};
+use wexec_sys::Folder;
+use wexec_sys::clock::monotonic;
+use wexec_sys::folder::{BLOCK, Usage};
 
 /// Emptying a folder that holds more than either of these takes longer than replacing the worker does.
 const QUICK_TO_CLEAR: Usage = Usage { bytes: 64 << 20, entries: 256 };
 
 /// The folder in which a worker makes one for each instance.
-pub(crate) struct Scratch(Arc<Tree>);
+pub(crate) struct Scratch(Arc<Folder>);
 
 impl Scratch {
-    pub(crate) fn new(root: File) -> Self {
-        Self(Arc::new(root.into()))
+    pub(crate) fn new(root: Folder) -> Self {
+        Self(Arc::new(root))
     }
 
     /// A new folder, so that not even its times or size tell of an earlier job.
-    pub(crate) fn folder(&self, plugin: PluginId) -> io::Result<Folder> {
+    pub(crate) fn folder(&self, plugin: PluginId) -> io::Result<ScratchFolder> {
         let name = plugin.0.to_string();
-        let tree = self.0.make_directory(&name)?;
-        tree.clear()?;
-        Ok(Folder { name, parent: self.0.clone(), tree, limit: None, last: Measurement::default() })
+        let folder = self.0.make_directory(&name)?;
+        folder.clear()?;
+        Ok(ScratchFolder { name, parent: self.0.clone(), folder, limit: None, last: Measurement::default() })
     }
 }
 
 /// What an instance sees as its scratch folder. Dropping it removes it.
-pub(crate) struct Folder {
+pub(crate) struct ScratchFolder {
     name: String,
-    parent: Arc<Tree>,
-    tree: Tree,
+    parent: Arc<Folder>,
+    folder: Folder,
     limit: Option<u64>,
     last: Measurement,
 }
@@ -47,35 +46,33 @@ struct Measurement {
     next_due: Duration,
 }
 
-impl AsFd for Folder {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.tree.as_fd()
+impl ScratchFolder {
+    pub(super) fn folder(&self) -> &Folder {
+        &self.folder
     }
-}
 
-impl Folder {
     pub(crate) fn begin_job(&mut self, limit: Option<u64>) {
         (self.limit, self.last) = (limit, Measurement::default());
     }
 
     /// Writes `files`, whose contents are next in the job's frame.
-    pub(crate) fn fill(&mut self, link: &Link, files: &[(String, u64)]) -> Result<(), Failure> {
+    pub(crate) fn fill(&mut self, host: &Host, files: &[(String, u64)]) -> Result<(), Failure> {
         if self.limit.is_some_and(|limit| files.iter().map(|&(_, len)| len.max(BLOCK)).sum::<u64>() > limit) {
             return Err(Failure::DiskLimit);
         }
         let mut buffer = Vec::new();
         for (path, len) in files {
             // The failure that stopped the job takes the place of this one.
-            link.check().map_err(|_| Failure::Cancelled)?;
+            host.check().map_err(|_| Failure::Cancelled)?;
             // The folders on the way to a file count too.
             if path.contains('/') && self.seems_over_limit(monotonic()) {
                 return Err(Failure::DiskLimit);
             }
             let refuse = |error| cannot_put(path, &error);
-            let (mut file, mut left) = (self.tree.create_file(path).map_err(refuse)?, *len as usize);
+            let (mut file, mut left) = (self.folder.create_file(path).map_err(refuse)?, *len as usize);
             while left > 0 {
                 buffer.resize(left.min(1 << 20), 0);
-                link.read_bulk(&mut buffer);
+                host.transport.read_bulk(&mut buffer);
                 file.write_all(&buffer).map_err(refuse)?;
                 left -= buffer.len();
             }
@@ -86,15 +83,15 @@ impl Folder {
     /// Walks the folder only if its file system has grown enough to matter, or for sparse files, now and then.
     pub(crate) fn seems_over_limit(&mut self, now: Duration) -> bool {
         let Some(limit) = self.limit else { return false };
-        let growth = self.tree.file_system_usage().saturating_sub(self.last.file_system_usage);
+        let growth = self.folder.file_system_usage().saturating_sub(self.last.file_system_usage);
         let is_due = now >= self.last.next_due || self.last.usage.bytes.saturating_add(growth) > limit;
         self.was_over_limit() || is_due && self.measure()
     }
 
     /// Returns whether the folder is over its limit.
     fn measure(&mut self) -> bool {
-        let (start, file_system_usage) = (monotonic(), self.tree.file_system_usage());
-        let usage = self.tree.usage(self.limit.unwrap_or(QUICK_TO_CLEAR.bytes)).unwrap_or(self.last.usage);
+        let (start, file_system_usage) = (monotonic(), self.folder.file_system_usage());
+        let usage = self.folder.usage(self.limit.unwrap_or(QUICK_TO_CLEAR.bytes)).unwrap_or(self.last.usage);
         let end = monotonic();
         // Measuring gets at most a tenth of the job's time.
         let next_due = end + Duration::from_millis(10).max((end - start) * 10);
@@ -117,15 +114,15 @@ impl Folder {
         if self.was_over_limit() || self.measure() {
             return Err(Failure::DiskLimit);
         }
-        collect(&self.tree, wanted, most)
+        collect(&self.folder, wanted, most)
     }
 
     pub(crate) fn clear(&self) -> io::Result<()> {
-        self.tree.clear()
+        self.folder.clear()
     }
 }
 
-impl Drop for Folder {
+impl Drop for ScratchFolder {
     fn drop(&mut self) {
         // What is left makes the next `Scratch::folder` of this name try again, and fail its job if it cannot.
         let _ = self.clear().and_then(|()| self.parent.remove_directory(&self.name));

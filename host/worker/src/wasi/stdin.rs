@@ -1,6 +1,6 @@
 //! A command's stdin. The host reads a file or a stream only when the guest asks for more.
 
-use crate::link::{Link, Stopped};
+use crate::host::{Host, Stopped};
 use bytes::Bytes;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,7 +16,7 @@ use wexec_wire::text::clip;
 const READ_AHEAD: usize = 64 << 10;
 
 #[derive(Clone)]
-pub(crate) struct Input(&'static Link, Arc<Mutex<Reader>>);
+pub(crate) struct Input(&'static Host, Arc<Mutex<Reader>>);
 
 struct Reader {
     source: Source,
@@ -37,13 +37,13 @@ enum Source {
 
 impl Input {
     /// Bytes that are given are the rest of the job's frame.
-    pub(crate) fn new(link: &'static Link, kind: StdinKind) -> Self {
+    pub(crate) fn new(host: &'static Host, kind: StdinKind) -> Self {
         let (source, position) = match kind {
-            StdinKind::Given => (Source::Given(link.take_bulk()), 0),
+            StdinKind::Given => (Source::Given(host.transport.take_bulk()), 0),
             StdinKind::File { position, len } => (Source::File { len }, position),
             StdinKind::Stream => (Source::Stream(None), 0),
         };
-        Self(link, Arc::new(Mutex::new(Reader { source, position, unread: Bytes::new() })))
+        Self(host, Arc::new(Mutex::new(Reader { source, position, unread: Bytes::new() })))
     }
 
     /// A stream has none.
@@ -89,30 +89,30 @@ impl Input {
 }
 
 impl Reader {
-    fn fetch(&mut self, link: &Link, wanted: usize) -> Result<(), Stopped> {
+    fn fetch(&mut self, host: &Host, wanted: usize) -> Result<(), Stopped> {
         let reply = match self.source {
             Source::Given(ref bytes) => {
                 self.unread = bytes.slice(self.position.min(bytes.len() as u64) as usize..);
                 return Ok(());
             }
-            Source::EndedStream => return link.check(),
+            Source::EndedStream => return host.check(),
             Source::File { .. } => {
                 let len = wanted.clamp(READ_AHEAD, MAX_STDIN_READ as usize) as u32;
-                link.call(Call::ReadStdinAt { position: self.position, len }, &[])?
+                host.call(Call::ReadStdinAt { position: self.position, len }, &[])?
             }
-            Source::Stream(call) => link.await_reply(call.unwrap_or_else(|| link.ask(Call::ReadStdin, &[])))?,
+            Source::Stream(call) => host.await_reply(call.unwrap_or_else(|| host.ask(Call::ReadStdin, &[])))?,
         };
-        self.accept(link, reply)
+        self.accept(host, reply)
     }
 
     /// A failure stops the job, since the guest could take it for the end of its input.
-    fn accept(&mut self, link: &Link, reply: Result<Vec<u8>, Vec<u8>>) -> Result<(), Stopped> {
+    fn accept(&mut self, host: &Host, reply: Result<Vec<u8>, Vec<u8>>) -> Result<(), Stopped> {
         if let Source::Stream(_) = self.source {
             let has_more = reply.as_ref().is_ok_and(|bytes| !bytes.is_empty());
             self.source = if has_more { Source::Stream(None) } else { Source::EndedStream };
         }
         let stop =
-            |why: Vec<u8>| link.stop(Failure::Internal(format!("cannot read the guest's stdin: {}", clip(&why))));
+            |why: Vec<u8>| host.meter.stop(Failure::Internal(format!("cannot read the guest's stdin: {}", clip(&why))));
         self.unread = reply.map_err(stop)?.into();
         Ok(())
     }

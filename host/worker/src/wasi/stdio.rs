@@ -3,7 +3,7 @@
 
 use super::calls::Call;
 use super::files::code;
-use crate::abi;
+use super::memory::range;
 use std::ops::Range;
 use wasmtime::Result;
 use wasmtime_wasi::p1::types::{Errno, Filetype, Rights};
@@ -17,7 +17,7 @@ fn part(call: &mut Call<'_>, parts: i32, count: i32, index: usize) -> Result<Ran
     let (words, _) = call.bytes(parts, PART * count as u32 as usize)?[PART * index..].as_chunks();
     let [address, len] = [words[0], words[1]].map(u32::from_le_bytes);
     // An empty part may point anywhere.
-    if len == 0 { Ok(0..0) } else { abi::range(call.memory, address, len as usize) }
+    if len == 0 { Ok(0..0) } else { range(call.memory, address, len as usize) }
 }
 
 /// Whether all the parts are empty.
@@ -32,7 +32,7 @@ pub(super) fn write(call: &mut Call<'_>, stream: Stdio, parts: i32, count: i32, 
         let part = part(call, parts, count, index)?;
         let Some(total) = written.checked_add(part.len() as u32) else { break };
         if !part.is_empty() {
-            call.guest.link.print(stream, &call.memory[part])?;
+            call.wasi.host.print(stream, &call.memory[part])?;
         }
         written = total;
     }
@@ -41,7 +41,7 @@ pub(super) fn write(call: &mut Call<'_>, stream: Stdio, parts: i32, count: i32, 
 
 /// A file fills every part that it can. A stream gives what it has, and only waits if that is nothing.
 pub(super) fn read(call: &mut Call<'_>, parts: i32, count: i32, result: i32) -> Result<i32> {
-    let (Some(stdin), mut total) = (call.guest.stdin.clone(), 0_u32) else { return call.answer(result, &[0; 4]) };
+    let (Some(stdin), mut total) = (call.wasi.stdin.clone(), 0_u32) else { return call.answer(result, &[0; 4]) };
     'parts: for index in 0..count as u32 as usize {
         let mut part = part(call, parts, count, index)?;
         while !part.is_empty() {
@@ -98,15 +98,15 @@ pub(super) fn describe_file(call: &mut Call<'_>, result: i32) -> Result<i32> {
 }
 
 fn position_of(call: &Call<'_>) -> u64 {
-    call.guest.stdin.as_ref().map_or(0, |stdin| stdin.position())
+    call.wasi.stdin.as_ref().map_or(0, |stdin| stdin.position())
 }
 
 fn len_of(call: &Call<'_>) -> u64 {
-    call.guest.stdin.as_ref().and_then(|stdin| stdin.len()).unwrap_or(0)
+    call.wasi.stdin.as_ref().and_then(|stdin| stdin.len()).unwrap_or(0)
 }
 
 fn move_to(call: &Call<'_>, position: u64) {
-    if let Some(stdin) = &call.guest.stdin {
+    if let Some(stdin) = &call.wasi.stdin {
         stdin.seek(position);
     }
 }

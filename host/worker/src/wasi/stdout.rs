@@ -2,7 +2,7 @@
 //!
 //! Output goes to the control page's ring before the write returns, so that it survives a kill.
 
-use crate::link::{Link, Stopped};
+use crate::host::{Host, Stopped};
 use bytes::Bytes;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::async_trait;
@@ -17,7 +17,7 @@ impl From<Stopped> for StreamError {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Output(pub(super) &'static Link, pub(super) Stdio);
+pub(super) struct Output(pub(super) &'static Host, pub(super) Stdio);
 
 impl IsTerminal for Output {
     fn is_terminal(&self) -> bool {

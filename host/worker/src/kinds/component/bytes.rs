@@ -2,8 +2,8 @@
 //! only avoids that for a signature that is known here when this is compiled.
 
 use super::{from_json, to_json};
-use crate::guest::Guest;
-use crate::guests::{Called, Calling, Returned};
+use crate::kinds::Guest;
+use crate::kinds::{Called, Calling, Returned};
 use wasmtime::Store;
 use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{Func, InstancePre, Lift, Lower};
@@ -49,7 +49,7 @@ fn call<'a, P: Argument, R: Answer>(store: &'a mut Store<Guest>, function: Func,
             Err(failure) => return Ok(Err(failure)),
         };
         let (answer,) = function.typed::<(P,), (R,)>(&*store)?.call_async(&mut *store, (argument,)).await?;
-        Ok(answer.write(store.data().link.output_left()))
+        Ok(answer.write(store.data().host.meter.output_left()))
     })
 }
 

@@ -1,8 +1,8 @@
 //! JSON as a component's values, by their WIT types. `docs/components.md` has the table.
 
 use super::is_bytes;
-use crate::guest::Guest;
-use crate::link::Link;
+use crate::kinds::Guest;
+use crate::host::Host;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -51,7 +51,7 @@ fn read<'de, S: DeserializeSeed<'de>>(
         Rc::new(Spending {
             spent,
             limit: guest.account.limit,
-            link: guest.link,
+            host: guest.host,
             defers_loose_keys,
             has_passed_over_key,
         })
@@ -85,7 +85,7 @@ fn read<'de, S: DeserializeSeed<'de>>(
 struct Spending {
     spent: Cell<u64>,
     limit: u64,
-    link: &'static Link,
+    host: &'static Host,
     /// Whether the value of a key that matches only loosely waits for the end of its object, and is then read again.
     defers_loose_keys: bool,
     /// Whether such a key has lost to an exact one.
@@ -99,7 +99,7 @@ impl Spending {
     fn count<E: Error>(&self, name_len: usize) -> Result<(), E> {
         let before = self.spent.replace(self.spent.get() + (size_of::<Val>() + name_len) as u64);
         let is_due = before / CHECK_INTERVAL != self.spent.get() / CHECK_INTERVAL;
-        if self.spent.get() > self.limit || is_due && self.link.check().is_err() {
+        if self.spent.get() > self.limit || is_due && self.host.check().is_err() {
             Err(E::custom("stopped"))
         } else {
             Ok(())

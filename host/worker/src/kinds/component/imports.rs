@@ -2,10 +2,10 @@
 
 use super::to_json::{self, Json};
 use super::{from_json, is_bytes, to_bytes, wit};
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::guests::core_module::sorted;
-use crate::outline::Outline;
+use crate::kinds::{Guest, Runtime};
+use crate::kinds::core_module::sorted;
+use crate::compile::error_texts;
+use crate::compile::outline::Outline;
 use wasmparser::Payload;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, InstancePre, LinkerInstance, ResourceType, Type, Val};
@@ -70,19 +70,19 @@ fn probe(runtime: &Runtime, outline: &Outline<'_>) -> Option<Component> {
             _ => break,
         }
     }
-    Component::from_binary(&runtime.engine, &probe[..imports_end]).ok()
+    Component::from_binary(&runtime.wasmtime, &probe[..imports_end]).ok()
 }
 
 /// A linker stops at the first import that it lacks, and names that in its error.
 pub(super) fn first_unmet(runtime: &Runtime, component: &Component) -> Result<Option<String>> {
     let Err(error) = link(runtime, component) else { return Ok(None) };
-    let (text, ty) = (format!("{error:#}"), component.component_type());
-    let named = ty.imports(&runtime.engine).map(|(name, _)| name).find(|name| text.contains(&format!("`{name}`")));
+    let ty = component.component_type();
+    let named = ty.imports(&runtime.wasmtime).map(|(name, _)| name).find(|name| error_texts::names_import(&error, name));
     named.map(|name| Some(name.to_owned())).ok_or(error)
 }
 
 pub(super) fn link(runtime: &Runtime, component: &Component) -> Result<InstancePre<Guest>> {
-    let (engine, ty) = (&runtime.engine, component.component_type());
+    let (engine, ty) = (&runtime.wasmtime, component.component_type());
     if ty.imports(engine).all(|(name, _)| is_built_in(name)) {
         return runtime.component_linker()?.instantiate_pre(component);
     }
@@ -126,7 +126,7 @@ fn add_host_function(instance: &mut LinkerInstance<'_, Guest>, item: &str, name:
         let guest = store.data();
         let (argument, shape) =
             encode(guest, &ty, arguments).map_err(|failure| end(guest, &name, "was given", failure))?;
-        let reply = guest.link.call(Call::HostFn(name.clone(), shape), &argument)?;
+        let reply = guest.host.call(Call::HostFn(name.clone(), shape), &argument)?;
         let read = |ty: Option<Type>, bytes: &[u8]| {
             ty.map(|ty| from_json::lone_value(guest, &ty, bytes))
                 .transpose()
@@ -161,12 +161,12 @@ fn end(guest: &Guest, name: &str, verb: &str, failure: Failure) -> wasmtime::Err
         Failure::InvalidInput(why) | Failure::InvalidOutput(why) => {
             format_err!("the host function `{name}` {verb} a value that does not fit: {why}")
         }
-        failure => guest.link.stop(failure).into(),
+        failure => guest.host.meter.stop(failure).into(),
     }
 }
 
 fn encode(guest: &Guest, ty: &ComponentFunc, arguments: &[Val]) -> Result<(Vec<u8>, ArgumentShape), Failure> {
-    let limit = guest.link.max_argument();
+    let limit = guest.host.meter.max_argument();
     let is_bytes = arguments.len() == 1 && ty.params().all(|(_, ty)| is_bytes(&ty));
     let argument = match arguments {
         [] => b"null".to_vec(),

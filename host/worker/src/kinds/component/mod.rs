@@ -6,21 +6,18 @@ mod imports;
 mod to_json;
 mod wit;
 
-use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned};
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::outline::Outline;
+use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned};
+use crate::compile::outline::Outline;
+use crate::compile::{error_texts, lines};
+use crate::host::TICK;
 use std::cell::OnceCell;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use wasmtime::component::types::{ComponentFunc, ComponentItem, Type};
 use wasmtime::component::{self, ComponentExportIndex, Instance, InstancePre, Val};
-use wasmtime::{Error, Result, Store, WasmBacktrace, ensure, format_err};
+use wasmtime::{Result, Store, WasmBacktrace, ensure, format_err};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandIndices;
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{Description, Entry, Failure, PluginSetup, Refusal, ResultKind};
-use wexec_wire::sys::fd;
 use wexec_wire::text::clip;
 
 const RUN: &str = "wasi:cli/run@";
@@ -58,7 +55,7 @@ impl Kind for Component {
             ));
         }
         let component =
-            component::Component::from_binary(&runtime.engine, outline.wasm).map_err(|error| outline.explain(error))?;
+            component::Component::from_binary(&runtime.wasmtime, outline.wasm).map_err(|error| outline.explain(error))?;
         // The probe only had the imports that the component starts with.
         description.info.unmet_imports.extend(imports::first_unmet(runtime, &component)?);
         if !description.info.unmet_imports.is_empty() {
@@ -69,11 +66,12 @@ impl Kind for Component {
             !self.0.is_command() || CommandIndices::new(&pre).is_ok(),
             "its `wasi:cli/run` is not that of WASI 0.2"
         );
-        Ok(crate::lines::append(component.serialize()?, outline.wasm))
+        description.lines = lines::table(outline.wasm);
+        component.serialize()
     }
 
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
-        let pre = imports::link(runtime, &map(runtime, &artifacts.code)?)?;
+        let pre = imports::link(runtime, &runtime.component(&artifacts.code)?)?;
         let command = self.0.is_command().then(|| CommandIndices::new(&pre)).transpose()?;
         Ok(Box::new(LinkedComponent {
             pre,
@@ -81,19 +79,6 @@ impl Kind for Component {
             functions: setup.functions.iter().map(|_| OnceCell::new()).collect(),
         }))
     }
-}
-
-/// wasmtime maps a component only by a path. Where `/proc` is not mounted there may be none, and it is copied.
-fn map(runtime: &Runtime, artifact: &File) -> Result<component::Component> {
-    let path = fd::path_of(artifact);
-    if File::open(&path).is_ok() {
-        // SAFETY: the host only sends what a compiler process of this build made, in a file that is sealed.
-        return unsafe { component::Component::deserialize_file(&runtime.engine, path) };
-    }
-    let mut bytes = vec![0; artifact.metadata()?.len() as usize];
-    artifact.read_exact_at(&mut bytes, 0)?;
-    // SAFETY: as above.
-    unsafe { component::Component::deserialize(&runtime.engine, bytes) }
 }
 
 struct LinkedComponent {
@@ -127,7 +112,7 @@ fn parameters(ty: &ComponentFunc) -> Vec<(String, Type)> {
 impl Linked for LinkedComponent {
     fn profiler(&self, name: &str) -> Result<wasmtime::GuestProfiler> {
         let component = self.pre.component();
-        wasmtime::GuestProfiler::new_component(component.engine(), name, crate::ticker::TICK, component.clone(), [])
+        wasmtime::GuestProfiler::new_component(component.engine(), name, TICK, component.clone(), [])
     }
 
     fn call<'a>(&'a self, store: &'a mut Store<Guest>, live: &'a mut Option<Live>, call: Call) -> Calling<'a> {
@@ -175,7 +160,7 @@ impl Function {
     async fn call(&self, store: &mut Store<Guest>, instance: Instance, call: Call) -> Called {
         let function =
             instance.get_func(&mut *store, self.export).ok_or_else(|| format_err!("it is not a function"))?;
-        let (input, allowed) = (call.take_input(store), store.data().link.output_left());
+        let (input, allowed) = (call.take_input(store), store.data().host.meter.output_left());
         let room = store.data().account.limit.min((RESULT_ROOM_PER_BYTE * allowed).max(MIN_RESULT_ROOM));
         store.set_hostcall_fuel(room as usize);
         let called = match self.direct {
@@ -184,7 +169,7 @@ impl Function {
         };
         match called {
             // With a backtrace, it was the argument of an import and not the result.
-            Err(error) if is_too_large(&error) => {
+            Err(error) if error_texts::is_too_large_to_copy(&error) => {
                 let is_output = !error.is::<WasmBacktrace>() && room >= RESULT_ROOM_PER_BYTE * allowed;
                 Ok(Err(if is_output { Failure::OutputLimit } else { Failure::MemoryLimit(Refusal::Limit) }))
             }
@@ -209,15 +194,10 @@ impl Function {
         Ok(match ty.zip(value) {
             None => Ok(Returned::NOTHING),
             Some((ty, value)) if is_bytes(&ty) => Ok(Returned::Owned(ResultKind::Bytes, to_bytes(value).into())),
-            Some((_, value)) => to_json::write(&to_json::Json(value), store.data().link.output_left())
+            Some((_, value)) => to_json::write(&to_json::Json(value), store.data().host.meter.output_left())
                 .map(|json| Returned::Owned(ResultKind::Value, json.into())),
         })
     }
-}
-
-/// wasmtime keeps the type of this error to itself.
-fn is_too_large(error: &Error) -> bool {
-    error.root_cause().to_string().contains("fuel allocated for hostcalls")
 }
 
 /// Text stands for itself, and so does the name of a case. Any other value is its JSON.

@@ -1,7 +1,7 @@
 //! A component's functions as WIT writes them, from its types alone.
 
 use super::RUN;
-use crate::outline::Outline;
+use crate::compile::outline::Outline;
 use std::collections::HashMap;
 use wasmparser::PrimitiveValType;
 use wasmparser::component_types::{

@@ -1,8 +1,10 @@
-//! The imports of guest ABI 1, as `docs/abi.md` specifies them.
+//! The imports of guest ABI 1, as `docs/abi.md` specifies them. Any core module may use them.
 
-use crate::guest::{Guest, Pending};
-use std::ops::Range;
-use wasmtime::{Caller, Extern, Linker, Memory, Result, format_err};
+use crate::host::Answer;
+use crate::kinds::Guest;
+use crate::wasi::{HasWasi, range};
+use bytes::Bytes;
+use wasmtime::{Caller, Linker, Result, format_err};
 use wexec_wire::message::{ArgumentShape, Call, Failure, Seat, TeamCall};
 use wexec_wire::text::clip;
 
@@ -15,23 +17,24 @@ pub(crate) const INIT: &str = "wexec_init";
 
 type Context<'a> = Caller<'a, Guest>;
 
-pub(crate) fn memory(caller: &mut Context<'_>) -> Result<Memory> {
-    if let Some(memory) = caller.data().memory {
-        return Ok(memory);
-    }
-    let memory = caller.get_export("memory").and_then(Extern::into_memory);
-    caller.data_mut().memory = memory;
-    memory.ok_or_else(|| format_err!("the module does not export its memory as `memory`"))
+/// What is on its way between a guest and these imports.
+#[derive(Default)]
+pub(super) struct Exchange {
+    pub(super) input: Pending,
+    /// What `read_reply` gives next.
+    reply: Vec<u8>,
+    /// The arguments of the last `set_result`.
+    pub(super) result: Option<(u32, u32, u32)>,
 }
 
-/// Checks a pointer and a length from the guest before anything is done with them.
-pub(crate) fn range(memory: &[u8], pointer: u32, len: usize) -> Result<Range<usize>> {
-    let range = pointer as usize..pointer as usize + len;
-    let size = memory.len();
-    if range.end > size {
-        return Err(format_err!("{len} bytes at address {pointer:#x} are outside the guest's memory of {size} bytes"));
-    }
-    Ok(range)
+/// What `read_input` gives.
+#[derive(Default)]
+pub(super) enum Pending {
+    #[default]
+    Nothing,
+    /// The rest of the job's frame.
+    InPipe,
+    Kept(Bytes),
 }
 
 pub(crate) fn bytes<'a>(
@@ -39,21 +42,22 @@ pub(crate) fn bytes<'a>(
     pointer: u32,
     len: usize,
 ) -> Result<(&'a mut [u8], &'a mut Guest)> {
-    let (memory, guest) = memory(caller)?.data_and_store_mut(caller);
+    let (memory, guest) = Guest::memory(caller)?.data_and_store_mut(caller);
     let range = range(memory, pointer, len)?;
     Ok((&mut memory[range], guest))
 }
 
 /// Keeps a reply for `read_reply`, and returns its length: inverted if it is an error.
-pub(crate) fn answer(guest: &mut Guest, reply: Result<Vec<u8>, Vec<u8>>) -> i64 {
-    let failed = reply.is_err();
-    guest.reply = reply.unwrap_or_else(|text| text);
-    if failed { !(guest.reply.len() as i64) } else { guest.reply.len() as i64 }
+pub(crate) fn answer(guest: &mut Guest, reply: Answer) -> i64 {
+    let (failed, bytes) = (reply.is_err(), reply.unwrap_or_else(|text| text));
+    let len = bytes.len() as i64;
+    guest.core.exchange.reply = bytes;
+    if failed { !len } else { len }
 }
 
 pub(crate) fn call(mut caller: Context<'_>, call: Call, pointer: u32, len: u32) -> Result<i64> {
     let (argument, guest) = bytes(&mut caller, pointer, len as usize)?;
-    Ok(answer(guest, guest.link.call(call, argument)?))
+    Ok(answer(guest, guest.host.call(call, argument)?))
 }
 
 pub(crate) fn add_host_function(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
@@ -66,20 +70,20 @@ pub(crate) fn add_host_function(linker: &mut Linker<Guest>, name: &str) -> Resul
 
 pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     linker.func_wrap(MODULE, "read_input", |mut caller: Context<'_>, pointer: u32| {
-        let link = caller.data().link;
-        match std::mem::take(&mut caller.data_mut().input) {
+        let host = caller.data().host;
+        match std::mem::take(&mut caller.data_mut().core.exchange.input) {
             Pending::Nothing => {}
-            Pending::InPipe => link.read_bulk(bytes(&mut caller, pointer, link.bulk_left())?.0),
+            Pending::InPipe => host.transport.read_bulk(bytes(&mut caller, pointer, host.transport.bulk_left())?.0),
             Pending::Kept(kept) => bytes(&mut caller, pointer, kept.len())?.0.copy_from_slice(&kept),
         }
         Ok(())
     })?;
     linker.func_wrap(MODULE, "read_reply", |mut caller: Context<'_>, pointer: u32| {
-        let reply = std::mem::take(&mut caller.data_mut().reply);
+        let reply = std::mem::take(&mut caller.data_mut().core.exchange.reply);
         bytes(&mut caller, pointer, reply.len()).map(|(into, _)| into.copy_from_slice(&reply))
     })?;
     linker.func_wrap(MODULE, "set_result", |mut caller: Context<'_>, kind: u32, pointer: u32, len: u32| {
-        bytes(&mut caller, pointer, len as usize).map(|(_, guest)| guest.result = Some((kind, pointer, len)))
+        bytes(&mut caller, pointer, len as usize).map(|(_, guest)| guest.core.exchange.result = Some((kind, pointer, len)))
     })?;
     linker.func_wrap(MODULE, "config", |mut caller: Context<'_>, pointer: u32, len: u32| {
         let (key, guest) = bytes(&mut caller, pointer, len as usize)?;
@@ -92,30 +96,30 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
         |mut caller: Context<'_>, text: u32, len: u32, file: u32, file_len: u32, line| {
             let message = clip(bytes(&mut caller, text, len as usize)?.0);
             let file = clip(bytes(&mut caller, file, file_len as usize)?.0);
-            Err::<(), _>(caller.data().link.stop(Failure::Panic { message, file, line }).into())
+            Err::<(), _>(caller.data().host.meter.stop(Failure::Panic { message, file, line }).into())
         },
     )?;
     linker.func_wrap(MODULE, "log_level", |caller: Context<'_>| u32::from(caller.data().setup.log_level))?;
     linker.func_wrap(MODULE, "write_log", |mut caller: Context<'_>, level: u32, pointer: u32, len: u32| {
         let (text, guest) = bytes(&mut caller, pointer, len as usize)?;
         if (1..=guest.setup.log_level.into()).contains(&level) {
-            guest.link.log(level, text)?;
+            guest.host.log(level, text)?;
         }
         Ok(())
     })?;
     linker.func_wrap(MODULE, "team_info", |caller: Context<'_>, which: u32| {
-        let seat = caller.data().link.seat;
+        let seat = caller.data().host.seat;
         let facts = [seat.worker_id, seat.num_workers, seat.num_groups];
         facts.get(which as usize).copied().ok_or_else(|| format_err!("`team_info` has no fact {which}"))
     })?;
     linker.func_wrap(MODULE, "team_call", |mut caller: Context<'_>, operation, scope, detail, pointer, len| {
         let step = TeamCall { operation, scope, detail };
-        if caller.data().link.seat != Seat::ALONE {
+        if caller.data().host.seat != Seat::ALONE {
             return call(caller, Call::Team(step), pointer, len);
         }
         // A team of one needs nothing from the host, and so the work is on the job's own clock.
         let (argument, guest) = bytes(&mut caller, pointer, len as usize)?;
-        guest.link.check_argument(argument)?;
+        guest.host.meter.check_argument(argument)?;
         Ok(answer(guest, wexec_wire::team::alone(step, argument).map_err(String::into_bytes)))
     })?;
     Ok(())

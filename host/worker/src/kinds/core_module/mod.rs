@@ -1,33 +1,57 @@
 //! What the kinds that are core modules have in common.
 
-use super::Artifacts;
-use crate::engine::Runtime;
-use crate::guest::{Guest, Pending};
-use crate::instrument::{self, IMAGE_MODULE, global_name, memory_name};
-use crate::outline::Outline;
-use crate::segments::Droppable;
-use crate::{abi, imports, lines, wasi};
-use bytes::Bytes;
+pub(super) mod abi;
+pub(super) mod toolchains;
+mod unmet;
 
+use super::{Artifacts, Guest, Runtime};
+use crate::compile::instrument::{self, IMAGE_MODULE, global_name, memory_name};
+use crate::compile::lines;
+use crate::compile::outline::Outline;
+use crate::compile::segments::Droppable;
+use crate::wasi;
+use abi::{Exchange, Pending};
+use bytes::Bytes;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use wasmparser::ValType;
 use wasmtime::{
     Extern, ExternType, Func, Instance, InstancePre, Linker, Memory, MemoryType, Module, ModuleExport, Result, Store,
-    TypedFunc, Val,
+    TypedFunc, Val, bail, format_err,
 };
-use wasmtime::{bail, format_err};
 use wexec_wire::message::Description;
 
 pub(super) const START: &str = "_start";
 pub(super) const INITIALIZE: &str = "_initialize";
 
+/// A core module's part of the store's data.
+#[derive(Default)]
+pub(crate) struct CoreData {
+    /// An instance that was made before its job came. None of its code has run.
+    pub(crate) ready: Option<CoreInstance>,
+    /// The exported memory, once it has been looked up.
+    pub(crate) memory: Option<Memory>,
+    exchange: Exchange,
+}
+
+impl CoreData {
+    pub(super) fn end_job(&mut self) {
+        self.exchange = Exchange::default();
+    }
+
+    /// The kind, the address and the length that the guest last gave to `set_result`.
+    pub(super) fn take_result(&mut self) -> Option<(u32, u32, u32)> {
+        self.exchange.result.take()
+    }
+}
+
 /// Adds what the module imports to `description`.
 pub(super) fn describe_imports(runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<()> {
     let names = |from| outline.imports().filter(move |import| import.module == from).map(|import| import.name);
-    description.info.host_functions = sorted(names(abi::HOST_MODULE).chain(names(super::extism::USER_MODULE)));
+    let host_functions = outline.imports().filter(|import| super::with_host_module(import.module).is_some());
+    description.info.host_functions = sorted(host_functions.map(|import| import.name));
     description.info.wasi = sorted(wasi::MODULES.into_iter().flat_map(names).map(capability));
-    description.info.unmet_imports = imports::unmet_in_module(runtime, outline)?;
+    description.info.unmet_imports = unmet::find(runtime, outline)?;
     Ok(())
 }
 
@@ -74,12 +98,13 @@ pub(super) fn compile(runtime: &Runtime, outline: &Outline<'_>, description: &mu
         let droppable = if description.snapshot_obstacle.is_none() { droppable } else { Droppable::default() };
         let is_split = description.info.has_init && description.snapshot_obstacle.is_none();
         let wasm = instrument::instrument(outline.wasm, is_split, droppable)?;
-        Module::from_binary(&runtime.engine, &wasm).map(|module| (module, wasm))
+        Module::from_binary(&runtime.wasmtime, &wasm).map(|module| (module, wasm))
     };
     let (module, wasm) = compile().map_err(|error| outline.explain(error))?;
     // A probe does not repeat every detail of a type, such as its recursion group.
     Imports::resolve(runtime, &module)?;
-    Ok(lines::append(module.serialize()?, &wasm))
+    description.lines = lines::table(&wasm);
+    module.serialize()
 }
 
 /// A core module in a worker, with its exports looked up once.
@@ -132,7 +157,7 @@ impl Image {
     fn link(runtime: &Runtime, module: Rc<Module>, code: &Module) -> Result<Self> {
         let global = |name: String| module.get_export_index(&name).zip(code.get_export_index(&name));
         Ok(Self {
-            pre: Linker::new(&runtime.engine).instantiate_pre(&module)?,
+            pre: Linker::new(&runtime.wasmtime).instantiate_pre(&module)?,
             memories: (0..).map_while(|index| module.get_export_index(&memory_name(index))).collect(),
             globals: (0..).map(global_name).map_while(global).collect(),
             _module: module,
@@ -185,7 +210,7 @@ impl CoreModule {
     }
 
     pub(super) async fn instantiate(&self, store: &mut Store<Guest>) -> Result<CoreInstance> {
-        let live = match store.data_mut().ready.take() {
+        let live = match store.data_mut().core.ready.take() {
             Some(live) => live,
             None => self.allocate(store).await?,
         };
@@ -229,7 +254,7 @@ impl CoreModule {
             }
         }
         let memory = self.memory.as_ref().and_then(|export| instance.get_module_export(&mut *store, export));
-        store.data_mut().memory = memory.and_then(Extern::into_memory);
+        store.data_mut().core.memory = memory.and_then(Extern::into_memory);
         Ok(CoreInstance { instance, last_called: None })
     }
 
@@ -252,8 +277,8 @@ impl CoreInstance {
         argument: u32,
         kept: Option<Bytes>,
     ) -> Result<()> {
-        let len = kept.as_ref().map_or_else(|| store.data().link.bulk_left(), Bytes::len);
-        store.data_mut().input = kept.map_or(Pending::InPipe, Pending::Kept);
+        let len = kept.as_ref().map_or_else(|| store.data().host.transport.bulk_left(), Bytes::len);
+        store.data_mut().core.exchange.input = kept.map_or(Pending::InPipe, Pending::Kept);
         let function = match self.last_called.take() {
             Some((last, function)) if last == index => function,
             _ => module.function(store, self, index)?.typed(&*store)?,

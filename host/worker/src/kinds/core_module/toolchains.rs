@@ -1,7 +1,7 @@
 //! The imports from `env` that a toolchain adds unasked, and that need no JavaScript.
 
-use crate::abi;
-use crate::guest::Guest;
+use super::abi;
+use crate::kinds::Guest;
 use std::hash::{BuildHasher, RandomState};
 use wasmtime::{Caller, ImportType, Linker, Result};
 use wexec_wire::control::Stdio;
@@ -43,7 +43,7 @@ fn string(caller: &mut Caller<'_, Guest>, pointer: u32) -> Result<String> {
 
 fn abort(mut caller: Caller<'_, Guest>, message: u32, file: u32, line: u32, _column: u32) -> Result<()> {
     let (message, file) = (string(&mut caller, message)?, string(&mut caller, file)?);
-    Err(caller.data().link.stop(Failure::Panic { message, file, line }).into())
+    Err(caller.data().host.meter.stop(Failure::Panic { message, file, line }).into())
 }
 
 #[expect(clippy::too_many_arguments, reason = "it is AssemblyScript's signature")]
@@ -59,5 +59,5 @@ fn trace(
 ) -> Result<()> {
     let numbers: String = [a, b, c, d, e].iter().take(count as usize).map(|number| format!(" {number}")).collect();
     let line = format!("trace: {}{numbers}\n", string(&mut caller, message)?);
-    Ok(caller.data().link.print(Stdio::Err, line.as_bytes())?)
+    Ok(caller.data().host.print(Stdio::Err, line.as_bytes())?)
 }

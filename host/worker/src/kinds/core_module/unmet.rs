@@ -3,25 +3,25 @@
 //! A linker stops at the first import that it lacks, and only shows what it has to a store. So it is asked to link
 //! probes: modules that have nothing but imports.
 
-use crate::engine::Runtime;
-use crate::outline::{Import, Outline};
-use crate::{abi, guests, toolchains, wasi};
+use super::{abi, toolchains};
+use crate::kinds::{self, Runtime};
+use crate::compile::outline::{Import, Outline};
+use crate::wasi;
 use std::collections::HashSet;
-
 use wasmtime::{Module, Result};
 
 /// Probing ends after this many have failed, since each takes a compilation.
 const MAX_FAILED_PROBES: usize = 100;
 
-pub(crate) fn unmet_in_module(runtime: &Runtime, outline: &Outline<'_>) -> Result<Vec<String>> {
+pub(super) fn find(runtime: &Runtime, outline: &Outline<'_>) -> Result<Vec<String>> {
     let links = |imports: &[Import<'_>]| {
         let probe = wat::parse_str(format!("(module {})", imports.iter().map(as_text).collect::<String>()));
-        let probe = probe.ok().and_then(|wasm| Module::from_binary(&runtime.engine, &wasm).ok());
+        let probe = probe.ok().and_then(|wasm| Module::from_binary(&runtime.wasmtime, &wasm).ok());
         probe.is_some_and(|probe| runtime.linker_for(&probe).is_ok_and(|linker| linker.instantiate_pre(&probe).is_ok()))
     };
     let is_built_in = |import: &Import<'_>| {
         [wasi::MODULE, wasi::OLD_MODULE, abi::MODULE].contains(&import.module)
-            || guests::provides(outline, import.module)
+            || kinds::provides(outline, import.module)
             || toolchains::provides(import.module, import.name)
     };
     let mut seen = HashSet::new();
@@ -31,7 +31,7 @@ pub(crate) fn unmet_in_module(runtime: &Runtime, outline: &Outline<'_>) -> Resul
 
     let mut unmet = Vec::new();
     for import in imports {
-        let is_met = if import.ty.is_some_and(|ty| guests::is_host_function(import.module, ty)) {
+        let is_met = if kinds::with_host_module(import.module).zip(import.ty).is_some_and(|(kind, ty)| kind.is_host_function(ty)) {
             true
         } else if !is_built_in(&import) {
             false

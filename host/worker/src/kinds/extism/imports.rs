@@ -1,7 +1,7 @@
 //! The twelve functions of `extism:host/env` that are not in the kernel, and the embedder's in `extism:host/user`.
 
 use super::{ALLOC, ENV_MODULE, FREE, KERNEL_MEMORY, LENGTH, USER_MODULE, block};
-use crate::guest::Guest;
+use crate::kinds::Guest;
 use std::sync::Arc;
 use wasmtime::{Caller, Extern, FuncType, Linker, Memory, Result, Val, ValType, WasmResults, bail, ensure, format_err};
 use wexec_wire::message::{ArgumentShape, Call};
@@ -51,7 +51,7 @@ async fn config_get(mut caller: Context<'_>, key: u64) -> Result<u64> {
 }
 
 async fn var_get(mut caller: Context<'_>, key: u64) -> Result<u64> {
-    let (key, variables) = (take(&mut caller, key).await?, caller.data().variables.clone());
+    let (key, variables) = (take(&mut caller, key).await?, caller.data().extism.variables.clone());
     give(&mut caller, variables.as_ref().and_then(|variables| variables.get(&key)).map_or(&[], Vec::as_slice)).await
 }
 
@@ -60,7 +60,7 @@ async fn var_set(mut caller: Context<'_>, key: u64, handle: u64) -> Result<()> {
     let key_bytes = view(&mut caller, key).await?.to_vec();
     let value = Some(take(&mut caller, handle).await?).filter(|_| handle != 0);
     call_kernel::<()>(&mut caller, FREE, key).await?;
-    Arc::make_mut(caller.data_mut().variables.get_or_insert_default()).set(key_bytes, value)
+    Arc::make_mut(caller.data_mut().extism.variables.get_or_insert_default()).set(key_bytes, value)
 }
 
 async fn http_request(mut caller: Context<'_>, request: u64) -> Result<u64> {
@@ -73,9 +73,9 @@ async fn http_request(mut caller: Context<'_>, request: u64) -> Result<u64> {
 }
 
 async fn log(mut caller: Context<'_>, level: u32, handle: u64) -> Result<()> {
-    let link = caller.data().link;
+    let host = caller.data().host;
     if level <= caller.data().setup.log_level.into() {
-        link.log(level, view(&mut caller, handle).await?)?;
+        host.log(level, view(&mut caller, handle).await?)?;
     }
     call_kernel(&mut caller, FREE, handle).await
 }
@@ -115,7 +115,7 @@ pub(super) fn add_host_function(linker: &mut Linker<Guest>, name: &str, ty: Func
         let (name, result) = (owned.clone(), result.clone());
         Box::new(async move {
             let (argument, shape) = encode(&mut caller, arguments).await?;
-            let reply = caller.data().link.call(Call::HostFn(name.to_string(), shape), &argument)?;
+            let reply = caller.data().host.call(Call::HostFn(name.to_string(), shape), &argument)?;
             let reply = reply.map_err(|why| format_err!("the host function `{name}` failed: {}", clip(&why)))?;
             let misfit = |error| format_err!("the host function `{name}` did not return a number that fits: {error}");
             results[0] = match result {
@@ -133,14 +133,14 @@ pub(super) fn add_host_function(linker: &mut Linker<Guest>, name: &str, ty: Func
 
 /// One handle gives its bytes. All else is JSON: `null`, a number, or an array in which bytes are arrays of numbers.
 async fn encode(caller: &mut Context<'_>, arguments: &[Val]) -> Result<(Vec<u8>, ArgumentShape)> {
-    let (link, is_spread) = (caller.data().link, arguments.len() != 1);
+    let (host, is_spread) = (caller.data().host, arguments.len() != 1);
     let mut json = Vec::new();
     for argument in arguments {
         json.extend(is_spread.then_some(if json.is_empty() { b'[' } else { b',' }));
         match *argument {
             Val::I64(handle) => {
                 let bytes = view(caller, handle.cast_unsigned()).await?;
-                link.check_argument(bytes)?;
+                host.meter.check_argument(bytes)?;
                 if !is_spread {
                     return Ok((bytes.to_vec(), ArgumentShape { is_bytes: true, ..ArgumentShape::default() }));
                 }
@@ -149,7 +149,7 @@ async fn encode(caller: &mut Context<'_>, arguments: &[Val]) -> Result<(Vec<u8>,
             Val::I32(number) => serde_json::to_writer(&mut json, &number)?,
             _ => serde_json::to_writer(&mut json, &argument.f64().or(argument.f32().map(f64::from)))?,
         }
-        link.check_argument(&json)?;
+        host.meter.check_argument(&json)?;
     }
     if is_spread {
         json.extend_from_slice(if json.is_empty() { b"null" } else { b"]" });

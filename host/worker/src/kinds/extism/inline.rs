@@ -2,7 +2,7 @@
 //! would cost a frame and an epoch check.
 
 use super::merge::Places;
-use crate::outline::Outline;
+use crate::compile::outline::Outline;
 use std::collections::BTreeMap;
 use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{CodeSection, Function, Instruction, ValType};

@@ -3,7 +3,7 @@
 
 use super::inline::Inliner;
 use super::{ENV_MODULE, KERNEL_PREFIX};
-use crate::outline::Outline;
+use crate::compile::outline::Outline;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use wasm_encoder::reencode::{Error, Reencode};

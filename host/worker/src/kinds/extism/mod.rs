@@ -3,17 +3,13 @@
 mod imports;
 mod inline;
 mod merge;
-mod variables;
-
-pub(crate) use variables::Variables;
 
 use super::core_module::{self, CoreInstance, CoreModule, INITIALIZE, START};
-use super::{Artifacts, Call, Called, Calling, Kind, Linked, Live, Returned, numeric};
-use crate::engine::Runtime;
-use crate::guest::Guest;
-use crate::image;
-use crate::outline::Outline;
+use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned, numeric};
+use crate::state::{Holdings, Variables};
+use crate::compile::outline::Outline;
 use std::ops::Range;
+use std::sync::Arc;
 use wasmparser::ValType::I32;
 use wasmtime::{Error, ExternType, ImportType, Linker, Memory, ModuleExport, Result, Store, Trap, Val, format_err};
 use wasmtime_wasi::I32Exit;
@@ -22,7 +18,7 @@ use wexec_wire::message::{Description, Entry, Failure, PluginSetup, ResultKind};
 use wexec_wire::text::clip;
 
 const ENV_MODULE: &str = "extism:host/env";
-pub(super) const USER_MODULE: &str = "extism:host/user";
+const USER_MODULE: &str = "extism:host/user";
 
 /// The kernel's exports, as the merged module has them.
 const KERNEL_PREFIX: &str = "extism:";
@@ -37,6 +33,21 @@ const ERROR_AT: usize = 40;
 
 const HASKELL_INIT: &str = "hs_init";
 const CONSTRUCTORS: &str = "__wasm_call_ctors";
+
+/// An Extism plugin's part of the store's data.
+pub(super) struct ExtismData {
+    variables: Option<Arc<Variables>>,
+}
+
+impl ExtismData {
+    pub(super) fn new(holdings: &Holdings) -> Self {
+        Self { variables: holdings.variables.clone() }
+    }
+
+    pub(super) fn variables(&mut self) -> &mut Option<Arc<Variables>> {
+        &mut self.variables
+    }
+}
 
 pub(super) struct Extism;
 
@@ -86,8 +97,12 @@ impl Kind for Extism {
         import_module == ENV_MODULE
     }
 
-    fn is_host_function(&self, module: &str, ty: &wasmparser::FuncType) -> bool {
-        module == USER_MODULE && numeric::is_callable(ty) && ty.results().len() <= 1
+    fn host_module(&self) -> Option<&'static str> {
+        Some(USER_MODULE)
+    }
+
+    fn is_host_function(&self, ty: &wasmparser::FuncType) -> bool {
+        numeric::is_callable(ty) && ty.results().len() <= 1
     }
 
     fn define(&self, linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
@@ -143,10 +158,7 @@ impl Linked for LinkedExtism {
             let instance = Live::core(live, async || self.instantiate(store).await).await?;
             let index = match call.entry {
                 Entry::Function(index, _) => index,
-                Entry::Snapshot => {
-                    let state = image::capture(store, instance.instance)?;
-                    return Ok(Ok(Returned::Owned(ResultKind::Bytes, state.into())));
-                }
+                Entry::Snapshot => return Returned::snapshot(store, instance),
                 _ => return Ok(Ok(Returned::NOTHING)),
             };
             let memory = self.begin(store, instance, call.kept.as_deref()).await?;
@@ -205,14 +217,14 @@ impl LinkedExtism {
 
     /// Empties the kernel's memory and puts an input there: `given`, or else the rest of the job's frame.
     async fn begin(&self, store: &mut Store<Guest>, instance: &CoreInstance, given: Option<&[u8]>) -> Result<Memory> {
-        let link = store.data().link;
-        let len = given.map_or_else(|| link.bulk_left(), <[u8]>::len) as u64;
+        let host = store.data().host;
+        let len = given.map_or_else(|| host.transport.bulk_left(), <[u8]>::len) as u64;
         let address = instance.function(store, Some(&self.begin))?.typed(&*store)?.call_async(&mut *store, len).await?;
         let memory = self.memory(store, instance)?;
         let range = block(memory.data(&*store), address, len)?;
         match given {
             Some(given) => memory.data_mut(store)[range].copy_from_slice(given),
-            None => link.read_bulk(&mut memory.data_mut(store)[range]),
+            None => host.transport.read_bulk(&mut memory.data_mut(store)[range]),
         }
         Ok(memory)
     }

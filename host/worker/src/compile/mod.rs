@@ -1,0 +1,9 @@
+//! What is done to a module before it runs, and the settings that it is compiled and run with.
+
+pub(crate) mod config;
+pub(crate) mod error_texts;
+pub(crate) mod instrument;
+pub(crate) mod linear_stack;
+pub(crate) mod lines;
+pub(crate) mod outline;
+pub(crate) mod segments;

@@ -1,0 +1,7 @@
+//! A child process from its start: [`entry`] takes it over and confines it. It is then a [`compiler`], or a worker that
+//! [serves](serve) jobs.
+
+mod compiler;
+mod entry;
+mod pipes;
+mod serve;

@@ -1,0 +1,34 @@
+//! Running one job: its [`lifetime`], its call, its [`verdict`] and its [`report`].
+
+mod backtrace;
+mod job;
+mod lifetime;
+mod plugin;
+mod report;
+mod reset;
+mod store;
+mod verdict;
+
+pub(crate) use job::run;
+pub(crate) use plugin::Plugin;
+pub(crate) use store::make_ready;
+
+use crate::host::{Host, Ticker};
+use crate::wasi::Scratch;
+use bytes::Bytes;
+use std::collections::HashMap;
+use wexec_sys::memory::Footprint;
+use wexec_sys::{Access, Folder};
+use wexec_wire::message::{KeptId, ResultKind};
+
+/// What a worker has for all of its jobs.
+pub(crate) struct Resources {
+    pub(crate) host: &'static Host,
+    pub(crate) ticker: Ticker,
+    pub(crate) executor: tokio::runtime::Runtime,
+    pub(crate) grants: Vec<(Folder, Access)>,
+    pub(crate) scratch: Option<Scratch>,
+    pub(crate) is_dedicated: bool,
+    pub(crate) footprint: Option<&'static Footprint>,
+    pub(crate) kept: HashMap<KeptId, (ResultKind, Bytes)>,
+}
