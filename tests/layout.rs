@@ -4,8 +4,12 @@ use crate::fixture::*;
 use std::process::Command;
 
 #[test]
-fn no_part_of_the_core_imports_one_above_it() {
-    let source = root().join("host/core/src");
+fn no_part_of_a_crate_imports_one_above_it() {
+    ["host/core/src", "host/front/src", "host/cluster/src"].into_iter().for_each(assert_imports_run_down);
+}
+
+fn assert_imports_run_down(source: &str) {
+    let source = root().join(source);
     let lib = std::fs::read_to_string(source.join("lib.rs")).unwrap();
     let parts: Vec<_> = lib.lines().filter_map(|line| line.split_once("mod ")?.1.strip_suffix(';')).collect();
     assert!(parts.len() > 5, "{parts:?}");
@@ -22,11 +26,12 @@ fn no_part_of_the_core_imports_one_above_it() {
 }
 
 #[test]
-fn the_core_and_the_cluster_build_without_wasmtime() {
+fn the_core_the_front_and_the_cluster_build_without_wasmtime() {
     let tree = |package| {
         let mut cargo = Command::new(env!("CARGO"));
         succeed(cargo.args(["tree", "--locked", "--edges=no-dev", "--package", package]).current_dir(root()))
     };
     assert!(tree("wexec").contains("wasmtime"));
     assert!(!tree("wexec-core").contains("wasm") && !tree("wexec-cluster").contains("wasm"));
+    assert!(!tree("wexec-front").contains("wasm"));
 }

@@ -75,6 +75,11 @@ impl<T, O> Admission<T, O> {
         self.failures_left = Some(failures);
     }
 
+    /// Counts a failure. [`Admission::end`] does that for a job; this is for a result that its reader finds unfit.
+    pub fn count_failure(&mut self) {
+        self.failures_left = one_less(self.failures_left);
+    }
+
     /// Whether failures can close it.
     pub fn counts_failures(&self) -> bool {
         self.failures_left.is_some()
@@ -175,7 +180,7 @@ impl<T, O> Admission<T, O> {
         self.running -= 1;
         self.ended += 1;
         if has_failed {
-            self.failures_left = self.failures_left.map(|left| left.saturating_sub(1));
+            self.failures_left = one_less(self.failures_left);
         }
         if !self.is_ordered {
             self.order.push_back(id);
@@ -209,4 +214,9 @@ impl<T, O> Admission<T, O> {
         self.bytes -= entry.bytes;
         Some((entry.tag, entry.outcome?))
     }
+}
+
+#[inline]
+fn one_less(left: Option<usize>) -> Option<usize> {
+    left.map(|left| left.saturating_sub(1))
 }

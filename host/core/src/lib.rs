@@ -6,19 +6,10 @@
 //! let html: String = pool.load("markdown.wasm")?.call("render", "# Hello")?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
-//!
-//! The modules [`registry`], [`engines`], [`bindings`], [`job_control`], [`admission`] and [`spec`] are what wexec's own
-//! front ends share.
-//! Unlike the items at the top of this crate, they may change in any release.
 
 // Imports run down this list, which a test checks.
-pub mod registry;
-
-pub mod engines;
-
-pub mod bindings;
-
-pub mod job_control;
+#[doc(hidden)]
+pub mod internals;
 
 mod api;
 
@@ -30,9 +21,9 @@ mod services;
 
 mod supervisor;
 
-pub mod admission;
+mod admission;
 
-pub mod spec;
+mod spec;
 
 mod sync;
 

@@ -1,9 +1,8 @@
 //! For the program that builds engines.
 
-pub use crate::load::Engines;
+pub use wexec_core::internals::Engines;
 
-use crate::api::PluginBuilder;
-use crate::spec::{Bytes, JobError};
+use wexec_core::{Bytes, JobError, PluginBuilder, internals};
 
 /// Starts the interpreter of an engine that has just been linked, and returns the state that this leaves.
 ///
@@ -11,5 +10,5 @@ use crate::spec::{Bytes, JobError};
 ///
 /// Fails if the engine does not load or start. The error has what it printed.
 pub fn start(engine: PluginBuilder) -> Result<Bytes, JobError> {
-    Ok(engine.0.pool.supervisor.block_on(engine.0.start_engine())??.into())
+    internals::start_engine(engine)
 }

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use wexec_core::HostCall;
-use wexec_core::bindings::{Origin, WeakPool, argument_shape, lock};
+use wexec_front::bindings::{Origin, WeakPool, argument_shape, lock};
 
 pub(crate) enum Event {
     /// Python is to call the function with the value.

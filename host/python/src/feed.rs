@@ -5,7 +5,8 @@ use crate::outcome::{self, interruption};
 use crate::task::Task;
 use pyo3::prelude::*;
 use std::task::Poll;
-use wexec_core::{Bytes, Function, Payload, Plugin, bindings};
+use wexec_core::{Bytes, Function, Payload, Plugin};
+use wexec_front::bindings;
 
 #[pyclass(module = "wexec._native")]
 pub(crate) struct Feed {

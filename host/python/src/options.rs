@@ -6,8 +6,9 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use wexec_core::spec::limit_table::{self, LIMITS, Unit};
-use wexec_core::{Bytes, Command, JobBuilder, Payload, bindings};
+use wexec_core::{Bytes, Command, JobBuilder, Payload};
+use wexec_front::bindings;
+use wexec_front::spec::limit_table::{self, LIMITS, Unit};
 
 #[pyclass(frozen, module = "wexec._native")]
 pub(crate) struct Limits(pub(crate) wexec_core::Limits);
@@ -21,7 +22,7 @@ impl Limits {
         for (name, text) in texts {
             let limit = limit_table::named(&name).map_err(PyTypeError::new_err)?;
             let invalid = |why| PyValueError::new_err(format!("invalid value {text:?} for `{name}`: {why}"));
-            (limit.set)(&mut limits, limit.unit.parse(&text).map_err(invalid)?);
+            (limit.set)(&mut limits, limit_table::parse(limit.unit, &text).map_err(invalid)?);
         }
         Ok(Self(limits))
     }

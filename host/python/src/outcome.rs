@@ -4,8 +4,8 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{IntoPyObjectExt, create_exception};
-use wexec_core::spec::Details;
 use wexec_core::{Interrupted, JobError, LoadError, Outcome, Payload};
+use wexec_front::spec::Details;
 
 create_exception!(wexec, PoolError, PyRuntimeError, "The pool cannot do this, through no fault of a guest's.");
 create_exception!(

@@ -11,11 +11,11 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec_core::bindings::{into_plugin, prepare_functions};
 use wexec_core::{
     Bytes, HostCall, HostError, Job, JobBuilder, JobError, LoadError, ModuleInfo, Outcome, Payload, PluginBuilder,
     Status,
 };
+use wexec_front::bindings::{into_plugin, prepare_functions};
 
 /// The attributes of `wexec._loading.Settings`.
 #[derive(FromPyObject)]
@@ -117,7 +117,7 @@ impl Plugin {
 
     fn takes_bytes(&self, function: &str) -> bool {
         let info = self.0.info();
-        wexec_core::bindings::find_function(info, function)
+        wexec_front::bindings::find_function(info, function)
             .is_some_and(|index| info.functions[index].input == wexec_core::InputKind::Bytes)
     }
 

@@ -11,8 +11,8 @@ use pyo3::prelude::*;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use wexec_core::bindings::{self, Origin, WeakPool, lock};
 use wexec_core::{Cache, Language, Limit, Quota, Status, TenantStats};
+use wexec_front::bindings::{self, Origin, WeakPool, lock};
 
 /// The attributes of `wexec._pool.Settings`.
 #[derive(FromPyObject)]

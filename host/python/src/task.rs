@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
-use wexec_core::bindings::{Origin, futex_wait, futex_wake, lock};
+use wexec_front::bindings::{Origin, futex_wait, futex_wake, lock};
 
 /// Makes the Python value of work that has ended, for each thread that asks.
 type Value = Arc<dyn Fn(Python<'_>) -> PyResult<Py<PyAny>> + Send + Sync>;

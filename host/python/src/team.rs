@@ -6,9 +6,9 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use std::sync::Arc;
-use wexec_core::bindings::cancel_team;
-use wexec_core::spec::assemble;
 use wexec_core::{Bytes, JobError, Outcome, Payload, Status, TeamInput, Usage};
+use wexec_front::bindings::cancel_team;
+use wexec_front::spec::assemble;
 
 #[pyclass(frozen, module = "wexec._native")]
 pub(crate) struct Team(pub(crate) Arc<wexec_core::Team>);

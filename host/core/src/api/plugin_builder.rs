@@ -152,7 +152,7 @@ impl PluginBuilder {
     pub async fn load_async(self) -> Result<Plugin, LoadError> {
         let mut init = None;
         let loaded = self.0.load(&mut init).await.map(Plugin);
-        loaded.map_err(|error| with_printed(error, init.as_ref()))
+        loaded.map_err(|error| with_printed(error.into_public(), init.as_ref()))
     }
 
     /// Like [`PluginBuilder::load`], but keeps what `init` printed and used, whether it succeeded or not.
@@ -161,7 +161,8 @@ impl PluginBuilder {
     pub fn load_outcome(self) -> Outcome<Plugin> {
         let mut init = None;
         let loaded = self.0.pool.supervisor.block_on(self.0.load(&mut init));
-        outcome_of_load(loaded.unwrap_or_else(|interrupted| Err(interrupted.into())), init)
+        let loaded = loaded.unwrap_or_else(|interrupted| Err(interrupted.into()));
+        outcome_of_load(loaded.map_err(LoadError::into_public), init)
     }
 
     /// Like [`PluginBuilder::load_outcome`], without blocking.
@@ -177,7 +178,7 @@ impl PluginBuilder {
     ///
     /// Fails if the module cannot be read or compiled within the limits.
     pub fn inspect(self) -> Result<ModuleInfo, LoadError> {
-        self.0.pool.supervisor.block_on(self.0.inspect())?
+        self.0.pool.supervisor.block_on(self.0.inspect())?.map_err(LoadError::into_public)
     }
 }
 

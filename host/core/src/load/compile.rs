@@ -1,7 +1,7 @@
 //! One conversation with a compiler process.
 
 use super::loader::{Abandoned, CANCEL_INTERVAL};
-use crate::spec::{COMPILER_FAILED, Limits, LoadError, PoolError};
+use crate::spec::{Limits, LoadError, PoolError};
 use crate::supervisor::{Connection, Event, Events, Launcher, Rationed, START_TIMEOUT};
 use bytes::Bytes;
 use std::os::fd::AsFd;
@@ -78,29 +78,28 @@ pub(super) fn compile(
     let (mut connection, confinement) = start(launcher, Role::Compiler(order), wasm, abandoned)?;
     events.send(Event::if_unconfined(confinement));
     let (began, mut answer) = (launcher.suspension.now(), None);
-    let reason = loop {
+    loop {
         match receive(&mut connection, bounds, &mut answer) {
             Ok(Some((Ok(mut description), code))) => {
                 description.sanitize();
                 return Ok((description, code));
             }
-            Ok(Some((Err(reason), _))) => break escape_line(&reason),
+            Ok(Some((Err(reason), _))) => return Err(LoadError::Invalid { module, reason: escape_line(&reason) }),
             Ok(None) => {}
             Err(FrameError::Closed) => match (connection.child.reap(), memory) {
                 (exit, Some(limit)) if exit.may_be_out_of_memory() => {
                     return Err(LoadError::CompileMemory { module, limit });
                 }
-                (exit, _) => break format!("{COMPILER_FAILED} {exit}"),
+                (exit, _) => return Err(LoadError::compiler_failed(module, exit)),
             },
-            Err(error) => break format!("{COMPILER_FAILED} broke the protocol: {error}"),
+            Err(error) => return Err(LoadError::compiler_failed(module, format_args!("broke the protocol: {error}"))),
         }
         abandoned.check()?;
         if let Some(limit) = limits.compile_timeout.value().filter(|&limit| launcher.suspension.now() - began > limit) {
             return Err(LoadError::CompileTimeout { module, limit });
         }
         exchange(&mut connection);
-    };
-    Err(LoadError::Invalid { module, reason })
+    }
 }
 
 fn receive(

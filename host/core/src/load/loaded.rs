@@ -118,7 +118,7 @@ impl Loaded {
     /// Like [`Loaded::callable`], with what the top level printed in the error.
     pub(crate) async fn await_callable(self: Arc<Self>) -> Result<Arc<Self>, LoadError> {
         let mut init = None;
-        self.callable(&mut init).await.map_err(|error| with_printed(error, init.as_ref()))
+        self.callable(&mut init).await.map_err(|error| with_printed(error.into_public(), init.as_ref()))
     }
 
     /// Another plugin that is like this one, but for `change`.

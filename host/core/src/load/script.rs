@@ -3,7 +3,7 @@
 
 use super::Loaded;
 use super::loader::Request;
-use crate::spec::{COMPILER_FAILED, JobError, Limits, LoadError, Output};
+use crate::spec::{JobError, Limits, LoadError, Output};
 use crate::supervisor::Spec;
 use std::sync::Arc;
 use wexec_wire::info::FunctionInfo;
@@ -29,7 +29,7 @@ pub(super) async fn describe(engine: &Loaded) -> Result<Arc<Loaded>, LoadError> 
         JobError::Timeout { limit } => LoadError::CompileTimeout { module, limit },
         JobError::MemoryLimit { limit: Some(limit) } => LoadError::CompileMemory { module, limit },
         JobError::StackOverflow { .. } => LoadError::Invalid { module, reason: "it is nested too deeply".to_owned() },
-        JobError::Crashed(how) => LoadError::Invalid { module, reason: format!("{COMPILER_FAILED} {how}") },
+        JobError::Crashed(how) => LoadError::compiler_failed(module, how),
         error => LoadError::Invalid { module, reason: error.to_string() },
     })?;
 

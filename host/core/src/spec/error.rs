@@ -14,9 +14,6 @@ use wexec_wire::text::{escape_controls, escape_line, list, size};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
-/// Starts the reason of a [`LoadError::Invalid`] that is about the process, and not about the module.
-pub(crate) const COMPILER_FAILED: &str = "the compiler";
-
 /// The error that the pool's [`signal_check`](crate::PoolBuilder::signal_check) returned. A wait for what was inherited
 /// through `fork` also ends with this, and it then holds [`PoolError::Forked`].
 #[derive(Clone, Debug, thiserror::Error)]
@@ -205,6 +202,10 @@ pub enum LoadError {
     /// The module is not to blame.
     #[error(transparent)]
     Pool(#[from] PoolError),
+    /// The compiler's process failed, so another try may succeed. An embedder gets this as [`LoadError::Invalid`].
+    #[doc(hidden)]
+    #[error("cannot load `{module}`: {reason}")]
+    CompilerFailed { module: String, reason: String },
 }
 
 fn init_name(module: &str) -> &'static str {
@@ -230,11 +231,23 @@ impl LoadError {
         }
     }
 
+    /// `how` completes "the compiler ...".
+    pub(crate) fn compiler_failed(module: String, how: impl std::fmt::Display) -> Self {
+        Self::CompilerFailed { module, reason: format!("the compiler {how}") }
+    }
+
+    /// Turns a hidden variant into the one that embedders match on.
+    pub(crate) fn into_public(self) -> Self {
+        match self {
+            Self::CompilerFailed { module, reason } => Self::Invalid { module, reason },
+            other => other,
+        }
+    }
+
     /// Whether loading the same bytes with the same settings would fail in the same way. If the machine or its load may
     /// be to blame, it would not.
     pub(crate) fn is_lasting(&self) -> bool {
         match self {
-            Self::Invalid { reason, .. } => !reason.starts_with(COMPILER_FAILED),
             Self::Init { error, .. } => !matches!(
                 error.status(),
                 Status::Timeout
@@ -244,7 +257,8 @@ impl LoadError {
                     | Status::Cancelled
                     | Status::InternalError
             ),
-            Self::TooLarge { .. }
+            Self::Invalid { .. }
+            | Self::TooLarge { .. }
             | Self::UnmetImports { .. }
             | Self::MissingHostFunctions { .. }
             | Self::AbiVersion { .. }
@@ -253,6 +267,7 @@ impl LoadError {
             Self::NotFound { .. }
             | Self::CompileTimeout { .. }
             | Self::CompileMemory { .. }
+            | Self::CompilerFailed { .. }
             | Self::NoEngine { .. }
             | Self::Grant { .. }
             | Self::Interrupted(_)
@@ -505,5 +520,20 @@ pub(crate) fn describe_refusal(refusal: Refusal, limits: &JobLimits) -> String {
         }
         (Refusal::TableMaximum(len), _) => format!("was refused room in a table at its maximum of {len} elements"),
         (Refusal::System, _) => "was refused memory by the system".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_compiler_is_worth_another_try_and_is_invalid_to_an_embedder() {
+        let error = LoadError::compiler_failed("a.wasm".to_owned(), "was killed");
+        assert!(!error.is_lasting());
+        assert_eq!(error.to_string(), error.clone().into_public().to_string());
+        assert!(
+            matches!(error.into_public(), LoadError::Invalid { reason, .. } if reason == "the compiler was killed")
+        );
     }
 }

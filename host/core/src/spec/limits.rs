@@ -1,6 +1,5 @@
 //! Limits, and how they are inherited.
 
-use super::limit_table::{Amount, LimitInfo, Unit};
 use std::time::Duration;
 use wexec_wire::frame::MAX_BULK;
 use wexec_wire::message::JobLimits;
@@ -35,6 +34,81 @@ impl<T> Limit<T> {
     /// Returns the value, if there is one.
     pub fn value(self) -> Option<T> {
         if let Self::Value(value) = self { Some(value) } else { None }
+    }
+}
+
+/// One field of [`Limits`].
+#[derive(Clone, Copy, Debug)]
+pub struct LimitInfo {
+    /// The name of the field, such as `cpu_time`.
+    pub name: &'static str,
+    /// What it counts.
+    pub unit: Unit,
+    /// One line about it, with its default.
+    pub help: &'static str,
+    /// Reads it as a number of its unit.
+    pub get: fn(&Limits) -> Limit<u64>,
+    /// Sets it to a number of its unit.
+    pub set: fn(&mut Limits, Limit<u64>),
+}
+
+impl LimitInfo {
+    /// Its flag without the leading dashes, such as `cpu-time`.
+    pub fn flag(&self) -> String {
+        self.name.replace('_', "-")
+    }
+}
+
+/// What a limit counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Nanoseconds.
+    Time,
+    /// Bytes.
+    Size,
+    /// Anything else.
+    Count,
+}
+
+/// The type of a limit's value.
+trait Amount: Sized {
+    fn to_number(self) -> u64;
+    fn from_number(number: u64) -> Self;
+
+    fn to_numbers(limit: Limit<Self>) -> Limit<u64> {
+        convert(limit, Self::to_number)
+    }
+
+    fn from_numbers(limit: Limit<u64>) -> Limit<Self> {
+        convert(limit, Self::from_number)
+    }
+}
+
+fn convert<T, U>(limit: Limit<T>, convert: fn(T) -> U) -> Limit<U> {
+    match limit {
+        Limit::Unset => Limit::Unset,
+        Limit::Value(value) => Limit::Value(convert(value)),
+        Limit::Unlimited => Limit::Unlimited,
+    }
+}
+
+impl Amount for u64 {
+    fn to_number(self) -> u64 {
+        self
+    }
+
+    fn from_number(number: u64) -> Self {
+        number
+    }
+}
+
+impl Amount for Duration {
+    fn to_number(self) -> u64 {
+        self.as_nanos().try_into().unwrap_or(u64::MAX)
+    }
+
+    fn from_number(number: u64) -> Self {
+        Self::from_nanos(number)
     }
 }
 

@@ -128,6 +128,8 @@ pub struct Captured {
     pub refusal: Option<String>,
     /// Why it did not get the retries that it had left.
     pub not_retried: Option<&'static str>,
+    /// What a front end suggests doing about the error.
+    pub advice: Option<String>,
     /// What was to be collected, and gave no file.
     pub unmatched: Vec<String>,
     /// Empty if the error has its own, or there is none.
@@ -151,7 +153,7 @@ impl<T> Outcome<T> {
     /// is how Go, Zig and CPython die of it. It also says why a job was not [retried](crate::JobBuilder::retries).
     pub fn error_message(&self) -> Option<String> {
         let error = self.result.as_ref().err()?;
-        Some(match (error, self.captured.as_deref()) {
+        let message = match (error, self.captured.as_deref()) {
             (JobError::Exit { .. }, Some(Captured { refusal: Some(refusal), .. })) => {
                 format!("{error} after it {refusal}")
             }
@@ -160,6 +162,10 @@ impl<T> Outcome<T> {
             }
             (_, Some(Captured { not_retried: Some(why), .. })) => format!("{error}; {why}"),
             _ => error.to_string(),
+        };
+        Some(match self.captured.as_ref().and_then(|captured| captured.advice.as_ref()) {
+            Some(advice) => format!("{message}; {advice}"),
+            None => message,
         })
     }
 
@@ -246,16 +252,6 @@ impl Outcome<Payload> {
     }
 }
 
-/// Puts together the outcome of a job that ran on another machine.
-pub fn assemble<T>(
-    result: Result<T, JobError>,
-    usage: Usage,
-    attempts: u32,
-    captured: Option<Box<Captured>>,
-) -> Outcome<T> {
-    Outcome { result, usage, attempts, worker_pid: None, captured }
-}
-
 /// Roughly, the bytes that an outcome holds, given those of its result.
 pub fn weight<T>(outcome: &Outcome<T>, result_len: impl FnOnce(&T) -> usize) -> usize {
     let text = |error: &JobError| error.to_string().len() + outcome.backtrace().map_or(0, str::len);
@@ -265,16 +261,4 @@ pub fn weight<T>(outcome: &Outcome<T>, result_len: impl FnOnce(&T) -> usize) -> 
         files.chain(others).sum::<usize>() + captured.profile.len()
     });
     outcome.result.as_ref().map_or_else(text, result_len) + captured
-}
-
-/// Keeps what a job printed and used, but makes it a failure.
-pub fn fail<T>(outcome: Outcome<T>, error: JobError) -> Outcome<T> {
-    outcome.with_error(error)
-}
-
-/// Adds `advice` to the error of an outcome that is about to be shown.
-pub fn advise<T>(outcome: Outcome<T>, advice: &str) -> Outcome<T> {
-    let Some(why) = outcome.error_message() else { return outcome };
-    let (status, backtrace) = (outcome.status(), outcome.backtrace().map(str::to_owned));
-    outcome.with_error(JobError::Remote { status, message: format!("{why}; {advice}"), exit_code: None, backtrace })
 }

@@ -78,6 +78,7 @@ impl RawJson {
     }
 
     /// The text, which may have white space and line breaks around and between its tokens.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -110,11 +111,13 @@ pub struct Payload {
 
 impl Payload {
     /// Whether the function returned raw bytes, and not an encoded value.
+    #[inline]
     pub fn is_bytes(&self) -> bool {
         self.kind == ResultKind::Bytes
     }
 
     /// Whether it is from a command, which returns nothing at all.
+    #[inline]
     pub fn is_from_command(&self) -> bool {
         self.kind == ResultKind::Nothing
     }

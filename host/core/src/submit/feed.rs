@@ -1,8 +1,8 @@
 //! A window of jobs that one thread both sends and reads.
 
-use super::{Draft, Window};
+use super::{Draft, Unsent, Window};
 use crate::spec::{Interrupted, Outcome, Payload};
-use crate::supervisor::{Order, Signals, Supervisor};
+use crate::supervisor::{Signals, Supervisor};
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -13,15 +13,14 @@ pub struct Feed {
     supervisor: Arc<Supervisor>,
     /// Each job is tagged with its place among the inputs.
     window: Arc<Window<u64>>,
-    #[expect(clippy::vec_box, reason = "the supervisor takes orders in boxes")]
-    unsent: Vec<Box<Order>>,
+    unsent: Unsent,
     /// The place of the next job, or `None` once there are no more.
     next_index: Option<u64>,
 }
 
 impl Feed {
     pub(crate) fn new(supervisor: Arc<Supervisor>) -> Self {
-        Self { window: Window::new(supervisor.clone()), supervisor, unsent: Vec::new(), next_index: Some(0) }
+        Self { window: Window::new(supervisor.clone()), supervisor, unsent: Unsent::default(), next_index: Some(0) }
     }
 
     /// Makes it yield outcomes as their jobs end.
@@ -37,7 +36,7 @@ impl Feed {
     /// Returns whether there is room for another.
     pub(crate) fn push(&mut self, job: Draft) -> bool {
         let Some(index) = &mut self.next_index else { return false };
-        self.unsent.extend(self.window.admit(*index, job));
+        self.unsent.admit(&self.window, *index, job);
         *index += 1;
         self.window.has_room()
     }
@@ -50,7 +49,7 @@ impl Feed {
 
     /// Submits the jobs that have been added, so that they reach each worker in one write.
     pub fn send(&mut self) {
-        self.supervisor.submit_and_read(self.unsent.drain(..));
+        self.unsent.submit_and_read(&self.supervisor);
     }
 
     /// Takes the next outcome and the place of its input, or gives `None` at the end.

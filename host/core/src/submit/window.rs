@@ -219,6 +219,15 @@ impl<T> Window<T> {
         lock(&self.contents).jobs.read_in_any_order();
     }
 
+    /// Counts a job as failed whose result the reader has found unfit.
+    pub(crate) fn count_failure(&self) {
+        let mut contents = lock(&self.contents);
+        contents.jobs.count_failure();
+        let sender = contents.sender_to_wake();
+        drop(contents);
+        wake(sender);
+    }
+
     /// Takes the next outcome, or gives `None` at the end.
     pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Option<(T, Outcome<Payload>)>> {
         let mut contents = lock(&self.contents);

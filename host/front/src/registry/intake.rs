@@ -2,20 +2,17 @@
 //! outcomes, and holds up only the later jobs of the same plugin.
 
 use super::{Key, NotRun, Registry, Resolved, is_passing, not_run};
-use crate::api::Jobs;
-use crate::spec::{JobError, JobSpec, PoolError, Target};
-use crate::submit::Window;
-use crate::supervisor::{JobId, Order};
-use crate::sync::lock;
+use crate::spec::{JobSpec, Target};
 use futures_util::future::select;
 use std::collections::{HashMap, VecDeque};
-use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Waker};
 use std::time::Duration;
 use tokio::sync::Semaphore;
 use tracing::Span;
+use wexec_core::internals::{Inlet, Place, Postponed};
+use wexec_core::{JobError, Jobs, PoolError};
+use wexec_wire::lock;
 
 /// How many jobs are submitted together, if each is no larger than this. That takes one write for each worker.
 const MAX_GATHERED: usize = 64;
@@ -29,38 +26,35 @@ const ROOM_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The end of a stream that takes jobs as data. Dropping it ends the stream, once the rest has been read.
 pub struct Intake<T: Send + 'static> {
-    jobs: Jobs<T>,
+    inlet: Inlet<T>,
     loads: Loads<T>,
     /// Jobs in a row that share their target cost no lookup.
     last: Option<(Arc<Target>, Resolved)>,
-    /// Jobs that have their places, and are submitted together.
-    #[expect(clippy::vec_box, reason = "the supervisor takes them as boxes")]
-    gathered: Vec<Box<Order>>,
 }
 
 /// A job whose plugin is loading, and the span in which it was sent.
-type Waiting = (JobId, JobSpec, Span);
+type Waiting = (Place, JobSpec, Span);
 
 /// The loads that the jobs of an [`Intake`] wait for.
 pub struct Loads<T>(Arc<Shared<T>>);
 
 struct Shared<T> {
     registry: Arc<Registry>,
-    window: Arc<Window<T>>,
+    postponed: Postponed<T>,
     /// The jobs that wait for each plugin, in their order.
     waiting: Mutex<HashMap<Key, VecDeque<Waiting>>>,
-    places: Semaphore,
+    permits: Semaphore,
 }
 
 impl<T: Send + 'static> Intake<T> {
     /// `jobs` is a stream of the registry's pool.
     pub fn new(registry: Arc<Registry>, jobs: Jobs<T>) -> Self {
-        let (window, places) = (jobs.window.clone(), Semaphore::new(MAX_LOADS));
+        let inlet = Inlet::new(jobs);
+        let (postponed, permits) = (inlet.postponed(), Semaphore::new(MAX_LOADS));
         Self {
-            jobs,
-            loads: Loads(Arc::new(Shared { registry, window, waiting: Mutex::default(), places })),
+            inlet,
+            loads: Loads(Arc::new(Shared { registry, postponed, waiting: Mutex::default(), permits })),
             last: None,
-            gathered: Vec::new(),
         }
     }
 
@@ -76,10 +70,7 @@ impl<T: Send + 'static> Intake<T> {
     ///
     /// As [`Jobs::send`].
     pub fn send(&mut self, tag: T, job: Result<JobSpec, JobError>) -> Result<(), PoolError> {
-        if self.jobs.window.poll_room(&Context::from_waker(Waker::noop()))?.is_pending() {
-            self.flush();
-            self.jobs.wait_for_room()?;
-        }
+        self.inlet.wait_for_room()?;
         self.admit(tag, job);
         Ok(())
     }
@@ -90,38 +81,29 @@ impl<T: Send + 'static> Intake<T> {
     ///
     /// As [`Jobs::send_async`].
     pub async fn send_async(&mut self, tag: T, job: Result<JobSpec, JobError>) -> Result<(), PoolError> {
-        let poll_room = |context: &mut Context<'_>| {
-            let room = self.jobs.window.poll_room(context);
-            if room.is_pending() {
-                self.flush();
-            }
-            room
-        };
-        poll_fn(poll_room).await?;
+        self.inlet.wait_for_room_async().await?;
         self.admit(tag, job);
         Ok(())
     }
 
     /// Submits the jobs that are waiting for others.
     pub fn flush(&mut self) {
-        if !self.gathered.is_empty() {
-            self.jobs.window.submit(self.gathered.drain(..));
-        }
+        self.inlet.flush();
     }
 
     fn admit(&mut self, tag: T, job: Result<JobSpec, JobError>) {
         let is_small = job.as_ref().is_ok_and(|job| job.weight() <= SMALL_JOB);
         self.gather(tag, job);
-        if !is_small || self.gathered.len() >= MAX_GATHERED {
+        if !is_small || self.inlet.unsent() >= MAX_GATHERED {
             self.flush();
         }
     }
 
     fn gather(&mut self, tag: T, job: Result<JobSpec, JobError>) {
-        let (shared, window) = (&self.loads.0, &self.jobs.window);
+        let (shared, inlet) = (&self.loads.0, &mut self.inlet);
         let job = match job {
             Ok(job) => job,
-            Err(error) => return window.admit_ended(tag, error.into()),
+            Err(error) => return inlet.add_ended(tag, error.into()),
         };
         let resolved = match self.last.take().filter(|(last, _)| Arc::ptr_eq(last, &job.target)) {
             Some((_, resolved)) => Ok(resolved),
@@ -129,7 +111,7 @@ impl<T: Send + 'static> Intake<T> {
                 Some(resolved) => resolved,
                 None => {
                     // Those that came earlier start earlier.
-                    window.submit(self.gathered.drain(..));
+                    inlet.flush();
                     return shared.postpone(tag, job);
                 }
             },
@@ -139,22 +121,16 @@ impl<T: Send + 'static> Intake<T> {
             resolved.describe(target, job.input).map_err(not_run)
         });
         match described {
-            Ok(job) => self.gathered.extend(window.admit(tag, job.draft)),
-            Err(outcome) => window.admit_ended(tag, *outcome),
+            Ok(job) => inlet.add(tag, job),
+            Err(outcome) => inlet.add_ended(tag, *outcome),
         }
-    }
-}
-
-impl<T: Send + 'static> Drop for Intake<T> {
-    fn drop(&mut self) {
-        self.flush();
     }
 }
 
 impl<T: Send + 'static> Loads<T> {
     /// How many jobs are waiting for one.
     pub fn waiting_jobs(&self) -> usize {
-        self.0.window.postponed()
+        self.0.postponed.count()
     }
 }
 
@@ -174,46 +150,42 @@ impl<T: Send + 'static> Shared<T> {
         if let Some(jobs) = waiting.get_mut(&key) {
             // They keep one copy of the module.
             let module = jobs.back().map_or(job.module.clone(), |(_, earlier, _)| earlier.module.clone());
-            return jobs.push_back((
-                self.window.postpone(tag, job.weight()),
-                JobSpec { module, ..job },
-                Span::current(),
-            ));
+            return jobs.push_back((self.postponed.add(tag, job.weight()), JobSpec { module, ..job }, Span::current()));
         }
         // A large module counts for less, or one alone would fill the window and hold up all later jobs.
-        let id = self.window.postpone(tag, job.weight() + job.module.len() / 8);
+        let place = self.postponed.add(tag, job.weight() + job.module.len() / 8);
         match self.registry.runtime() {
             Ok(runtime) => {
-                waiting.insert(key.clone(), [(id, job, Span::current())].into());
+                waiting.insert(key.clone(), [(place, job, Span::current())].into());
                 let shared = self.clone();
                 runtime.spawn(async move {
-                    select(pin!(shared.serve(&key)), pin!(shared.window.abandoned())).await;
+                    select(pin!(shared.serve(&key)), pin!(shared.postponed.abandoned())).await;
                 });
             }
-            Err(error) => self.window.resume(id, Err(not_run(error))),
+            Err(error) => self.postponed.resume(place, Err(not_run(error))),
         }
     }
 
     /// Submits the jobs that wait for one plugin, in their order.
     async fn serve(&self, key: &Key) {
-        let _place = self.places.acquire().await;
-        while !self.window.has_room_for_plugin() {
+        let _permit = self.permits.acquire().await;
+        while !self.postponed.has_room_for_plugin() {
             tokio::time::sleep(ROOM_INTERVAL).await;
         }
         let mut failures = 0;
-        while let Some((id, JobSpec { target, module, input }, span)) = self.next_waiting(key) {
+        while let Some((place, JobSpec { target, module, input }, span)) = self.next_waiting(key) {
             let resolved = self.registry.resolve(&target, &module).await;
             failures = if resolved.as_ref().is_err_and(is_passing) { failures + 1 } else { 0 };
             if let Err(outcome) = &resolved
                 && failures == MAX_TRIES
             {
                 let others = lock(&self.waiting).get_mut(key).map(std::mem::take).unwrap_or_default();
-                others.into_iter().for_each(|(id, ..)| self.window.resume(id, Err(outcome.clone())));
+                others.into_iter().for_each(|(place, ..)| self.postponed.resume(place, Err(outcome.clone())));
                 failures = 0;
             }
             let job =
                 resolved.and_then(|resolved| span.in_scope(|| resolved.describe(&target, input)).map_err(not_run));
-            self.window.resume(id, job.map(|job| job.draft));
+            self.postponed.resume(place, job);
         }
     }
 

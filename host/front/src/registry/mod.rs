@@ -10,9 +10,7 @@ pub use intake::{Intake, Loads};
 pub use modules::{Module, ModuleFiles};
 pub use recent::Recent;
 
-use crate::api::{Plugin, PluginBuilder, Pool};
-use crate::spec::{self, JobError, Language, Limit, Limits, LoadError, Outcome, Pair, Payload, PoolError, Target};
-use crate::sync::lock;
+use crate::spec::{self, Pair, Target};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use plugins::Plugins;
@@ -22,6 +20,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
+use wexec_core::{
+    JobError, Language, Limit, Limits, LoadError, Outcome, Payload, Plugin, PluginBuilder, Pool, PoolError, internals,
+};
+use wexec_wire::lock;
 
 /// How much of what a failed `init` printed is repeated in the outcome of each job.
 const MAX_PRINTED: usize = 16 << 10;
@@ -96,10 +98,7 @@ impl Registry {
 
     /// Returns the plugin that runs the jobs of `target`, and blocks while that loads.
     pub fn plugin(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
-        self.pool
-            .0
-            .supervisor
-            .block_on(self.load_for(target, module))
+        internals::block_on(&self.pool, self.load_for(target, module))
             .map_err(|error| not_run(LoadError::from(error)))?
     }
 
@@ -147,8 +146,8 @@ impl Registry {
         let load = |key: &Key| {
             let settings: usize =
                 key.env.iter().chain(&key.config).map(|(key, value)| key.len() + value.len() + 64).sum();
-            self.builder(key, module).load_outcome_async().map(move |loaded| match &loaded.result {
-                Ok(plugin) => (Ok(plugin.clone()), Some(plugin.0.size() + 2 * settings)),
+            internals::load_outcome(self.builder(key, module)).map(move |loaded| match loaded.result() {
+                Ok(plugin) => (Ok(plugin.clone()), Some(internals::plugin_size(plugin) + 2 * settings)),
                 Err(error) => {
                     let outcome = Box::new(spec::after_init(error.clone().into(), &loaded, MAX_PRINTED));
                     let bytes = (!is_passing(&outcome)).then(|| spec::weight(&outcome, |_| 0) + 2 * settings);
@@ -161,12 +160,14 @@ impl Registry {
 
     fn builder(&self, key: &Key, module: &Bytes) -> PluginBuilder {
         let mut builder = (self.grant)(from_bytes(&self.pool, &key.name, module.clone()));
-        let settings = &mut builder.0.settings;
-        settings.env.extend(key.env.iter().cloned());
-        settings.config.extend(key.config.iter().cloned());
-        (settings.expects_files, settings.expects_calls) = (key.has_files, key.calls_script);
-        settings.tenant = key.tenant.as_deref().map(Arc::from);
-        settings.init_places = Some(self.init_places(&key.tenant));
+        builder = key.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value));
+        builder = key.config.iter().fold(builder, |builder, (name, value)| builder.config(name, value));
+        if let Some(tenant) = &key.tenant {
+            builder = builder.tenant(tenant);
+        }
+        internals::expect_files(&mut builder, key.has_files);
+        internals::expect_calls(&mut builder, key.calls_script);
+        internals::share_init_places(&mut builder, self.init_places(&key.tenant));
         builder.limits(key.limits).reuse_instances(key.reuse)
     }
 
@@ -208,19 +209,19 @@ impl Key {
 
 /// Whether it is the failure of a load that may well succeed next time.
 fn is_passing(outcome: &NotRun) -> bool {
-    matches!(outcome.result(), Err(JobError::Load(error)) if !error.is_lasting())
+    matches!(outcome.result(), Err(JobError::Load(error)) if !internals::is_lasting(error))
 }
 
 /// Starts to describe a plugin whose file has been read. Its name says whether it is a script.
 pub fn from_bytes(pool: &Pool, name: &str, module: Bytes) -> PluginBuilder {
     let mut builder = pool.plugin_bytes(module).name(name);
-    builder.0.settings.language = Language::of_path(name);
+    internals::set_language(&mut builder, Language::of_path(name));
     builder
 }
 
 /// If `function` is one, has the top level of a script run at load, so that the outcome of loading has what it printed.
 pub fn expecting(mut builder: PluginBuilder, function: Option<&str>) -> PluginBuilder {
-    builder.0.settings.expects_calls = names_function(function);
+    internals::expect_calls(&mut builder, names_function(function));
     builder
 }
 
@@ -233,5 +234,12 @@ fn limits_at_load(own: Limits, inherited: Limits) -> Limits {
     let Limits { stack, max_module, init_timeout, compile_timeout, compile_memory, .. } = own;
     let is_newly_metered = own.fuel.value().is_some() && inherited.fuel.value().is_none();
     let fuel = if is_newly_metered { Limit::Value(u64::MAX) } else { Limit::Unset };
-    Limits { fuel, stack, max_module, init_timeout, compile_timeout, compile_memory, ..Limits::default() }.or(inherited)
+    Limits::default()
+        .fuel(fuel)
+        .stack(stack)
+        .max_module(max_module)
+        .init_timeout(init_timeout)
+        .compile_timeout(compile_timeout)
+        .compile_memory(compile_memory)
+        .or(inherited)
 }

@@ -1,13 +1,14 @@
 //! The module files that jobs name: each is read once, and again whenever it may have been rewritten.
 
-use super::Recent;
-use crate::load::read_file;
-use crate::spec::{LoadError, escape_path};
+use super::recent::Recent;
+use crate::spec::escape_path;
 use bytes::Bytes;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use wexec_core::LoadError;
+use wexec_core::internals::read_module;
 
 /// How many bytes of modules are kept.
 const BUDGET: usize = 256 << 20;
@@ -38,7 +39,7 @@ pub struct Module {
 impl Module {
     /// Reads a file of at most `limit` bytes.
     pub fn read(path: &Path, limit: u64) -> Result<Self, LoadError> {
-        read_file(path, &escape_path(path), limit).map(|bytes| Self { digest: blake3::hash(&bytes), bytes })
+        read_module(path, limit).map(|bytes| Self { digest: blake3::hash(&bytes), bytes })
     }
 }
 

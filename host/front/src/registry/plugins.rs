@@ -1,13 +1,13 @@
 //! Keeps what has been loaded, within bounds, and has those who want the same thing share its load.
 
-use super::Recent;
-use crate::sync::lock;
+use super::recent::Recent;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, WeakShared};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use wexec_wire::lock;
 
 /// How much the plugins that stay loaded may hold together.
 const MAX_BYTES: usize = 1 << 30;

@@ -1,13 +1,12 @@
 //! What runs a job that arrived as data, once its plugin is loaded.
 
 use super::{NotRun, not_run};
-use crate::api::{Function, JobBuilder, Plugin};
-use crate::spec::{self, Entry, JobError, JobInput, Limits, NoEntry, Payload, Target};
-use wexec_wire::info::InputKind;
+use crate::spec::{Entry, JobInput, NoEntry, Target};
+use wexec_core::{Bytes, Function, InputKind, JobBuilder, JobError, Limits, Payload, Plugin};
 
 pub(super) enum Resolved {
     Command(Plugin),
-    Function(Function<spec::Bytes, Payload>, InputKind),
+    Function(Function<Bytes, Payload>, InputKind),
 }
 
 impl Resolved {

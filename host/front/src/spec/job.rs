@@ -1,10 +1,9 @@
 //! A job that arrives as data: from a record, or over the network.
 
-use super::error::{JobError, LoadError};
 use super::json;
-use super::limits::Limits;
 use bytes::Bytes;
 use std::sync::Arc;
+use wexec_core::{JobError, Limits, LoadError};
 use wexec_wire::info::{InputKind, ModuleInfo, find_function};
 use wexec_wire::text::{escape_line, list};
 
@@ -82,11 +81,11 @@ pub enum JobInput {
 
 impl JobInput {
     /// The bytes that `entry` is to get.
-    pub fn encode(self, entry: Entry<'_>) -> Result<super::Bytes, JobError> {
+    pub fn encode(self, entry: Entry<'_>) -> Result<wexec_core::Bytes, JobError> {
         let takes_value = matches!(entry, Entry::Function(_, InputKind::Value));
         Ok(match self {
             Self::None if takes_value => "null".into(),
-            Self::None => super::Bytes::default(),
+            Self::None => wexec_core::Bytes::default(),
             Self::Json(line) | Self::Line(line) if entry == Entry::Command => [&line[..], b"\n"].concat().into(),
             Self::Line(text) if takes_value => {
                 let text = str::from_utf8(&text)

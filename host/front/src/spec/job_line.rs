@@ -1,7 +1,7 @@
 //! A job as one line of JSON. `docs/cli.md` gives the keys.
 
 use super::job::{JobInput, Target};
-use super::script::Language;
+use super::serde_json_messages::without_position;
 use super::{json, limit_table};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use wexec_core::Language;
+use wexec_core::internals::script_name;
 
 /// A pool keeps the name of a tenant for as long as it keeps its statistics.
 const MAX_TENANT: usize = 256;
@@ -80,10 +82,10 @@ impl JobLine {
             return Err("a batch has one JSON object on each line, such as {\"module\": \"a.wasm\"}".to_owned());
         }
         let job: Line<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(record))
-            .map_err(|error| json::without_position(&error))?;
+            .map_err(|error| without_position(&error))?;
         let module = match (job.module, job.source, job.language) {
             (Some(path), None, None) => LineModule::File(path),
-            (None, Some(source), Some(language)) => LineModule::Script(language.script_name(), source.into()),
+            (None, Some(source), Some(language)) => LineModule::Script(script_name(language), source.into()),
             (None, None, None) => return Err("missing field `module`".to_owned()),
             _ => return Err("give either `module`, or both `source` and `language`".to_owned()),
         };

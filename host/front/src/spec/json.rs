@@ -1,5 +1,6 @@
 //! JSON as text. Values are checked and copied, never rebuilt, so key order and digits survive.
 
+use super::serde_json_messages::without_position;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
@@ -32,12 +33,6 @@ fn likely_cause(bytes: &[u8], error: &serde_json::Error) -> &'static str {
         [b'}' | b']', ..] if before.trim_ascii_end().ends_with(b",") => " (a comma comes before the end)",
         _ => "",
     }
-}
-
-/// The text of an error from serde_json, whose position counts from the record and not from its file.
-pub(super) fn without_position(error: &impl std::fmt::Display) -> String {
-    let text = error.to_string();
-    text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem).to_owned()
 }
 
 /// Whether `bytes` is one value.

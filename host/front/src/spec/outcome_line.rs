@@ -1,85 +1,12 @@
 //! An outcome as one line of JSON. `docs/cli.md` gives the fields.
 
-use super::error::{JobError, LoadError, PoolError};
 use super::json;
-use super::outcome::{Outcome, Status};
-use super::value::{Output, Payload, RawJson};
+use super::outcome::{Value, without_cut_character};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use std::io::Write;
-
-/// The result of any kind of job, once it has been checked.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Value {
-    /// A command has none.
-    None,
-    /// One JSON value.
-    Json(RawJson),
-    /// Raw bytes.
-    Bytes(Vec<u8>),
-}
-
-impl Output for Value {
-    fn decode(payload: Payload) -> Result<Self, String> {
-        if payload.is_from_command() {
-            Ok(Self::None)
-        } else if payload.is_bytes() {
-            Ok(Self::Bytes(payload.bytes))
-        } else {
-            RawJson::decode(payload).map(Self::Json)
-        }
-    }
-}
-
-impl Value {
-    /// Its size in bytes.
-    pub fn weight(&self) -> usize {
-        match self {
-            Self::None => 0,
-            Self::Json(json) => json.as_str().len(),
-            Self::Bytes(bytes) => bytes.len(),
-        }
-    }
-}
-
-/// Checks the result of a record's job.
-///
-/// # Errors
-///
-/// Fails if the job could not start for a reason that has nothing to do with it, and so should be run again.
-pub fn check_record(outcome: Outcome<Payload>) -> Result<Outcome<Value>, PoolError> {
-    match outcome.result {
-        Err(JobError::Pool(error) | JobError::Load(LoadError::Pool(error))) => Err(error),
-        _ => Ok(outcome.decode()),
-    }
-}
-
-/// Puts the last `most` bytes of each stream of a plugin's `init` before what the job printed, and says where it
-/// failed.
-pub fn after_init<T, U>(mut outcome: Outcome<T>, init: &Outcome<U>, most: usize) -> Outcome<T> {
-    for (stream, bytes) in [init.stdout(), init.stderr()].into_iter().enumerate() {
-        let mut kept = &bytes[bytes.len().saturating_sub(most)..];
-        while kept.len() < bytes.len() && kept.first().is_some_and(|byte| byte & 0xc0 == 0x80) {
-            kept = &kept[1..];
-        }
-        if !kept.is_empty() {
-            let printed = &mut outcome.captured.get_or_insert_default().printed[stream];
-            printed.splice(..0, without_cut_character(kept).iter().copied());
-        }
-    }
-    if let Some(frames) = init.backtrace().filter(|_| outcome.backtrace().is_none()) {
-        frames.clone_into(&mut outcome.captured.get_or_insert_default().backtrace);
-    }
-    outcome
-}
-
-/// Text that stops in the middle of a character is still text.
-fn without_cut_character(bytes: &[u8]) -> &[u8] {
-    match str::from_utf8(bytes) {
-        Err(error) if error.error_len().is_none() => &bytes[..error.valid_up_to()],
-        _ => bytes,
-    }
-}
+use wexec_core::internals::has_captured;
+use wexec_core::{JobError, Outcome, Status};
 
 /// What is reported of an outcome besides its result and usage.
 #[derive(Default, PartialEq, Eq)]
@@ -102,7 +29,7 @@ impl<'a> Details<'a> {
     /// Returns `None` for a job that succeeded and left nothing else.
     pub fn of<T>(outcome: &'a Outcome<T>) -> Option<Self> {
         let error = outcome.result().err();
-        if error.is_none() && outcome.captured.is_none() {
+        if error.is_none() && !has_captured(outcome) {
             return None;
         }
         let has_finished = matches!(
@@ -192,9 +119,9 @@ pub fn push_line(out: &mut Vec<u8>, outcome: &Outcome<Value>, heading: Heading<'
     if let Some(details) = Details::of(outcome) {
         details.push_fields(&mut object);
     }
-    object.field("attempts", options.attempts.then_some(outcome.attempts));
+    object.field("attempts", options.attempts.then_some(outcome.attempts()));
     if options.usage {
-        let (mut fields, usage) = (Object::new(object.key("usage")), outcome.usage);
+        let (mut fields, usage) = (Object::new(object.key("usage")), outcome.usage());
         for (key, time) in [("wall_ms", usage.wall), ("cpu_ms", usage.cpu), ("queued_ms", usage.queued)] {
             let _ = write!(fields.key(key), "{}.{:03}", time.as_millis(), time.subsec_micros() % 1000);
         }

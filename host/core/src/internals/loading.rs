@@ -1,0 +1,58 @@
+//! Settings and steps of loading that the API does not offer.
+
+use crate::api::{Plugin, PluginBuilder};
+use crate::load::read_file;
+use crate::spec::{Bytes, JobError, Language, LoadError, Outcome, escape_path};
+use std::path::Path;
+use std::sync::Arc;
+use tokio::sync::Semaphore;
+
+/// Reads the file of a module, if that has at most `limit` bytes.
+pub fn read_module(path: &Path, limit: u64) -> Result<bytes::Bytes, LoadError> {
+    read_file(path, &escape_path(path), limit)
+}
+
+/// What messages call a script that has no file.
+pub fn script_name(language: Language) -> &'static str {
+    language.script_name()
+}
+
+/// Says whether the module is a script.
+pub fn set_language(builder: &mut PluginBuilder, language: Option<Language>) {
+    builder.0.settings.language = language;
+}
+
+/// Says whether the functions of a script will be called. If so, its top level runs at load.
+pub fn expect_calls(builder: &mut PluginBuilder, expects_calls: bool) {
+    builder.0.settings.expects_calls = expects_calls;
+}
+
+/// Says whether jobs will have files. If so, the plugin has a scratch folder from the start.
+pub fn expect_files(builder: &mut PluginBuilder, expects_files: bool) {
+    builder.0.settings.expects_files = expects_files;
+}
+
+/// Has the plugin's `init` wait for one of `places`.
+pub fn share_init_places(builder: &mut PluginBuilder, places: Arc<Semaphore>) {
+    builder.0.settings.init_places = Some(places);
+}
+
+/// Like [`PluginBuilder::load_outcome`], without blocking, and with an error that [`is_lasting`] can judge.
+pub fn load_outcome(builder: PluginBuilder) -> impl Future<Output = Outcome<Plugin>> + Send {
+    builder.load_outcome_async()
+}
+
+/// Whether another [`load_outcome`] of the same bytes and settings would fail in the same way.
+pub fn is_lasting(error: &LoadError) -> bool {
+    error.is_lasting()
+}
+
+/// Roughly, the memory that the host holds for `plugin`.
+pub fn plugin_size(plugin: &Plugin) -> usize {
+    plugin.0.size()
+}
+
+/// Starts the interpreter of an engine, and returns the state that this leaves.
+pub fn start_engine(engine: PluginBuilder) -> Result<Bytes, JobError> {
+    Ok(engine.0.pool.supervisor.block_on(engine.0.start_engine())??.into())
+}

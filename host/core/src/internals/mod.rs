@@ -1,0 +1,21 @@
+//! What `wexec-front` needs of the core's insides. No other crate uses this, and any release may change it.
+
+mod handles;
+mod inlet;
+mod loading;
+mod outcomes;
+
+pub use crate::admission::{Admission, Bounds};
+pub use crate::load::Engines;
+pub use crate::spec::{Captured, LIMITS, LimitInfo, STATUSES, Unit, input_too_large, weight};
+pub use crate::submit::Feed;
+pub use handles::{
+    WeakPool, WeakSupervisor, argument_shape, block_on, cancel_all, cancel_rest, cancel_team, count_failure,
+    into_plugin, prepare_functions, stdin_file, wait_for_next,
+};
+pub use inlet::{Inlet, Place, Postponed};
+pub use loading::{
+    expect_calls, expect_files, is_lasting, load_outcome, plugin_size, read_module, script_name, set_language,
+    share_init_places, start_engine,
+};
+pub use outcomes::{assemble, captured_mut, fail, has_captured, payload_bytes};

@@ -1,0 +1,16 @@
+//! A job, its limits and its outcome as data, with their JSON.
+
+mod job;
+mod job_line;
+pub mod json;
+pub mod limit_table;
+mod outcome;
+mod outcome_line;
+mod serde_json_messages;
+
+pub use job::{Entry, JobInput, JobSpec, NoEntry, Pair, Target};
+pub use job_line::{JobLine, LineModule};
+pub use outcome::{Value, advise, after_init, check_record};
+pub use outcome_line::{Details, Heading, LineOptions, push_line, push_value};
+pub use wexec_core::internals::{Captured, STATUSES, assemble, fail, input_too_large, weight};
+pub use wexec_wire::text::{escape_line, escape_path};
