@@ -1,6 +1,6 @@
 //! Asks the serving machines who they are.
 
-use crate::Result;
+use crate::error::Result;
 use crate::message::format1::Offer;
 use crate::message::{FORMAT, FORMAT_HEADER, MACHINE_HEADER, header};
 use async_nats::StatusCode;
@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
-use wexec_core::spec::escape_line;
+use wexec_front::spec::escape_line;
 
 /// A ping's payload is the run that asks, if one does.
 pub(crate) const PING: &str = "wexec.ping";

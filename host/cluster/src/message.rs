@@ -1,9 +1,12 @@
 //! What clients and serving machines say to each other. The headers are here, and the bodies in [`format1`].
 
 pub(crate) mod format1;
+pub(crate) mod missing;
 
 use async_nats::HeaderMap;
-use wexec_core::spec::limit_table::Excess;
+use wexec_core::Outcome;
+use wexec_front::ceilings::Excess;
+use wexec_front::spec::{Value, weight};
 
 pub(crate) const FORMAT: &str = "1";
 /// That of a chunk which the first release would run wrongly, and so has to refuse.
@@ -50,4 +53,9 @@ impl Refusal {
 
 pub(crate) fn above_ceiling(excess: &Excess) -> String {
     format!("{}, which a client cannot raise", excess.explain("the serving machine"))
+}
+
+/// Roughly, the size of an outcome in memory and in a message.
+pub(crate) fn size_of_outcome(outcome: &Outcome<Value>) -> usize {
+    64 + weight(outcome, Value::weight)
 }

@@ -1,14 +1,18 @@
 //! A cluster at one moment.
 
+use crate::error::{Error, Result};
 use crate::machines::{self, Machine};
-use crate::store::{is_wanted, runs_in};
-use crate::{Access, Error, Health, Result, runtime, setup};
+use crate::nats::connect::Access;
+use crate::nats::monitor::Monitor;
+use crate::nats::setup;
+use crate::nats::store::{is_wanted, runs_in};
+use crate::runtime::runtime;
 use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::{self, Context};
 use serde::Serialize;
 use std::sync::Arc;
 use std::time::Duration;
-use wexec_core::spec::escape_line;
+use wexec_front::spec::escape_line;
 
 /// How long the other machines get to answer after the first.
 const LINGER: Duration = Duration::from_millis(500);
@@ -38,8 +42,8 @@ impl Status {
     /// It changes nothing on the server.
     pub fn ask(access: &Access) -> Result<Self, Error> {
         runtime()?.block_on(async {
-            let health = Arc::<Health>::default();
-            let (client, name) = access.connect(health.clone()).await?;
+            let monitor = Monitor::new(Arc::default());
+            let (client, name) = access.connect(monitor.clone()).await?;
             let context = jetstream::new(client.clone());
             let ask = async {
                 setup::patiently(&name, Some(PATIENCE), async || setup::account(&context).await).await?;
@@ -49,7 +53,7 @@ impl Status {
                 machines.sort_by(|a, b| a.name.cmp(&b.name));
                 Ok(Self { machines, runs: runs(&context).await.map_err(failed)? })
             };
-            health.unless_denied(ask).await
+            monitor.unless_denied(ask).await
         })
     }
 }

@@ -1,15 +1,16 @@
 //! Which of a client's jobs go in which chunk, and which chunks still lack outcomes.
 
-use crate::client::Run;
+use super::run::Run;
 use crate::message::format1::Chunk;
-use crate::store::Stored;
+use crate::message::size_of_outcome;
+use crate::nats::store::Stored;
 use bytes::Bytes;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
-use wexec_core::admission::{Admission, Bounds};
-use wexec_core::spec::{JobSpec, Value, weight};
 use wexec_core::{JobError, Outcome, Status};
+use wexec_front::admission::{Admission, Bounds};
+use wexec_front::spec::{JobSpec, Value};
 
 /// A chunk should take one worker this long: enough to hide a round trip, and little to lose or to wait for.
 const CHUNK_WORK: Duration = Duration::from_millis(50);
@@ -30,11 +31,6 @@ pub(crate) struct Open {
     pub(crate) misses: u32,
     bytes: usize,
     missing: usize,
-}
-
-/// Roughly, the size of an outcome in memory and in a message.
-pub(crate) fn size_of_outcome(outcome: &Outcome<Value>) -> usize {
-    64 + weight(outcome, Value::weight)
 }
 
 pub(crate) struct Chunks<T> {
@@ -68,6 +64,10 @@ impl<T> Chunks<T> {
 
     pub(crate) fn is_closed(&self) -> bool {
         self.jobs.is_closed()
+    }
+
+    pub(crate) fn count_failure(&mut self) {
+        self.jobs.count_failure();
     }
 
     pub(crate) fn has_room(&self) -> bool {

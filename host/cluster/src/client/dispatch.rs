@@ -1,15 +1,18 @@
 //! A client's run on the server: publishes chunks, takes in outcomes, and notices when nothing can happen.
 
-use crate::chunks::{Chunks, Open};
-use crate::client::Run;
+use super::chunks::{Chunks, Open};
+use super::run::Run;
+use crate::error::{Error, Result};
 use crate::machines::ping;
-use crate::message::format1;
 use crate::message::{
     self, CHUNK_HEADER, COPY_HEADER, FORMAT, FORMAT_HEADER, REFUSAL_HEADER, Refusal, VERSION_HEADER, header,
 };
-use crate::store::{MAX_AGE, Outgoing, Store, jobs_subject, module_object, outcomes_subject};
-use crate::trouble::{is_missing, is_no_room};
-use crate::{Error, Result, unique_name};
+use crate::message::{format1, missing};
+use crate::nats::names::{jobs_subject, module_object, outcomes_subject};
+use crate::nats::setup::MAX_AGE;
+use crate::nats::store::{Outgoing, Store};
+use crate::nats::trouble::{is_missing, is_no_room};
+use crate::unique::unique_name;
 use async_nats::HeaderMap;
 use async_nats::jetstream;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
@@ -20,8 +23,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
-use wexec_core::spec::{self, JobSpec, Value, escape_line, limit_table};
 use wexec_core::{JobError, Outcome, Status};
+use wexec_front::ceilings;
+use wexec_front::spec::{self, JobSpec, Value, escape_line};
 
 /// How long nothing may arrive before the client asks why.
 const QUIET: Duration = Duration::from_secs(1);
@@ -62,8 +66,8 @@ impl Dispatch {
     /// Refuses limits that every job would be refused for.
     pub(crate) async fn start(store: Store, settings: Run) -> Result<Self, Error> {
         let asked = async { Ok(ping(&store.client, "", Duration::ZERO).await.unwrap_or_default()) };
-        let offer = store.health.unless_denied(asked).await?.into_iter().next().map(|(offer, _)| offer);
-        if let Some(excess) = offer.as_ref().and_then(|it| limit_table::first_above(&settings.limits, &it.ceilings)) {
+        let offer = store.monitor.unless_denied(asked).await?.into_iter().next().map(|(offer, _)| offer);
+        if let Some(excess) = offer.as_ref().and_then(|it| ceilings::first_above(&settings.limits, &it.ceilings)) {
             return Err(Error::usage(format_args!("cannot start the run: {}", message::above_ceiling(&excess))));
         }
         Ok(Self {
@@ -81,11 +85,12 @@ impl Dispatch {
     }
 
     /// Ends when all is done, when it is stopped, or when nobody reads `ready`. In any case it then withdraws the run,
-    /// and returns the outcomes that are left.
+    /// and returns the outcomes that are left. `unfit` has an item for each result that the reader counts as a failure.
     pub(crate) async fn run<T>(
         mut self,
         queue: mpsc::Receiver<Queued<T>>,
         ready: mpsc::Sender<Ready<T>>,
+        unfit: mpsc::UnboundedReceiver<()>,
     ) -> Result<Ready<T>, Error> {
         let (mut chunks, is_stopped) = (Chunks::new(&self.settings, self.workers), self.settings.is_stopped);
         let stopped = async {
@@ -93,10 +98,10 @@ impl Dispatch {
                 sleep(Duration::from_millis(20)).await;
             }
         };
-        let health = self.store.health.clone();
-        let exchange = async { self.exchange(&mut chunks, queue, &ready).await.map_err(Error::failed) };
+        let monitor = self.store.monitor.clone();
+        let exchange = async { self.exchange(&mut chunks, queue, &ready, unfit).await.map_err(Error::failed) };
         let result = tokio::select! {
-            result = health.unless_denied(exchange) => result,
+            result = monitor.unless_denied(exchange) => result,
             () = stopped => Ok(()),
             () = ready.closed() => Ok(()),
         };
@@ -182,6 +187,7 @@ impl Dispatch {
         chunks: &mut Chunks<T>,
         mut queue: mpsc::Receiver<Queued<T>>,
         ready: &mpsc::Sender<Ready<T>>,
+        mut unfit: mpsc::UnboundedReceiver<()>,
     ) -> Result<()> {
         let (mut outcomes, mut has_more) = (self.subscribe(chunks).await?, true);
         let mut quiet = std::pin::pin!(sleep(QUIET));
@@ -189,6 +195,7 @@ impl Dispatch {
             let unsent = chunks.next_to_send(self.window).filter(|_| self.no_room.is_none());
             tokio::select! {
                 biased;
+                Some(()) = unfit.recv() => chunks.count_failure(),
                 room = ready.reserve(), if chunks.has_ready() => room?.send(chunks.take_ready()),
                 message = outcomes.next() => match message {
                     Some(Ok(message)) => {
@@ -314,7 +321,7 @@ impl Dispatch {
         else {
             return true;
         };
-        let module = open.modules.keys().find(|&&digest| why.contains(&module_object(digest)));
+        let module = open.modules.keys().find(|&&digest| missing::is_about(why, &module_object(digest)));
         if module.is_some_and(|digest| self.modules.get(digest).is_none_or(|&stored| stored > sent)) {
             // Another chunk has missed it first.
             return true;

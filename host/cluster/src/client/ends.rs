@@ -1,33 +1,16 @@
 //! The two ends through which a front end uses a cluster as it would a stream of a pool.
 
-use crate::dispatch::{Dispatch, Queued, Ready};
-use crate::store::Store;
-use crate::{Access, Error, runtime};
+use super::dispatch::{Dispatch, Queued, Ready};
+use super::run::Run;
+use crate::error::Error;
+use crate::nats::connect::Access;
+use crate::nats::store::Store;
+use crate::runtime::runtime;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
 use tokio::sync::mpsc;
-use wexec_core::spec::{JobSpec, Pair, Target, Value};
-use wexec_core::{JobError, Limits, Outcome};
-
-/// The settings of a client's run.
-#[derive(Clone)]
-pub struct Run {
-    /// What every job inherits.
-    pub limits: Limits,
-    /// The variables of every job.
-    pub env: Vec<Pair>,
-    /// The settings of every plugin.
-    pub config: Vec<Pair>,
-    /// Whether outcomes come as their jobs end.
-    pub is_unordered: bool,
-    /// No job is sent after this many have failed.
-    pub max_failures: Option<usize>,
-    /// How long the run waits for a server, or for a machine to serve it.
-    pub patience: Option<Duration>,
-    /// Once this is true, the run is withdrawn.
-    pub is_stopped: fn() -> bool,
-}
+use wexec_core::{JobError, Outcome};
+use wexec_front::spec::{JobSpec, Target, Value};
 
 /// A connection that has not been given work.
 pub struct Client {
@@ -49,10 +32,12 @@ impl Client {
     pub fn start<T: Send + 'static>(self) -> std::io::Result<(Sender<T>, Receiver<T>)> {
         let Self { runtime, dispatch, run } = self;
         let ((queue, queued), (done, ready)) = (mpsc::channel(64), mpsc::channel(1));
-        let thread = std::thread::Builder::new().spawn(move || runtime.block_on(dispatch.run(queued, done)))?;
+        let (unfit, found_unfit) = mpsc::unbounded_channel();
+        let thread =
+            std::thread::Builder::new().spawn(move || runtime.block_on(dispatch.run(queued, done, found_unfit)))?;
         Ok((
             Sender { queue, run, last: None },
-            Receiver { ready, taken: Vec::new().into_iter(), thread: Some(thread), rest: Vec::new() },
+            Receiver { ready, unfit, taken: Vec::new().into_iter(), thread: Some(thread), rest: Vec::new() },
         ))
     }
 }
@@ -86,6 +71,7 @@ impl<T> Sender<T> {
 /// The end of a run that gives outcomes. Dropping it withdraws the jobs that are left.
 pub struct Receiver<T> {
     ready: mpsc::Receiver<Ready<T>>,
+    unfit: mpsc::UnboundedSender<()>,
     taken: std::vec::IntoIter<(T, Outcome<Value>)>,
     thread: Option<JoinHandle<Result<Ready<T>, Error>>>,
     /// What the run had not passed on when it ended.
@@ -110,6 +96,12 @@ impl<T> Receiver<T> {
             }
         }
         Ok(self.taken.next())
+    }
+
+    /// Counts a job towards [`Run::max_failures`] whose result the reader has found unfit.
+    pub fn count_failure(&self) {
+        // A run that has ended sends no more jobs anyway.
+        let _ = self.unfit.send(());
     }
 
     /// Ends the run, and returns the outcomes that have not been read. Jobs that had not ended are cancelled.

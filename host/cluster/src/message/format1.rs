@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
-use wexec_core::spec::{self, Captured, JobInput, Value, limit_table};
 use wexec_core::{JobError, Limit, Limits, Outcome, RawJson, Status, Usage};
+use wexec_front::spec::{self, Captured, JobInput, Value, limit_table};
 
 #[cfg(test)]
 mod tests;

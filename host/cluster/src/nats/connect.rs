@@ -1,6 +1,8 @@
 //! Reaching a server. Secrets are taken out of the URL at once, so that no message can show them.
 
-use crate::{Error, Health};
+use super::monitor::Monitor;
+use super::nats_messages::{is_about_a_certificate, is_hang_up};
+use crate::error::Error;
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, ServerAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -59,7 +61,7 @@ fn address(url: &str) -> Address {
 
 impl Access {
     /// Returns the connection, and what messages call the server.
-    pub(crate) async fn connect(&self, health: Arc<Health>) -> Result<(async_nats::Client, String), Error> {
+    pub(crate) async fn connect(&self, monitor: Arc<Monitor>) -> Result<(async_nats::Client, String), Error> {
         let Address { servers, login } = address(&self.url);
         let addresses = servers.iter().map(|server| server.parse()).collect::<Result<Vec<ServerAddr>, _>>();
         // What does not parse may be a password in the wrong place, so it is not repeated.
@@ -69,9 +71,9 @@ impl Access {
 
         let name = format!("the NATS server at {}", servers.join(","));
         let attempt = async |is_tls_first| {
-            let (health, shown) = (health.clone(), name.clone());
+            let (monitor, shown) = (monitor.clone(), name.clone());
             let watch = move |event| {
-                health.on(event, &shown);
+                monitor.on(event, &shown);
                 std::future::ready(())
             };
             let options = self.options(login.clone()).await?.event_callback(watch);
@@ -127,7 +129,7 @@ impl Access {
                 "give a token in the URL, a user and password there or in NATS_USER and NATS_PASSWORD, or use \
                  `--nats-creds`"
             }
-            kind if kind == ConnectErrorKind::Tls || error.to_string().to_lowercase().contains("certificate") => {
+            kind if kind == ConnectErrorKind::Tls || is_about_a_certificate(&error.to_string()) => {
                 "check `--nats-ca`, and `--nats-cert` if the server asks for a certificate"
             }
             _ if self.is_tls_first => "check the address; `--nats-tls-first` needs a server with `handshake_first`",
@@ -139,8 +141,7 @@ impl Access {
 
 /// A server with `handshake_first` says nothing until the client starts TLS, and hangs up if that takes too long.
 fn is_silence(error: &ConnectError) -> bool {
-    // The client library gives only a text for the second.
-    error.kind() == ConnectErrorKind::TimedOut || error.to_string().contains("expected INFO, got nothing")
+    error.kind() == ConnectErrorKind::TimedOut || is_hang_up(&error.to_string())
 }
 
 #[cfg(test)]

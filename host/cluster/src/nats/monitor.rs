@@ -1,62 +1,46 @@
-//! What is known of a connection, for other threads to watch.
+//! Follows the events of a connection.
 
-use crate::NOTICE;
+use super::nats_messages::{is_about_cleaning_up, is_denial};
+use crate::error::Error;
 use async_nats::{Event, ServerError};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tokio::sync::watch;
+use wexec_front::NOTICE;
+use wexec_front::health::Health;
 
-/// Part of the subjects that only clean up. What they would remove also expires.
-const CLEAN_UP: &str = ".DELETE.";
-
-/// The state of a connection, and of the machine that serves on it.
-#[derive(Default)]
-pub struct Health {
-    is_connected: AtomicBool,
-    has_been_lost: AtomicBool,
-    reconnections: AtomicU64,
-    pub(crate) is_taking_jobs: AtomicBool,
+pub(crate) struct Monitor {
+    pub(crate) health: Arc<Health>,
     /// The server's words, once it has refused a subject that is needed.
     denial: watch::Sender<Option<String>>,
     has_warned: AtomicBool,
 }
 
-impl Health {
-    /// Whether a server is connected now.
-    pub fn is_connected(&self) -> bool {
-        self.is_connected.load(Relaxed)
-    }
-
-    /// How often the connection has come back.
-    pub fn reconnections(&self) -> u64 {
-        self.reconnections.load(Relaxed)
-    }
-
-    /// Whether the machine is connected, can get jobs, and is not draining.
-    pub fn is_ready(&self) -> bool {
-        self.is_connected() && self.is_taking_jobs.load(Relaxed)
+impl Monitor {
+    pub(crate) fn new(health: Arc<Health>) -> Arc<Self> {
+        Arc::new(Self { health, denial: watch::Sender::default(), has_warned: AtomicBool::new(false) })
     }
 
     /// `name` is what messages call the server.
     pub(crate) fn on(&self, event: Event, name: &str) {
         match event {
             Event::Connected => {
-                self.is_connected.store(true, Relaxed);
-                if self.has_been_lost.swap(false, Relaxed) {
-                    self.reconnections.fetch_add(1, Relaxed);
+                let has_recovered = self.health.note_connected();
+                if has_recovered {
                     tracing::info!(target: NOTICE, "the connection to {name} has recovered");
                 }
             }
             Event::Disconnected => {
-                self.is_connected.store(false, Relaxed);
-                if !self.has_been_lost.swap(true, Relaxed) {
+                let is_news = self.health.note_disconnected();
+                if is_news {
                     tracing::warn!("lost the connection to {name}, and will keep trying");
                 }
             }
-            Event::ServerError(ServerError::Other(text)) if text.to_lowercase().contains("permissions violation") => {
+            Event::ServerError(ServerError::Other(text)) if is_denial(&text) => {
                 let why = format!(
                     "{name} refused a subject that wexec needs: {text}; the manual's page on clusters lists them all"
                 );
-                if !text.contains(CLEAN_UP) {
+                if !is_about_cleaning_up(&text) {
                     self.denial.send_replace(Some(why));
                 } else if !self.has_warned.swap(true, Relaxed) {
                     tracing::warn!("{why}");
@@ -67,15 +51,12 @@ impl Health {
     }
 
     /// Runs `work` until the server refuses a subject. It drops what it refuses, so a request would only time out.
-    pub(crate) async fn unless_denied<T>(
-        &self,
-        work: impl Future<Output = Result<T, crate::Error>>,
-    ) -> Result<T, crate::Error> {
+    pub(crate) async fn unless_denied<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let mut denial = self.denial.subscribe();
         let denied = async { denial.wait_for(Option::is_some).await.ok().and_then(|why| why.clone()) };
         tokio::select! {
             biased;
-            why = denied => Err(crate::Error::Failed(why.unwrap_or_default())),
+            why = denied => Err(Error::Failed(why.unwrap_or_default())),
             result = work => result,
         }
     }

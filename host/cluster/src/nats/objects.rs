@@ -4,8 +4,9 @@
 //! writer leaves pieces behind when the store is full. This one asks the leader for each piece, and cleans up. It deletes
 //! pieces one by one, since a 2.9 server goes on charging the account for what is purged by subject.
 
-use crate::trouble::Missing;
-use crate::{Result, unique_name};
+use crate::error::Result;
+use crate::message::missing::Missing;
+use crate::unique::unique_name;
 use async_nats::HeaderMap;
 use async_nats::jetstream::Context;
 use async_nats::jetstream::stream::{RawMessageErrorKind, Stream};
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
-use wexec_core::bindings::lock;
+use wexec_front::bindings::lock;
 
 pub(crate) const STREAM: &str = "OBJ_wexec";
 const BUCKET: &str = "wexec";
@@ -145,7 +146,7 @@ impl Objects {
 
     /// Reads an object. If it is larger than `limit`, it stops at the first piece that shows so.
     pub(crate) async fn get(&self, name: &str, limit: u64) -> Result<Bytes> {
-        let missing = || Missing(wexec_core::spec::escape_line(name));
+        let missing = || Missing(wexec_front::spec::escape_line(name));
         let (info, _) = self.info(name).await?.ok_or_else(missing)?;
         let (subject, mut bytes, mut sequence) = (pieces_subject(&info.nuid), Vec::new(), 1);
         while bytes.len() < info.size && bytes.len() as u64 <= limit {

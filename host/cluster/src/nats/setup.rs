@@ -1,14 +1,17 @@
 //! Makes the streams, within the limits of the account. What an operator has made beforehand is left as it is.
 
-use crate::store::{MAX_AGE, jobs_subject, outcomes_subject};
-use crate::trouble::says_no_room;
-use crate::{Error, objects};
+use super::names::{jobs_subject, outcomes_subject};
+use super::objects;
+use super::trouble::says_no_room;
+use crate::error::Error;
 use async_nats::jetstream::Context;
 use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind, RequestErrorKind};
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, Stream};
 use serde_json::Value;
 use std::time::{Duration, Instant};
 
+/// The server forgets anything this old.
+pub(crate) const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) const JOBS: &str = "WEXEC_JOBS";
 pub(crate) const OUTCOMES: &str = "WEXEC_OUTCOMES";
 /// The most that a stream reserves where it has to: an eighth of this for each queue, and half for the objects.

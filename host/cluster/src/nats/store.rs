@@ -1,10 +1,13 @@
 //! The streams and the object store on the server, and sending and receiving bodies of any size through them.
 
+use super::connect::Access;
+use super::monitor::Monitor;
+use super::names::outcomes_subject;
+use super::objects::Objects;
+use super::setup::{self, MAX_AGE, Streams};
+use super::trouble::is_no_room;
+use crate::error::{Error, Result};
 use crate::message::{CHUNK_HEADER, FORMAT, FORMAT_HEADER, OBJECT_HEADER, header};
-use crate::objects::Objects;
-use crate::setup::{self, Streams};
-use crate::trouble::is_no_room;
-use crate::{Access, Error, Health, Result};
 use async_nats::jetstream::context::ConsumerInfoErrorKind;
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, Context};
@@ -13,15 +16,14 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use wexec_front::health::Health;
 
-/// The server forgets anything this old.
-pub(crate) const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 /// Room in a message for its headers.
 const HEADROOM: usize = 1024;
 
 pub(crate) struct Store {
     pub(crate) client: async_nats::Client,
-    pub(crate) health: Arc<Health>,
+    pub(crate) monitor: Arc<Monitor>,
     /// What messages call the server.
     pub(crate) name: String,
     pub(crate) jobs: Stream,
@@ -51,18 +53,6 @@ pub(crate) struct Stored {
     pub(crate) sent: Instant,
 }
 
-pub(crate) fn jobs_subject(run: &str) -> String {
-    format!("wexec.jobs.{run}")
-}
-
-pub(crate) fn outcomes_subject(run: &str) -> String {
-    format!("wexec.outcomes.{run}")
-}
-
-pub(crate) fn module_object(digest: [u8; 32]) -> String {
-    format!("module-{}", blake3::Hash::from(digest))
-}
-
 /// The runs that have messages in one of the two queues, and how many.
 pub(crate) async fn runs_in(stream: &Stream) -> Result<Vec<(String, usize)>> {
     let counts: Vec<(String, usize)> = stream.info_with_subjects("wexec.>").await?.try_collect().await?;
@@ -80,17 +70,18 @@ pub(crate) async fn is_wanted(outcomes: &Stream, run: &str) -> bool {
 impl Store {
     /// Makes whatever is missing. It waits for JetStream to be ready, for at most `patience`.
     pub(crate) async fn open(access: &Access, health: Arc<Health>, patience: Option<Duration>) -> Result<Self, Error> {
-        let (client, name) = access.connect(health.clone()).await?;
+        let monitor = Monitor::new(health);
+        let (client, name) = access.connect(monitor.clone()).await?;
         let context = jetstream::new(client.clone());
         let made = setup::patiently(&name, patience, async || setup::make_streams(&context).await);
-        let Streams { jobs, outcomes, objects, quota } = health.unless_denied(made).await?;
+        let Streams { jobs, outcomes, objects, quota } = monitor.unless_denied(made).await?;
         let objects = Objects::new(context.clone(), objects);
-        Ok(Self { client, health, name, jobs, outcomes, objects, context, quota })
+        Ok(Self { client, monitor, name, jobs, outcomes, objects, context, quota })
     }
 
     /// Makes the streams again, in case the server has come back without them.
     pub(crate) async fn repair(&self) {
-        if self.health.is_connected() {
+        if self.monitor.health.is_connected() {
             let _ = setup::make_streams(&self.context).await;
         }
     }

@@ -1,15 +1,11 @@
 //! Tells apart the ways in which a request can fail.
 
+use crate::message::missing::Missing;
 use async_nats::jetstream;
 use std::error::Error;
 
 /// The numbers of JetStream's errors for a store that is full: the account's, the server's twice, and a stream's.
 const NO_ROOM: [u64; 4] = [10002, 10023, 10047, 10077];
-
-/// An object is not on the server, or not all of it.
-#[derive(Debug, thiserror::Error)]
-#[error("the object `{0}` is missing on the server")]
-pub(crate) struct Missing(pub(crate) String);
 
 pub(crate) type Failure = dyn Error + Send + Sync + 'static;
 

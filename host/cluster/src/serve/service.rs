@@ -1,74 +1,28 @@
 //! A serving machine: pulls chunks as its pool has room, answers pings, and clears up after clients that have gone.
 
-use crate::load::{Load, Share};
+use super::load::Share;
+use super::state::{HEARTBEAT, Service, Serving};
+use crate::error::{Error, Result};
 use crate::machines::{Machine, PING};
 use crate::message::format1::Offer;
 use crate::message::{FORMAT, FORMAT_HEADER, MACHINE_HEADER, VERSION};
-use crate::setup::{self, Obstacle};
-use crate::store::{Store, is_wanted, runs_in};
-use crate::{Access, Error, Health, NOTICE, Result, runtime};
+use crate::nats::connect::Access;
+use crate::nats::setup::{self, Obstacle};
+use crate::nats::store::{Store, is_wanted, runs_in};
+use crate::runtime::runtime;
 use async_nats::HeaderMap;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::ConsumerErrorKind;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use std::collections::HashMap;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use wexec_core::Outcome;
-use wexec_core::bindings::lock;
-use wexec_core::registry::{Recent, Registry};
-use wexec_core::spec::Value;
+use wexec_front::NOTICE;
 
-/// How often the server hears that a chunk is in progress. The shortest ack deadline is a second.
-pub(crate) const HEARTBEAT: Duration = Duration::from_millis(300);
 /// How often a machine looks for outcomes that nobody will read.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 const CONSUMER: &str = "serve";
-/// How many bytes of modules are kept.
-const MODULE_BUDGET: usize = 256 << 20;
-
-type Observer = Box<dyn Fn(&Outcome<Value>) + Send + Sync>;
-
-/// The settings of a serving machine.
-pub struct Serving {
-    /// Its limits are the most that a client may ask for.
-    pub registry: Arc<Registry>,
-    /// A machine that is silent for this long loses its jobs to another.
-    pub ack_wait: Duration,
-    /// Once this is true, it takes no more chunks.
-    pub is_stopped: fn() -> bool,
-    /// It is kept up to date from the start.
-    pub health: Arc<Health>,
-    /// It sees the outcome of each job.
-    pub observe: Observer,
-}
-
-pub(crate) struct Service {
-    pub(crate) store: Store,
-    pub(crate) settings: Serving,
-    pub(crate) load: watch::Sender<Load>,
-    /// Large outcomes are stored one at a time, or the pieces of several could fill a store that has room for each.
-    pub(crate) upload_turn: tokio::sync::Mutex<()>,
-    state: Mutex<State>,
-}
-
-pub(crate) struct State {
-    pub(crate) modules: Recent<[u8; 32], Bytes>,
-    /// The chunks that it holds, by their runs and the ids of their messages.
-    pub(crate) held: HashMap<(String, String), Option<HoldUp>>,
-    cannot_pull: Option<String>,
-}
-
-/// Why a chunk is not getting on.
-#[derive(Clone)]
-pub(crate) struct HoldUp {
-    pub(crate) why: String,
-    pub(crate) needs_room: bool,
-}
 
 /// A machine that is connected, and ready to serve.
 pub struct Server {
@@ -82,14 +36,8 @@ impl Server {
     pub fn connect(access: &Access, settings: Serving) -> Result<Self, Error> {
         let runtime = runtime()?;
         let store = runtime.block_on(Store::open(access, settings.health.clone(), None))?;
-        let service = Arc::new(Service {
-            store,
-            settings,
-            load: watch::Sender::default(),
-            upload_turn: tokio::sync::Mutex::default(),
-            state: Mutex::new(State { modules: Recent::new(MODULE_BUDGET), held: HashMap::new(), cannot_pull: None }),
-        });
-        let consumer = runtime.block_on(service.store.health.unless_denied(service.start()))?;
+        let service = Arc::new(Service::new(store, settings));
+        let consumer = runtime.block_on(service.store.monitor.unless_denied(service.start()))?;
         Ok(Self { runtime, service, consumer })
     }
 
@@ -100,7 +48,7 @@ impl Server {
 
     /// Serves until it is stopped, and then until the chunks that it holds are done.
     pub fn serve(self) -> Result<(), Error> {
-        self.runtime.block_on(self.service.store.health.unless_denied(async {
+        self.runtime.block_on(self.service.store.monitor.unless_denied(async {
             self.service.run(&self.consumer).await;
             Ok(())
         }))
@@ -108,10 +56,6 @@ impl Server {
 }
 
 impl Service {
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
-    }
-
     fn consumer_config(&self) -> pull::Config {
         let (durable_name, ack_wait) = (Some(CONSUMER.to_owned()), self.settings.ack_wait);
         pull::Config { durable_name, ack_wait, max_ack_pending: -1, ..Default::default() }
@@ -130,7 +74,7 @@ impl Service {
             })
         };
         let consumer = setup::patiently(name, None, create).await?;
-        self.store.health.is_taking_jobs.store(true, Relaxed);
+        self.settings.health.set_taking_jobs(true);
         Ok(consumer)
     }
 
@@ -164,7 +108,7 @@ impl Service {
                 }
             }
         }
-        self.store.health.is_taking_jobs.store(false, Relaxed);
+        self.settings.health.set_taking_jobs(false);
         tracing::info!(target: NOTICE, "draining; another signal stops at once");
         let served = load.wait_for(|load| load.chunks == 0).await.map_or(0, |load| load.served);
         let _ = timeout(10 * HEARTBEAT, self.store.client.flush()).await;
@@ -172,7 +116,7 @@ impl Service {
     }
 
     fn note_pull(&self, error: Option<String>) {
-        self.store.health.is_taking_jobs.store(error.is_none(), Relaxed);
+        self.settings.health.set_taking_jobs(error.is_none());
         let (before, name) = (std::mem::replace(&mut self.state().cannot_pull, error.clone()), &self.store.name);
         match (before, error) {
             (None, Some(error)) => tracing::warn!("cannot get jobs from {name}, and will keep trying: {error}"),

@@ -3,14 +3,17 @@
 //! A request that fails is tried again in place. Giving the chunk back would use up one of its deliveries, which are
 //! for chunks that kill their machines.
 
-use crate::chunks::size_of_outcome;
-use crate::load::{Load, Share};
+use super::load::{Load, Share};
+use super::state::{HEARTBEAT, HoldUp, Service};
+use crate::error::Result;
 use crate::message::format1::{self, Chunk, Part};
-use crate::message::{self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, LATER_FORMAT, REFUSAL_HEADER, Refusal, header};
-use crate::service::{HEARTBEAT, HoldUp, Service};
-use crate::store::{Outgoing, is_wanted, module_object, outcomes_subject};
-use crate::trouble::{Failure, is_missing, is_no_room};
-use crate::{Result, unique_name};
+use crate::message::{
+    self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, LATER_FORMAT, REFUSAL_HEADER, Refusal, header, size_of_outcome,
+};
+use crate::nats::names::{module_object, outcomes_subject};
+use crate::nats::store::{Outgoing, is_wanted};
+use crate::nats::trouble::{Failure, is_missing, is_no_room};
+use crate::unique::unique_name;
 use async_nats::HeaderMap;
 use async_nats::jetstream::{AckKind, Message};
 use bytes::Bytes;
@@ -20,9 +23,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use wexec_core::registry::{Intake, Registry};
-use wexec_core::spec::{JobSpec, Target, check_record, escape_line, limit_table};
 use wexec_core::{JobError, LoadError};
+use wexec_front::ceilings;
+use wexec_front::registry::{Intake, Registry};
+use wexec_front::spec::{JobSpec, Target, check_record, escape_line};
 
 /// How often a chunk is run before it is taken to be what kills its machines.
 const MAX_DELIVERIES: i64 = 4;
@@ -272,17 +276,15 @@ impl Work<'_> {
 
     /// Returns the module of a target that may run here, checked against its hash.
     async fn admit(&self, target: &Target) -> Result<Result<Bytes, JobError>> {
-        let ceilings = self.registry().limits();
-        if let Some(excess) =
-            [target.limits, target.plugin_limits].iter().find_map(|it| limit_table::first_above(it, &ceilings))
-        {
+        let most = self.registry().limits();
+        if let Some(excess) = ceilings::excess_of(target, &most) {
             return Ok(Err(JobError::InvalidInput(message::above_ceiling(&excess))));
         }
         if let Some(bytes) = self.service.state().modules.get(&target.digest) {
             return Ok(Ok(bytes.clone()));
         }
         let (module, name) = (target.name.clone(), module_object(target.digest));
-        let limit = limit_table::module_bytes(target.limits.or(target.plugin_limits).or(ceilings));
+        let limit = ceilings::module_bytes(target, &most);
         let bytes = self.read("read a module", || self.service.store.objects.get(&name, limit)).await?;
         if bytes.len() as u64 > limit {
             return Ok(Err(LoadError::TooLarge { module, limit }.into()));
