@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use wexec::{Language, Limit, Limits, Pool};
-use wexec_core::engines::{self, Engines};
+use wexec_front::engines::{self, Engines};
 
 const SOURCES: &[&[embedded::File]] = &[
     files!("engines/" => "": "Cargo.toml.in" "Cargo.lock.in" "cpython/Cargo.toml.in" "cpython/Cargo.lock.in"),

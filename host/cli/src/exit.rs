@@ -1,6 +1,6 @@
 //! Exit codes, and the failures that end a subcommand.
 
-use crate::{signals, terminal};
+use crate::{signals, stderr};
 use std::fmt::Display;
 use std::io;
 use std::process::{ExitCode, Termination};
@@ -20,7 +20,7 @@ impl Exit {
     pub(crate) const BROKEN_PIPE: Self = Self(141);
 
     pub(crate) fn cancelled() -> Self {
-        Self(signals::received().map_or(130, |signal| 128 + signal))
+        Self(signals::exit_code())
     }
 
     pub(crate) fn of(error: &JobError) -> Self {
@@ -89,11 +89,11 @@ impl Failure {
     pub(crate) fn report(&self) -> Exit {
         match self {
             Self::Job(error) => {
-                terminal::complain(error.status().as_str(), &error.to_string(), error.backtrace());
+                stderr::complain(error.status().as_str(), &error.to_string(), error.backtrace());
                 Exit::of(error)
             }
             Self::Other(exit, message) => {
-                terminal::complain("error", message, None);
+                stderr::complain("error", message, None);
                 *exit
             }
             Self::BrokenPipe => Exit::BROKEN_PIPE,

@@ -1,16 +1,13 @@
 //! Log lines on stderr.
 
 use crate::blocking::Blocking;
-use crate::terminal;
+use crate::stderr;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
-use wexec_cluster::NOTICE;
-
-static TAKES_MESSAGES: AtomicBool = AtomicBool::new(false);
+use wexec_front::NOTICE;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum LogFormat {
@@ -18,11 +15,6 @@ pub(crate) enum LogFormat {
     Text,
     /// One object on each line, with a timestamp
     Json,
-}
-
-/// Whether wexec's own messages are log lines too.
-pub(crate) fn takes_messages() -> bool {
-    TAKES_MESSAGES.load(Relaxed)
 }
 
 /// The lines of a service have timestamps, and tell of lost workers.
@@ -35,10 +27,10 @@ pub(crate) fn start(verbosity: u8, format: LogFormat, is_service: bool) {
     let lost_workers = if is_service { LevelFilter::INFO } else { own };
     let targets =
         [("wexec", own), ("wexec::guest", guest), ("wexec::lost_worker", lost_workers), (NOTICE, LevelFilter::INFO)];
-    let takes_messages = is_service || format == LogFormat::Json;
-    TAKES_MESSAGES.store(takes_messages, Relaxed);
+    let logs_messages = is_service || format == LogFormat::Json;
+    stderr::set_logs_messages(logs_messages);
     let writer =
-        if takes_messages { BoxMakeWriter::new(|| Impatient) } else { BoxMakeWriter::new(|| Blocking(io::stderr())) };
+        if logs_messages { BoxMakeWriter::new(|| Impatient) } else { BoxMakeWriter::new(|| Blocking(io::stderr())) };
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);
     let lines = match format {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
@@ -53,7 +45,7 @@ struct Impatient;
 
 impl Write for Impatient {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        terminal::write_to_stderr(line.to_vec(), false);
+        stderr::write(line.to_vec(), false);
         Ok(line.len())
     }
 

@@ -8,16 +8,15 @@ mod engines;
 mod exit;
 mod flags;
 mod input;
-mod limits;
 mod logging;
 mod metrics;
 mod module;
-mod nats;
 mod signals;
+mod stderr;
 mod terminal;
 mod toolchain;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use commands::Command;
 use exit::Exit;
 
@@ -54,5 +53,5 @@ fn main() -> Exit {
         Err(error) => return terminal::report_usage(&error),
     };
     logging::start(cli.verbose, cli.log_format, matches!(cli.command, Command::Serve(_)));
-    cli.command.run().unwrap_or_else(|failure| failure.report())
+    cli.command.run(Cli::command).unwrap_or_else(|failure| failure.report())
 }

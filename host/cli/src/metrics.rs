@@ -15,8 +15,8 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use wexec::{Outcome, Pool};
-use wexec_cluster::Health;
-use wexec_core::spec::STATUSES;
+use wexec_front::health::Health;
+use wexec_front::spec::STATUSES;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -2,10 +2,10 @@
 
 use crate::exit::Failure;
 use crate::flags::Sandbox;
-use crate::terminal;
+use crate::{stderr, terminal};
 use std::path::Path;
 use wexec::{ModuleInfo, Outcome, Plugin, PluginBuilder};
-use wexec_core::spec::{Entry, NoEntry, escape_path};
+use wexec_front::spec::{Entry, NoEntry, escape_path};
 
 /// The outcome has what the plugin's `init` printed.
 pub(crate) fn load(plugin: PluginBuilder, path: &Path, sandbox: &Sandbox) -> Outcome<Plugin> {
@@ -14,7 +14,7 @@ pub(crate) fn load(plugin: PluginBuilder, path: &Path, sandbox: &Sandbox) -> Out
 
 /// Shows what a plugin's `init` printed, where no outcome line will have it.
 pub(crate) fn show_printed<T>(init: &Outcome<T>) {
-    terminal::write_to_stderr([init.stdout(), init.stderr()].concat(), false);
+    stderr::write([init.stdout(), init.stderr()].concat(), false);
 }
 
 pub(crate) fn compiling<T>(path: &Path, work: impl FnOnce() -> T) -> T {

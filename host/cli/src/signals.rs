@@ -1,6 +1,5 @@
 //! Ctrl-C, `SIGTERM` and Ctrl-Z. The handlers only note a signal; the pool's signal check then cancels what is running.
 
-use crate::exit::Exit;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
@@ -8,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use wexec_core::job_control::Suspender;
+use wexec_front::job_control::Suspender;
 
 #[derive(Default)]
 struct Flags {
@@ -50,6 +49,11 @@ pub(crate) fn received() -> Option<u8> {
     Some(FLAGS.signal.load(SeqCst) as u8).filter(|&signal| signal != 0)
 }
 
+/// The exit code of a process that was cancelled. Without a signal, it is that of Ctrl-C.
+pub(crate) fn exit_code() -> u8 {
+    received().map_or(130, |signal| 128 + signal)
+}
+
 pub(crate) fn has_received() -> bool {
     received().is_some()
 }
@@ -88,7 +92,7 @@ pub(crate) fn bounded<T>(write: impl FnOnce() -> T) -> T {
                 std::thread::sleep(Duration::from_millis(200));
                 stuck = if received().is_some() && IS_WRITING.load(SeqCst) { stuck + 1 } else { 0 };
             }
-            std::process::exit(Exit::cancelled().0.into())
+            std::process::exit(exit_code().into())
         };
         std::thread::Builder::new().spawn(watch).is_ok()
     });

@@ -2,25 +2,17 @@
 
 use crate::blocking::Blocking;
 use crate::exit::{Exit, Failure};
-use crate::{logging, signals};
+use crate::stderr;
 use clap::error::{ContextKind, ErrorKind};
-use console::style;
 use indicatif::ProgressBar;
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use wexec_cluster::NOTICE;
-
-/// How many frames of a backtrace are shown.
-const FRAMES: usize = 12;
-/// How long a message waits for a reader of stderr that takes nothing.
-const PATIENCE: Duration = Duration::from_millis(500);
+use wexec_front::NOTICE;
 
 /// A standard stream without its buffer and its lock, which a blocked write would keep.
 pub(crate) fn unbuffered(stream: impl AsFd) -> Result<File, Failure> {
@@ -33,65 +25,20 @@ pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
 
 /// Writes a line to stderr.
 pub(crate) fn note(line: impl std::fmt::Display) {
-    if logging::takes_messages() {
+    if stderr::logs_messages() {
         return tracing::info!(target: NOTICE, "{}", line.to_string().trim_start_matches("wexec: "));
     }
     let identity = |file: Result<File, _>| file.ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
     // Whoever reads the results has to read this too, however slowly.
     let is_stdout = identity(unbuffered(io::stderr())) == identity(unbuffered(io::stdout()));
-    write_to_stderr(format!("{line}\n").into_bytes(), is_stdout);
+    stderr::write(format!("{line}\n").into_bytes(), is_stdout);
 }
 
 pub(crate) fn warn(message: impl std::fmt::Display) {
-    if logging::takes_messages() {
+    if stderr::logs_messages() {
         return tracing::warn!(target: NOTICE, "{message}");
     }
     note(format_args!("wexec: warning: {message}"));
-}
-
-/// Writes `bytes` on another thread, since a guest may have filled a stderr that nobody reads. It waits for as long as
-/// the reader keeps taking them, or with `is_patient`, until a signal comes.
-pub(crate) fn write_to_stderr(bytes: Vec<u8>, is_patient: bool) {
-    static IS_STUCK: AtomicBool = AtomicBool::new(false);
-    if bytes.is_empty() || IS_STUCK.load(Ordering::Relaxed) {
-        return;
-    }
-    let (bytes, (progress, progressed)) = (Arc::new(bytes), mpsc::channel());
-    let write = move || {
-        for chunk in bytes.chunks(4096) {
-            let _ = Blocking(io::stderr()).write_all(chunk);
-            let _ = progress.send(());
-        }
-        IS_STUCK.store(false, Ordering::Relaxed);
-    };
-    if std::thread::Builder::new().spawn(write.clone()).is_err() {
-        return write();
-    }
-    drop(write);
-    loop {
-        match progressed.recv_timeout(PATIENCE) {
-            Ok(()) => {}
-            Err(RecvTimeoutError::Timeout) if is_patient && signals::received().is_none() => {}
-            Err(RecvTimeoutError::Timeout) => return IS_STUCK.store(true, Ordering::Relaxed),
-            Err(RecvTimeoutError::Disconnected) => return,
-        }
-    }
-}
-
-/// Says why the command failed.
-pub(crate) fn complain(label: &str, message: &str, backtrace: Option<&str>) {
-    if logging::takes_messages() {
-        return tracing::error!(target: NOTICE, status = label, backtrace, "{message}");
-    }
-    let mut text = format!("wexec: {}: {message}", style(label).for_stderr().red().bold());
-    let frames: Vec<_> = backtrace.unwrap_or_default().lines().collect();
-    // Python puts the innermost frame last, and shortens a recursion by itself.
-    let shown = if frames.first().is_some_and(|line| !line.starts_with(' ')) { frames.len() } else { FRAMES };
-    frames.iter().take(shown).for_each(|frame| text += &format!("\n  {frame}"));
-    if frames.len() > shown {
-        text += "\n    ...";
-    }
-    write_to_stderr(format!("{text}\n").into_bytes(), false);
 }
 
 /// Reports a bad value in one line, and leaves help and all else to clap.

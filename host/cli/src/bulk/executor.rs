@@ -1,6 +1,7 @@
 //! Where the jobs of `map` and `batch` run: in this process's pool, or on a cluster.
 
-use super::{Flags, Ticket};
+use super::flags::Flags;
+use super::ticket::Ticket;
 use crate::exit::Failure;
 use crate::flags::Sandbox;
 use crate::signals;
@@ -8,9 +9,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use wexec::{JobError, Outcome, Outcomes};
 use wexec_cluster::{Client, Receiver, Run, Sender};
-use wexec_core::bindings;
-use wexec_core::registry::{self, Registry};
-use wexec_core::spec::{JobSpec, Value, check_record};
+use wexec_front::bindings;
+use wexec_front::registry::{self, Registry};
+use wexec_front::spec::{JobSpec, Value, check_record};
 
 pub(super) enum Executor {
     Pool(Arc<Registry>),
@@ -98,6 +99,14 @@ impl Outlet {
             }
             Self::Cluster(receiver) if may_block => receiver.receive().map_err(Failure::of_cluster),
             Self::Cluster(receiver) => Ok(receiver.try_receive()),
+        }
+    }
+
+    /// Counts a job towards `--max-failures` whose result has turned out to be unfit.
+    pub(super) fn count_failure(&self) {
+        match self {
+            Self::Pool(outcomes) => bindings::count_failure(outcomes),
+            Self::Cluster(receiver) => receiver.count_failure(),
         }
     }
 

@@ -1,13 +1,12 @@
 //! The file of `--failed`: records as they were, in a form that can be read again.
 
-use super::Flags;
-use super::files::Target;
-use super::results::BATCH;
+use super::files::{BATCH, Target};
+use super::flags::Flags;
 use crate::exit::Failure;
 use crate::input::{self, BOM, Body, Format, Origin, Record};
 use std::io::{Read, Seek};
 use std::sync::Arc;
-use wexec_core::spec::json;
+use wexec_front::spec::json;
 
 pub(super) struct Failed {
     /// What has not been written yet.

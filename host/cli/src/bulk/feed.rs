@@ -3,13 +3,12 @@
 use super::executor::Intake;
 use super::progress::Bar;
 use super::start::Pending;
-use super::{Request, Ticket};
+use super::ticket::{Request, Ticket};
 use crate::exit::Failure;
 use crate::input::{Format, Record};
 use bytes::Bytes;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
-use wexec_core::spec::json;
+use wexec_front::spec::json;
 
 pub(super) struct Feed<R> {
     pub(super) intake: Intake,
@@ -18,13 +17,13 @@ pub(super) struct Feed<R> {
     /// That of `--id`.
     pub(super) pointer: Option<String>,
     pub(super) bar: Option<Arc<Bar>>,
-    /// Once this is set, no more jobs are sent.
-    pub(super) is_stopped: Arc<AtomicBool>,
 }
 
 pub(super) enum End {
-    /// Says whether `--id` found something in a record, or had none to look in.
     Exhausted {
+        /// How many jobs were sent.
+        sent: u64,
+        /// Whether `--id` found something in a record, or had none to look in.
         has_found_id: bool,
     },
     Refused,
@@ -40,7 +39,7 @@ impl<R: FnMut(&Record, &Bytes) -> Request + Send + 'static> Feed<R> {
     }
 
     fn send_all(&mut self, pending: Pending) -> End {
-        let (mut has_records, mut has_found_id) = (false, false);
+        let (mut sent, mut has_found_id) = (0, false);
         for record in pending {
             let record = match record {
                 Ok(record) => record,
@@ -49,7 +48,7 @@ impl<R: FnMut(&Record, &Bytes) -> Request + Send + 'static> Feed<R> {
             let (origin, contents) = (&record.place.origin, record.contents(self.max_len));
             let pointed = self.pointer.as_ref().and_then(|pointer| json::point(contents.as_ref().ok()?, pointer));
             let pointed = pointed.map(|id| id.get().into());
-            (has_records, has_found_id) = (true, has_found_id || pointed.is_some());
+            has_found_id |= pointed.is_some();
             let Request { job, id, module } = match contents {
                 Ok(contents) => (self.read)(&record, contents),
                 Err(error) => Request { job: Err(error), id: None, module: None },
@@ -63,10 +62,11 @@ impl<R: FnMut(&Record, &Bytes) -> Request + Send + 'static> Feed<R> {
             if let Some(bar) = &self.bar {
                 bar.sent(&record.place);
             }
-            if self.is_stopped.load(Relaxed) || !self.intake.send(Ticket { record, id, module }, job) {
+            if !self.intake.send(Ticket { record, id, module }, job) {
                 return End::Refused;
             }
+            sent += 1;
         }
-        End::Exhausted { has_found_id: has_found_id || !has_records }
+        End::Exhausted { sent, has_found_id: has_found_id || sent == 0 }
     }
 }

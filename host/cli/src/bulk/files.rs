@@ -1,6 +1,6 @@
 //! Opens the files that a run writes, without changing any until all are known to be safe to write.
 
-use super::{Flags, redo};
+use super::flags::Flags;
 use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::terminal;
@@ -9,8 +9,10 @@ use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use wexec_core::spec::escape_path;
+use wexec_front::spec::escape_path;
 
+/// How much is gathered before it is written, if more outcomes are ready.
+pub(super) const BATCH: usize = 256 << 10;
 const JOURNAL_START: &[u8] = b"{\"wexec_resume\":";
 
 /// A file that is only ever appended to or cut short.
@@ -126,15 +128,6 @@ impl Claimed {
 }
 
 pub(super) fn open(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
-    let files = open_as_they_are(flags, inputs, module)?;
-    if !redo::complete_swap(&files)? {
-        return Ok(files);
-    }
-    drop(files);
-    open_as_they_are(flags, inputs, module)
-}
-
-fn open_as_they_are(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
     let mut claimed = Claimed(HashMap::new());
     for input in inputs {
         let _ = claimed.claim(input, "the input");

@@ -1,10 +1,10 @@
 //! The flags that `map` and `batch` share.
 
-use super::layout::Layout;
+use super::values::layout::Layout;
 use crate::flags::Sandbox;
+use crate::flags::limits;
+use crate::flags::nats::NatsFlags;
 use crate::input::{self, Options, Quoting, Wanted};
-use crate::limits;
-use crate::nats::NatsFlags;
 use encoding_rs::Encoding;
 use serde_json::{Value, json};
 use std::convert::Infallible;
@@ -12,7 +12,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 use wexec::Limit;
-use wexec_core::spec::limit_table;
+use wexec_front::spec::limit_table;
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {

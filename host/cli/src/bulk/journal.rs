@@ -244,7 +244,7 @@ impl History {
 
 pub(super) fn line_of(value: &impl Serialize) -> Vec<u8> {
     let mut line = Vec::new();
-    wexec_core::spec::json::push(&mut line, value);
+    wexec_front::spec::json::push(&mut line, value);
     line.push(b'\n');
     line
 }

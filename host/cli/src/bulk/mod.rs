@@ -6,16 +6,18 @@ mod feed;
 mod files;
 mod flags;
 mod folders;
+mod guest_messages;
 mod journal;
-mod layout;
 mod progress;
 mod redo;
 mod results;
 mod start;
+mod ticket;
 mod values;
 mod warnings;
 
 pub(crate) use flags::Flags;
+pub(crate) use ticket::Request;
 
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
@@ -34,27 +36,11 @@ use std::fs::Metadata;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
-use wexec::{JobError, Outcome};
-use wexec_core::registry::Registry;
-use wexec_core::spec::{JobSpec, Value, escape_line};
-
-/// What a record asks for.
-pub(crate) struct Request {
-    pub(crate) job: Result<JobSpec, JobError>,
-    /// As JSON.
-    pub(crate) id: Option<Box<str>>,
-    /// The path and hash of a module that the last request did not use.
-    pub(crate) module: Option<Arc<(PathBuf, blake3::Hash)>>,
-}
-
-/// What travels with a job, and comes back with its outcome.
-pub(crate) struct Ticket {
-    record: Record,
-    id: Option<Box<str>>,
-    module: Option<Arc<(PathBuf, blake3::Hash)>>,
-}
+use ticket::Ticket;
+use wexec::{Outcome, Status};
+use wexec_front::registry::Registry;
+use wexec_front::spec::{Value, escape_line};
 
 /// All that differs between `map` and `batch`.
 pub(crate) struct Plan<R> {
@@ -78,7 +64,7 @@ where
     let (options, is_from_pipe) = (inputs.options.clone(), sources.iter().any(|it| !it.is_file() && !it.is_dir()));
     flags.layout().map_or(Ok(()), |layout| layout.check_columns(&flags.columns)).map_err(Failure::usage)?;
     let executor = Executor::new(flags, sandbox, registry)?;
-    let files = files::open(flags, &sources, module.as_ref().map(|(path, _)| &**path))?;
+    let files = start::open_files(flags, &sources, module.as_ref().map(|(path, _)| &**path))?;
     let records = signals::fatal_during(|| inputs.open(&written_by_run(&files))).map_err(Failure::usage)?;
     warnings::give(flags, &options, &records.origins, is_command);
 
@@ -102,12 +88,10 @@ where
     let has_bar = io::stderr().is_terminal() && !flags.quiet && !is_co_process && !is_typed;
     let bar = has_bar.then(|| Bar::start(reading, &results, !flags.is_unordered()));
     let (intake, mut outlet) = executor.start(flags)?;
-    let is_stopped = Arc::new(AtomicBool::new(false));
     let (max_len, pointer) = (options.max_len, flags.id.clone());
-    let feed_end =
-        Feed { intake, read, max_len, pointer, bar: bar.clone(), is_stopped: is_stopped.clone() }.start(pending)?;
+    let feed_end = Feed { intake, read, max_len, pointer, bar: bar.clone() }.start(pending)?;
 
-    let mut writer = Writer { results, progress: Progress::new(bar), flags, is_stopped };
+    let mut writer = Writer { results, progress: Progress::new(bar), count: 0 };
     let mut written = writer.write_all(&mut outlet);
     // Whoever sent a line may be waiting for its answer. In a file, the lines are left for `--resume`.
     if written.is_ok() && is_batch_to_stdout && signals::has_received() {
@@ -117,13 +101,14 @@ where
     }
     signals::stop_checking();
     registry.pool().shutdown()?;
-    let Writer { results, progress, .. } = writer;
+    let Writer { results, progress, count } = writer;
     progress.finish(&results, flags.quiet || matches!(written, Err(Failure::BrokenPipe)));
-    conclude(
-        written.map(|()| feed_end.recv_timeout(Duration::from_millis(200)).unwrap_or(End::Refused)),
-        &results,
-        flags,
-    )
+    let end = written.map(|()| match feed_end.recv_timeout(Duration::from_millis(200)) {
+        // A cluster's client drops the jobs in its queue once too many have failed.
+        Ok(End::Exhausted { sent, .. }) if sent > count => End::Refused,
+        end => end.unwrap_or(End::Refused),
+    });
+    conclude(end, &results, flags)
 }
 
 /// Says how a run that has stopped early can be continued.
@@ -133,7 +118,7 @@ fn conclude(end: Result<End, Failure>, results: &Results, flags: &Flags) -> Resu
         Ok(End::Exhausted { .. }) if results.is_redoing() => {
             Failure::usage("the input has changed during the run").report()
         }
-        Ok(End::Exhausted { has_found_id }) => {
+        Ok(End::Exhausted { has_found_id, .. }) => {
             if let Some(pointer) = flags.id.as_ref().filter(|_| !has_found_id) {
                 warnings::no_effect("--id", &format!("here, since no record has `{pointer}`"));
             }
@@ -172,14 +157,14 @@ fn changing(files: &Files, inputs: Vec<Metadata>, sandbox: &Sandbox) -> Vec<Meta
     folders.flat_map(|it| it.metadata()).chain(written_by_run(files)).chain(inputs).collect()
 }
 
-struct Writer<'a> {
+struct Writer {
     results: Results,
     progress: Progress,
-    flags: &'a Flags,
-    is_stopped: Arc<AtomicBool>,
+    /// How many outcomes it has written.
+    count: u64,
 }
 
-impl Writer<'_> {
+impl Writer {
     fn write_all(&mut self, outlet: &mut Outlet) -> Result<(), Failure> {
         while !signals::has_received() {
             let next = match outlet.next(false).or_else(|failure| self.flush().and(Err(failure)))? {
@@ -190,25 +175,29 @@ impl Writer<'_> {
                     None => break,
                 },
             };
-            self.write(next)?;
+            let has_succeeded = next.1.status() == Status::Ok;
+            // The executor counts failures, but cannot know of a result that does not fit its table.
+            if self.write(next)? != Status::Ok && has_succeeded {
+                outlet.count_failure();
+            }
         }
         self.flush()
     }
 
     fn write_rest(&mut self, outcomes: Vec<(Ticket, Outcome<Value>)>) -> Result<(), Failure> {
-        outcomes.into_iter().try_for_each(|next| self.write(next))?;
+        outcomes.into_iter().try_for_each(|next| self.write(next).map(drop))?;
         self.flush()
     }
 
-    fn write(&mut self, (mut ticket, outcome): (Ticket, Outcome<Value>)) -> Result<(), Failure> {
+    /// Returns the status that was written.
+    fn write(&mut self, (mut ticket, outcome): (Ticket, Outcome<Value>)) -> Result<Status, Failure> {
         let outcome = self.results.push(&mut ticket, outcome)?;
         self.progress.count(&outcome, &ticket.record.place);
-        // The executor counts failures too, but it does not know of results that do not fit their table.
-        let failures = self.results.failures() - self.results.earlier.1;
-        if self.flags.max_failures.is_some_and(|most| failures >= most.get() as u64) {
-            self.is_stopped.store(true, Relaxed);
+        self.count += 1;
+        if self.results.is_due() {
+            self.flush()?;
         }
-        if self.results.is_due() { self.flush() } else { Ok(()) }
+        Ok(outcome.status())
     }
 
     fn flush(&mut self) -> Result<(), Failure> {

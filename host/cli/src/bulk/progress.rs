@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use wexec::{Outcome, Status};
-use wexec_core::bindings::lock;
+use wexec_front::bindings::lock;
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// After this long without an outcome, the bar says which record is holding up the rest.

@@ -1,12 +1,14 @@
 //! Writes outcomes, failed records and the journal, in an order that a kill at any point cannot spoil.
 
 use super::failed::Failed;
-use super::files::Files;
+use super::files::{BATCH, Files};
+use super::flags::Flags;
+use super::guest_messages::may_refuse_a_string;
 use super::journal::{self, Step};
 use super::redo::Redo;
 use super::start::Start;
+use super::ticket::Ticket;
 use super::values::Values;
-use super::{Flags, Ticket};
 use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::input::{Format, Record};
@@ -15,10 +17,7 @@ use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use wexec::{JobError, Outcome, Status};
-use wexec_core::spec::{self, Heading, LineOptions, Value, push_line};
-
-/// How much is gathered before it is written, if more outcomes are ready.
-pub(super) const BATCH: usize = 256 << 10;
+use wexec_front::spec::{self, Heading, LineOptions, Value, push_line};
 
 pub(super) struct Results {
     files: Files,
@@ -204,13 +203,7 @@ impl Results {
 /// Says what to do about a cell that a function has refused for being a string.
 fn suggest_types(outcome: Outcome<Value>, record: &Record) -> Outcome<Value> {
     let is_row = record.place.origin.format == Format::Table && outcome.attempts() > 0;
-    let is_about_a_string = |message: String| match outcome.status() {
-        Status::InvalidInput => message.contains("string"),
-        // A script only finds out when it computes with the cell.
-        Status::Error => message.contains("TypeError"),
-        _ => false,
-    };
-    if !(is_row && outcome.error_message().is_some_and(is_about_a_string)) {
+    if !(is_row && outcome.error_message().is_some_and(|message| may_refuse_a_string(outcome.status(), &message))) {
         return outcome;
     }
     spec::advise(

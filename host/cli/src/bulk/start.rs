@@ -1,7 +1,7 @@
 //! Where a run starts: with empty files, after what an earlier run has done, or with that one's failures.
 
-use super::Flags;
-use super::files::Files;
+use super::files::{self, Files};
+use super::flags::Flags;
 use super::journal::{self, History, Identity, Purpose};
 use super::redo::{self, Failures, Redo};
 use super::values::Values;
@@ -10,9 +10,10 @@ use crate::input::{Record, Records};
 use crate::terminal;
 use rangemap::RangeSet;
 use std::collections::HashSet;
+use std::fs::Metadata;
 use std::path::Path;
-use wexec_core::registry::Module;
-use wexec_core::spec::escape_path;
+use wexec_front::registry::Module;
+use wexec_front::spec::escape_path;
 
 /// The records that are to run, or the reason why no more can be read.
 pub(super) type Pending = Box<dyn Iterator<Item = Result<Record, String>> + Send>;
@@ -164,4 +165,14 @@ fn verify(
     } else {
         Err("the input has changed in the part that was already consumed".to_owned())
     }
+}
+
+/// Opens the files of a run, after completing a swap that an earlier `--redo-failed` had decided on.
+pub(super) fn open_files(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
+    let files = files::open(flags, inputs, module)?;
+    if !redo::complete_swap(&files)? {
+        return Ok(files);
+    }
+    drop(files);
+    files::open(flags, inputs, module)
 }

@@ -1,10 +1,10 @@
 //! Flags that have no effect, and file names that promise something else than what is written.
 
-use super::Flags;
+use super::flags::Flags;
 use crate::input::{self, Format, Options, Origin, Wanted};
 use crate::terminal;
 use std::sync::Arc;
-use wexec_core::spec::escape_path;
+use wexec_front::spec::escape_path;
 
 pub(super) fn no_effect(flag: &str, why: &str) {
     terminal::warn(format_args!("`{flag}` has no effect {why}"));

@@ -8,8 +8,9 @@ use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec::{JobError, Limits};
-use wexec_core::registry::{Module, ModuleFiles};
-use wexec_core::spec::{JobLine, JobSpec, LineModule, Target, escape_path, json, limit_table};
+use wexec_front::ceilings;
+use wexec_front::registry::{Module, ModuleFiles};
+use wexec_front::spec::{JobLine, JobSpec, LineModule, Target, escape_path, json, limit_table};
 
 /// Run a stream of whole jobs, each with its own module and limits
 ///
@@ -72,7 +73,7 @@ impl Reader {
 
     /// Also returns the path of the module, if that is a file.
     fn complete(&mut self, JobLine { module, target, input }: JobLine) -> Result<(JobSpec, Option<PathBuf>), JobError> {
-        if let Some(excess) = limit_table::first_above(&target.limits, &self.ceilings) {
+        if let Some(excess) = ceilings::first_above(&target.limits, &self.ceilings) {
             return Err(JobError::InvalidInput(excess.explain("the command line")));
         }
         let (name, module, path) = match module {

@@ -1,8 +1,7 @@
 //! `wexec completions`.
 
 use crate::exit::{Exit, Failure};
-use crate::{Cli, terminal};
-use clap::CommandFactory;
+use crate::terminal;
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]
@@ -16,9 +15,9 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self) -> Result<Exit, Failure> {
+    pub(super) fn run(self, mut grammar: clap::Command) -> Result<Exit, Failure> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "wexec", &mut script);
+        clap_complete::generate(self.shell, &mut grammar, "wexec", &mut script);
         terminal::print(script).map(|()| Exit::OK)
     }
 }

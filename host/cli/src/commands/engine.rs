@@ -5,7 +5,7 @@ use crate::flags::Host;
 use crate::{engines, terminal};
 use std::path::PathBuf;
 use wexec::Language;
-use wexec_core::engines::Engines;
+use wexec_front::engines::Engines;
 
 const LANGUAGES: [Language; 2] = [Language::Python, Language::JavaScript];
 

@@ -2,12 +2,12 @@
 
 use crate::exit::{Exit, Failure};
 use crate::flags::Host;
-use crate::limits::LimitFlags;
+use crate::flags::limits::LimitFlags;
 use crate::{module, terminal};
 use console::style;
 use std::path::PathBuf;
 use wexec::{ModuleInfo, ModuleKind};
-use wexec_core::spec::json;
+use wexec_front::spec::json;
 
 /// Show what a module exports and needs, without running it
 #[derive(clap::Args)]

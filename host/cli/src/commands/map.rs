@@ -9,8 +9,8 @@ use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec::{InputKind, JobError, ModuleInfo};
-use wexec_core::registry::{Module, Registry, from_bytes};
-use wexec_core::spec::{Entry, JobInput, JobSpec, Target, escape_path, limit_table};
+use wexec_front::registry::{Module, Registry, from_bytes};
+use wexec_front::spec::{Entry, JobInput, JobSpec, Target, escape_path, limit_table};
 
 /// Run one module over a stream of records, and write an outcome line for each
 #[derive(clap::Args)]

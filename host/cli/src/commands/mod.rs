@@ -34,7 +34,8 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<Exit, Failure> {
+    /// `grammar` describes the whole command line.
+    pub(crate) fn run(self, grammar: fn() -> clap::Command) -> Result<Exit, Failure> {
         match self {
             Self::Run(command) => command.run(),
             Self::Map(command) => command.run(),
@@ -48,7 +49,7 @@ impl Command {
             Self::Inspect(command) => command.run(),
             Self::Cache(command) => command.run(),
             Self::Doctor(command) => command.run(),
-            Self::Completions(command) => command.run(),
+            Self::Completions(command) => command.run(grammar()),
         }
     }
 }

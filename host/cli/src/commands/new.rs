@@ -5,7 +5,7 @@ use crate::exit::{Exit, Failure};
 use crate::terminal;
 use std::fs;
 use std::path::PathBuf;
-use wexec_core::spec::escape_path;
+use wexec_front::spec::escape_path;
 
 /// The SDK goes into the new crate, which therefore needs neither a registry release of it nor this checkout.
 const FILES: &[&[embedded::File]] = &[

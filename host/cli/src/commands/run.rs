@@ -4,14 +4,14 @@ use crate::blocking::Blocking;
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
-use crate::{module, signals, terminal};
+use crate::{module, signals, stderr, terminal};
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use wexec::{Bytes, JobBuilder, JobError, Outcome, Payload, Plugin};
-use wexec_core::registry::expecting;
-use wexec_core::spec::{
+use wexec_front::registry::expecting;
+use wexec_front::spec::{
     Entry, Heading, LineOptions, Value, after_init, escape_path, limit_table, push_line, push_value,
 };
 
@@ -70,14 +70,14 @@ impl Run {
             // A program says for itself why it exits, but it cannot know whose limit it met.
             Err(error @ JobError::Exit { code: 1.. }) => {
                 if let Some(message) = outcome.error_message().filter(|_| outcome.usage().memory_refused) {
-                    terminal::complain(error.status().as_str(), &message, None);
+                    stderr::complain(error.status().as_str(), &message, None);
                 }
                 Ok(Exit::of(error))
             }
             // Nothing else cancels a job here but a stream that has been closed.
             Err(JobError::Cancelled) => Err(Failure::BrokenPipe),
             Err(error) if outcome.backtrace().is_some() => {
-                terminal::complain(error.status().as_str(), &error.to_string(), outcome.backtrace());
+                stderr::complain(error.status().as_str(), &error.to_string(), outcome.backtrace());
                 Ok(Exit::of(error))
             }
             Err(error) => Err(error.clone().into()),

@@ -1,17 +1,19 @@
 //! `wexec serve`.
 
 use crate::exit::{Exit, Failure};
+use crate::flags::limits;
+use crate::flags::nats::NatsFlags;
 use crate::flags::{Sandbox, Tenants};
 use crate::metrics::{self, Metrics};
-use crate::nats::NatsFlags;
-use crate::{limits, signals, terminal};
+use crate::{signals, terminal};
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 use wexec::{Limit, Outcome};
-use wexec_cluster::{Health, Server, Serving};
-use wexec_core::spec::Value;
+use wexec_cluster::{Server, Serving};
+use wexec_front::health::Health;
+use wexec_front::spec::Value;
 
 /// Run the jobs that `map --nats` and `batch --nats` send, on this machine
 ///

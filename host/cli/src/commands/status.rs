@@ -1,7 +1,7 @@
 //! `wexec status`.
 
 use crate::exit::{Exit, Failure};
-use crate::nats::NatsFlags;
+use crate::flags::nats::NatsFlags;
 use crate::terminal;
 use std::fmt::Write;
 use wexec_cluster::Machine;

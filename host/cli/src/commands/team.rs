@@ -6,8 +6,8 @@ use crate::input::InputFlags;
 use crate::{module, signals, terminal};
 use std::path::PathBuf;
 use wexec::{Outcome, Status};
-use wexec_core::registry::expecting;
-use wexec_core::spec::{Entry, Heading, LineOptions, Value, limit_table, push_line};
+use wexec_front::registry::expecting;
+use wexec_front::spec::{Entry, Heading, LineOptions, Value, limit_table, push_line};
 
 /// Call one function on a team of workers at once, and print an outcome line for each
 ///

@@ -3,7 +3,7 @@
 use clap::{Arg, ArgMatches, Command};
 use std::time::Duration;
 use wexec::{Limit, Limits};
-use wexec_core::spec::limit_table::{LIMITS, Unit};
+use wexec_front::spec::limit_table::{self, LIMITS, Unit};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct LimitFlags(pub(crate) Limits);
@@ -17,7 +17,7 @@ impl clap::Args for LimitFlags {
                 Unit::Count => "COUNT",
             };
             let flag = Arg::new(limit.name).long(limit.flag()).value_name(value_name).help(limit.help);
-            flag.value_parser(|text: &str| limit.unit.parse(text)).allow_negative_numbers(true)
+            flag.value_parser(|text: &str| limit_table::parse(limit.unit, text)).allow_negative_numbers(true)
         }))
     }
 
@@ -44,5 +44,7 @@ impl clap::FromArgMatches for LimitFlags {
 
 /// Reads a time that is not a limit of a job, in the same spellings.
 pub(crate) fn duration(text: &str) -> Result<Limit<Duration>, String> {
-    Ok(Unit::Time.parse(text)?.value().map_or(Limit::Unlimited, |nanos| Duration::from_nanos(nanos).into()))
+    Ok(limit_table::parse(Unit::Time, text)?
+        .value()
+        .map_or(Limit::Unlimited, |nanos| Duration::from_nanos(nanos).into()))
 }

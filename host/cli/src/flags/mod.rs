@@ -1,15 +1,18 @@
 //! The flags that every subcommand which runs guests has.
 
+pub(crate) mod limits;
+pub(crate) mod nats;
+
 use crate::exit::Failure;
-use crate::limits::LimitFlags;
 use crate::{signals, terminal};
+use limits::LimitFlags;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use wexec::{Bytes, Cache, Limits, ModuleInfo, ModuleKind, PluginBuilder, Pool, PoolBuilder, Quota};
-use wexec_core::bindings::spellings;
-use wexec_core::registry::Registry;
-use wexec_core::spec::{Pair, json};
+use wexec_front::bindings::spellings;
+use wexec_front::registry::Registry;
+use wexec_front::spec::{Pair, json};
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct Sandbox {

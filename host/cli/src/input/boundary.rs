@@ -1,6 +1,6 @@
 //! Finds the end of a JSON value that may span lines, and that may have been cut.
 
-use wexec_core::spec::json::Scanner;
+use wexec_front::spec::json::Scanner;
 
 /// How far a line is indented, for as long as nothing but white space has been seen of it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

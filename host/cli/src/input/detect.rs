@@ -1,8 +1,8 @@
 //! Decides the format of an input once, from its start, so that a broken record never changes how the rest is read.
 
-use super::record::Format;
+use super::text::record::Format;
 use serde::de::IgnoredAny;
-use wexec_core::spec::json;
+use wexec_front::spec::json;
 
 /// How many lines have to be something else before an input is taken not to be JSON.
 const SAMPLE_LINES: usize = 5;
@@ -42,7 +42,30 @@ pub(super) enum Extent {
 pub(super) enum Decision {
     Is(Format),
     NeedsMore,
-    Refused(&'static str),
+    Refused(Refusal),
+}
+
+/// What an input looks like that cannot be read as it was asked to be.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    /// A batch whose jobs are in an array, or spread over lines.
+    SpreadJobs,
+    Table,
+    Text,
+}
+
+impl Refusal {
+    pub(super) fn explain(self) -> &'static str {
+        match self {
+            Self::SpreadJobs => {
+                "a batch has one whole job on each line; `jq -c '.[]'` makes that of an array, and `jq -c .` of the rest"
+            }
+            Self::Table => {
+                "it looks like CSV, not JSON; read it with `--input-format csv`, or pass each line as a string with `--text`"
+            }
+            Self::Text => "its first lines are not JSON; to pass each line as a string, use `--text`",
+        }
+    }
 }
 
 impl Sample<'_> {
@@ -71,9 +94,7 @@ impl Sample<'_> {
                 Decision::Is(Format::JsonLines)
             }
             (Wanted::Jobs, Some(b'{' | b'[')) => match self.lines_or_spread() {
-                Decision::Is(Format::Array | Format::Sequence) => Decision::Refused(
-                    "a batch has one whole job on each line; `jq -c '.[]'` makes that of an array, and `jq -c .` of the rest",
-                ),
+                Decision::Is(Format::Array | Format::Sequence) => Decision::Refused(Refusal::SpreadJobs),
                 _ => Decision::Is(Format::JsonLines),
             },
             (Wanted::JsonLines, Some(b'{' | b'[')) => Decision::Is(Format::JsonLines),
@@ -158,11 +179,9 @@ impl Sample<'_> {
         }
         if is_named_table || lines.len() > 1 && b",;\t".iter().any(|mark| lines.iter().all(|line| line.contains(mark)))
         {
-            Decision::Refused(
-                "it looks like CSV, not JSON; read it with `--input-format csv`, or pass each line as a string with `--text`",
-            )
+            Decision::Refused(Refusal::Table)
         } else if lines.len() > 1 {
-            Decision::Refused("its first lines are not JSON; to pass each line as a string, use `--text`")
+            Decision::Refused(Refusal::Text)
         } else {
             Decision::Is(Format::JsonLines)
         }

@@ -1,11 +1,11 @@
 //! The files of a folder, for `--files`.
 
-use super::{Source, unreadable};
+use super::source::{Source, unreadable};
 use crate::terminal;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use wexec_core::spec::escape_path;
+use wexec_front::spec::escape_path;
 
 /// Lists the files in each of `sources`, at any depth and sorted by their paths. One that is a file stands for itself.
 /// `own` are the files that the run writes.

@@ -1,16 +1,18 @@
 //! Reads the records of several inputs in turn, holding no more of them than one record.
 
-use super::cells::ColumnType;
-use super::decode::Text;
 use super::detect::{Decision, Extent, Sample, Wanted};
-use super::growing::Growing;
-use super::header::Header;
-use super::quoting::Quoting;
-use super::record::{Body, Format, Origin, Place, Record};
-use super::rows::Dialect;
+use super::source::{Source, hint_at_terminal, unreadable};
 use super::split::Splitter;
 use super::table::Table;
-use super::{Source, folder, hint_at_terminal, invalid, single, unreadable};
+use super::table::cells::ColumnType;
+use super::table::header::Header;
+use super::table::quoting::Quoting;
+use super::table::rows::Dialect;
+use super::text::decode::Text;
+use super::text::growing::Growing;
+use super::text::invalid;
+use super::text::record::{Body, Format, Origin, Place, Record};
+use super::{folder, single};
 use crate::blocking::Blocking;
 use bytesize::ByteSize;
 use encoding_rs::Encoding;
@@ -209,7 +211,7 @@ impl Input {
             if extent != Extent::Partial || !source.metadata.is_file() && !start.is_empty() {
                 match (Sample { bytes: &start, extent, extension: &extension }).decide(options.wanted) {
                     Decision::Is(format) => break format,
-                    Decision::Refused(why) => return Err(invalid(why)),
+                    Decision::Refused(refusal) => return Err(invalid(refusal.explain())),
                     Decision::NeedsMore => {}
                 }
             }

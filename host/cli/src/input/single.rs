@@ -1,8 +1,9 @@
 //! The one input of `run` and `team`.
 
-use super::decode::{self, NOT_UTF8, Text};
-use super::detect::{Decision, Extent, Sample, Wanted};
-use super::{Format, Source, hint_at_terminal};
+use super::detect::{Decision, Extent, Refusal, Sample, Wanted};
+use super::source::{Source, hint_at_terminal};
+use super::text::decode::{self, NOT_UTF8, Text};
+use super::text::record::Format;
 use crate::blocking::Blocking;
 use crate::exit::Failure;
 use crate::{signals, terminal};
@@ -11,7 +12,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use wexec::{InputKind, JobError};
-use wexec_core::spec::{Entry, JobInput, input_too_large, json};
+use wexec_front::spec::{Entry, JobInput, input_too_large, json};
 
 const TABLE: &str = "the input looks like CSV, not JSON; to run a job for each row, use `wexec map`, and to pass it as a \
                      string, use `--text`";
@@ -106,10 +107,9 @@ fn explain(why: &str, bytes: &[u8], extension: &str) -> String {
         _ if bytes.trim_ascii().is_empty() => {
             "the input is empty; give it with `-i`, with `--input-file` or on stdin".to_owned()
         }
-        _ if !why.starts_with("not JSON") => why.to_owned(),
+        _ if json::is_valid(bytes) => why.to_owned(),
         _ if str::from_utf8(bytes).is_err() => format!("the input {NOT_UTF8}"),
-        Decision::Is(Format::Table) => TABLE.to_owned(),
-        Decision::Refused(why) if why.contains("CSV") => TABLE.to_owned(),
+        Decision::Is(Format::Table) | Decision::Refused(Refusal::Table) => TABLE.to_owned(),
         _ if bytes.contains(&b'\n') && values.by_ref().take(2).flatten().count() == 2 => {
             "the input holds several JSON values; to run a job for each, use `wexec map`".to_owned()
         }

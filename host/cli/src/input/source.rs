@@ -1,45 +1,17 @@
-//! Input as people really save it.
-//!
-//! [`Records`] reads inputs in turn. Each goes through [`unpack`] and [`decode`], its format is decided by [`detect`],
-//! and [`split`] or [`table`] cuts it into records.
+//! Where an input comes from: a file, or stdin.
 
-mod boundary;
-mod cells;
-mod decode;
-mod detect;
-mod folder;
-mod growing;
-mod header;
-mod quoting;
-mod record;
-mod records;
-mod rows;
-mod single;
-mod split;
-mod table;
-#[cfg(test)]
-mod tests;
-mod unpack;
-
-pub(crate) use cells::{ColumnType, column_type};
-pub(crate) use decode::{BOM, encoding};
-pub(crate) use detect::Wanted;
-pub(crate) use quoting::Quoting;
-pub(crate) use record::{Body, Format, Origin, Place, Record};
-pub(crate) use records::{Inputs, Options, Reading, Records};
-pub(crate) use single::InputFlags;
-
+use super::text::invalid;
 use crate::terminal;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use wexec_core::spec::escape_path;
+use wexec_front::spec::escape_path;
 
 /// A file, or stdin.
 #[derive(Clone)]
 pub(crate) struct Source {
-    path: Option<PathBuf>,
+    pub(super) path: Option<PathBuf>,
     pub(crate) metadata: Metadata,
 }
 
@@ -66,12 +38,12 @@ impl Source {
     }
 
     /// What messages call it.
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         name(self.path.as_deref())
     }
 
     /// Whether it can be opened again, to be read from its start.
-    fn is_named_file(&self) -> bool {
+    pub(super) fn is_named_file(&self) -> bool {
         self.path.is_some() && self.metadata.is_file()
     }
 
@@ -95,7 +67,7 @@ fn stdin() -> io::Result<File> {
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
-fn unreadable(path: Option<&Path>, why: impl std::fmt::Display) -> String {
+pub(super) fn unreadable(path: Option<&Path>, why: impl std::fmt::Display) -> String {
     format!("cannot read {}: {why}", name(path))
 }
 
@@ -103,11 +75,7 @@ fn name(path: Option<&Path>) -> String {
     path.map_or("stdin".to_owned(), |path| format!("`{}`", escape_path(path)))
 }
 
-fn invalid(why: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, why.into())
-}
-
-fn hint_at_terminal(file: &File, other_way: &str) {
+pub(super) fn hint_at_terminal(file: &File, other_way: &str) {
     if io::IsTerminal::is_terminal(file) {
         terminal::note(format_args!("wexec: reading the input from the terminal; end it with Ctrl-D, or {other_way}"));
     }

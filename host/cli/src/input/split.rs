@@ -1,9 +1,9 @@
 //! Splits text into lines, or into JSON values.
 
 use super::boundary::{Boundary, Indent};
-use super::decode::Text;
-use super::growing::Growing;
-use super::record::{Body, Format};
+use super::text::decode::Text;
+use super::text::growing::Growing;
+use super::text::record::{Body, Format};
 use std::io;
 
 pub(super) struct Splitter {

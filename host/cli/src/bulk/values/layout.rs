@@ -2,18 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use wexec_core::spec::escape_line;
+use wexec_front::spec::escape_line;
 
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
-    pub(super) separator: u8,
-    pub(super) has_quotes: bool,
-    pub(super) guards_formulas: bool,
+pub(crate) struct Layout {
+    pub(crate) separator: u8,
+    pub(crate) has_quotes: bool,
+    pub(crate) guards_formulas: bool,
 }
 
 impl Layout {
     /// Checks the names of `--columns`.
-    pub(super) fn check_columns(self, columns: &[String]) -> Result<(), String> {
+    pub(crate) fn check_columns(self, columns: &[String]) -> Result<(), String> {
         let mut seen = HashSet::new();
         columns.iter().try_for_each(|name| {
             let checked = if seen.insert(name) { self.check(name) } else { Err("is repeated") };
@@ -22,7 +22,7 @@ impl Layout {
     }
 
     /// Checks that `cell` can be written. The error completes "the cell ...".
-    pub(super) fn check(self, cell: &str) -> Result<(), &'static str> {
+    pub(crate) fn check(self, cell: &str) -> Result<(), &'static str> {
         if self.has_quotes {
             return Ok(());
         }
@@ -35,7 +35,7 @@ impl Layout {
     }
 
     /// Returns the cell for a JSON value. An array or an object stays JSON.
-    pub(super) fn cell(self, json: &str) -> Result<Cow<'_, str>, &'static str> {
+    pub(crate) fn cell(self, json: &str) -> Result<Cow<'_, str>, &'static str> {
         let cell = match json.as_bytes().first() {
             Some(b'"') => self.guard(serde_json::from_str(json).map_err(|_| "has a string that is not text")?).into(),
             Some(b'n') => "".into(),
@@ -44,13 +44,13 @@ impl Layout {
         self.check(&cell).map(|()| cell)
     }
 
-    pub(super) fn push_header(self, out: &mut Vec<u8>, columns: &[String]) {
+    pub(crate) fn push_header(self, out: &mut Vec<u8>, columns: &[String]) {
         let names: Vec<_> = columns.iter().map(|name| self.guard(name.clone())).collect();
         self.push_row(out, names.iter().map(String::as_str));
     }
 
     /// The cells have passed [`Layout::check`].
-    pub(super) fn push_row<'a>(self, out: &mut Vec<u8>, cells: impl Iterator<Item = &'a str>) {
+    pub(crate) fn push_row<'a>(self, out: &mut Vec<u8>, cells: impl Iterator<Item = &'a str>) {
         if self.has_quotes {
             let mut builder = csv::WriterBuilder::new();
             // A vector takes any write, and dropping the writer flushes it.

@@ -1,12 +1,14 @@
 //! Results as `--values` prints them: as they are, flattened, or as the rows of a table.
 
-use super::layout::Layout;
+pub(super) mod layout;
+
+use layout::Layout;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 use std::fmt;
 use wexec::Outcome;
-use wexec_core::spec::{Value, escape_line, json, push_value};
+use wexec_front::spec::{Value, escape_line, json, push_value};
 
 pub(super) struct Values {
     flattens: bool,

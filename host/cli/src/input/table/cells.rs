@@ -1,7 +1,7 @@
 //! Turns a cell into JSON. It is a string, unless `--types` says otherwise.
 
 use clap::ValueEnum;
-use wexec_core::spec::json;
+use wexec_front::spec::json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum ColumnType {
@@ -20,7 +20,7 @@ pub(crate) fn column_type(text: &str) -> Result<(String, ColumnType), &'static s
 
 impl ColumnType {
     /// Appends `cell`. The error completes "the cell ...".
-    pub(super) fn push(self, out: &mut Vec<u8>, cell: &str, has_decimal_commas: bool) -> Result<(), &'static str> {
+    pub(crate) fn push(self, out: &mut Vec<u8>, cell: &str, has_decimal_commas: bool) -> Result<(), &'static str> {
         match self {
             Self::String => json::push(out, cell),
             _ if cell.trim().is_empty() => out.extend_from_slice(b"null"),

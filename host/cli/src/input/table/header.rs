@@ -1,23 +1,23 @@
 //! Finds the separator and the header of a table in its first rows.
 
-use super::decode::{NOT_UTF8, Text};
-use super::growing::Growing;
 use super::rows::{Dialect, Row, Rows};
+use crate::input::text::decode::{NOT_UTF8, Text};
+use crate::input::text::growing::Growing;
 use std::collections::HashMap;
 use std::io::Cursor;
-use wexec_core::spec::escape_line;
+use wexec_front::spec::escape_line;
 
 const SAMPLE_ROWS: usize = 20;
 /// Where two fit equally well, the later is taken: commas are the likeliest to be part of a text.
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 
-pub(super) struct Header {
-    pub(super) dialect: Dialect,
-    pub(super) line: u64,
+pub(crate) struct Header {
+    pub(crate) dialect: Dialect,
+    pub(crate) line: u64,
     /// A column without one must stay empty. Only the first is named by an empty string, as an index often is.
-    pub(super) names: Vec<Option<String>>,
+    pub(crate) names: Vec<Option<String>>,
     /// As it was written.
-    pub(super) text: Vec<u8>,
+    pub(crate) text: Vec<u8>,
 }
 
 struct SampleRow {
@@ -95,7 +95,7 @@ fn header_below_title(rows: &[&SampleRow]) -> Option<u64> {
 impl Header {
     /// `bytes` are the first whole lines of a table, from `first_line` on, and `dialect` has the separator that its name
     /// or a flag suggests. There is no header in an empty table.
-    pub(super) fn find(
+    pub(crate) fn find(
         bytes: &[u8],
         is_whole: bool,
         first_line: u64,

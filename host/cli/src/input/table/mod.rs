@@ -1,19 +1,24 @@
 //! Makes each row of a table an object, keyed by the header.
 
-use super::cells::ColumnType;
-use super::decode::{NOT_UTF8, Text};
-use super::growing::Growing;
-use super::header::Header;
-use super::invalid;
-use super::quoting::QUOTES_AS_TEXT;
-use super::record::Body;
-use super::rows::{Row, Rows};
+pub(super) mod cells;
+pub(super) mod header;
+pub(super) mod quoting;
+pub(super) mod rows;
+
+use crate::input::text::decode::{NOT_UTF8, Text};
+use crate::input::text::growing::Growing;
+use crate::input::text::invalid;
+use crate::input::text::record::Body;
 use crate::terminal;
+use cells::ColumnType;
+use header::Header;
+use quoting::QUOTES_AS_TEXT;
+use rows::{Row, Rows};
 use std::collections::HashMap;
 use std::io::{self, Cursor};
-use wexec_core::spec::{escape_line, json};
+use wexec_front::spec::{escape_line, json};
 
-pub(super) struct Table {
+pub(crate) struct Table {
     rows: Rows,
     header_line: u64,
     /// The last has a name.
@@ -44,7 +49,7 @@ struct Column {
 
 impl Table {
     /// The text starts on `first_line`, and messages call it `name`.
-    pub(super) fn new(
+    pub(crate) fn new(
         header: &Header,
         first_line: u64,
         types: &[(String, ColumnType)],
@@ -79,7 +84,7 @@ impl Table {
     }
 
     /// Refuses a table now that would be refused in `start`, its first lines, so that no job has run by then.
-    pub(super) fn check_start(mut self, start: &[u8], is_whole: bool) -> io::Result<()> {
+    pub(crate) fn check_start(mut self, start: &[u8], is_whole: bool) -> io::Result<()> {
         if !matches!(self.on_doubt, OnDoubt::Refuse) || !start.contains(&b'"') {
             return Ok(());
         }
@@ -116,7 +121,7 @@ impl Table {
     }
 
     /// Returns the next row that is not empty, and its line.
-    pub(super) fn next(&mut self, text: &mut Text, new: impl Fn() -> Growing) -> io::Result<Option<(u64, Body)>> {
+    pub(crate) fn next(&mut self, text: &mut Text, new: impl Fn() -> Growing) -> io::Result<Option<(u64, Body)>> {
         loop {
             let (mut written, mut object) = (new(), Vec::with_capacity(self.usual_len.min(4096) + 16));
             let (mut count, mut is_empty, mut unnamed, mut misfit) = (0, true, None, None);

@@ -1,7 +1,7 @@
 //! What quotes in a table mean, and when that cannot be told.
 
 /// What to tell someone whose quotes may be text.
-pub(super) const QUOTES_AS_TEXT: &str = "if quotes are just text in this file, use `--quoting none`";
+pub(crate) const QUOTES_AS_TEXT: &str = "if quotes are just text in this file, use `--quoting none`";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Quoting {
@@ -13,15 +13,15 @@ pub(crate) enum Quoting {
 
 /// How many cells the first and the last line of a row would have if quotes were text. Blank lines do not count.
 #[derive(Default)]
-pub(super) struct LineWidths {
-    pub(super) first: usize,
+pub(crate) struct LineWidths {
+    pub(crate) first: usize,
     /// It is 0 for a row on one line.
-    pub(super) last: usize,
+    pub(crate) last: usize,
     current: usize,
 }
 
 impl LineWidths {
-    pub(super) fn feed(&mut self, bytes: &[u8], separator: u8) {
+    pub(crate) fn feed(&mut self, bytes: &[u8], separator: u8) {
         for &byte in bytes {
             match byte {
                 b'\r' | b'\n' => self.end_line(),
@@ -30,7 +30,7 @@ impl LineWidths {
         }
     }
 
-    pub(super) fn end_line(&mut self) {
+    pub(crate) fn end_line(&mut self) {
         match std::mem::take(&mut self.current) {
             0 => {}
             width if self.first == 0 => self.first = width,

@@ -1,22 +1,22 @@
 //! Splits text into rows and cells.
 
-use super::decode::Text;
-use super::growing::Growing;
 use super::quoting::{LineWidths, QUOTES_AS_TEXT, Quoting};
+use crate::input::text::decode::Text;
+use crate::input::text::growing::Growing;
 use csv_core::ReadFieldResult;
 use std::io;
 
 /// How the cells of a table are set apart.
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
-    pub(super) separator: u8,
+pub(crate) struct Dialect {
+    pub(crate) separator: u8,
     /// Whether a space follows each separator, and is no part of the next cell.
-    pub(super) is_padded: bool,
+    pub(crate) is_padded: bool,
     /// That of `--quoting`. Without it, quotes are read as [`Quoting::Double`] unless that is in doubt.
-    pub(super) quoting: Option<Quoting>,
+    pub(crate) quoting: Option<Quoting>,
 }
 
-pub(super) struct Rows {
+pub(crate) struct Rows {
     parser: csv_core::Reader,
     dialect: Dialect,
     lines: LineCounter,
@@ -40,18 +40,18 @@ impl LineCounter {
     }
 }
 
-pub(super) struct Row {
+pub(crate) struct Row {
     /// Where it starts.
-    pub(super) line: u64,
+    pub(crate) line: u64,
     /// Set if a stray quote has made it swallow other lines.
-    pub(super) flaw: Option<String>,
-    pub(super) cells: usize,
-    pub(super) widths: LineWidths,
+    pub(crate) flaw: Option<String>,
+    pub(crate) cells: usize,
+    pub(crate) widths: LineWidths,
 }
 
 impl Rows {
     /// The text starts on `line`.
-    pub(super) fn new(dialect: Dialect, line: u64) -> Self {
+    pub(crate) fn new(dialect: Dialect, line: u64) -> Self {
         let has_quotes = dialect.quoting != Some(Quoting::None);
         let parser = csv_core::ReaderBuilder::new().delimiter(dialect.separator).quoting(has_quotes).build();
         Self {
@@ -64,7 +64,7 @@ impl Rows {
     }
 
     /// Reads the next row into `written`, and calls `take` with each cell for as long as that holds all of it.
-    pub(super) fn next(
+    pub(crate) fn next(
         &mut self,
         text: &mut Text,
         written: &mut Growing,

@@ -1,6 +1,6 @@
 //! Turns a file into UTF-8, or says why it is not text.
 
-use super::invalid;
+use super::error::invalid;
 use super::unpack::Compression;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
 /// What to tell someone whose text is not UTF-8.
-pub(super) const NOT_UTF8: &str = "is not UTF-8; name its encoding, as in `--encoding windows-1252`";
+pub(crate) const NOT_UTF8: &str = "is not UTF-8; name its encoding, as in `--encoding windows-1252`";
 const BUFFER: usize = 64 << 10;
 
 type Reader = Box<dyn Read + Send>;
@@ -34,19 +34,19 @@ pub(crate) fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 }
 
 /// The text of an input.
-pub(super) struct Text {
+pub(crate) struct Text {
     reader: BufReader<Reader>,
-    pub(super) is_compressed: bool,
+    pub(crate) is_compressed: bool,
     /// How much has been read of the source, and how much text that gave.
     read: [Arc<AtomicU64>; 2],
-    pub(super) consumed: u64,
+    pub(crate) consumed: u64,
     /// It seems to end here.
-    pub(super) horizon: u64,
+    pub(crate) horizon: u64,
 }
 
 impl Text {
     /// It reads no more than it needs to, since whoever writes the input may be waiting for an answer to its first line.
-    pub(super) fn decode(source: impl Read + Send + 'static, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+    pub(crate) fn decode(source: impl Read + Send + 'static, encoding: Option<&'static Encoding>) -> io::Result<Self> {
         let read = [Arc::default(), Arc::default()];
         let mut source: Reader = Box::new(Counted(Some(source), Arc::clone(&read[0])));
         let mut start = read_start(&mut source)?;
@@ -80,40 +80,40 @@ impl Text {
     }
 
     /// For what is UTF-8 already.
-    pub(super) fn plain(text: impl Read + Send + 'static) -> Self {
+    pub(crate) fn plain(text: impl Read + Send + 'static) -> Self {
         let reader = BufReader::with_capacity(BUFFER, Box::new(text) as Reader);
         Self { reader, is_compressed: false, read: Default::default(), consumed: 0, horizon: u64::MAX }
     }
 
     /// Puts back all that has been consumed.
-    pub(super) fn unread(self, consumed: Vec<u8>) -> Self {
+    pub(crate) fn unread(self, consumed: Vec<u8>) -> Self {
         let text = Self::plain(Cursor::new(consumed).chain(self.reader));
         Self { is_compressed: self.is_compressed, read: self.read, ..text }
     }
 
     /// Roughly, how many bytes of the source the consumed text took.
-    pub(super) fn position(&self) -> u64 {
+    pub(crate) fn position(&self) -> u64 {
         let [source, text] = [0, 1].map(|index| self.read[index].load(Relaxed) as f64);
         (self.consumed as f64 * source / text.max(1.0)) as u64
     }
 
-    pub(super) fn fill_buf(&mut self) -> io::Result<&[u8]> {
+    pub(crate) fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.consumed >= self.horizon { Ok(&[]) } else { self.reader.fill_buf() }
     }
 
     /// Whether a whole line that is not blank has been read ahead.
-    pub(super) fn has_line(&self) -> bool {
+    pub(crate) fn has_line(&self) -> bool {
         let buffer = self.reader.buffer();
         buffer.first().is_some_and(u8::is_ascii_graphic) && memchr::memchr(b'\n', buffer).is_some()
     }
 
-    pub(super) fn consume(&mut self, count: usize) {
+    pub(crate) fn consume(&mut self, count: usize) {
         self.reader.consume(count);
         self.consumed += count as u64;
     }
 
     /// Steps over `count` lines, each of which CR, LF or CRLF ends. Returns how many there were.
-    pub(super) fn skip_lines(&mut self, count: u64) -> io::Result<u64> {
+    pub(crate) fn skip_lines(&mut self, count: u64) -> io::Result<u64> {
         for skipped in 0..count {
             if self.fill_buf()?.is_empty() {
                 return Ok(skipped);
@@ -134,7 +134,7 @@ impl Text {
         Ok(count)
     }
 
-    pub(super) fn into_reader(self) -> impl Read {
+    pub(crate) fn into_reader(self) -> impl Read {
         self.reader
     }
 }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Write};
 
 /// A record that is being read.
-pub(super) struct Growing {
+pub(crate) struct Growing {
     bytes: Vec<u8>,
     overflow: Option<Box<(blake3::Hasher, Option<File>)>>,
     max_len: u64,
@@ -15,16 +15,16 @@ pub(super) struct Growing {
 
 impl Growing {
     /// `spools` says whether a record over `max_len` is kept on disk.
-    pub(super) fn new(max_len: u64, spools: bool) -> Self {
+    pub(crate) fn new(max_len: u64, spools: bool) -> Self {
         Self { bytes: Vec::new(), overflow: None, max_len, spools }
     }
 
     /// Its bytes so far, unless they are too many.
-    pub(super) fn held(&self) -> Option<&[u8]> {
+    pub(crate) fn held(&self) -> Option<&[u8]> {
         self.overflow.is_none().then_some(&self.bytes)
     }
 
-    pub(super) fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.bytes.extend_from_slice(bytes);
         // Its line ending does not count.
         if self.overflow.is_some() || self.bytes.len() as u64 > self.max_len.saturating_add(1) {
@@ -44,7 +44,7 @@ impl Growing {
     }
 
     /// Returns `None` if it is blank.
-    pub(super) fn finish(mut self) -> io::Result<Option<Body>> {
+    pub(crate) fn finish(mut self) -> io::Result<Option<Body>> {
         self.bytes.pop_if(|byte| *byte == b'\r');
         if self.bytes.len() as u64 > self.max_len {
             self.spill()?;

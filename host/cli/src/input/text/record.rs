@@ -6,7 +6,7 @@ use std::fmt;
 use std::fs::File;
 use std::sync::Arc;
 use wexec::JobError;
-use wexec_core::spec::{escape_line, input_too_large, json};
+use wexec_front::spec::{escape_line, input_too_large, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {

@@ -1,6 +1,7 @@
 //! Unpacks gzip and zstd, in all the forms that their tools write.
 
-use super::invalid;
+use super::error::invalid;
+use super::zstd_messages::is_out_of_memory;
 use flate2::bufread::GzDecoder;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -84,8 +85,7 @@ impl<R: Read> Read for Unpacked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.raw_os_error() {
             Some(_) => error,
-            // The zstd crate gives only the text of an error.
-            None if error.to_string().contains("memory") => invalid(format!(
+            None if is_out_of_memory(&error) => invalid(format!(
                 "its {} window is over 2 GiB, or more than this process can have; pack it with a smaller `--long`",
                 self.1
             )),
