@@ -1,7 +1,9 @@
 //! Sends jobs that arrive as data into a stream. One whose plugin has to be loaded keeps its place in the order of the
 //! outcomes, and holds up only the later jobs of the same plugin.
 
-use super::{Key, NotRun, Registry, Resolved, is_passing, not_run};
+use super::lookup::{Key, Registry};
+use super::not_run::{NotRun, is_passing, not_run};
+use super::resolved::Resolved;
 use crate::spec::{JobSpec, Target};
 use futures_util::future::select;
 use std::collections::{HashMap, VecDeque};

@@ -1,40 +1,21 @@
-//! From a job that arrives as data to a job of the pool. Each plugin is loaded once, and stays while it is in use.
+//! Finds the plugin of a target, and loads it if no earlier job has.
 
-mod intake;
-mod modules;
-mod plugins;
-mod recent;
-mod resolved;
-
-pub use intake::{Intake, Loads};
-pub use modules::{Module, ModuleFiles};
-pub use recent::Recent;
-
+use super::not_run::{NotRun, is_passing, not_run};
+use super::plugins::Plugins;
+use super::resolved::Resolved;
 use crate::spec::{self, Pair, Target};
 use bytes::Bytes;
 use futures_util::FutureExt;
-use plugins::Plugins;
-use resolved::Resolved;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
-use wexec_core::{
-    JobError, Language, Limit, Limits, LoadError, Outcome, Payload, Plugin, PluginBuilder, Pool, PoolError, internals,
-};
+use wexec_core::{JobError, Language, Limit, Limits, LoadError, Plugin, PluginBuilder, Pool, PoolError, internals};
 use wexec_wire::lock;
 
 /// How much of what a failed `init` printed is repeated in the outcome of each job.
 const MAX_PRINTED: usize = 16 << 10;
-
-/// The outcome of a job that could not be described, with what the `init` of its plugin printed.
-pub type NotRun = Box<Outcome<Payload>>;
-
-/// Makes a [`NotRun`].
-pub fn not_run(error: impl Into<JobError>) -> NotRun {
-    Box::new(error.into().into())
-}
 
 /// The plugins that jobs have named. A load holds up only those who want the same plugin, and ends when
 /// none of them is left.
@@ -51,7 +32,7 @@ pub struct Registry {
 
 /// What decides whether two jobs can use one plugin.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
+pub(super) struct Key {
     tenant: Option<String>,
     name: String,
     digest: [u8; 32],
@@ -102,12 +83,12 @@ impl Registry {
             .map_err(|error| not_run(LoadError::from(error)))?
     }
 
-    async fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
+    pub(super) async fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
         Resolved::new(self.load_for(target, module).await?, target)
     }
 
     /// Like [`Registry::resolve`], if that takes no loading.
-    fn resolve_loaded(&self, target: &Target) -> Option<Result<Resolved, NotRun>> {
+    pub(super) fn resolve_loaded(&self, target: &Target) -> Option<Result<Resolved, NotRun>> {
         let key = self.key(target);
         let first = self.plugins.get(&key)?;
         let plugin = match key.with_env(target, &first) {
@@ -127,7 +108,7 @@ impl Registry {
     }
 
     /// A command takes its variables with each job, so they are left out if `target` may be one.
-    fn key(&self, target: &Target) -> Key {
+    pub(super) fn key(&self, target: &Target) -> Key {
         let names_function = names_function(target.function.as_deref());
         Key {
             tenant: target.tenant.clone(),
@@ -181,7 +162,7 @@ impl Registry {
         })
     }
 
-    fn runtime(&self) -> Result<Handle, PoolError> {
+    pub(super) fn runtime(&self) -> Result<Handle, PoolError> {
         let start = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
             let (handle, (keep_alive, dropped)) = (runtime.handle().clone(), oneshot::channel());
@@ -205,11 +186,6 @@ impl Key {
         };
         (needs_env && self.env != target.env).then(|| Self { env: target.env.clone(), ..self })
     }
-}
-
-/// Whether it is the failure of a load that may well succeed next time.
-fn is_passing(outcome: &NotRun) -> bool {
-    matches!(outcome.result(), Err(JobError::Load(error)) if !internals::is_lasting(error))
 }
 
 /// Starts to describe a plugin whose file has been read. Its name says whether it is a script.

@@ -1,6 +1,6 @@
 //! What runs a job that arrived as data, once its plugin is loaded.
 
-use super::{NotRun, not_run};
+use super::not_run::{NotRun, not_run};
 use crate::spec::{Entry, JobInput, NoEntry, Target};
 use wexec_core::{Bytes, Function, InputKind, JobBuilder, JobError, Limits, Payload, Plugin};
 

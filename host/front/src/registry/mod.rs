@@ -1,0 +1,15 @@
+//! From a job that arrives as data to a job of the pool. Each plugin is loaded once, and stays while it is in use.
+
+mod intake;
+mod lookup;
+mod modules;
+mod not_run;
+mod plugins;
+mod recent;
+mod resolved;
+
+pub use intake::{Intake, Loads};
+pub use lookup::{Registry, expecting, from_bytes};
+pub use modules::{Module, ModuleFiles};
+pub use not_run::{NotRun, not_run};
+pub use recent::Recent;
