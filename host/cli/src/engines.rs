@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use wexec::{Language, Limit, Limits, Pool};
-use wexec_core::engines::{self, Engines};
+use wexec_front::engines::{self, Engines};
 use wexec_engines::{LICENSES, SOURCES};
 
 /// How one engine is built.

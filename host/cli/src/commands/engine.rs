@@ -5,7 +5,7 @@ use crate::exit::{Exit, Failure};
 use crate::flags::Host;
 use crate::terminal;
 use std::path::PathBuf;
-use wexec_core::engines::Engines;
+use wexec_front::engines::Engines;
 
 /// Build, list or remove the engines that run Python and JavaScript
 #[derive(clap::Args)]

@@ -1,0 +1,11 @@
+//! For front ends in other languages, which have no types to go by and cannot decide when a handle is dropped.
+
+pub use wexec_core::internals::{
+    Feed, WeakPool, argument_shape, cancel_all, cancel_rest, cancel_team, count_failure, into_plugin,
+    prepare_functions, stdin_file, wait_for_next,
+};
+pub use wexec_wire::info::{find_function, spellings};
+pub use wexec_wire::lock;
+pub use wexec_wire::message::ArgumentShape;
+pub use wexec_wire::sys::memory::{futex_wait, futex_wake};
+pub use wexec_wire::sys::process::{Origin, is_main_thread};
