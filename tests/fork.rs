@@ -5,7 +5,8 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use std::collections::BTreeSet;
 use wexec::{JobError, LoadError, PoolError};
-use wexec_wire::sys::process::{Child, exit_now};
+use wexec_sys::HostEnd;
+use wexec_sys::process::exit_now;
 
 #[test]
 fn a_fork_is_refused_and_dropping_what_it_inherited_harms_no_worker() {
@@ -13,7 +14,7 @@ fn a_fork_is_refused_and_dropping_what_it_inherited_harms_no_worker() {
     in_own_process(|| {
         let pool = pool(1);
         let (plugin, sleeper) =
-            (probe(&pool), Child::spawn("/bin/sleep".as_ref(), &["sleep".into(), "600".into()], &[]));
+            (probe(&pool), HostEnd::launch("/bin/sleep".as_ref(), &["sleep".into(), "600".into()]));
         let (mut counter, sleeper) = (plugin.instance().unwrap(), sleeper.unwrap());
         let job = act(&plugin).submit(&json!(["spin"]));
         eventually("the job runs", || pool.stats().busy == 1);
@@ -33,7 +34,7 @@ fn a_fork_is_refused_and_dropping_what_it_inherited_harms_no_worker() {
         };
         assert_eq!(waitpid(child, None), Ok(WaitStatus::Exited(child, 0)));
         assert_eq!(counter.call::<_, u64>("count", &()).unwrap(), 1);
-        assert!(is_alive(sleeper.pid()) && !job.is_finished());
+        assert!(is_alive(sleeper.child.pid()) && !job.is_finished());
         assert_eq!(BTreeSet::from_iter(pool.stats().workers), BTreeSet::from_iter(workers));
     });
 }

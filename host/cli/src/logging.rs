@@ -1,6 +1,6 @@
 //! Log lines on stderr.
 
-use crate::blocking::Blocking;
+use wexec_sys::stdio::Blocking;
 use crate::stderr;
 use std::io::{self, Write};
 use tracing::level_filters::LevelFilter;

@@ -1,6 +1,5 @@
 //! The `wexec` command. Each subcommand has a file in [`commands`].
 
-mod blocking;
 mod bulk;
 mod commands;
 mod embedded;

@@ -1,6 +1,6 @@
 //! Writes to stderr, which nobody may be reading, and says there why a command failed.
 
-use crate::blocking::Blocking;
+use wexec_sys::stdio::Blocking;
 use crate::signals;
 use console::style;
 use std::io::{self, Write};
@@ -48,7 +48,7 @@ pub(crate) fn write(bytes: Vec<u8>, is_patient: bool) {
     loop {
         match progressed.recv_timeout(PATIENCE) {
             Ok(()) => {}
-            Err(RecvTimeoutError::Timeout) if is_patient && signals::received().is_none() => {}
+            Err(RecvTimeoutError::Timeout) if is_patient && !signals::has_received() => {}
             Err(RecvTimeoutError::Timeout) => return IS_STUCK.store(true, Ordering::Relaxed),
             Err(RecvTimeoutError::Disconnected) => return,
         }

@@ -1,6 +1,6 @@
 //! What the user sees besides results: messages and the spinner.
 
-use crate::blocking::Blocking;
+use wexec_sys::stdio::{self, Blocking, Stream};
 use crate::exit::{Exit, Failure};
 use crate::stderr;
 use clap::error::{ContextKind, ErrorKind};
@@ -8,15 +8,14 @@ use indicatif::ProgressBar;
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use wexec_sys::FileId;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use wexec_front::NOTICE;
 
 /// A standard stream without its buffer and its lock, which a blocked write would keep.
-pub(crate) fn unbuffered(stream: impl AsFd) -> Result<File, Failure> {
-    stream.as_fd().try_clone_to_owned().map(File::from).map_err(Failure::internal)
+pub(crate) fn unbuffered(stream: impl Stream) -> Result<File, Failure> {
+    stdio::unbuffered(stream).map_err(Failure::internal)
 }
 
 pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
@@ -28,7 +27,7 @@ pub(crate) fn note(line: impl std::fmt::Display) {
     if stderr::logs_messages() {
         return tracing::info!(target: NOTICE, "{}", line.to_string().trim_start_matches("wexec: "));
     }
-    let identity = |file: Result<File, _>| file.ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let identity = |file: Result<File, _>| file.ok()?.metadata().ok().map(|it| FileId::of(&it));
     // Whoever reads the results has to read this too, however slowly.
     let is_stdout = identity(unbuffered(io::stderr())) == identity(unbuffered(io::stdout()));
     stderr::write(format!("{line}\n").into_bytes(), is_stdout);

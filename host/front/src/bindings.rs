@@ -7,5 +7,5 @@ pub use wexec_core::internals::{
 pub use wexec_wire::info::{find_function, spellings};
 pub use wexec_wire::lock;
 pub use wexec_wire::message::ArgumentShape;
-pub use wexec_wire::sys::memory::{futex_wait, futex_wake};
-pub use wexec_wire::sys::process::{Origin, is_main_thread};
+pub use wexec_sys::Doorbell;
+pub use wexec_sys::process::{Origin, is_main_thread};

@@ -16,7 +16,7 @@ impl Suspender {
     /// counts against no job.
     pub fn suspend(&self) {
         if !self.0.suspend() {
-            wexec_wire::sys::process::stop_this_process();
+            wexec_sys::process::stop();
         }
     }
 }

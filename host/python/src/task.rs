@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
-use wexec_front::bindings::{Origin, futex_wait, futex_wake, lock};
+use wexec_front::bindings::{Doorbell, Origin, lock};
 
 /// Makes the Python value of work that has ended, for each thread that asks.
 type Value = Arc<dyn Fn(Python<'_>) -> PyResult<Py<PyAny>> + Send + Sync>;
@@ -51,7 +51,7 @@ pub(crate) struct Work {
     stop: Stop,
     end: OnceLock<End>,
     /// Counts the reasons to poll again. Threads that wait sleep on it.
-    wakes: AtomicU32,
+    wakes: Doorbell,
 }
 
 impl Work {
@@ -84,7 +84,7 @@ impl Work {
 
     fn wake_waiters(&self) {
         self.wakes.fetch_add(1, Ordering::SeqCst);
-        futex_wake(&self.wakes);
+        self.wakes.ring();
     }
 }
 
@@ -152,7 +152,7 @@ impl Task {
     #[new]
     fn new(callback: Py<PyAny>) -> Self {
         let stage = Mutex::new(Stage::New(callback.into()));
-        let work = Work { stage, stop: Stop::default(), end: OnceLock::new(), wakes: AtomicU32::new(0) };
+        let work = Work { stage, stop: Stop::default(), end: OnceLock::new(), wakes: Doorbell::new(0) };
         Self { work: Arc::new(work), origin: Origin::this_process() }
     }
 
@@ -185,7 +185,7 @@ impl Task {
             || py.detach(|| {
                 let wakes = work.wakes.load(Ordering::SeqCst);
                 is_over() || {
-                    futex_wait(&work.wakes, wakes, Some(Duration::try_from_secs_f64(seconds).unwrap_or_default()));
+                    work.wakes.wait(wakes, Some(Duration::try_from_secs_f64(seconds).unwrap_or_default()));
                     is_over()
                 }
             })

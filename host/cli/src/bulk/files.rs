@@ -1,13 +1,14 @@
 //! Opens the files that a run writes, without changing any until all are known to be safe to write.
 
 use super::flags::Flags;
-use crate::blocking::Blocking;
+use wexec_sys::stdio::Blocking;
 use crate::exit::Failure;
 use crate::terminal;
 use std::collections::HashMap;
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use wexec_sys::FileId;
+use wexec_sys::file::{is_open_stream, read_exact_at};
 use std::path::{Path, PathBuf};
 use wexec_front::spec::escape_path;
 
@@ -53,7 +54,7 @@ impl Target {
     /// Whether what it has at `offset` is `expected`, or as much of that as there is room for.
     pub(super) fn continues_like(&self, offset: u64, expected: &[u8]) -> bool {
         let mut found = vec![0; expected.len().min(self.len.saturating_sub(offset) as usize)];
-        self.file.read_exact_at(&mut found, offset).is_ok() && expected.starts_with(&found)
+        read_exact_at(&self.file, &mut found, offset).is_ok() && expected.starts_with(&found)
     }
 
     /// Its path, without symlinks.
@@ -99,11 +100,11 @@ impl Target {
 }
 
 /// The regular files that are in use, and as what.
-struct Claimed(HashMap<(u64, u64), &'static str>);
+struct Claimed(HashMap<FileId, &'static str>);
 
 impl Claimed {
     fn claim(&mut self, metadata: &Metadata, role: &'static str) -> Result<(), &'static str> {
-        self.0.insert((metadata.dev(), metadata.ino()), role).filter(|_| metadata.is_file()).map_or(Ok(()), Err)
+        self.0.insert(FileId::of(metadata), role).filter(|_| metadata.is_file()).map_or(Ok(()), Err)
     }
 
     fn open(&mut self, path: &Path, role: &'static str) -> Result<Target, Failure> {
@@ -158,8 +159,7 @@ pub(super) fn open(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) ->
     {
         failed.require_empty()?;
     }
-    let is_descriptor = |path: &Path| ["/dev/stdout", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix));
-    let journal_path = flags.output.as_ref().filter(|path| output.is_own && !is_descriptor(path));
+    let journal_path = flags.output.as_ref().filter(|path| output.is_own && !is_open_stream(path));
     let journal =
         journal_path.map(|path| claimed.open(&path.with_added_extension("resume"), "the resume state")).transpose()?;
     if let Some(journal) = &journal

@@ -3,7 +3,8 @@
 use super::journal::short;
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+use wexec_sys::FileId;
+use wexec_sys::file::modified_at;
 use std::path::{Path, PathBuf};
 
 /// How many entries of a grant are looked at, those nearest the top first.
@@ -19,7 +20,7 @@ fn fingerprint(root: &Path, ignored: &[Metadata]) -> u64 {
     while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
         for entry in root.join(&folder).read_dir().into_iter().flatten().flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
-            if ignored.iter().any(|other| (other.dev(), other.ino()) == (metadata.dev(), metadata.ino())) {
+            if ignored.iter().any(|other| FileId::of(other) == FileId::of(&metadata)) {
                 continue;
             }
             let path = folder.join(entry.file_name());
@@ -27,7 +28,8 @@ fn fingerprint(root: &Path, ignored: &[Metadata]) -> u64 {
             if metadata.is_dir() {
                 folders.push_back(path);
             } else {
-                let facts = [metadata.len() as i64, metadata.mtime(), metadata.mtime_nsec()].map(i64::to_le_bytes);
+                let [seconds, nanos] = modified_at(&metadata);
+                let facts = [metadata.len() as i64, seconds, nanos].map(i64::to_le_bytes);
                 let mut hasher = blake3::Hasher::new();
                 hasher.update(facts.as_flattened()).update(path.as_os_str().as_encoded_bytes());
                 sum = sum.wrapping_add(short(hasher.finalize()));

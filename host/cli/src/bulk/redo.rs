@@ -11,7 +11,7 @@ use rangemap::RangeSet;
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use wexec_sys::file::read_exact_at;
 use std::path::{Path, PathBuf};
 
 const DRAFT: &str = "wexec-redo";
@@ -142,7 +142,7 @@ impl Redo {
         let (start, len) = (out.len(), end.saturating_sub(*copied).min(most as u64));
         out.resize(start + len as usize, 0);
         let Target { file, name, .. } = &self.old.output;
-        let read = file.read_exact_at(&mut out[start..], *copied);
+        let read = read_exact_at(file, &mut out[start..], *copied);
         read.map_err(|error| Failure::internal(format_args!("cannot read {name}: {error}")))?;
         *copied += len;
         Ok(len > 0)

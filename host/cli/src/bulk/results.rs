@@ -9,7 +9,7 @@ use super::redo::Redo;
 use super::start::Start;
 use super::ticket::Ticket;
 use super::values::Values;
-use crate::blocking::Blocking;
+use wexec_sys::stdio::Blocking;
 use crate::exit::Failure;
 use crate::input::{Format, Record};
 use crate::signals;

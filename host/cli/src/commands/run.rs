@@ -1,6 +1,6 @@
 //! `wexec run`.
 
-use crate::blocking::Blocking;
+use wexec_sys::stdio::{Blocking, Stream};
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
@@ -137,7 +137,7 @@ impl Run {
     }
 
     /// Has the job profiled, and its output streamed, as the flags say.
-    fn complete<O>(&self, job: JobBuilder<O>, stdout: impl std::os::fd::AsFd) -> Result<JobBuilder<O>, Failure> {
+    fn complete<O>(&self, job: JobBuilder<O>, stdout: impl Stream) -> Result<JobBuilder<O>, Failure> {
         let job = if self.profile.is_some() { job.profile() } else { job };
         if self.json {
             return Ok(job);

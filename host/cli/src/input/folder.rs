@@ -3,7 +3,7 @@
 use super::source::{Source, unreadable};
 use crate::terminal;
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+use wexec_sys::FileId;
 use std::path::PathBuf;
 use wexec_front::spec::escape_path;
 
@@ -23,7 +23,7 @@ pub(super) fn list(sources: &[Source], own: &[Metadata]) -> Result<Vec<PathBuf>,
             for entry in entries.map_err(|error| unreadable(Some(&folder), error))? {
                 let path = entry.path();
                 match path.metadata() {
-                    Ok(it) if own.iter().any(|own| (own.dev(), own.ino()) == (it.dev(), it.ino())) => {}
+                    Ok(it) if own.iter().any(|own| FileId::of(own) == FileId::of(&it)) => {}
                     _ if entry.file_name().as_encoded_bytes().starts_with(b".") => left_out.push(path),
                     Ok(_) if entry.file_type().is_ok_and(|ty| ty.is_dir()) => folders.push(path),
                     Ok(it) if !it.is_file() => left_out.push(path),

@@ -13,7 +13,7 @@ use super::text::growing::Growing;
 use super::text::invalid;
 use super::text::record::{Body, Format, Origin, Place, Record};
 use super::{folder, single};
-use crate::blocking::Blocking;
+use wexec_sys::stdio::Blocking;
 use bytesize::ByteSize;
 use encoding_rs::Encoding;
 use std::fs::{File, Metadata};

@@ -4,7 +4,7 @@ use super::detect::{Decision, Extent, Refusal, Sample, Wanted};
 use super::source::{Source, hint_at_terminal};
 use super::text::decode::{self, NOT_UTF8, Text};
 use super::text::record::Format;
-use crate::blocking::Blocking;
+use wexec_sys::stdio::Blocking;
 use crate::exit::Failure;
 use crate::{signals, terminal};
 use encoding_rs::Encoding;

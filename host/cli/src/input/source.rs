@@ -4,7 +4,7 @@ use super::text::invalid;
 use crate::terminal;
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsFd;
+use wexec_sys::stdio::unbuffered;
 use std::path::{Path, PathBuf};
 use wexec_front::spec::escape_path;
 
@@ -64,7 +64,7 @@ pub(crate) fn extension(path: &Path) -> String {
 
 /// Without its buffer and its lock, which a blocked read would keep.
 fn stdin() -> io::Result<File> {
-    io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    unbuffered(io::stdin())
 }
 
 pub(super) fn unreadable(path: Option<&Path>, why: impl std::fmt::Display) -> String {

@@ -128,8 +128,7 @@ impl Service {
     async fn answer(self: Arc<Self>, mut pings: async_nats::Subscriber) -> Result<()> {
         let registry = &self.settings.registry;
         let offer = Bytes::from(Offer { workers: registry.pool().workers(), ceilings: registry.limits() }.encode()?);
-        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let name = format!("{}:{}", host.trim(), std::process::id());
+        let name = format!("{}:{}", wexec_sys::process::machine_name(), std::process::id());
         while let Some(ping) = pings.next().await {
             let mut headers = HeaderMap::new();
             headers.insert(FORMAT_HEADER, FORMAT);

@@ -30,13 +30,13 @@ impl<O> JobBuilder<O> {
 
     /// Its own limits. What is unset is inherited from the plugin, and what is fixed at load is ignored.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.draft.custom().limits = limits;
+        self.draft.choices().limits = limits;
         self
     }
 
     /// A value for host functions to get with [`HostCall::data`](crate::HostCall::data). The guest never sees it.
     pub fn data(mut self, data: impl Any + Send + Sync) -> Self {
-        self.draft.custom().services.data = Some(Arc::new(data));
+        self.draft.choices().services.data = Some(Arc::new(data));
         self
     }
 
@@ -45,7 +45,7 @@ impl<O> JobBuilder<O> {
     /// A job that has read from a stream or written to one is not run again, since the stream cannot start over.
     /// [`Outcome::error_message`] then says so.
     pub fn retries(mut self, retries: u32) -> Self {
-        self.draft.custom().options.retries = retries;
+        self.draft.choices().options.retries = retries;
         self
     }
 
@@ -54,7 +54,7 @@ impl<O> JobBuilder<O> {
     /// If the plugin has none, the job gets one at `/`, except in a lasting instance or after an `#[init]`.
     pub fn file(mut self, path: impl Into<String>, contents: impl Into<Bytes>) -> Self {
         self.draft = self.draft.with_scratch();
-        let (options, contents) = (&mut self.draft.custom().options, contents.into().0);
+        let (options, contents) = (&mut self.draft.choices().options, contents.into().0);
         options.extras.files.push((path.into(), contents.len() as u64));
         options.files.push(contents);
         self
@@ -65,14 +65,14 @@ impl<O> JobBuilder<O> {
     /// symlink. They count towards the output limit. [`Outcome::unmatched`] lists what gave none.
     pub fn collect(mut self, path: impl Into<String>) -> Self {
         self.draft = self.draft.with_scratch();
-        self.draft.custom().options.extras.collect.push(path.into());
+        self.draft.choices().options.extras.collect.push(path.into());
         self
     }
 
     /// Samples the guest's stack every 2 ms, for [`Outcome::profile`]. A profile that does not fit in what is left of
     /// the output limit is left out.
     pub fn profile(mut self) -> Self {
-        self.draft.custom().options.extras.profile = true;
+        self.draft.choices().options.extras.profile = true;
         self
     }
 
@@ -82,13 +82,13 @@ impl<O> JobBuilder<O> {
     /// all is written, unless the job has timed out or is cancelled. If the writer fails, so does the job: as
     /// `cancelled` for a broken pipe, and otherwise as `internal_error`.
     pub fn stream_stdout(mut self, writer: impl Write + Send + 'static) -> Self {
-        self.draft.custom().writers[0] = Some(Box::new(writer));
+        self.draft.choices().writers[0] = Some(Box::new(writer));
         self
     }
 
     /// Like [`JobBuilder::stream_stdout`], for stderr.
     pub fn stream_stderr(mut self, writer: impl Write + Send + 'static) -> Self {
-        self.draft.custom().writers[1] = Some(Box::new(writer));
+        self.draft.choices().writers[1] = Some(Box::new(writer));
         self
     }
 
@@ -130,13 +130,13 @@ impl<O: Output> JobBuilder<O> {
 impl Command {
     /// Adds arguments, which follow the program's name.
     pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.draft.custom().options.extras.args.extend(args.into_iter().map(Into::into));
+        self.draft.choices().options.extras.args.extend(args.into_iter().map(Into::into));
         self
     }
 
     /// Sets an environment variable, over any of the plugin's.
     pub fn env(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.draft.custom().options.extras.env.push((key.into(), value.into()));
+        self.draft.choices().options.extras.env.push((key.into(), value.into()));
         self
     }
 
@@ -148,14 +148,14 @@ impl Command {
 
     /// Takes its stdin from `reader`, as and when the guest reads. If that fails, the job is an `internal_error`.
     pub fn stream_stdin(mut self, reader: impl Read + Send + 'static) -> Self {
-        self.draft.custom().services.stdin = Some(Arc::new(Stdin::stream(reader)));
+        self.draft.choices().services.stdin = Some(Arc::new(Stdin::stream(reader)));
         self
     }
 
     /// Takes its stdin from `file`, from the current position on, as and when the guest reads. The guest knows the size
     /// of a regular file and can seek in it. Any other file is as for [`Command::stream_stdin`].
     pub fn stdin_file(mut self, file: File) -> Self {
-        self.draft.custom().services.stdin = Some(Arc::new(Stdin::file(file)));
+        self.draft.choices().services.stdin = Some(Arc::new(Stdin::file(file)));
         self
     }
 }

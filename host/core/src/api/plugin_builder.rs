@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use wexec_wire::info::ModuleInfo;
-use wexec_wire::sys::confine::Access;
+use wexec_sys::Access;
 
 /// Describes a [`Plugin`]. Without grants, a guest sees no file, variable or socket.
 ///

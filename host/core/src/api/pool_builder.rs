@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 use wexec_wire::BUILT_IN_WORKER;
-use wexec_wire::sys::{fd, memory};
+use wexec_sys::{memory, process};
 
 /// By default, workers take at most half of the process's descriptors, at seven each.
 const DESCRIPTORS_PER_PROCESS: u64 = 14;
@@ -162,7 +162,7 @@ impl PoolBuilder {
             None => {
                 let build = BUILT_IN_WORKER.get().and_then(|built_in| built_in()).ok_or(PoolError::NoWorkerProgram)?;
                 // Unlike a path, this is the running executable even after that has been replaced on disk.
-                ("/proc/self/exe".into(), build.into())
+                (process::executable(), build.into())
             }
         };
         let launcher = Launcher {
@@ -192,7 +192,7 @@ impl PoolBuilder {
                 return invalid(format!("`{name}` must be at least 1"));
             }
         }
-        let (descriptors, memory) = (fd::limit(), memory::total());
+        let (descriptors, memory) = (process::max_handles(), memory::total());
         let fitting =
             (descriptors / DESCRIPTORS_PER_PROCESS).min(memory / MEMORY_PER_PROCESS).min(MAX_DEFAULT_PROCESSES);
         let workers = self.workers.or(self.max_processes.map(|most| most.min(cores))).unwrap_or(cores);

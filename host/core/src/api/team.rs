@@ -122,7 +122,7 @@ impl Team {
         let (input, kept) = (input.into(), self.ledger.keep());
         let mut jobs = input.jobs(self, name);
         for job in jobs.iter_mut().flatten() {
-            job.custom().options.extras.keep_result = Some(kept.id);
+            job.choices().options.extras.keep_result = Some(kept.id);
         }
         self.queue::<Payload>(jobs, [input.into_kept(), vec![kept.clone()]].concat());
         Kept(kept)
@@ -137,7 +137,7 @@ impl Team {
         let missing = || JobError::InvalidInput(format!("a team of {} has no worker {worker_id}", self.members.len()));
         let (member, id) = (self.members.get(worker_id).ok_or_else(missing)?, self.ledger.id_of(&kept.0)?);
         let mut job = JobBuilder::new(member, Entry::Fetch(Codec::Json), Ok(Bytes::default()));
-        job.draft.custom().options.extras.kept_input = Some(id);
+        job.draft.choices().options.extras.kept_input = Some(id);
         job.run().into_result().map_err(|error| match error {
             JobError::Interrupted(_) => error,
             error => self.ledger.loss().unwrap_or(error),

@@ -49,7 +49,7 @@ impl TeamInput {
                 }
                 Inputs::Kept(kept) => {
                     let mut job = function.job(&Bytes::default()).draft;
-                    job.custom().options.extras.kept_input = Some(team.ledger.id_of(&kept.0)?);
+                    job.choices().options.extras.kept_input = Some(team.ledger.id_of(&kept.0)?);
                     Ok(job)
                 }
             }

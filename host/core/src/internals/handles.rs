@@ -24,7 +24,7 @@ impl Feed {
 
 /// As [`Command::stdin_file`], for a file of `len` bytes that is at `position`.
 pub fn stdin_file(mut command: Command, file: impl Read + Seek + Send + 'static, position: u64, len: u64) -> Command {
-    command.draft.custom().services.stdin = Some(Arc::new(Stdin::seekable(file, position, len)));
+    command.draft.choices().services.stdin = Some(Arc::new(Stdin::seekable(file, position, len)));
     command
 }
 

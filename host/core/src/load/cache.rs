@@ -6,9 +6,9 @@
 
 use super::loader::Key;
 use crate::supervisor::Artifact;
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use wexec_sys::file::{create_private_folders, is_private, read_exact_at};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use wexec_wire::message::{CodeSettings, Description};
@@ -125,7 +125,7 @@ impl Cache {
         }
 
         let folder = self.folder();
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        create_private_folders(&folder)?;
         if !is_private(&fs::metadata(&folder)?) {
             return Err(io::Error::other("another user can write to it"));
         }
@@ -170,11 +170,11 @@ fn read_entry(file: &File, len: u64, key: &Key, settings: CodeSettings) -> io::R
     let damaged = || io::Error::from(io::ErrorKind::InvalidData);
     let (mut description_len, mut hash) = ([0; 4], [0; blake3::OUT_LEN]);
     let description_end = len.checked_sub((description_len.len() + hash.len()) as u64).ok_or_else(damaged)?;
-    file.read_exact_at(&mut description_len, description_end)?;
-    file.read_exact_at(&mut hash, len - blake3::OUT_LEN as u64)?;
+    read_exact_at(file, &mut description_len, description_end)?;
+    read_exact_at(file, &mut hash, len - blake3::OUT_LEN as u64)?;
     let code_len = description_end.checked_sub(u32::from_le_bytes(description_len).into()).ok_or_else(damaged)?;
     let mut description = vec![0; (description_end - code_len) as usize];
-    file.read_exact_at(&mut description, code_len)?;
+    read_exact_at(file, &mut description, code_len)?;
 
     let decoded = postcard::from_bytes(&description).map_err(|_| damaged())?;
     Artifact::new(decoded, settings, code_len as usize, |code| {
@@ -182,16 +182,12 @@ fn read_entry(file: &File, len: u64, key: &Key, settings: CodeSettings) -> io::R
             (blake3::Hasher::new_keyed(key.as_bytes()), vec![0; code_len.min(CHUNK) as usize]);
         for start in (0..code_len).step_by(CHUNK as usize) {
             let chunk = &mut buffer[..(code_len - start).min(CHUNK) as usize];
-            file.read_exact_at(chunk, start)?;
+            read_exact_at(file, chunk, start)?;
             hasher.update(chunk);
             code.write_all(chunk)?;
         }
         if hasher.update(&description).update(&description_len).finalize() == hash { Ok(()) } else { Err(damaged()) }
     })
-}
-
-fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == wexec_wire::sys::user_id() && metadata.mode() & 0o022 == 0
 }
 
 fn age(metadata: &Metadata) -> Duration {

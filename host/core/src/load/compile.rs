@@ -4,11 +4,9 @@ use super::loader::{Abandoned, CANCEL_INTERVAL};
 use crate::spec::{Limits, LoadError, PoolError};
 use crate::supervisor::{Connection, Event, Events, Launcher, Rationed, START_TIMEOUT};
 use bytes::Bytes;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use wexec_wire::frame::{Bounds, FrameError};
-use wexec_wire::message::{Build, CompileOrder, Compiled, Confinement, Description, MAX_TEXT, Role, Seat};
-use wexec_wire::sys::poll::{self, Interest};
+use wexec_wire::message::{Build, CompileOrder, Compiled, Confinement, Description, MAX_TEXT, Role};
 use wexec_wire::text::escape_line;
 
 const MAX_DESCRIPTION: usize = 32 << 20;
@@ -16,11 +14,12 @@ const MAX_DESCRIPTION: usize = 32 << 20;
 /// Sends what there is to send, and waits a little for the compiler to do its part.
 fn exchange(connection: &mut Connection) {
     connection.flush();
-    let writing = if connection.outbox.is_empty() { Interest::Close } else { Interest::Write };
-    poll::wait(
-        [(connection.output.as_fd(), Interest::Read), (connection.input.as_fd(), writing)],
-        Some(CANCEL_INTERVAL),
-    );
+    let (readable, writable) = (connection.end.output.readable(), connection.end.input.writable());
+    if connection.outbox.is_empty() {
+        wexec_sys::wait([readable], Some(CANCEL_INTERVAL));
+    } else {
+        wexec_sys::wait([readable, writable], Some(CANCEL_INTERVAL));
+    }
 }
 
 /// Repeats `attempt` until a child that is starting has answered it.
@@ -49,7 +48,7 @@ fn start(
     bulk: &Bytes,
     abandoned: &Abandoned,
 ) -> Result<(Connection, Confinement), PoolError> {
-    let mut connection = launcher.launch(Seat::ALONE, role, bulk, &[]).map_err(PoolError::CannotStart)?;
+    let mut connection = launcher.launch(role, bulk).map_err(PoolError::CannotStart)?;
     let confinement = await_answer(launcher, &mut connection, abandoned, Connection::handshake)?;
     Ok((connection, confinement))
 }
@@ -57,8 +56,8 @@ fn start(
 /// Asks the worker program how it is confined, and what build it is.
 pub(super) fn probe(launcher: &Launcher, abandoned: &Abandoned) -> Result<(Confinement, Build), PoolError> {
     let (mut connection, confinement) = start(launcher, Role::Probe, &Bytes::new(), abandoned)?;
-    let build = await_answer(launcher, &mut connection, abandoned, |Connection { decoder, output, .. }| {
-        let answer = decoder.message(&mut Rationed::new(output, None), Bounds { message: MAX_TEXT, bulk: 0 });
+    let build = await_answer(launcher, &mut connection, abandoned, |Connection { decoder, end, .. }| {
+        let answer = decoder.message(&mut Rationed::new(&end.output, None), Bounds { message: MAX_TEXT, bulk: 0 });
         answer.map_err(|error| format!("it did not name its build: {error}"))
     })?;
     Ok((confinement, build))
@@ -86,7 +85,7 @@ pub(super) fn compile(
             }
             Ok(Some((Err(reason), _))) => return Err(LoadError::Invalid { module, reason: escape_line(&reason) }),
             Ok(None) => {}
-            Err(FrameError::Closed) => match (connection.child.reap(), memory) {
+            Err(FrameError::Closed) => match (connection.end.child.reap(), memory) {
                 (exit, Some(limit)) if exit.may_be_out_of_memory() => {
                     return Err(LoadError::CompileMemory { module, limit });
                 }
@@ -108,10 +107,10 @@ fn receive(
     answer: &mut Option<Compiled>,
 ) -> Result<Option<(Compiled, Vec<u8>)>, FrameError> {
     if answer.is_none() {
-        *answer = connection.decoder.message(&mut Rationed::new(&connection.output, None), bounds)?;
+        *answer = connection.decoder.message(&mut Rationed::new(&connection.end.output, None), bounds)?;
         connection.expect_bulk();
     }
     let code =
-        if answer.is_some() { connection.decoder.bulk(&mut Rationed::new(&connection.output, None))? } else { None };
+        if answer.is_some() { connection.decoder.bulk(&mut Rationed::new(&connection.end.output, None))? } else { None };
     Ok(code.and_then(|code| Some((answer.take()?, code))))
 }

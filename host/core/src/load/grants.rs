@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
-use wexec_wire::sys::confine::Access;
+use wexec_sys::Access;
 use wexec_wire::text::escape_path;
 
 /// A worker needs two of its 1024 descriptors for each.

@@ -18,8 +18,8 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use wexec_wire::frame::MAX_BULK;
 use wexec_wire::message::{BoundsChecks, Build, CodeSettings, CompileOrder, Confinement, Description, Hello};
-use wexec_wire::sys::confine::Access;
-use wexec_wire::sys::memory::{address_space_limit, cpu_features};
+use wexec_sys::Access;
+use wexec_sys::memory::{address_space_limit, cpu_features};
 
 /// How often a thread that is loading looks whether anyone still waits for it.
 pub(super) const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
@@ -190,13 +190,18 @@ impl Loader {
         abandoned: &Abandoned,
     ) -> Result<[Arc<Artifact>; 2], LoadError> {
         let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name));
+        let module = request.name.clone();
+        let stale = || LoadError::StaleEngine { module: module.clone(), engine: name.to_owned() };
         let [code, image] = found.map_err(|unusable| match unusable {
             Unusable::Missing => LoadError::NoEngine { module: request.name.clone(), language },
-            Unusable::Stale => LoadError::StaleEngine { module: request.name.clone(), engine: name.to_owned() },
+            Unusable::Stale => stale(),
         })?;
         // The limits on loading are meant for the script.
         let request = Request { limits: Limits::BUILT_IN.fuel(request.limits.fuel), ..request };
         let code = self.artifact(request.clone(), &code, abandoned)?;
+        if code.description.engine_abi != Some(wexec_engine_abi::VERSION) {
+            return Err(stale());
+        }
         let artifacts = [code, self.artifact(Request { is_image: true, ..request }, &image, abandoned)?];
         let mut kept = lock(&self.kept);
         for artifact in &artifacts {

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wexec_wire::info::{ABI_VERSION, ModuleInfo, ModuleKind, spellings};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
-use wexec_wire::sys::confine::Access;
+use wexec_sys::Access;
 
 /// The default stack of a script. An interpreter's frames are large, and it should reach its own limit first.
 const SCRIPT_STACK: u64 = 32 << 20;
@@ -178,6 +178,7 @@ impl Recipe {
             log_level: log_level(),
             has_image: script.is_some(),
             holdings: Vec::new(),
+            lines: description.lines.clone(),
             runs_init: description.info.has_init && script.is_none(),
             script,
         }

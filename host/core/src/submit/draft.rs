@@ -20,12 +20,12 @@ pub(crate) struct Draft {
     pub(crate) entry: Entry,
     /// An error here becomes the job's outcome.
     pub(crate) input: Result<Bytes, Box<JobError>>,
-    custom: Option<Box<Custom>>,
+    choices: Option<Box<Choices>>,
 }
 
-/// What most jobs do without.
+/// What a caller has set on a job's builder, before it is checked. A plain call has set nothing.
 #[derive(Default)]
-pub(crate) struct Custom {
+pub(crate) struct Choices {
     pub(crate) limits: Limits,
     pub(crate) options: Options,
     pub(crate) services: JobServices,
@@ -35,18 +35,18 @@ pub(crate) struct Custom {
 
 impl Draft {
     pub(crate) fn new(plugin: Arc<Loaded>, entry: Entry, input: Result<Bytes, JobError>) -> Self {
-        let mut draft = Self { plugin, entry, input: input.map_err(Box::new), custom: None };
+        let mut draft = Self { plugin, entry, input: input.map_err(Box::new), choices: None };
         if draft.plugin.spec.setup.log_level > 0
             && let span = Span::current()
             && !span.is_none()
         {
-            draft.custom().services.span = Some(span);
+            draft.choices().services.span = Some(span);
         }
         draft
     }
 
-    pub(crate) fn custom(&mut self) -> &mut Custom {
-        self.custom.get_or_insert_default()
+    pub(crate) fn choices(&mut self) -> &mut Choices {
+        self.choices.get_or_insert_default()
     }
 
     pub(crate) fn with_scratch(self) -> Self {
@@ -62,10 +62,10 @@ impl Draft {
         recipient: Recipient,
     ) -> (Arc<Loaded>, Result<Box<Order>, JobError>) {
         if self.plugin.rolls_back.load(Ordering::Relaxed) {
-            self.custom().options.extras.rollback = true;
+            self.choices().options.extras.rollback = true;
         }
-        let Self { plugin, entry, input, custom } = self;
-        let order = settle(&plugin, custom).and_then(|(limits, options)| {
+        let Self { plugin, entry, input, choices } = self;
+        let order = settle(&plugin, choices).and_then(|(limits, options)| {
             let (spec, input) = (plugin.spec.clone(), input.map_err(|error| *error)?);
             let queue_timeout = limits.queue_timeout.value().filter(|_| entry != Entry::Instantiate);
             let order = Order {
@@ -88,10 +88,10 @@ impl Draft {
 }
 
 /// Returns a job's limits, of which none is unset, and its options.
-fn settle(plugin: &Loaded, custom: Option<Box<Custom>>) -> Result<(Limits, Option<Box<Options>>), JobError> {
+fn settle(plugin: &Loaded, choices: Option<Box<Choices>>) -> Result<(Limits, Option<Box<Options>>), JobError> {
     let spec = &plugin.spec;
-    let Some(custom) = custom else { return Ok((spec.limits.or(Limits::BUILT_IN), None)) };
-    let Custom { limits, mut options, services, writers } = *custom;
+    let Some(choices) = choices else { return Ok((spec.limits.or(Limits::BUILT_IN), None)) };
+    let Choices { limits, mut options, services, writers } = *choices;
     let mut limits = limits.or(spec.limits);
     if writers.iter().all(Option::is_some) {
         limits.max_output = limits.max_output.or(Limit::Unlimited);
@@ -104,7 +104,6 @@ fn settle(plugin: &Loaded, custom: Option<Box<Custom>>) -> Result<(Limits, Optio
     if options.may_block_on_drop || services.peers.is_some() {
         options.services = Some(services.with(&plugin.services));
     }
-    options.paths_len = options.extras.collect.iter().map(|path| path.len() + FILE_COST).sum();
     keep_last_of_each_key(&mut options.extras.env);
     check_strings(&options, spec.tenancy.scratch).map_err(JobError::InvalidInput)?;
     if let Some(obstacle) = spec.artifact.description.snapshot_obstacle.as_ref().filter(|_| options.extras.rollback) {

@@ -13,7 +13,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use tokio::sync::oneshot;
 use wexec_wire::message::{KeptId, PluginId, TeamCall};
-use wexec_wire::sys::clock::CpuClock;
+use wexec_sys::clock::CpuClock;
 use wexec_wire::team::Step;
 
 /// More than this is combined on a helper thread, so that the thread which read it can go back to its pipes.
@@ -134,7 +134,7 @@ impl Ledger {
         let ((handle, ended), mut next_call) = (oneshot::channel(), lock(&self.next_call));
         let order = |(worker, mut job): (usize, Draft)| {
             let part = Arc::new(Part { ledger: self.clone(), call: *next_call, worker });
-            job.custom().services.peers = Some(part.clone());
+            job.choices().services.peers = Some(part.clone());
             let id = JobId(self.supervisor.next_id());
             let (_, order) = job.into_order(id, Traffic::Single, Attendance::Background, Recipient::Collector(part));
             let mut order = order.map_err(|error| blame(worker, error))?;

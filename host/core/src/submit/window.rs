@@ -130,7 +130,7 @@ impl<T: Send + 'static> Window<T> {
     fn order(self: &Arc<Self>, id: JobId, mut job: Draft) -> (Arc<Loaded>, Result<Box<Order>, JobError>) {
         // A result that is not JSON has to count as a failure before more jobs are sent.
         if lock(&self.contents).jobs.counts_failures() {
-            job.custom().options.extras.checks_json = true;
+            job.choices().options.extras.checks_json = true;
         }
         job.into_order(id, Traffic::Bulk, Attendance::Caller, Recipient::Collector(self.clone()))
     }

@@ -1,22 +1,23 @@
 //! A compiled module, as the host keeps it for its workers.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use wexec_wire::message::{CodeSettings, Description};
-use wexec_wire::sys::fd;
-use wexec_wire::sys::memory::sealed_file;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use wexec_wire::message::{ArtifactId, CodeSettings, Description};
+use wexec_sys::process::max_handles;
+use wexec_sys::{Handle, seal};
 
 /// How many small artifacts in a process hold a descriptor. Workers share the pages of those that do.
-static MAX_OPEN: LazyLock<usize> = LazyLock::new(|| (fd::limit() / 32).clamp(32, 1024) as usize);
+static MAX_OPEN: LazyLock<usize> = LazyLock::new(|| (max_handles() / 32).clamp(32, 1024) as usize);
 /// From this size on, an artifact is too large to copy whenever a worker needs it.
 const LARGE: usize = 8 << 20;
 
 static OPEN: AtomicUsize = AtomicUsize::new(0);
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 /// Workers only ever map a sealed copy, so what was checked is what runs, whatever happens to the disk cache.
 pub(crate) struct Artifact {
+    pub(crate) id: ArtifactId,
     pub(crate) description: Description,
     pub(crate) settings: CodeSettings,
     /// The size of its code and memory images.
@@ -25,7 +26,7 @@ pub(crate) struct Artifact {
 }
 
 enum Code {
-    Open(File),
+    Open(Handle),
     InMemory(Vec<u8>),
 }
 
@@ -38,7 +39,7 @@ impl Artifact {
         mut fill: impl FnMut(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Self> {
         let may_open = len >= LARGE || len > 0 && OPEN.load(Ordering::Relaxed) < *MAX_OPEN;
-        let code = match may_open.then(|| sealed_file(|file| fill(file))) {
+        let code = match may_open.then(|| seal(&mut fill)) {
             Some(Ok(file)) => {
                 OPEN.fetch_add(1, Ordering::Relaxed);
                 Code::Open(file)
@@ -49,13 +50,13 @@ impl Artifact {
                 Code::InMemory(code)
             }
         };
-        Ok(Self { description, settings, len, code })
+        Ok(Self { id: ArtifactId(NEXT_ID.fetch_add(1, Ordering::Relaxed)), description, settings, len, code })
     }
 
-    pub(crate) fn with_file<T>(&self, with: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+    pub(crate) fn with_handle<T>(&self, with: impl FnOnce(&Handle) -> io::Result<T>) -> io::Result<T> {
         match &self.code {
             Code::Open(file) => with(file),
-            Code::InMemory(code) => with(&sealed_file(|file| file.write_all(code))?),
+            Code::InMemory(code) => with(&seal(|file| file.write_all(code))?),
         }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::{Arc, Once};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use wexec_wire::message::Seat;
-use wexec_wire::sys::clock::monotonic;
+use wexec_sys::clock::monotonic;
 
 /// How long an idle worker polls for its next job, if it has a core to do that on.
 const WORKER_PATIENCE: Duration = Duration::from_micros(100);

@@ -11,19 +11,13 @@ use super::scratch::ScratchRoot;
 use super::threads::Tenant;
 use crate::spec::Captured;
 use bytes::Bytes;
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use wexec_wire::control::{Control, Seq, Stdio};
 use wexec_wire::frame::{self, Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
 use wexec_wire::message::{LONG_PAUSE, RuntimeSettings, ToWorker, WorkerSetup};
-use wexec_wire::sys::cores::Affinity;
-use wexec_wire::sys::fd::QuietSocket;
-use wexec_wire::sys::memory::{Footprint, Shared};
-use wexec_wire::sys::poll::{self, Interest, Poller};
+use wexec_sys::{Affinity, Handle, HandleSender, HostEnd, Poller, ReplySender, Shared};
 
 /// How much longer the worker of an instance may take to claim its next job.
 const DEDICATED_DELAY: Duration = Duration::from_secs(5);
@@ -56,8 +50,8 @@ pub(super) struct Channel {
     may_be_pinned: bool,
     /// The memory of its jobs since its own was last measured, added up.
     unmeasured: u64,
-    reply_socket: QuietSocket,
-    descriptor_socket: QuietSocket,
+    reply_sender: ReplySender,
+    handles: HandleSender,
     /// A message whose bulk is still coming.
     partial: Option<FromWorker>,
     /// The length of the handshake, once it has been read. The worker's counter leaves it out.
@@ -89,7 +83,7 @@ pub(super) struct Front {
     report_delay: Delay,
 }
 
-/// The descriptors of a channel that the background thread can sleep on.
+/// The events of a channel that the background thread can sleep on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Port {
     Exit,
@@ -114,35 +108,29 @@ pub(super) enum Reading {
 /// A worker's process that has not been told whom it is for. It has seen nothing of any tenant.
 pub(super) struct Unassigned {
     connection: Connection,
-    control: (Shared<Control>, File),
-    reply_socket: QuietSocket,
-    descriptor_socket: QuietSocket,
+    control: (Shared<Control>, Handle),
+    reply_sender: ReplySender,
+    handles: HandleSender,
 }
 
 impl Unassigned {
     /// While it waits, it sets up the runtime `expected`.
     pub(super) fn launch(launcher: &Launcher, seat: Seat, expected: Option<RuntimeSettings>) -> Result<Self, String> {
-        let prepare = || io::Result::Ok((Shared::<Control>::create()?, UnixStream::pair()?, UnixStream::pair()?));
-        let (control, replies, descriptors) = prepare().map_err(|error| error.to_string())?;
-        let theirs = [replies.1.as_fd(), descriptors.1.as_fd()];
-        let mut connection = launcher.launch(seat, Role::Worker { expected }, &Bytes::new(), &theirs)?;
+        let control = Shared::<Control>::create().map_err(|error| error.to_string())?;
+        let (end, reply_sender, handles) = launcher.spawn(seat, HostEnd::launch_worker)?;
+        let mut connection = launcher.greet(end, Role::Worker { expected }, &Bytes::new());
         control.0.sent_to_worker.add(connection.flush());
-        Ok(Self {
-            connection,
-            control,
-            reply_socket: QuietSocket(replies.0),
-            descriptor_socket: QuietSocket(descriptors.0),
-        })
+        Ok(Self { connection, control, reply_sender, handles })
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        !poll::wait([(self.connection.child.as_fd(), Interest::Read)], Some(Duration::ZERO))
+        !self.connection.end.child.ended().has_happened()
     }
 }
 
 impl Channel {
     pub(super) fn assign(
-        Unassigned { mut connection, control: (control, file), reply_socket, descriptor_socket }: Unassigned,
+        Unassigned { mut connection, control: (control, page), reply_sender, handles }: Unassigned,
         id: WorkerId,
         Blueprint { tenancy, dedication }: &Blueprint,
         patience: Duration,
@@ -152,9 +140,9 @@ impl Channel {
             scratch.map_err(|error| format!("cannot make a scratch folder in the temporary directory: {error}"))?;
         let mut folders = tenancy.grants.iter().map(Grant::open).collect::<Result<Vec<_>, _>>()?;
         folders.extend(scratch.as_ref().map(ScratchRoot::open).transpose().map_err(|error| error.to_string())?);
-        let descriptors: Vec<_> = [&file].into_iter().chain(&folders).map(AsFd::as_fd).collect();
+        let folders: Vec<_> = folders.into_iter().map(Handle::from).collect();
         // If it has ended already, its handshake will say how.
-        match descriptor_socket.send_descriptors(&descriptors) {
+        match handles.send([&page].into_iter().chain(&folders)) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.to_string()),
             _ => {}
         }
@@ -181,8 +169,8 @@ impl Channel {
             affinity: Affinity::default(),
             may_be_pinned: folders.is_empty(),
             unmeasured: 0,
-            reply_socket,
-            descriptor_socket,
+            reply_sender,
+            handles,
             partial: None,
             handshake_len: None,
             posts_seen: 0,
@@ -205,14 +193,14 @@ impl Channel {
     /// Notes a tick, and returns whether the worker has had long enough to start. One that is stopped, as a spare may have
     /// been for a long time, gets no longer than an idle one does to take a job.
     pub(super) fn is_late_to_start(&mut self, now: Duration) -> bool {
-        if !self.connection.child.is_stopped() {
+        if !self.connection.end.child.is_stopped() {
             self.seen_running_at = now;
         }
         now > self.spawned_at + START_TIMEOUT || now >= self.seen_running_at + GRACE
     }
 
     pub(super) fn pid(&self) -> u32 {
-        self.connection.child.pid()
+        self.connection.end.child.pid()
     }
 
     /// Reads as much of the handshake as has come. The error says why the worker is of no use.
@@ -223,7 +211,7 @@ impl Channel {
     }
 
     pub(super) fn kill(&mut self) {
-        self.connection.child.kill();
+        self.connection.end.child.kill();
         self.is_killed = true;
     }
 
@@ -247,10 +235,11 @@ impl Channel {
 
     pub(super) fn load(&mut self, spec: &Spec) -> io::Result<()> {
         for artifact in [&spec.artifact].into_iter().chain(&spec.image) {
-            artifact.with_file(|file| self.descriptor_socket.send_descriptors(&[file.as_fd()]))?;
+            artifact.with_handle(|handle| self.handles.send([handle]))?;
             self.claim_delay.allow_load(artifact.len);
         }
-        self.connection.outbox.push(&Message::Load(spec.id), [&spec.encoded_setup]);
+        let (code, image) = (spec.artifact.id, spec.image.as_ref().map(|image| image.id));
+        self.connection.outbox.push(&Message::Load { plugin: spec.id, code, image }, [&spec.encoded_setup]);
         self.claim_delay.allow_load(spec.encoded_setup.len());
         Ok(())
     }
@@ -260,12 +249,12 @@ impl Channel {
     /// Waking an idle core takes longer than a short job, above all in a virtual machine.
     pub(super) fn pin_if_asleep(&mut self, now: Duration) -> bool {
         let is_asleep = now > self.reported_at + LONG_PAUSE;
-        self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.child).is_ok()
+        self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.end.child).is_ok()
     }
 
     /// Lets it run on any core again.
     pub(super) fn unpin(&mut self) {
-        self.affinity.unpin(&self.connection.child);
+        self.affinity.unpin(&self.connection.end.child);
     }
 
     /// Returns where the job's frame starts in the stream to the worker.
@@ -361,19 +350,19 @@ impl Channel {
     /// Asks the kernel how much private memory it has.
     pub(super) fn measure(&mut self) -> u64 {
         self.unmeasured = 0;
-        Footprint::of(self.pid()).ok().and_then(|footprint| footprint.bytes()).unwrap_or(0)
+        self.connection.end.child.footprint().unwrap_or(0)
     }
 
     /// Notes a tick, and returns whether the worker has left its first job unclaimed for too long.
     pub(super) fn is_late_to_claim(&mut self) -> bool {
-        self.front.started.is_none() && self.claim_delay.tick(&self.connection.child, self.connection.outbox.written())
+        self.front.started.is_none() && self.claim_delay.tick(&self.connection.end.child, self.connection.outbox.written())
     }
 
     /// Notes a tick, and returns whether a report is arriving fast enough to be waited for.
     pub(super) fn is_reporting_in_time(&mut self) -> bool {
         let received = self.received();
         matches!(self.partial, Some(FromWorker::Done(_)))
-            && !self.front.report_delay.tick(&self.connection.child, received)
+            && !self.front.report_delay.tick(&self.connection.end.child, received)
     }
 
     /// Writes what fits, and returns whether anything did.
@@ -384,7 +373,7 @@ impl Channel {
             self.control.sent_to_worker.add(written);
         }
         if !self.replies.is_empty() {
-            match self.replies.flush(&mut &self.reply_socket) {
+            match self.replies.flush(&mut self.reply_sender) {
                 Ok(count) => written += count,
                 // The worker has died, which its pipe will tell.
                 Err(_) => self.replies = Outbox::default(),
@@ -448,7 +437,7 @@ impl Channel {
         let bounds = Bounds { message: 5 * MAX_TEXT + order.map_or(0, Order::max_paths_back), bulk };
         let expected = (*reading == Reading::Counted).then(|| self.unread());
         let connection = &mut self.connection;
-        let (mut source, before) = (Rationed::new(&connection.output, expected), connection.decoder.received());
+        let (mut source, before) = (Rationed::new(&connection.end.output, expected), connection.decoder.received());
         while self.partial.is_none() {
             // After each read, since what that brought may be about the job after one that has just been posted.
             if let Some(posted) = job.and_then(|(_, seq)| self.control.take_posted(seq)) {
@@ -484,15 +473,15 @@ impl Channel {
         let is_urgent = is_awaited || self.has_waited || self.partial.is_some() || !self.connection.outbox.is_empty();
         let is_heard = !self.is_killed && (self.handshake_len.is_none() || is_unattended && is_urgent);
         let connection = &self.connection;
-        for (port, is_wanted, fd, interest) in [
-            (Port::Exit, true, connection.child.as_fd(), Interest::Read),
-            (Port::Output, is_heard, connection.output.as_fd(), Interest::Read),
-            (Port::Input, is_heard && !connection.outbox.is_empty(), connection.input.as_fd(), Interest::Write),
-            (Port::Replies, is_heard && !self.replies.is_empty(), self.reply_socket.0.as_fd(), Interest::Write),
+        for (port, is_wanted, event) in [
+            (Port::Exit, true, connection.end.child.ended()),
+            (Port::Output, is_heard, connection.end.output.readable()),
+            (Port::Input, is_heard && !connection.outbox.is_empty(), connection.end.input.writable()),
+            (Port::Replies, is_heard && !self.replies.is_empty(), self.reply_sender.writable()),
         ] {
             if is_wanted && !self.armed[port as usize] {
                 // If this fails, it is tried again at the next tick, which also reads and writes.
-                self.armed[port as usize] = poller.arm(fd, interest, self.id.0 << 2 | port as u64).is_ok();
+                self.armed[port as usize] = poller.arm(event, self.id.0 << 2 | port as u64).is_ok();
             }
         }
     }

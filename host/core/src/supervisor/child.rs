@@ -2,19 +2,15 @@
 
 use super::suspension::Suspension;
 use bytes::Bytes;
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::path::PathBuf;
-use wexec_wire::frame::{Bounds, Decoder, FrameError, Outbox, Source};
-use wexec_wire::message::{Build, Confinement, Hello, MAX_TEXT, Role, Seat, Setup, Started};
-use wexec_wire::sys::fd;
-use wexec_wire::sys::process::Child;
-use wexec_wire::text::escape_line;
-use wexec_wire::{PROGRAM_NAME, READ_FD, WRITE_FD};
-
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
+use wexec_sys::{FrameReader, HostEnd};
+use wexec_wire::PROGRAM_NAME;
+use wexec_wire::frame::{Bounds, Decoder, FrameError, Outbox, Source};
+use wexec_wire::message::{Build, Confinement, Hello, MAX_TEXT, Role, Seat, Setup, Started};
+use wexec_wire::text::escape_line;
 
 /// How long a child may take to say that it has started.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,47 +27,36 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    /// `sockets` are the child's ends of those that only a worker has.
-    pub(crate) fn launch(
-        &self,
-        seat: Seat,
-        role: Role,
-        bulk: &Bytes,
-        sockets: &[BorrowedFd<'_>],
-    ) -> Result<Connection, String> {
-        let launch = || -> io::Result<Connection> {
-            let ((their_input, input), (output, their_output)) = (fd::pipe()?, fd::pipe()?);
-            fd::set_nonblocking(&input)?;
-            fd::set_nonblocking(&output)?;
-            let numbers = [seat.worker_id, seat.num_workers, seat.num_groups, READ_FD as u32, WRITE_FD as u32];
-            let argv: Vec<_> = [PROGRAM_NAME.to_owned()].into_iter().chain(numbers.map(|it| it.to_string())).collect();
-            let inherited = [&[their_input.as_fd(), their_output.as_fd()], sockets].concat();
-            let child = Child::spawn(&self.program, &argv, &inherited)?;
-            self.suspension.adopt(&child);
+    /// Starts a child that only exchanges frames.
+    pub(crate) fn launch(&self, role: Role, bulk: &Bytes) -> Result<Connection, String> {
+        let end = self.spawn(Seat::ALONE, HostEnd::launch)?;
+        Ok(self.greet(end, role, bulk))
+    }
 
-            let mut outbox = Outbox::default();
-            outbox.push(&Hello::ours(), []);
-            outbox.push(
-                &Setup { role, require_confinement: self.require_confinement, build: self.build.get().copied() },
-                [bulk],
-            );
-            let (decoder, widened) = (Decoder::default(), [false; 2]);
-            Ok(Connection { child, input, _their_input: their_input, output, outbox, decoder, greeted: false, widened })
-        };
-        launch().map_err(|error| match error.kind() {
+    /// `launch` is one of [`HostEnd`]'s ways to start a child.
+    pub(super) fn spawn<T>(&self, seat: Seat, launch: fn(&Path, &[String]) -> io::Result<T>) -> Result<T, String> {
+        let numbers = [seat.worker_id, seat.num_workers, seat.num_groups].map(|number| number.to_string());
+        let argv: Vec<_> = [PROGRAM_NAME.to_owned()].into_iter().chain(numbers).collect();
+        launch(&self.program, &argv).map_err(|error| match error.kind() {
             io::ErrorKind::Unsupported => error.to_string(),
             io::ErrorKind::WouldBlock => "there are too many processes and threads; see `ulimit -u`".to_owned(),
             _ => format!("cannot run `{}`: {error}", self.program.display()),
         })
     }
+
+    /// Queues the host's side of the handshake.
+    pub(super) fn greet(&self, end: HostEnd, role: Role, bulk: &Bytes) -> Connection {
+        self.suspension.adopt(&end.child);
+        let setup = Setup { role, require_confinement: self.require_confinement, build: self.build.get().copied() };
+        let mut outbox = Outbox::default();
+        outbox.push(&Hello::ours(), []);
+        outbox.push(&setup, [bulk]);
+        Connection { end, outbox, decoder: Decoder::default(), greeted: false, widened: [false; 2] }
+    }
 }
 
 pub(crate) struct Connection {
-    pub(crate) child: Child,
-    pub(crate) input: File,
-    /// While the host has this open too, writing to a dead child cannot raise `SIGPIPE`.
-    _their_input: File,
-    pub(crate) output: File,
+    pub(crate) end: HostEnd,
     pub(crate) outbox: Outbox,
     pub(crate) decoder: Decoder,
     greeted: bool,
@@ -80,14 +65,14 @@ pub(crate) struct Connection {
 
 /// A pipe that seems empty after a few reads, so that one child cannot keep a thread to itself.
 pub(crate) struct Rationed<'a> {
-    pipe: &'a File,
+    pipe: &'a FrameReader,
     reads_left: u32,
     /// How much the child says that there is. Believing it saves the read that would find nothing.
     expected: u64,
 }
 
 impl<'a> Rationed<'a> {
-    pub(crate) fn new(pipe: &'a File, expected: Option<u64>) -> Self {
+    pub(crate) fn new(pipe: &'a FrameReader, expected: Option<u64>) -> Self {
         Self { pipe, reads_left: 32, expected: expected.unwrap_or(u64::MAX) }
     }
 }
@@ -109,26 +94,26 @@ impl Connection {
     pub(crate) fn flush(&mut self) -> usize {
         if !self.widened[0] && self.outbox.len() > NARROW_PIPE {
             self.widened[0] = true;
-            fd::widen(&self.input);
+            self.end.input.widen();
         }
         // The pipe cannot break. Should a write fail even so, the child stalls, and is killed for that.
-        self.outbox.flush(&mut &self.input).unwrap_or(0)
+        self.outbox.flush(&mut self.end.input).unwrap_or(0)
     }
 
     /// Makes room for a long frame that has begun to arrive.
     pub(crate) fn expect_bulk(&mut self) {
         if !self.widened[1] && self.decoder.bulk_left() > NARROW_PIPE {
             self.widened[1] = true;
-            fd::widen(&self.output);
+            self.end.output.widen();
         }
     }
 
     /// Reads as much of the handshake as has come. The error says why the child is of no use.
     pub(crate) fn handshake(&mut self) -> Result<Option<Confinement>, String> {
         let bounds = Bounds { message: MAX_TEXT, bulk: 0 };
-        let mut source = Rationed::new(&self.output, None);
+        let mut source = Rationed::new(&self.end.output, None);
         let mut explain = |error| match error {
-            FrameError::Closed => format!("it {} before it was ready", self.child.reap()),
+            FrameError::Closed => format!("it {} before it was ready", self.end.child.reap()),
             error => format!("it is not a wexec worker: {error}"),
         };
         if !self.greeted {

@@ -31,7 +31,7 @@ pub(super) fn overdue(channel: &mut Channel, seq: Seq, job: &Pending, now: Durat
         Some(Failure::Timeout)
     } else if limits.cpu_time.is_some() {
         // The worker's own figure can be forged. The kernel's also has what its ticker costs.
-        let process_cpu = channel.connection.child.cpu_time();
+        let process_cpu = channel.connection.end.child.cpu_time();
         let measured = process_cpu.saturating_sub(*channel.front.process_cpu_at_start.get_or_insert(process_cpu));
         let used = cpu_used(channel).max(measured.saturating_sub(elapsed / 20));
         is_past(used, limits.cpu_time).then_some(Failure::CpuLimit)

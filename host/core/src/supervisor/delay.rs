@@ -22,7 +22,7 @@ pub(super) trait Process {
     fn is_runnable(&self) -> bool;
 }
 
-impl Process for wexec_wire::sys::process::Child {
+impl Process for wexec_sys::Child {
     fn cpu_time(&self) -> Duration {
         self.cpu_time()
     }

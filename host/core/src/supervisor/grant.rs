@@ -2,14 +2,12 @@
 
 use crate::sync::lock;
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use wexec_wire::sys::confine::Access;
-use wexec_wire::sys::{fd, folder};
+use wexec_sys::process::max_handles;
+use wexec_sys::{Access, FileId, Folder};
 
 /// How many folders this process holds open.
 static HELD: AtomicU64 = AtomicU64::new(0);
@@ -30,19 +28,17 @@ pub(crate) struct GrantKey(Place, Access);
 struct Place {
     /// Absolute, and without symlinks.
     path: PathBuf,
-    device: u64,
-    inode: u64,
+    id: FileId,
 }
 
 impl Place {
-    fn open(path: PathBuf) -> io::Result<(Self, File)> {
-        let folder = folder::open_without_symlinks(&path)?;
-        let metadata = folder.metadata()?;
-        Ok((Self { path, device: metadata.dev(), inode: metadata.ino() }, folder))
+    fn open(path: PathBuf) -> io::Result<(Self, Folder)> {
+        let folder = Folder::open(&path)?;
+        Ok((Self { path, id: folder.id()? }, folder))
     }
 }
 
-struct OpenFolder(File);
+struct OpenFolder(Folder);
 
 impl Drop for OpenFolder {
     fn drop(&mut self) {
@@ -56,9 +52,9 @@ impl Grant {
     }
 
     /// Opens the very folder that was granted, for a worker.
-    pub(crate) fn open(&self) -> Result<File, String> {
+    pub(crate) fn open(&self) -> Result<Folder, String> {
         let opened = match &self.held {
-            Some(held) => folder::reopen(&held.0),
+            Some(held) => held.0.reopen(),
             None => Place::open(self.place.path.clone()).and_then(|(place, folder)| {
                 if place == self.place { Ok(folder) } else { Err(io::Error::other("it has been replaced")) }
             }),
@@ -78,12 +74,12 @@ impl OpenFolders {
         Ok(Grant { held: self.hold(&place, folder), place, access })
     }
 
-    fn hold(&self, place: &Place, folder: File) -> Option<Arc<OpenFolder>> {
+    fn hold(&self, place: &Place, folder: Folder) -> Option<Arc<OpenFolder>> {
         let mut open = lock(&self.0);
         if let Some(held) = open.get(place).and_then(Weak::upgrade) {
             return Some(held);
         }
-        if HELD.load(Ordering::Relaxed) >= fd::limit() / 4 {
+        if HELD.load(Ordering::Relaxed) >= max_handles() / 4 {
             return None;
         }
         if open.len() == open.capacity() {

@@ -52,8 +52,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use tokio::sync::watch;
 use wexec_wire::message::{KeptId, PluginId};
-use wexec_wire::sys::poll::Poller;
-use wexec_wire::sys::process::Origin;
+use wexec_sys::Poller;
+use wexec_sys::process::Origin;
 
 pub(crate) struct Supervisor {
     pub(crate) threads: Arc<Threads>,

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::oneshot;
-use wexec_wire::message::{Entry, Extras, JobLimits, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat};
+use wexec_wire::message::{Entry, Extras, JobLimits, FILE_COST, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat};
 
 /// All that is fixed about a loaded plugin.
 #[derive(Clone)]
@@ -110,14 +110,12 @@ pub(crate) struct Order {
     pub(crate) recipient: Recipient,
 }
 
-/// What most jobs do without.
+/// What the host keeps for a job beyond its input and limits. A plain call has none.
 #[derive(Default)]
 pub(crate) struct Options {
     pub(crate) extras: Extras,
     /// The contents of [`Extras::files`].
     pub(crate) files: Vec<Bytes>,
-    /// What the paths in [`Extras::collect`] take in a message.
-    pub(crate) paths_len: usize,
     pub(crate) retries: u32,
     pub(crate) sink: Option<Arc<Sink>>,
     /// In place of the plugin's.
@@ -156,7 +154,7 @@ impl Order {
     pub(super) fn max_paths_back(&self) -> usize {
         match self.files_to_collect() {
             [] => 0,
-            _ => MAX_FOUND_PATHS + self.options.as_ref().map_or(0, |options| options.paths_len),
+            paths => MAX_FOUND_PATHS + paths.iter().map(|path| path.len() + FILE_COST).sum::<usize>(),
         }
     }
 

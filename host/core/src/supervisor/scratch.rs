@@ -2,12 +2,10 @@
 //!
 //! Its host keeps it locked, so one that is not locked was left by a host that was killed.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use wexec_wire::sys::folder;
-use wexec_wire::sys::tree::Tree;
+use wexec_sys::{Folder, FolderLock, file};
 
 const PREFIX: &str = "wexec-scratch-";
 
@@ -15,14 +13,14 @@ const PREFIX: &str = "wexec-scratch-";
 pub(super) struct ScratchRoot {
     path: PathBuf,
     /// Locked.
-    folder: File,
+    folder: Folder,
 }
 
 impl ScratchRoot {
     pub(super) fn create() -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize()?;
         loop {
-            let private = fs::Permissions::from_mode(0o700);
+            let private = file::private_permissions();
             let path = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&parent)?.keep();
             // Another host may be sweeping it away this very moment.
             match Self::lock(&path) {
@@ -34,23 +32,19 @@ impl ScratchRoot {
     }
 
     fn lock(path: &Path) -> io::Result<Option<Self>> {
-        let folder = folder::open_without_symlinks(path)?;
-        match folder.try_lock() {
-            Ok(()) => Ok((folder.metadata()?.nlink() > 0).then(|| Self { path: path.to_owned(), folder })),
-            Err(fs::TryLockError::WouldBlock) => Ok(None),
-            Err(fs::TryLockError::Error(error)) => Err(error),
-        }
+        let folder = Folder::open(path)?;
+        Ok((folder.try_lock()? == FolderLock::Taken).then(|| Self { path: path.to_owned(), folder }))
     }
 
     /// Opens it for its worker, which must not share the lock.
-    pub(super) fn open(&self) -> io::Result<File> {
-        folder::reopen(&self.folder)
+    pub(super) fn open(&self) -> io::Result<Folder> {
+        self.folder.reopen()
     }
 
     /// Removes those that this user's dead hosts left.
     pub(super) fn sweep() {
         for entry in std::env::temp_dir().canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten() {
-            let is_ours = |metadata: fs::Metadata| metadata.is_dir() && metadata.uid() == wexec_wire::sys::user_id();
+            let is_ours = |metadata: fs::Metadata| metadata.is_dir() && file::is_ours(&metadata);
             if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
                 && entry.metadata().is_ok_and(is_ours)
             {
@@ -63,6 +57,6 @@ impl ScratchRoot {
 impl Drop for ScratchRoot {
     fn drop(&mut self) {
         // What cannot be removed now is unlocked from here on, so a later sweep tries again.
-        let _ = self.open().and_then(|folder| Tree::from(folder).clear()).and_then(|()| fs::remove_dir(&self.path));
+        let _ = self.open().and_then(|folder| folder.clear()).and_then(|()| fs::remove_dir(&self.path));
     }
 }

@@ -28,8 +28,8 @@ use std::time::Duration;
 use wexec_wire::control::Seq;
 use wexec_wire::frame::FrameError;
 use wexec_wire::message::{Call, Failure, FromWorker, KeptId, PluginId, Report, RuntimeSettings};
-use wexec_wire::sys::clock::monotonic;
-use wexec_wire::sys::poll::Poller;
+use wexec_sys::clock::monotonic;
+use wexec_sys::Poller;
 
 /// How many frames one worker gets read in a row. That is more than one read can hold.
 const MAX_FRAMES: usize = 1 << 14;
@@ -794,7 +794,7 @@ impl State {
 
     /// Removes a worker whose process has ended.
     fn reap(&mut self, index: usize) -> Channel {
-        let exit = self.channels[index].connection.child.reap();
+        let exit = self.channels[index].connection.end.child.reap();
         // What it wrote before it died still counts.
         while self.read(index, Reading::Forced) {}
         self.lose(index, &exit.to_string(), None);

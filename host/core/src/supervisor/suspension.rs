@@ -3,8 +3,8 @@
 use crate::sync::lock;
 use std::sync::Mutex;
 use std::time::Duration;
-use wexec_wire::sys::clock::monotonic;
-use wexec_wire::sys::process::{Child, WeakChild, stop_this_process};
+use wexec_sys::clock::monotonic;
+use wexec_sys::{Child, WeakChild, process};
 
 #[derive(Default)]
 pub(crate) struct Suspension(Mutex<Family>);
@@ -37,7 +37,7 @@ impl Suspension {
         let mut family = lock(&self.0);
         let began = monotonic();
         family.children.iter().for_each(WeakChild::stop);
-        stop_this_process();
+        process::stop();
         family.suspended += monotonic() - began;
         set_clocks(family.suspended);
         family.children.iter().for_each(WeakChild::resume);

@@ -5,12 +5,12 @@ use super::order::Order;
 use crate::spec::{BoxError, Interrupted, PoolError};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use tokio::task::unconstrained;
-use wexec_wire::sys::clock::monotonic;
-use wexec_wire::sys::memory::{futex_wait, futex_wake};
+use wexec_sys::clock::monotonic;
+use wexec_sys::Doorbell;
 
 pub(crate) type SignalCheck = Box<dyn Fn() -> Result<(), BoxError> + Send + Sync>;
 
@@ -49,12 +49,12 @@ pub(super) struct Outlook {
 
 /// Unlike `Thread::park`, sleeping on this ends when a signal arrives.
 #[derive(Default)]
-struct FutexWaker(AtomicU32);
+struct Sleeper(Doorbell);
 
-impl Wake for FutexWaker {
+impl Wake for Sleeper {
     fn wake(self: Arc<Self>) {
         if self.0.swap(1, Ordering::SeqCst) == 0 {
-            futex_wake(&self.0);
+            self.0.ring();
         }
     }
 }
@@ -188,7 +188,7 @@ impl Supervisor {
         mut future: Pin<&mut impl Future<Output = T>>,
         until: Option<Duration>,
     ) -> Result<Option<T>, Interrupted> {
-        let woken = Arc::new(FutexWaker::default());
+        let woken = Arc::new(Sleeper::default());
         let waker = Waker::from(woken.clone());
         let interval = self.signal_check.as_ref().map(|_| SIGNAL_INTERVAL);
         let mut result = future.as_mut().poll(&mut Context::from_waker(&waker));
@@ -203,7 +203,7 @@ impl Supervisor {
             if left == Some(Duration::ZERO) {
                 return Ok(None);
             }
-            futex_wait(&woken.0, 0, interval.into_iter().chain(left).min());
+            woken.0.wait(0, interval.into_iter().chain(left).min());
             woken.0.store(0, Ordering::SeqCst);
             result = future.as_mut().poll(&mut Context::from_waker(&waker));
             if result.is_pending() {

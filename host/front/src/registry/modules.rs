@@ -4,7 +4,8 @@ use super::recent::Recent;
 use crate::spec::escape_path;
 use bytes::Bytes;
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+use wexec_sys::FileId;
+use wexec_sys::file::changed_at;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use wexec_core::LoadError;
@@ -16,14 +17,11 @@ const BUDGET: usize = 256 << 20;
 const SETTLING: Duration = Duration::from_secs(2);
 
 /// The file's device, inode, size, and time of last change.
-type Stamp = (u64, u64, u64, Duration);
+type Stamp = (FileId, u64, Duration);
 
 fn stamp(metadata: &Metadata) -> Stamp {
     (
-        metadata.dev(),
-        metadata.ino(),
-        metadata.len(),
-        Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+        FileId::of(metadata), metadata.len(), changed_at(metadata),
     )
 }
 
