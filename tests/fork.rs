@@ -13,8 +13,7 @@ fn a_fork_is_refused_and_dropping_what_it_inherited_harms_no_worker() {
     guest("probe");
     in_own_process(|| {
         let pool = pool(1);
-        let (plugin, sleeper) =
-            (probe(&pool), HostEnd::launch("/bin/sleep".as_ref(), &["sleep".into(), "600".into()]));
+        let (plugin, sleeper) = (probe(&pool), HostEnd::launch("/bin/sleep".as_ref(), &["sleep".into(), "600".into()]));
         let (mut counter, sleeper) = (plugin.instance().unwrap(), sleeper.unwrap());
         let job = act(&plugin).submit(&json!(["spin"]));
         eventually("the job runs", || pool.stats().busy == 1);

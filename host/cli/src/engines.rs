@@ -9,8 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use wexec::{Language, Limit, Limits, Pool};
-use wexec_front::engines::{self, Engines};
 use wexec_engines::{LICENSES, SOURCES};
+use wexec_front::engines::{self, Engines};
 
 /// How one engine is built.
 pub(crate) struct Recipe {

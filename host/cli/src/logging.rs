@@ -1,6 +1,5 @@
 //! Log lines on stderr.
 
-use wexec_sys::stdio::Blocking;
 use crate::stderr;
 use std::io::{self, Write};
 use tracing::level_filters::LevelFilter;
@@ -8,6 +7,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 use wexec_front::NOTICE;
+use wexec_sys::stdio::Blocking;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum LogFormat {

@@ -20,7 +20,9 @@ pub(crate) fn catch() {
 pub(crate) fn suspend_with(pool: &wexec::Pool) {
     let suspender = Suspender::new(pool);
     // Without the thread, the signals keep their default and stop only this process.
-    let _ = std::thread::Builder::new().name("wexec-suspend".to_owned()).spawn(move || watch_for_suspension(|| suspender.suspend()));
+    let _ = std::thread::Builder::new()
+        .name("wexec-suspend".to_owned())
+        .spawn(move || watch_for_suspension(|| suspender.suspend()));
 }
 
 fn unhandled() -> Option<Interruption> {

@@ -1,6 +1,5 @@
 //! Writes to stderr, which nobody may be reading, and says there why a command failed.
 
-use wexec_sys::stdio::Blocking;
 use crate::signals;
 use console::style;
 use std::io::{self, Write};
@@ -9,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use wexec_front::NOTICE;
+use wexec_sys::stdio::Blocking;
 
 /// How many frames of a backtrace are shown.
 const FRAMES: usize = 12;

@@ -1,6 +1,5 @@
 //! What the user sees besides results: messages and the spinner.
 
-use wexec_sys::stdio::{self, Blocking, Stream};
 use crate::exit::{Exit, Failure};
 use crate::stderr;
 use clap::error::{ContextKind, ErrorKind};
@@ -8,10 +7,11 @@ use indicatif::ProgressBar;
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use wexec_sys::FileId;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use wexec_front::NOTICE;
+use wexec_sys::FileId;
+use wexec_sys::stdio::{self, Blocking, Stream};
 
 /// A standard stream without its buffer and its lock, which a blocked write would keep.
 pub(crate) fn unbuffered(stream: impl Stream) -> Result<File, Failure> {

@@ -4,8 +4,8 @@ pub use wexec_core::internals::{
     Feed, WeakPool, argument_shape, cancel_all, cancel_rest, cancel_team, count_failure, into_plugin,
     prepare_functions, stdin_file, wait_for_next,
 };
+pub use wexec_sys::Doorbell;
+pub use wexec_sys::process::{Origin, is_main_thread};
 pub use wexec_wire::info::{find_function, spellings};
 pub use wexec_wire::lock;
 pub use wexec_wire::message::ArgumentShape;
-pub use wexec_sys::Doorbell;
-pub use wexec_sys::process::{Origin, is_main_thread};

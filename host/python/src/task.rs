@@ -8,7 +8,7 @@ use crate::events::{Event, post};
 use pyo3::prelude::*;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
@@ -152,7 +152,7 @@ impl Task {
     #[new]
     fn new(callback: Py<PyAny>) -> Self {
         let stage = Mutex::new(Stage::New(callback.into()));
-        let work = Work { stage, stop: Stop::default(), end: OnceLock::new(), wakes: Doorbell::new(0) };
+        let work = Work { stage, stop: Stop::default(), end: OnceLock::new(), wakes: Doorbell::default() };
         Self { work: Arc::new(work), origin: Origin::this_process() }
     }
 

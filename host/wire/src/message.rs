@@ -165,7 +165,15 @@ impl Description {
             initial_memory: 0,
             unmet_imports: Vec::new(),
         };
-        Self { info, snapshot_obstacle: None, memory64: false, grows_tables: false, holdings: Vec::new(), lines: Bytes::new(), engine_abi: None }
+        Self {
+            info,
+            snapshot_obstacle: None,
+            memory64: false,
+            grows_tables: false,
+            holdings: Vec::new(),
+            lines: Bytes::new(),
+            engine_abi: None,
+        }
     }
 
     pub fn add_function(&mut self, name: &str, input: InputKind, signature: String, doc: String) -> &mut FunctionInfo {
@@ -206,7 +214,11 @@ pub struct KeptId(pub u64);
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker<X = Box<Extras>> {
     /// The bulk is its [`PluginSetup`], and its artifacts come as handles: the code, and then any image.
-    Load { plugin: PluginId, code: ArtifactId, image: Option<ArtifactId> },
+    Load {
+        plugin: PluginId,
+        code: ArtifactId,
+        image: Option<ArtifactId>,
+    },
     Unload(PluginId),
     Forget(KeptId),
     /// The bulk is the contents of its files, and then its input.

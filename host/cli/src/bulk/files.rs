@@ -1,16 +1,16 @@
 //! Opens the files that a run writes, without changing any until all are known to be safe to write.
 
 use super::flags::Flags;
-use wexec_sys::stdio::Blocking;
 use crate::exit::Failure;
 use crate::terminal;
 use std::collections::HashMap;
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
-use wexec_sys::FileId;
-use wexec_sys::file::{is_open_stream, read_exact_at};
 use std::path::{Path, PathBuf};
 use wexec_front::spec::escape_path;
+use wexec_sys::FileId;
+use wexec_sys::file::{is_open_stream, read_exact_at};
+use wexec_sys::stdio::Blocking;
 
 /// How much is gathered before it is written, if more outcomes are ready.
 pub(super) const BATCH: usize = 256 << 10;

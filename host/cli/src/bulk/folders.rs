@@ -3,9 +3,9 @@
 use super::journal::short;
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::Metadata;
+use std::path::{Path, PathBuf};
 use wexec_sys::FileId;
 use wexec_sys::file::modified_at;
-use std::path::{Path, PathBuf};
 
 /// How many entries of a grant are looked at, those nearest the top first.
 const MAX_ENTRIES: usize = 50_000;

@@ -11,8 +11,8 @@ use rangemap::RangeSet;
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
-use wexec_sys::file::read_exact_at;
 use std::path::{Path, PathBuf};
+use wexec_sys::file::read_exact_at;
 
 const DRAFT: &str = "wexec-redo";
 const READY: &str = "wexec-ready";

@@ -9,7 +9,6 @@ use super::redo::Redo;
 use super::start::Start;
 use super::ticket::Ticket;
 use super::values::Values;
-use wexec_sys::stdio::Blocking;
 use crate::exit::Failure;
 use crate::input::{Format, Record};
 use crate::signals;
@@ -18,6 +17,7 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use wexec::{JobError, Outcome, Status};
 use wexec_front::spec::{self, Heading, LineOptions, Value, push_line};
+use wexec_sys::stdio::Blocking;
 
 pub(super) struct Results {
     files: Files,

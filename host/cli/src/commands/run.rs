@@ -1,6 +1,5 @@
 //! `wexec run`.
 
-use wexec_sys::stdio::{Blocking, Stream};
 use crate::exit::{Exit, Failure};
 use crate::flags::Sandbox;
 use crate::input::InputFlags;
@@ -14,6 +13,7 @@ use wexec_front::registry::expecting;
 use wexec_front::spec::{
     Entry, Heading, LineOptions, Value, after_init, escape_path, limit_table, push_line, push_value,
 };
+use wexec_sys::stdio::{Blocking, Stream};
 
 /// Run one job: a function of a plugin or script, or a whole program
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use super::source::{Source, unreadable};
 use crate::terminal;
 use std::fs::Metadata;
-use wexec_sys::FileId;
 use std::path::PathBuf;
 use wexec_front::spec::escape_path;
+use wexec_sys::FileId;
 
 /// Lists the files in each of `sources`, at any depth and sorted by their paths. One that is a file stands for itself.
 /// `own` are the files that the run writes.

@@ -13,7 +13,6 @@ use super::text::growing::Growing;
 use super::text::invalid;
 use super::text::record::{Body, Format, Origin, Place, Record};
 use super::{folder, single};
-use wexec_sys::stdio::Blocking;
 use bytesize::ByteSize;
 use encoding_rs::Encoding;
 use std::fs::{File, Metadata};
@@ -21,6 +20,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use wexec_sys::stdio::Blocking;
 
 /// How much of an input is looked at to decide its format.
 const SAMPLE: usize = 1 << 20;

@@ -4,7 +4,6 @@ use super::detect::{Decision, Extent, Refusal, Sample, Wanted};
 use super::source::{Source, hint_at_terminal};
 use super::text::decode::{self, NOT_UTF8, Text};
 use super::text::record::Format;
-use wexec_sys::stdio::Blocking;
 use crate::exit::Failure;
 use crate::{signals, terminal};
 use encoding_rs::Encoding;
@@ -13,6 +12,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use wexec::{InputKind, JobError};
 use wexec_front::spec::{Entry, JobInput, input_too_large, json};
+use wexec_sys::stdio::Blocking;
 
 const TABLE: &str = "the input looks like CSV, not JSON; to run a job for each row, use `wexec map`, and to pass it as a \
                      string, use `--text`";

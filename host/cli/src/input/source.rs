@@ -4,9 +4,9 @@ use super::text::invalid;
 use crate::terminal;
 use std::fs::{File, Metadata};
 use std::io;
-use wexec_sys::stdio::unbuffered;
 use std::path::{Path, PathBuf};
 use wexec_front::spec::escape_path;
+use wexec_sys::stdio::unbuffered;
 
 /// A file, or stdin.
 #[derive(Clone)]

@@ -7,8 +7,8 @@ use crate::spec::{Input, JobError, Language, Limits, LoadError, Outcome, Output,
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use wexec_wire::info::ModuleInfo;
 use wexec_sys::Access;
+use wexec_wire::info::ModuleInfo;
 
 /// Describes a [`Plugin`]. Without grants, a guest sees no file, variable or socket.
 ///

@@ -8,8 +8,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
-use wexec_wire::BUILT_IN_WORKER;
 use wexec_sys::{memory, process};
+use wexec_wire::BUILT_IN_WORKER;
 
 /// By default, workers take at most half of the process's descriptors, at seven each.
 const DESCRIPTORS_PER_PROCESS: u64 = 14;

@@ -8,9 +8,9 @@ use super::loader::Key;
 use crate::supervisor::Artifact;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use wexec_sys::file::{create_private_folders, is_private, read_exact_at};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use wexec_sys::file::{create_private_folders, is_private, read_exact_at};
 use wexec_wire::message::{CodeSettings, Description};
 
 /// An entry's time of last use is kept to within this.

@@ -110,7 +110,10 @@ fn receive(
         *answer = connection.decoder.message(&mut Rationed::new(&connection.end.output, None), bounds)?;
         connection.expect_bulk();
     }
-    let code =
-        if answer.is_some() { connection.decoder.bulk(&mut Rationed::new(&connection.end.output, None))? } else { None };
+    let code = if answer.is_some() {
+        connection.decoder.bulk(&mut Rationed::new(&connection.end.output, None))?
+    } else {
+        None
+    };
     Ok(code.and_then(|code| Some((answer.take()?, code))))
 }

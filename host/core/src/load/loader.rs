@@ -16,10 +16,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, TryLockError, Weak};
 use std::time::Duration;
 use tokio::sync::oneshot;
-use wexec_wire::frame::MAX_BULK;
-use wexec_wire::message::{BoundsChecks, Build, CodeSettings, CompileOrder, Confinement, Description, Hello};
 use wexec_sys::Access;
 use wexec_sys::memory::{address_space_limit, cpu_features};
+use wexec_wire::frame::MAX_BULK;
+use wexec_wire::message::{BoundsChecks, Build, CodeSettings, CompileOrder, Confinement, Description, Hello};
 
 /// How often a thread that is loading looks whether anyone still waits for it.
 pub(super) const CANCEL_INTERVAL: Duration = Duration::from_millis(20);

@@ -27,9 +27,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use wexec_sys::Access;
 use wexec_wire::info::{ABI_VERSION, ModuleInfo, ModuleKind, spellings};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
-use wexec_sys::Access;
 
 /// The default stack of a script. An interpreter's frames are large, and it should reach its own limit first.
 const SCRIPT_STACK: u64 = 32 << 20;

@@ -91,7 +91,7 @@ impl Serialize for Snippet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut inputs = BTreeMap::new();
         for (name, value) in &self.inputs {
-            inputs.insert(name, value.as_ref().map_err(|why| S::Error::choices(format!("the input `{name}`: {why}")))?);
+            inputs.insert(name, value.as_ref().map_err(|why| S::Error::custom(format!("the input `{name}`: {why}")))?);
         }
         let mut object = serializer.serialize_map(Some(2))?;
         object.serialize_entry("code", &self.code)?;

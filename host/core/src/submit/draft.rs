@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use tracing::Span;
-use wexec_wire::message::{Entry, FILE_COST, MAX_PATH, stays_inside};
+use wexec_wire::message::{Entry, MAX_PATH, stays_inside};
 use wexec_wire::text::{escape_line, size};
 
 /// The most that a job's arguments, variables and paths may add up to.

@@ -12,8 +12,8 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use tokio::sync::oneshot;
-use wexec_wire::message::{KeptId, PluginId, TeamCall};
 use wexec_sys::clock::CpuClock;
+use wexec_wire::message::{KeptId, PluginId, TeamCall};
 use wexec_wire::team::Step;
 
 /// More than this is combined on a helper thread, so that the thread which read it can go back to its pipes.

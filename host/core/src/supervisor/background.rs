@@ -1,18 +1,18 @@
 //! The thread that starts, watches and reaps workers, and that reads their pipes when no caller does.
 
 use super::Supervisor;
-use super::channel::{Channel, Unassigned};
 use super::order::Blueprint;
 use super::scheduler::LAG;
-use super::scratch::ScratchRoot;
 use super::threads::Tenant;
+use super::worker::channel::{Channel, Unassigned};
+use super::worker::scratch::ScratchRoot;
 use crate::sync::lock;
 use std::io;
 use std::sync::{Arc, Once};
 use std::thread::JoinHandle;
 use std::time::Duration;
-use wexec_wire::message::Seat;
 use wexec_sys::clock::monotonic;
+use wexec_wire::message::Seat;
 
 /// How long an idle worker polls for its next job, if it has a core to do that on.
 const WORKER_PATIENCE: Duration = Duration::from_micros(100);

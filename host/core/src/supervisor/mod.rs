@@ -4,44 +4,28 @@
 //! next jobs. The `background` thread does that when nobody else does, and alone starts, watches and reaps workers.
 //! Whatever may run the embedder's code is deferred until the lock has been released.
 
-mod artifact;
 mod background;
-mod calls;
-mod channel;
-mod channels;
-mod child;
-mod deadline;
-mod delay;
 mod events;
-mod grant;
-mod jobs;
 mod order;
-mod plugins;
-mod protocol;
-mod report;
 mod scheduler;
-mod scratch;
-mod sink;
 mod state;
-mod stats;
-mod suspension;
-mod tenants;
 mod threads;
 mod wait;
+mod worker;
 
-pub(crate) use artifact::Artifact;
-pub(crate) use calls::{Caller, Replier, Request, Services};
-pub(crate) use child::{Connection, Launcher, Rationed, START_TIMEOUT};
 pub(crate) use events::{Event, Events, Subject};
-pub(crate) use grant::{Grant, OpenFolders};
+pub(crate) use order::artifact::Artifact;
+pub(crate) use order::calls::{Caller, Replier, Request, Services};
+pub(crate) use order::grant::{Grant, OpenFolders};
+pub(crate) use order::sink::{Sink, Writer, retry_while};
 pub(crate) use order::{Attendance, Collector, Options, Order, Recipient, Spec, Tenancy};
 pub(crate) use scheduler::{JobId, Settings, Traffic};
-pub(crate) use sink::{Sink, Writer, retry_while};
 pub(crate) use state::Stage;
-pub use stats::{Stats, TenantStats};
-pub(crate) use suspension::Suspension;
+pub use state::stats::{Stats, TenantStats};
 pub(crate) use threads::{Tenant, Threads, Work};
 pub(crate) use wait::{SignalCheck, Signals};
+pub(crate) use worker::child::{Connection, Launcher, Rationed, START_TIMEOUT};
+pub(crate) use worker::suspension::Suspension;
 
 use crate::spec::{JobError, Outcome, Payload, PoolError, Quota};
 use crate::sync::{contain, lock};
@@ -51,9 +35,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use tokio::sync::watch;
-use wexec_wire::message::{KeptId, PluginId};
 use wexec_sys::Poller;
 use wexec_sys::process::Origin;
+use wexec_wire::message::{KeptId, PluginId};
 
 pub(crate) struct Supervisor {
     pub(crate) threads: Arc<Threads>,

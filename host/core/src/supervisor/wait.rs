@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use tokio::task::unconstrained;
-use wexec_sys::clock::monotonic;
 use wexec_sys::Doorbell;
+use wexec_sys::clock::monotonic;
 
 pub(crate) type SignalCheck = Box<dyn Fn() -> Result<(), BoxError> + Send + Sync>;
 

@@ -4,25 +4,23 @@ use super::recent::Recent;
 use crate::spec::escape_path;
 use bytes::Bytes;
 use std::fs::Metadata;
-use wexec_sys::FileId;
-use wexec_sys::file::changed_at;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use wexec_core::LoadError;
 use wexec_core::internals::read_module;
+use wexec_sys::FileId;
+use wexec_sys::file::changed_at;
 
 /// How many bytes of modules are kept.
 const BUDGET: usize = 256 << 20;
 /// The coarsest that a file system's clock is. Within this of a change, another could leave the same stamp.
 const SETTLING: Duration = Duration::from_secs(2);
 
-/// The file's device, inode, size, and time of last change.
+/// The file's identity, size, and time of last change.
 type Stamp = (FileId, u64, Duration);
 
 fn stamp(metadata: &Metadata) -> Stamp {
-    (
-        FileId::of(metadata), metadata.len(), changed_at(metadata),
-    )
+    (FileId::of(metadata), metadata.len(), changed_at(metadata))
 }
 
 /// The bytes of a module's file, and their hash.
@@ -65,7 +63,7 @@ impl ModuleFiles {
             return Ok(contents.clone());
         }
         let contents = Module::read(path, limit)?;
-        if stamp.3 + SETTLING < now {
+        if stamp.2 + SETTLING < now {
             self.0.insert(key, (stamp, contents.clone()), tenant.map(str::to_owned), contents.bytes.len());
         }
         Ok(contents)

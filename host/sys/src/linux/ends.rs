@@ -199,15 +199,16 @@ impl HandleReceiver {
         let (socket, mut space) = (&self.0, nix::cmsg_space!([RawFd; HANDLES_IN_A_MESSAGE]));
         let mut handles = Vec::new();
         while handles.len() < count {
-        let received = restart(|| {
-            let mut byte = [0];
-            let mut bytes = [IoSliceMut::new(&mut byte)];
-            let message = socket::recvmsg::<()>(socket.as_raw_fd(), &mut bytes, Some(&mut space), MsgFlags::empty())?;
-            Ok(message.cmsgs()?.find_map(|extra| match extra {
-                ControlMessageOwned::ScmRights(fds) => Some(fds),
-                _ => None,
-            }))
-        })?;
+            let received = restart(|| {
+                let mut byte = [0];
+                let mut bytes = [IoSliceMut::new(&mut byte)];
+                let message =
+                    socket::recvmsg::<()>(socket.as_raw_fd(), &mut bytes, Some(&mut space), MsgFlags::empty())?;
+                Ok(message.cmsgs()?.find_map(|extra| match extra {
+                    ControlMessageOwned::ScmRights(fds) => Some(fds),
+                    _ => None,
+                }))
+            })?;
             for fd in received.ok_or(io::ErrorKind::UnexpectedEof)? {
                 // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
                 handles.push(Handle(unsafe { File::from_raw_fd(fd) }));

@@ -22,7 +22,11 @@ pub fn unbuffered(stream: impl Stream) -> io::Result<File> {
 pub struct Blocking<S>(pub S);
 
 impl<S> Blocking<S> {
-    fn retry<T>(&mut self, ready: fn(&S) -> Event<'_>, mut attempt: impl FnMut(&mut S) -> io::Result<T>) -> io::Result<T> {
+    fn retry<T>(
+        &mut self,
+        ready: fn(&S) -> Event<'_>,
+        mut attempt: impl FnMut(&mut S) -> io::Result<T>,
+    ) -> io::Result<T> {
         loop {
             match attempt(&mut self.0) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}

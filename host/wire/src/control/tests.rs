@@ -1,7 +1,7 @@
 use super::*;
-use wexec_sys::Shared;
 use proptest::collection::vec;
 use proptest::prelude::*;
+use wexec_sys::Shared;
 
 fn page() -> Shared<Control> {
     Shared::create().unwrap().0

@@ -20,5 +20,7 @@ pub(crate) fn is_stack_pointer(first: &Global<'_>) -> bool {
 
 /// Whether an access out of bounds was to the stack, given the stack pointer after it.
 pub(crate) fn has_overflowed(error: &Error, pointer: Option<u32>) -> bool {
-    error_texts::fault_address(error).or(pointer.map(u64::from)).is_some_and(|address| address.abs_diff(1 << 32) < LARGEST_FRAME)
+    error_texts::fault_address(error)
+        .or(pointer.map(u64::from))
+        .is_some_and(|address| address.abs_diff(1 << 32) < LARGEST_FRAME)
 }

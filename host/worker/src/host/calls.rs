@@ -28,7 +28,14 @@ pub(super) struct Replies {
 
 impl Replies {
     pub(super) fn new(socket: FrameReader) -> Self {
-        Self { socket, decoder: Decoder::default(), partial: None, calls_made: 0, first_call_of_job: 0, unclaimed: Vec::new() }
+        Self {
+            socket,
+            decoder: Decoder::default(),
+            partial: None,
+            calls_made: 0,
+            first_call_of_job: 0,
+            unclaimed: Vec::new(),
+        }
     }
 
     pub(super) fn begin_job(&mut self) {

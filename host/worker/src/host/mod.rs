@@ -36,7 +36,12 @@ pub(crate) struct Host {
 
 impl Host {
     /// It lasts as long as the process.
-    pub(crate) fn connect(control: Shared<Control>, end: ChildEnd, seat: Seat, patience: Duration) -> io::Result<&'static Self> {
+    pub(crate) fn connect(
+        control: Shared<Control>,
+        end: ChildEnd,
+        seat: Seat,
+        patience: Duration,
+    ) -> io::Result<&'static Self> {
         let (control, replies) = (&**Box::leak(Box::new(control)), Mutex::new(Replies::new(end.replies()?)));
         let (transport, meter) = (Transport::new(control, end, patience), Meter::new(control));
         Ok(Box::leak(Box::new(Self { control, seat, transport, meter, replies })))
@@ -90,11 +95,11 @@ fn or_exit<T, E>(result: Result<T, E>) -> T {
     result.unwrap_or_else(|_| exit_now(0))
 }
 
-    fn poll_briefly(patience: Duration, mut is_ready: impl FnMut() -> bool) {
-        if !is_ready() {
-            let until = monotonic() + patience;
-            while monotonic() < until && !is_ready() {
-                std::thread::yield_now();
-            }
+fn poll_briefly(patience: Duration, mut is_ready: impl FnMut() -> bool) {
+    if !is_ready() {
+        let until = monotonic() + patience;
+        while monotonic() < until && !is_ready() {
+            std::thread::yield_now();
         }
     }
+}

@@ -37,8 +37,12 @@ pub(crate) struct Ticker {
 impl Ticker {
     /// Starts the thread, which also ends the process when the host closes `input`.
     pub(crate) fn start(host: &'static Host, input: FrameReader) -> io::Result<Self> {
-        let state =
-            Arc::new(State { phase: PARKED.into(), timeout: 0.into(), wasmtime: Mutex::default(), alarm: Alarm::new()? });
+        let state = Arc::new(State {
+            phase: PARKED.into(),
+            timeout: 0.into(),
+            wasmtime: Mutex::default(),
+            alarm: Alarm::new()?,
+        });
         let (shared, cpu) = (state.clone(), CpuClock::of_this_thread());
         std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
             loop {

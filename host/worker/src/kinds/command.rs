@@ -2,7 +2,7 @@
 
 use super::core_module::{self, CoreModule, START};
 use super::numeric::Numeric;
-use super::{Artifacts, Guest, Runtime, Call, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use wasmtime::{ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;

@@ -29,7 +29,12 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub(crate) fn new(host: &'static Host, setup: Arc<PluginSetup>, holdings: &Holdings, footprint: Option<&'static Footprint>) -> Self {
+    pub(crate) fn new(
+        host: &'static Host,
+        setup: Arc<PluginSetup>,
+        holdings: &Holdings,
+        footprint: Option<&'static Footprint>,
+    ) -> Self {
         Self {
             host,
             account: Account::new(host),

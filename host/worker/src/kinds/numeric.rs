@@ -1,7 +1,7 @@
 //! Any other core module. Its exports that take and return plain numbers are called with JSON on the outside.
 
 use super::core_module::{self, CoreModule, INITIALIZE, START};
-use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use serde_json::Value;
 use wasmtime::{Func, FuncType, Result, Store, Val, ValType};

@@ -1,7 +1,7 @@
 //! Plugins: modules that are built against the guest ABI of `docs/abi.md`.
 
 use super::core_module::{self, CoreInstance, CoreModule, abi};
-use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use crate::wasi;
 use std::collections::BTreeMap;
@@ -134,7 +134,8 @@ impl LinkedPlugin {
 
 /// Takes what the guest gave to `set_result`. If it gave nothing, that is the value `null`.
 fn take_result(store: &mut Store<Guest>) -> Called {
-    let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().core.take_result(), store.data().core.memory) else {
+    let (Some((kind, pointer, len)), Some(memory)) = (store.data_mut().core.take_result(), store.data().core.memory)
+    else {
         return Ok(Ok(Returned::NOTHING));
     };
     let bytes = memory.data(&*store);

@@ -45,7 +45,9 @@ impl Kind for Script {
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
         let module = CoreModule::link(runtime, artifacts, [exports::CALL].iter())?;
         // An engine has no image only while it is being built.
-        let init = module.export(if setup.has_image { exports::INIT } else { exports::START_ENGINE }).filter(|_| setup.runs_init);
+        let init = module
+            .export(if setup.has_image { exports::INIT } else { exports::START_ENGINE })
+            .filter(|_| setup.runs_init);
         let (start, describe) = (module.export(exports::RUN_PROGRAM), module.export(exports::DESCRIBE));
         Ok(Box::new(LinkedScript { module, init, start, describe }))
     }
@@ -136,7 +138,11 @@ fn stack_left(mut caller: Caller<'_, Guest>) -> u64 {
 
 fn call_host(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, bits: u32) -> Result<i64> {
     let name = clip(abi::bytes(&mut caller, name, name_len as usize)?.0);
-    let shape = ArgumentShape { is_spread: bits & shape::SPREAD != 0, has_keywords: bits & shape::KEYWORDS != 0, is_bytes: false };
+    let shape = ArgumentShape {
+        is_spread: bits & shape::SPREAD != 0,
+        has_keywords: bits & shape::KEYWORDS != 0,
+        is_bytes: false,
+    };
     abi::call(caller, message::Call::HostFn(name, shape), json, len)
 }
 

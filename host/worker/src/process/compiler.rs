@@ -41,8 +41,8 @@ pub(super) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameErr
 }
 
 fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
-    let wasm =
-        wat::parse_bytes(source).map_err(|error| format_err!("it is not valid wasm text: {}", error_texts::on_one_line(&error)))?;
+    let wasm = wat::parse_bytes(source)
+        .map_err(|error| format_err!("it is not valid wasm text: {}", error_texts::on_one_line(&error)))?;
     let outline = Outline::read(&wasm)?;
     let runtime = runtime(order, &outline)?;
     let kind = kinds::detect(&outline)?;

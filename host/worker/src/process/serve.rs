@@ -9,7 +9,9 @@ use std::io;
 use wexec_sys::memory::Footprint;
 use wexec_sys::{Access, ChildEnd, Folder, Handle, HandleReceiver, SealedArtifact, Shared};
 use wexec_wire::frame::{Decoder, FrameError};
-use wexec_wire::message::{ArtifactId, Extras, Failure, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup};
+use wexec_wire::message::{
+    ArtifactId, Extras, Failure, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup,
+};
 use wexec_wire::text::clip;
 
 /// How many plugins in a worker keep an instance between jobs.

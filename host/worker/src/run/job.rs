@@ -70,7 +70,8 @@ fn prepare(
     let guest = store.data_mut();
     if let Some(scratch) = resources.scratch.as_ref().filter(|_| is_new) {
         let folder = scratch.folder(order.plugin);
-        guest.wasi.scratch = Some(folder.map_err(|error| internal(&format_args!("cannot make a scratch folder: {error}")))?);
+        guest.wasi.scratch =
+            Some(folder.map_err(|error| internal(&format_args!("cannot make a scratch folder: {error}")))?);
     }
     guest.begin_job(&order.limits);
     if guest.account.used > guest.account.limit {
@@ -98,7 +99,9 @@ fn call(
     extras: &Extras,
 ) -> Called {
     let kept = match extras.kept_input.map(|id| resources.kept.get(&id)) {
-        Some(None) => return Ok(Err(Failure::InvalidInput("the call that was to leave this result failed".to_owned()))),
+        Some(None) => {
+            return Ok(Err(Failure::InvalidInput("the call that was to leave this result failed".to_owned())));
+        }
         kept => kept.flatten().cloned(),
     };
     if let Entry::Fetch(_) = entry {

@@ -30,19 +30,30 @@ impl Lifetime {
         }
         let Some(Lasting { mut store, live, state }) = lasting else { return (Self::Lasting, None) };
         let lifetime = match live.as_core().filter(|_| rolls_back) {
-            Some(instance) => Self::RolledBack(state.unwrap_or_else(|| or_lose_worker(State::capture(&mut store, instance)))),
+            Some(instance) => {
+                Self::RolledBack(state.unwrap_or_else(|| or_lose_worker(State::capture(&mut store, instance))))
+            }
             None => Self::Lasting,
         };
         (lifetime, Some((store, live)))
     }
 
     /// Keeps, restores or drops the instance. `intact` is that instance, if it is fit for another job.
-    pub(super) fn end(self, resources: &Resources, plugin: &mut Plugin, mut store: Store<Guest>, intact: Option<Live>, reading: &Reading) {
+    pub(super) fn end(
+        self,
+        resources: &Resources,
+        plugin: &mut Plugin,
+        mut store: Store<Guest>,
+        intact: Option<Live>,
+        reading: &Reading,
+    ) {
         let mut lasting = match (self, intact) {
             (Self::Fresh, _) | (Self::Lasting, None) => return plugin.reset.drop_store(store, reading.wall),
             (Self::Lasting, Some(live)) => Lasting { store, live, state: None },
             (Self::RolledBack(mut state), Some(live)) => {
-                or_lose_worker(live.as_core().context("it is not a core module").and_then(|it| state.update(&mut store, it)));
+                or_lose_worker(
+                    live.as_core().context("it is not a core module").and_then(|it| state.update(&mut store, it)),
+                );
                 Lasting { store, live, state: Some(state) }
             }
             (Self::RolledBack(state), None) => or_lose_worker(roll_back(resources, plugin, store, state)),

@@ -37,13 +37,6 @@ impl Plugin {
         let pooled = setup.runtime().is_pooled.then(|| load(true).ok()).flatten();
         let (code, runtime) = pooled.map_or_else(|| load(false), Ok)?;
         let holdings = Holdings::decode(&setup.holdings)?;
-        Ok(Self {
-            runtime,
-            setup: Arc::new(setup),
-            holdings,
-            code,
-            lasting: None,
-            reset: Reset::default(),
-        })
+        Ok(Self { runtime, setup: Arc::new(setup), holdings, code, lasting: None, reset: Reset::default() })
     }
 }

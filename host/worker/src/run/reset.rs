@@ -26,7 +26,9 @@ pub(super) struct Reset {
 impl Reset {
     /// `job` is how long the job took. One that wrote a lot is slow to reset too, but would be slower to fault in.
     pub(super) fn drop_store(&mut self, mut store: Store<Guest>, job: Duration) {
-        let Some(memory) = store.data().core.memory.filter(|_| store.data().account.used >= LARGE_MEMORY) else { return };
+        let Some(memory) = store.data().core.memory.filter(|_| store.data().account.used >= LARGE_MEMORY) else {
+            return;
+        };
         if self.unmappings_left > 0 {
             self.unmappings_left -= 1;
             return discard(memory.data_mut(&mut store));

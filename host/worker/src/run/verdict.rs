@@ -17,7 +17,13 @@ pub(super) struct Verdict {
 
 impl Verdict {
     /// `stop` is why the job was stopped, if it was. That comes before whatever the guest made of it.
-    pub(super) fn decide(called: Called, stop: Option<Failure>, store: &mut Store<Guest>, live: Option<&Live>, entry: Entry) -> Self {
+    pub(super) fn decide(
+        called: Called,
+        stop: Option<Failure>,
+        store: &mut Store<Guest>,
+        live: Option<&Live>,
+        entry: Entry,
+    ) -> Self {
         let (result, error) = match (called, stop) {
             (called, Some(failure)) => (Err(reconsider(failure, store.data())), called.err()),
             (Ok(result), None) => (result, None),
@@ -26,7 +32,8 @@ impl Verdict {
                 (of_error(&error, store.data(), entry, pointer).map(|()| Returned::NOTHING), Some(error))
             }
         };
-        let backtrace = result.as_ref().err().zip(error).map(|(failure, error)| frames_of(failure, &error, store.data()));
+        let backtrace =
+            result.as_ref().err().zip(error).map(|(failure, error)| frames_of(failure, &error, store.data()));
         Self { result, backtrace: backtrace.unwrap_or_default() }
     }
 }

@@ -70,14 +70,14 @@ impl State {
     pub(crate) fn update(&mut self, store: &mut Store<impl Holder>, instance: Instance) -> Result<()> {
         self.globals.clear();
         for global in globals(store, instance) {
-        self.globals.push(match global.get(&mut *store) {
-            Val::I32(value) => Number::I32(value),
-            Val::I64(value) => Number::I64(value),
-            Val::F32(bits) => Number::F32(bits),
-            Val::F64(bits) => Number::F64(bits),
-            Val::V128(value) => Number::V128(value.as_u128()),
-            _ => bail!("a global holds a reference"),
-        });
+            self.globals.push(match global.get(&mut *store) {
+                Val::I32(value) => Number::I32(value),
+                Val::I64(value) => Number::I64(value),
+                Val::F32(bits) => Number::F32(bits),
+                Val::F64(bits) => Number::F64(bits),
+                Val::V128(value) => Number::V128(value.as_u128()),
+                _ => bail!("a global holds a reference"),
+            });
         }
         let memories = memories(store, instance);
         self.memories.resize_with(memories.len(), Pages::default);

@@ -1,10 +1,10 @@
 //! The functions of WASI 0.1, under both of its names. Most go to wasmtime, with its numbers in place of the guest's.
 
+use super::context::{HasWasi, Wasi};
 use super::descriptors::Stream;
 use super::files::code;
-use super::{OLD_MODULE, clocks, listing, stdio};
 use super::memory::range;
-use super::context::{HasWasi, Wasi};
+use super::{OLD_MODULE, clocks, listing, stdio};
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p0::wasi_unstable;

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
-use wexec_wire::message::{FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH};
 use wexec_sys::Folder;
+use wexec_wire::message::{FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH};
 use wexec_wire::text::clip;
 
 #[derive(Default)]
@@ -42,7 +42,8 @@ pub(crate) fn collect(scratch: &Folder, wanted: &[String], mut most: u64) -> Res
         }
         if paths_len > MAX_FOUND_PATHS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    scratch.regular_files(MAX_PATH, visit)
+    scratch
+        .regular_files(MAX_PATH, visit)
         .map_err(|error| Failure::Internal(format!("cannot list the scratch folder: {error}")))?;
     if paths_len > MAX_FOUND_PATHS {
         return Err(Failure::InvalidOutput(format!(

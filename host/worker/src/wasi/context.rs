@@ -135,7 +135,8 @@ impl Wasi {
         {
             audit.last_measured = now;
             let growth = bytes.saturating_sub(*audit.at_start.get_or_insert(bytes));
-            if audit.memory_limit.is_some_and(|limit| growth > limit.saturating_add(self.setup.stack + WASI_ALLOWANCE)) {
+            if audit.memory_limit.is_some_and(|limit| growth > limit.saturating_add(self.setup.stack + WASI_ALLOWANCE))
+            {
                 return Err(self.host.meter.stop(Failure::MemoryLimit(Refusal::Limit)));
             }
         }

@@ -4,9 +4,9 @@
 //! on where the last call ended, and leaves such names out: no WASI call could open them.
 
 use super::calls::Call;
+use super::context::HasWasi;
 use super::files::no_memory;
 use super::memory::range;
-use super::context::HasWasi;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use wasmtime::component::{self, Resource};

@@ -5,10 +5,10 @@ use crate::host::Host;
 use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
 use std::time::Duration;
-use wexec_wire::message::{Failure, PluginId};
 use wexec_sys::Folder;
 use wexec_sys::clock::monotonic;
 use wexec_sys::folder::{BLOCK, Usage};
+use wexec_wire::message::{Failure, PluginId};
 
 /// Emptying a folder that holds more than either of these takes longer than replacing the worker does.
 const QUICK_TO_CLEAR: Usage = Usage { bytes: 64 << 20, entries: 256 };

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use wexec_wire::message::{ArtifactId, CodeSettings, Description};
 use wexec_sys::process::max_handles;
 use wexec_sys::{Handle, seal};
+use wexec_wire::message::{ArtifactId, CodeSettings, Description};
 
 /// How many small artifacts in a process hold a descriptor. Workers share the pages of those that do.
 static MAX_OPEN: LazyLock<usize> = LazyLock::new(|| (max_handles() / 32).clamp(32, 1024) as usize);

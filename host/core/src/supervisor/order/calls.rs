@@ -1,8 +1,8 @@
 //! A running job's calls to the host. The supervisor only carries them: [`Services`] answer them.
 
-use super::Supervisor;
-use super::scheduler::{JobId, WorkerId};
-use super::threads::Threads;
+use crate::supervisor::Supervisor;
+use crate::supervisor::scheduler::{JobId, WorkerId};
+use crate::supervisor::threads::Threads;
 use crate::sync::{lock, register, wake};
 use bytes::Bytes;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,7 +33,7 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
-    pub(super) fn new(job: JobId, deadline: Option<Instant>) -> Arc<Self> {
+    pub(crate) fn new(job: JobId, deadline: Option<Instant>) -> Arc<Self> {
         Arc::new(Self { job, deadline, has_ended: AtomicBool::new(false), waker: Mutex::default() })
     }
 
@@ -46,7 +46,7 @@ impl Caller {
         register(&mut lock(&self.waker), context);
     }
 
-    pub(super) fn end(&self) {
+    pub(crate) fn end(&self) {
         self.has_ended.store(true, Ordering::SeqCst);
         let waker = lock(&self.waker).take();
         wake(waker);
@@ -60,12 +60,12 @@ pub(crate) struct Replier {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Address {
-    pub(super) worker: WorkerId,
+pub(crate) struct Address {
+    pub(crate) worker: WorkerId,
     /// Each attempt of a job has its own.
-    pub(super) seq: Seq,
-    pub(super) call: u64,
-    pub(super) is_host_function: bool,
+    pub(crate) seq: Seq,
+    pub(crate) call: u64,
+    pub(crate) is_host_function: bool,
 }
 
 impl Replier {
@@ -90,16 +90,16 @@ impl Drop for Replier {
 }
 
 /// A call that waits for the supervisor to be unlocked.
-pub(super) struct DeferredCall {
-    pub(super) services: Arc<dyn Services>,
-    pub(super) address: Address,
-    pub(super) call: Call,
-    pub(super) argument: Vec<u8>,
-    pub(super) caller: Arc<Caller>,
+pub(crate) struct DeferredCall {
+    pub(crate) services: Arc<dyn Services>,
+    pub(crate) address: Address,
+    pub(crate) call: Call,
+    pub(crate) argument: Vec<u8>,
+    pub(crate) caller: Arc<Caller>,
 }
 
 impl DeferredCall {
-    pub(super) fn serve(self, supervisor: &Arc<Supervisor>) {
+    pub(crate) fn serve(self, supervisor: &Arc<Supervisor>) {
         let Self { services, address, call, argument, caller } = self;
         let replier = Replier { supervisor: supervisor.clone(), address: Some(address) };
         services.serve(Request { call, argument, caller, replier }, &supervisor.threads);

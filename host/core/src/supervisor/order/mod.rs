@@ -1,17 +1,24 @@
 //! What the supervisor is given: plugins, and the jobs to run in them.
 
-use super::artifact::Artifact;
-use super::calls::Services;
-use super::grant::{Grant, GrantKey};
-use super::scheduler::{JobId, Lane, Traffic};
-use super::sink::Sink;
-use super::threads::Tenant;
+pub(super) mod artifact;
+pub(super) mod calls;
+pub(super) mod grant;
+pub(super) mod sink;
+
 use crate::spec::{Limits, Outcome, Payload, framed};
+use crate::supervisor::scheduler::{JobId, Lane, Traffic};
+use crate::supervisor::threads::Tenant;
+use artifact::Artifact;
 use bytes::Bytes;
+use calls::Services;
+use grant::{Grant, GrantKey};
+use sink::Sink;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::oneshot;
-use wexec_wire::message::{Entry, Extras, JobLimits, FILE_COST, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat};
+use wexec_wire::message::{
+    Entry, Extras, FILE_COST, JobLimits, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat,
+};
 
 /// All that is fixed about a loaded plugin.
 #[derive(Clone)]
@@ -34,10 +41,10 @@ pub(crate) struct Spec {
 }
 
 /// What it takes to start a worker.
-pub(super) struct Blueprint {
-    pub(super) tenancy: Tenancy,
+pub(crate) struct Blueprint {
+    pub(crate) tenancy: Tenancy,
     /// The plugin whose state it holds, and its place in that one's team.
-    pub(super) dedication: Option<(PluginId, Seat)>,
+    pub(crate) dedication: Option<(PluginId, Seat)>,
 }
 
 /// What plugins must have in common to share a worker.
@@ -130,7 +137,7 @@ impl Order {
     }
 
     /// Whether a caller has asked for it, rather than the loading of a plugin.
-    pub(super) fn is_callers(&self) -> bool {
+    pub(crate) fn is_callers(&self) -> bool {
         matches!(self.entry, Entry::Function(..) | Entry::Command)
     }
 
@@ -144,37 +151,37 @@ impl Order {
     }
 
     /// The most bulk that the worker may send about this job in one frame.
-    pub(super) fn max_bulk_back(&self) -> u64 {
+    pub(crate) fn max_bulk_back(&self) -> u64 {
         // A snapshot is the memory and the globals, with a few bytes for each piece.
         let snapshot = || self.limits.memory.map(|memory| memory.saturating_add(memory / 1024 + (1 << 20)));
         framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
     }
 
     /// The most that the paths of its collected files may take in a report.
-    pub(super) fn max_paths_back(&self) -> usize {
+    pub(crate) fn max_paths_back(&self) -> usize {
         match self.files_to_collect() {
             [] => 0,
             paths => MAX_FOUND_PATHS + paths.iter().map(|path| path.len() + FILE_COST).sum::<usize>(),
         }
     }
 
-    pub(super) fn rolls_back(&self) -> bool {
+    pub(crate) fn rolls_back(&self) -> bool {
         self.options.as_ref().is_some_and(|options| options.extras.rollback)
     }
 
-    pub(super) fn output_limit(&self) -> u64 {
+    pub(crate) fn output_limit(&self) -> u64 {
         self.limits.output.unwrap_or(u64::MAX)
     }
 
-    pub(super) fn files_to_collect(&self) -> &[String] {
+    pub(crate) fn files_to_collect(&self) -> &[String] {
         self.options.as_ref().map_or(&[], |options| &options.extras.collect)
     }
 
-    pub(super) fn services(&self) -> &Arc<dyn Services> {
+    pub(crate) fn services(&self) -> &Arc<dyn Services> {
         self.options.as_ref().and_then(|options| options.services.as_ref()).unwrap_or(&self.spec.services)
     }
 
-    pub(super) fn sink(&self) -> Option<&Arc<Sink>> {
+    pub(crate) fn sink(&self) -> Option<&Arc<Sink>> {
         self.options.as_ref()?.sink.as_ref()
     }
 }

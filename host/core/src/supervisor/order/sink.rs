@@ -1,8 +1,8 @@
 //! Passes a job's output on as it is printed, from a thread that may block.
 
-use super::Supervisor;
-use super::scheduler::JobId;
 use crate::spec::JobError;
+use crate::supervisor::Supervisor;
+use crate::supervisor::scheduler::JobId;
 use crate::sync::{contain, lock};
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
@@ -39,25 +39,25 @@ impl Sink {
         Arc::new(Self { streams, writers: Mutex::new(writers), backlog: Mutex::default() })
     }
 
-    pub(super) fn takes(&self, stream: Stdio) -> bool {
+    pub(crate) fn takes(&self, stream: Stdio) -> bool {
         self.streams[stream as usize]
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         let backlog = lock(&self.backlog);
         backlog.bytes + backlog.chunks.len() * CHUNK_COST > MAX_BACKLOG
     }
 
-    pub(super) fn is_drained(&self) -> bool {
+    pub(crate) fn is_drained(&self) -> bool {
         lock(&self.backlog).bytes == 0
     }
 
     /// Whether anything has been passed on.
-    pub(super) fn is_used(&self) -> bool {
+    pub(crate) fn is_used(&self) -> bool {
         lock(&self.backlog).is_used
     }
 
-    pub(super) fn push(&self, stream: Stdio, bytes: &[u8]) {
+    pub(crate) fn push(&self, stream: Stdio, bytes: &[u8]) {
         let mut backlog = lock(&self.backlog);
         backlog.is_used = true;
         backlog.bytes += bytes.len();
@@ -68,14 +68,14 @@ impl Sink {
     }
 
     /// Drops what has not been written, when the job's outcome can wait no longer.
-    pub(super) fn abandon(&self) {
+    pub(crate) fn abandon(&self) {
         let mut backlog = lock(&self.backlog);
         backlog.chunks.clear();
         backlog.is_abandoned = true;
     }
 
     /// Returns whether the caller has to arrange for [`Sink::drain`].
-    pub(super) fn needs_thread(&self) -> bool {
+    pub(crate) fn needs_thread(&self) -> bool {
         let mut backlog = lock(&self.backlog);
         backlog.bytes > 0 && !std::mem::replace(&mut backlog.is_being_written, true)
     }
@@ -92,7 +92,7 @@ impl Sink {
     }
 
     /// Writes until the backlog is empty. If a writer fails, the job is stopped.
-    pub(super) fn drain(&self, supervisor: &Arc<Supervisor>, job: JobId) {
+    pub(crate) fn drain(&self, supervisor: &Arc<Supervisor>, job: JobId) {
         loop {
             let mut backlog = lock(&self.backlog);
             let Some((stream, chunk)) = backlog.chunks.pop_front() else { return backlog.is_being_written = false };

@@ -1,8 +1,8 @@
 //! The channels to all workers. Most of a large pool is idle, so whatever is done at each step is done only to those
 //! that are attended: the channels that have been asked for since they were last quiet.
 
-use super::channel::Channel;
-use super::scheduler::WorkerId;
+use crate::supervisor::scheduler::WorkerId;
+use crate::supervisor::worker::channel::Channel;
 use crate::sync::IdMap;
 use std::ops::{Index, IndexMut};
 

@@ -1,16 +1,14 @@
 //! The host's own clock for a running job. It believes a worker only within what it knows to be possible.
 
-use super::channel::Channel;
 use super::jobs::Pending;
-use super::order::Order;
 use crate::spec::Usage;
+use crate::supervisor::order::Order;
+use crate::supervisor::worker::channel::Channel;
+use crate::supervisor::worker::delay::GRACE;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use wexec_wire::control::Seq;
 use wexec_wire::message::Failure;
-
-/// How long a worker has to stop a job by itself before it is killed.
-pub(super) const GRACE: Duration = Duration::from_millis(100);
 
 /// How long the worker's first job, `seq`, has been running, if it has started.
 pub(super) fn elapsed(Channel { control, front, .. }: &mut Channel, seq: Seq, now: Duration) -> Option<Duration> {

@@ -1,11 +1,11 @@
 //! The jobs that have been submitted and not delivered. Each leaves through [`Jobs::deliver`], once.
 
-use super::calls::Caller;
-use super::deadline::GRACE;
-use super::order::{Attendance, Order};
-use super::scheduler::{Event, JobId, TenantId, WorkerId};
 use super::stats::Tally;
 use crate::spec::{JobError, Outcome, Payload, Status};
+use crate::supervisor::order::calls::Caller;
+use crate::supervisor::order::{Attendance, Order};
+use crate::supervisor::scheduler::{Event, JobId, TenantId, WorkerId};
+use crate::supervisor::worker::delay::GRACE;
 use crate::sync::IdMap;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use wexec_wire::control::Seq;
 /// How many workers may die with a job next in line before the job is taken to be the cause.
 const MAX_LOST_WORKERS: u8 = 5;
 
-pub(super) type Ended = Vec<(Box<Order>, Outcome<Payload>)>;
+pub(crate) type Ended = Vec<(Box<Order>, Outcome<Payload>)>;
 
 #[derive(Default)]
-pub(super) struct Jobs {
+pub(crate) struct Jobs {
     pending: IdMap<JobId, Pending>,
     draining: Vec<Draining>,
     /// Those that wait for the lock to be released.
@@ -32,13 +32,13 @@ pub(super) struct Jobs {
     by_tenant: IdMap<TenantId, Tally>,
 }
 
-pub(super) struct Pending {
-    pub(super) order: Box<Order>,
-    pub(super) tenant: TenantId,
-    pub(super) place: Place,
-    pub(super) cancelled_at: Option<Duration>,
+pub(crate) struct Pending {
+    pub(crate) order: Box<Order>,
+    pub(crate) tenant: TenantId,
+    pub(crate) place: Place,
+    pub(crate) cancelled_at: Option<Duration>,
     /// Whether it has asked for stdin that cannot be read again.
-    pub(super) has_read_stream: bool,
+    pub(crate) has_read_stream: bool,
     /// When it was last queued.
     queued_at: Duration,
     attempts: u32,
@@ -50,7 +50,7 @@ pub(super) struct Pending {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Queued,
     /// Kept from the scheduler until its stream has room for its outcome.
     Withheld,
@@ -84,21 +84,21 @@ impl Pending {
     }
 
     /// Returns the event that takes it out of the scheduler's queue.
-    pub(super) fn withdrawal(&self) -> Event {
+    pub(crate) fn withdrawal(&self) -> Event {
         Event::Withdrawn { job: self.order.id, lane: self.order.lane() }
     }
 
-    pub(super) fn cancel(&mut self, now: Duration) {
+    pub(crate) fn cancel(&mut self, now: Duration) {
         self.cancelled_at = Some(now);
         self.end_calls();
     }
 
-    pub(super) fn abort(&mut self, error: JobError) {
+    pub(crate) fn abort(&mut self, error: JobError) {
         self.aborted.get_or_insert(Box::new(error));
     }
 
     /// What a call that it makes after running for `elapsed` knows of it.
-    pub(super) fn caller(&mut self, elapsed: Duration) -> Arc<Caller> {
+    pub(crate) fn caller(&mut self, elapsed: Duration) -> Arc<Caller> {
         let left = self.order.limits.timeout.map(|timeout| timeout.saturating_sub(elapsed));
         let new = || Caller::new(self.order.id, left.and_then(|left| Instant::now().checked_add(left)));
         let caller = self.caller.get_or_insert_with(new).clone();
@@ -128,7 +128,7 @@ impl Pending {
 
 impl Jobs {
     /// Returns the event that queues the job.
-    pub(super) fn insert(&mut self, order: Box<Order>, tenant: TenantId, now: Duration) -> Event {
+    pub(crate) fn insert(&mut self, order: Box<Order>, tenant: TenantId, now: Duration) -> Event {
         self.unattended += usize::from(order.attendance == Attendance::Background);
         self.submitted += 1;
         self.by_tenant.entry(tenant).or_default().unfinished += 1;
@@ -150,7 +150,7 @@ impl Jobs {
     }
 
     /// Returns the event that queues a job again, if it was withheld. It has waited for its reader, and not for a worker.
-    pub(super) fn release(&mut self, job: JobId, now: Duration) -> Option<Event> {
+    pub(crate) fn release(&mut self, job: JobId, now: Duration) -> Option<Event> {
         let pending = self.pending.get_mut(&job).filter(|pending| pending.place == Place::Withheld)?;
         if let Some(entry) = pending.start_by() {
             self.start_by.remove(&entry);
@@ -161,12 +161,12 @@ impl Jobs {
     }
 
     /// When the next `queue_timeout` runs out.
-    pub(super) fn next_to_start_by(&self) -> Option<Duration> {
+    pub(crate) fn next_to_start_by(&self) -> Option<Duration> {
         self.start_by.first().map(|&(at, _)| at)
     }
 
     /// Returns a job that should have started by now, whether it has or not, and its `queue_timeout`.
-    pub(super) fn pop_due_to_start(&mut self, now: Duration) -> Option<(JobId, Duration)> {
+    pub(crate) fn pop_due_to_start(&mut self, now: Duration) -> Option<(JobId, Duration)> {
         while self.next_to_start_by()? <= now {
             let (at, job) = self.start_by.pop_first()?;
             if let Some(pending) = self.pending.get(&job).filter(|pending| pending.place != Place::Withheld) {
@@ -176,51 +176,51 @@ impl Jobs {
         None
     }
 
-    pub(super) fn get(&self, job: JobId) -> Option<&Pending> {
+    pub(crate) fn get(&self, job: JobId) -> Option<&Pending> {
         self.pending.get(&job)
     }
 
-    pub(super) fn get_mut(&mut self, job: JobId) -> Option<&mut Pending> {
+    pub(crate) fn get_mut(&mut self, job: JobId) -> Option<&mut Pending> {
         self.pending.get_mut(&job)
     }
 
-    pub(super) fn ids(&self) -> Vec<JobId> {
+    pub(crate) fn ids(&self) -> Vec<JobId> {
         self.pending.keys().copied().collect()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.pending.is_empty()
     }
 
     /// How many are waiting or running.
-    pub(super) fn unfinished(&self) -> usize {
+    pub(crate) fn unfinished(&self) -> usize {
         self.pending.len().saturating_sub(self.draining.len())
     }
 
-    pub(super) fn has_unattended(&self) -> bool {
+    pub(crate) fn has_unattended(&self) -> bool {
         self.unattended > 0
     }
 
     /// How many there have ever been.
-    pub(super) fn submitted(&self) -> u64 {
+    pub(crate) fn submitted(&self) -> u64 {
         self.submitted
     }
 
-    pub(super) fn total(&self) -> &Tally {
+    pub(crate) fn total(&self) -> &Tally {
         &self.total
     }
 
-    pub(super) fn tally(&self, tenant: TenantId) -> Tally {
+    pub(crate) fn tally(&self, tenant: TenantId) -> Tally {
         self.by_tenant.get(&tenant).cloned().unwrap_or_default()
     }
 
-    pub(super) fn forget_tenant(&mut self, tenant: TenantId) {
+    pub(crate) fn forget_tenant(&mut self, tenant: TenantId) {
         self.by_tenant.remove(&tenant);
     }
 
     /// Deals with the end of an attempt: delivers the outcome, waits for the output to be written first, or returns
     /// the event that queues the job again. `started` is what its worker says.
-    pub(super) fn conclude(
+    pub(crate) fn conclude(
         &mut self,
         job: JobId,
         mut outcome: Outcome<Payload>,
@@ -264,7 +264,7 @@ impl Jobs {
     }
 
     /// Delivers the jobs whose output has been written, or can be waited for no longer.
-    pub(super) fn deliver_drained(&mut self, now: Duration) {
+    pub(crate) fn deliver_drained(&mut self, now: Duration) {
         for mut draining in std::mem::take(&mut self.draining) {
             let Some(pending) = self.pending.get(&draining.job) else { continue };
             if pending.order.sink().is_some_and(|sink| !sink.is_drained()) {
@@ -284,7 +284,7 @@ impl Jobs {
 
     /// Counts the death of a worker against a job that it was about to start, or a module that kills workers would do
     /// so for ever. If that ends the job, it returns the event that takes it out of the queue.
-    pub(super) fn count_lost_worker(&mut self, job: JobId, why: &str, now: Duration) -> Option<Event> {
+    pub(crate) fn count_lost_worker(&mut self, job: JobId, why: &str, now: Duration) -> Option<Event> {
         let pending = self.pending.get_mut(&job).filter(|pending| pending.place == Place::Queued)?;
         pending.lost_workers += 1;
         let withdrawal = (pending.lost_workers >= MAX_LOST_WORKERS).then(|| pending.withdrawal())?;
@@ -292,7 +292,7 @@ impl Jobs {
         Some(withdrawal)
     }
 
-    pub(super) fn deliver(&mut self, job: JobId, mut outcome: Outcome<Payload>, now: Duration) {
+    pub(crate) fn deliver(&mut self, job: JobId, mut outcome: Outcome<Payload>, now: Duration) {
         let Some(mut pending) = self.pending.remove(&job) else { return };
         pending.end_calls();
         if let Some(entry) = pending.start_by() {
@@ -316,7 +316,7 @@ impl Jobs {
         self.ended.push((pending.order, outcome));
     }
 
-    pub(super) fn take_ended(&mut self) -> Ended {
+    pub(crate) fn take_ended(&mut self) -> Ended {
         std::mem::take(&mut self.ended)
     }
 }

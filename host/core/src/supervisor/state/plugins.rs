@@ -1,7 +1,7 @@
 //! The plugins that are loaded, and which of them may share a worker.
 
-use super::order::{Blueprint, Spec, Tenancy};
-use super::scheduler::{Domain, TenantId};
+use crate::supervisor::order::{Blueprint, Spec, Tenancy};
+use crate::supervisor::scheduler::{Domain, TenantId};
 use crate::sync::IdMap;
 use std::collections::HashMap;
 use std::sync::Arc;

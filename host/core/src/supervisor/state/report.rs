@@ -1,7 +1,7 @@
 //! Turns the report of a worker, once it has been checked, into an outcome.
 
-use super::order::Order;
 use crate::spec::{Captured, JobError, Outcome, Payload, Usage, describe_refusal};
+use crate::supervisor::order::Order;
 use bytes::Bytes;
 use std::time::Duration;
 use wexec_wire::message::{Attachments, Codec, Entry, Failure, Report, ResultKind};

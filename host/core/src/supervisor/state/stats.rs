@@ -55,29 +55,29 @@ pub struct TenantStats {
 
 /// Counts the jobs of a pool, or of one tenant.
 #[derive(Clone, Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     /// How many are waiting or running.
-    pub(super) unfinished: usize,
+    pub(crate) unfinished: usize,
     outcomes: [u64; STATUSES.len()],
     cpu: Duration,
     time_queued: Duration,
 }
 
 impl Tally {
-    pub(super) fn add_usage(&mut self, usage: &Usage) {
+    pub(crate) fn add_usage(&mut self, usage: &Usage) {
         self.cpu = self.cpu.saturating_add(usage.cpu);
         self.time_queued = self.time_queued.saturating_add(usage.queued);
     }
 
-    pub(super) fn add_outcome(&mut self, status: Status) {
+    pub(crate) fn add_outcome(&mut self, status: Status) {
         self.outcomes[status as usize] += 1;
     }
 
-    pub(super) fn outcomes(&self) -> Vec<(Status, u64)> {
+    pub(crate) fn outcomes(&self) -> Vec<(Status, u64)> {
         STATUSES.iter().copied().zip(self.outcomes).filter(|&(_, count)| count > 0).collect()
     }
 
-    pub(super) fn of_tenant(&self, name: Option<String>, busy: usize) -> TenantStats {
+    pub(crate) fn of_tenant(&self, name: Option<String>, busy: usize) -> TenantStats {
         let Self { unfinished, cpu, time_queued, .. } = *self;
         TenantStats { name, busy, queued: unfinished.saturating_sub(busy), outcomes: self.outcomes(), cpu, time_queued }
     }

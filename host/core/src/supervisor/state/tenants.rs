@@ -1,8 +1,8 @@
 //! The tenants of a pool: their numbers and their quotas.
 
-use super::scheduler::{TenantId, Terms};
-use super::threads::Tenant;
 use crate::spec::Quota;
+use crate::supervisor::scheduler::{TenantId, Terms};
+use crate::supervisor::threads::Tenant;
 use std::collections::HashMap;
 
 /// Beyond this many tenants, those that have neither a plugin, a worker nor a quota of their own are forgotten.

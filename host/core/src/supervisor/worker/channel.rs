@@ -1,23 +1,23 @@
 //! The host's end of one worker: its process, pipes, sockets and control page.
 
 use super::child::{Connection, Launcher, Rationed, START_TIMEOUT};
-use super::deadline::GRACE;
 use super::delay::Delay;
-use super::grant::Grant;
-use super::order::{Blueprint, Order, Spec};
+use super::delay::GRACE;
 use super::protocol::{self, Facts, Protocol, Violation};
-use super::scheduler::WorkerId;
 use super::scratch::ScratchRoot;
-use super::threads::Tenant;
 use crate::spec::Captured;
+use crate::supervisor::order::grant::Grant;
+use crate::supervisor::order::{Blueprint, Order, Spec};
+use crate::supervisor::scheduler::WorkerId;
+use crate::supervisor::threads::Tenant;
 use bytes::Bytes;
 use std::io;
 use std::time::Duration;
+use wexec_sys::{Affinity, Handle, HandleSender, HostEnd, Poller, ReplySender, Shared};
 use wexec_wire::control::{Control, Seq, Stdio};
 use wexec_wire::frame::{self, Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
 use wexec_wire::message::{LONG_PAUSE, RuntimeSettings, ToWorker, WorkerSetup};
-use wexec_sys::{Affinity, Handle, HandleSender, HostEnd, Poller, ReplySender, Shared};
 
 /// How much longer the worker of an instance may take to claim its next job.
 const DEDICATED_DELAY: Duration = Duration::from_secs(5);
@@ -25,22 +25,22 @@ const DEDICATED_DELAY: Duration = Duration::from_secs(5);
 /// A worker is measured once its jobs have had this much memory, some of which it keeps for the next.
 const WORTH_MEASURING: u64 = 32 << 20;
 
-pub(super) type Message<'a> = ToWorker<&'a Extras>;
+pub(crate) type Message<'a> = ToWorker<&'a Extras>;
 
-pub(super) struct Channel {
-    pub(super) id: WorkerId,
-    pub(super) connection: Connection,
-    pub(super) control: Shared<Control>,
+pub(crate) struct Channel {
+    pub(crate) id: WorkerId,
+    pub(crate) connection: Connection,
+    pub(crate) control: Shared<Control>,
     spawned_at: Duration,
     /// While it is starting, when it was last seen not to be stopped.
     seen_running_at: Duration,
     /// Since its last report, how long it has left jobs unclaimed.
     claim_delay: Delay,
-    pub(super) tenant: Tenant,
-    pub(super) front: Front,
+    pub(crate) tenant: Tenant,
+    pub(crate) front: Front,
     replies: Outbox,
     /// Set if the worker holds the state of this plugin.
-    pub(super) dedicated_to: Option<PluginId>,
+    pub(crate) dedicated_to: Option<PluginId>,
     /// Whether a job of its has waited for the host, as more of them then will.
     has_waited: bool,
     /// When it last reported.
@@ -63,21 +63,23 @@ pub(super) struct Channel {
     is_killed: bool,
     armed: [bool; 4],
     /// After `connection`, so that the process is gone before this is removed.
-    pub(super) scratch: Option<ScratchRoot>,
+    pub(crate) scratch: Option<ScratchRoot>,
 }
 
 /// What is known of the first job that a worker holds.
 #[derive(Default)]
-pub(super) struct Front {
-    pub(super) started: Option<Duration>,
-    pub(super) captured: Option<Box<Captured>>,
+pub(crate) struct Front {
+    pub(crate) started: Option<Duration>,
+    pub(crate) captured: Option<Box<Captured>>,
     protocol: Protocol,
+    /// Its [`Order::max_paths_back`], which is too slow to work out for each frame.
+    max_paths: Option<usize>,
     /// The worker has said that it will exit after this job.
-    pub(super) is_last: bool,
+    pub(crate) is_last: bool,
     /// The CPU time of the whole worker when the host first saw the job running.
-    pub(super) process_cpu_at_start: Option<Duration>,
+    pub(crate) process_cpu_at_start: Option<Duration>,
     /// The worker waits for room in the ring, which has to wait for the job's sink.
-    pub(super) is_ring_full: bool,
+    pub(crate) is_ring_full: bool,
 
     /// How long its report has been arriving since it became overdue.
     report_delay: Delay,
@@ -85,7 +87,7 @@ pub(super) struct Front {
 
 /// The events of a channel that the background thread can sleep on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Port {
+pub(crate) enum Port {
     Exit,
     Output,
     Input,
@@ -93,20 +95,20 @@ pub(super) enum Port {
 }
 
 impl Port {
-    pub(super) fn of_token(token: u64) -> (WorkerId, Self) {
+    pub(crate) fn of_token(token: u64) -> (WorkerId, Self) {
         (WorkerId(token >> 2), [Self::Exit, Self::Output, Self::Input, Self::Replies][token as usize & 3])
     }
 }
 
 /// Whether to believe the worker's count of what it has written, or ask the pipe.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(crate) enum Reading {
     Counted,
     Forced,
 }
 
 /// A worker's process that has not been told whom it is for. It has seen nothing of any tenant.
-pub(super) struct Unassigned {
+pub(crate) struct Unassigned {
     connection: Connection,
     control: (Shared<Control>, Handle),
     reply_sender: ReplySender,
@@ -115,7 +117,7 @@ pub(super) struct Unassigned {
 
 impl Unassigned {
     /// While it waits, it sets up the runtime `expected`.
-    pub(super) fn launch(launcher: &Launcher, seat: Seat, expected: Option<RuntimeSettings>) -> Result<Self, String> {
+    pub(crate) fn launch(launcher: &Launcher, seat: Seat, expected: Option<RuntimeSettings>) -> Result<Self, String> {
         let control = Shared::<Control>::create().map_err(|error| error.to_string())?;
         let (end, reply_sender, handles) = launcher.spawn(seat, HostEnd::launch_worker)?;
         let mut connection = launcher.greet(end, Role::Worker { expected }, &Bytes::new());
@@ -123,13 +125,13 @@ impl Unassigned {
         Ok(Self { connection, control, reply_sender, handles })
     }
 
-    pub(super) fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         !self.connection.end.child.ended().has_happened()
     }
 }
 
 impl Channel {
-    pub(super) fn assign(
+    pub(crate) fn assign(
         Unassigned { mut connection, control: (control, page), reply_sender, handles }: Unassigned,
         id: WorkerId,
         Blueprint { tenancy, dedication }: &Blueprint,
@@ -185,55 +187,55 @@ impl Channel {
     }
 
     /// Sets its clocks, when it joins the pool.
-    pub(super) fn begin(&mut self, now: Duration, suspended: Duration) {
+    pub(crate) fn begin(&mut self, now: Duration, suspended: Duration) {
         (self.spawned_at, self.seen_running_at, self.reported_at) = (now, now, now);
         self.control.set_suspended(suspended);
     }
 
     /// Notes a tick, and returns whether the worker has had long enough to start. One that is stopped, as a spare may have
     /// been for a long time, gets no longer than an idle one does to take a job.
-    pub(super) fn is_late_to_start(&mut self, now: Duration) -> bool {
+    pub(crate) fn is_late_to_start(&mut self, now: Duration) -> bool {
         if !self.connection.end.child.is_stopped() {
             self.seen_running_at = now;
         }
         now > self.spawned_at + START_TIMEOUT || now >= self.seen_running_at + GRACE
     }
 
-    pub(super) fn pid(&self) -> u32 {
+    pub(crate) fn pid(&self) -> u32 {
         self.connection.end.child.pid()
     }
 
     /// Reads as much of the handshake as has come. The error says why the worker is of no use.
-    pub(super) fn handshake(&mut self) -> Result<Option<Confinement>, String> {
+    pub(crate) fn handshake(&mut self) -> Result<Option<Confinement>, String> {
         let confinement = self.connection.handshake()?;
         self.handshake_len = confinement.map(|_| self.received());
         Ok(confinement)
     }
 
-    pub(super) fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         self.connection.end.child.kill();
         self.is_killed = true;
     }
 
-    pub(super) fn is_killed(&self) -> bool {
+    pub(crate) fn is_killed(&self) -> bool {
         self.is_killed
     }
 
     /// Whether frames can pass in both directions.
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.handshake_len.is_some() && !self.is_killed
     }
 
     /// How many bytes have been read from it.
-    pub(super) fn received(&self) -> u64 {
+    pub(crate) fn received(&self) -> u64 {
         self.connection.decoder.received()
     }
 
-    pub(super) fn send(&mut self, message: &Message<'_>) {
+    pub(crate) fn send(&mut self, message: &Message<'_>) {
         self.connection.outbox.push(message, []);
     }
 
-    pub(super) fn load(&mut self, spec: &Spec) -> io::Result<()> {
+    pub(crate) fn load(&mut self, spec: &Spec) -> io::Result<()> {
         for artifact in [&spec.artifact].into_iter().chain(&spec.image) {
             artifact.with_handle(|handle| self.handles.send([handle]))?;
             self.claim_delay.allow_load(artifact.len);
@@ -247,18 +249,18 @@ impl Channel {
     /// If the worker has gone to sleep, pins it to the core of this thread. Returns whether it did.
     ///
     /// Waking an idle core takes longer than a short job, above all in a virtual machine.
-    pub(super) fn pin_if_asleep(&mut self, now: Duration) -> bool {
+    pub(crate) fn pin_if_asleep(&mut self, now: Duration) -> bool {
         let is_asleep = now > self.reported_at + LONG_PAUSE;
         self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.end.child).is_ok()
     }
 
     /// Lets it run on any core again.
-    pub(super) fn unpin(&mut self) {
+    pub(crate) fn unpin(&mut self) {
         self.affinity.unpin(&self.connection.end.child);
     }
 
     /// Returns where the job's frame starts in the stream to the worker.
-    pub(super) fn offer(&mut self, seq: Seq, order: &Order, is_pinned: bool) -> u64 {
+    pub(crate) fn offer(&mut self, seq: Seq, order: &Order, is_pinned: bool) -> u64 {
         if !is_pinned {
             self.unpin();
         }
@@ -271,7 +273,7 @@ impl Channel {
     }
 
     /// Answers a call of the first job, which is charged `cpu` for it.
-    pub(super) fn reply(&mut self, call: u64, answer: Result<Vec<Bytes>, String>, cpu: Duration) {
+    pub(crate) fn reply(&mut self, call: u64, answer: Result<Vec<Bytes>, String>, cpu: Duration) {
         let fits = |parts: &Vec<Bytes>| parts.iter().map(Bytes::len).sum::<usize>() as u64 <= MAX_BULK;
         let answer =
             answer.and_then(|parts| if fits(&parts) { Ok(parts) } else { Err("the reply is too large".into()) });
@@ -282,7 +284,7 @@ impl Channel {
     }
 
     /// Checks a frame against the first job, which was offered as `seq` at `position`.
-    pub(super) fn check(
+    pub(crate) fn check(
         &mut self,
         message: &FromWorker,
         bulk_len: usize,
@@ -307,7 +309,7 @@ impl Channel {
     }
 
     /// Moves what the first job has printed from the ring to where it goes, and lets a worker that waits for room go on.
-    pub(super) fn take_printed(&mut self, seq: Seq, order: &Order) -> Result<(), Violation> {
+    pub(crate) fn take_printed(&mut self, seq: Seq, order: &Order) -> Result<(), Violation> {
         let (front, mut checked) = (&mut self.front, Ok(()));
         let is_awaited = std::mem::take(&mut front.is_ring_full);
         let keep = |stream: Stdio, bytes: &[u8]| {
@@ -327,7 +329,7 @@ impl Channel {
     }
 
     /// Gets ready for the next job after a report that claims `memory`. Returns what was known of the job that has ended.
-    pub(super) fn finish_job(&mut self, order: &Order, memory: u64, now: Duration) -> Front {
+    pub(crate) fn finish_job(&mut self, order: &Order, memory: u64, now: Duration) -> Front {
         self.reported_at = now;
         self.claim_delay = Delay::default();
         self.claim_delay.allow_reset(memory.min(order.limits.memory.unwrap_or(u64::MAX)));
@@ -341,32 +343,33 @@ impl Channel {
     }
 
     /// Counts the memory of a job, and returns whether that has just made the worker worth measuring.
-    pub(super) fn note_memory(&mut self, bytes: u64) -> bool {
+    pub(crate) fn note_memory(&mut self, bytes: u64) -> bool {
         let before = self.unmeasured;
         self.unmeasured = before.saturating_add(bytes);
         before < WORTH_MEASURING && self.unmeasured >= WORTH_MEASURING
     }
 
     /// Asks the kernel how much private memory it has.
-    pub(super) fn measure(&mut self) -> u64 {
+    pub(crate) fn measure(&mut self) -> u64 {
         self.unmeasured = 0;
         self.connection.end.child.footprint().unwrap_or(0)
     }
 
     /// Notes a tick, and returns whether the worker has left its first job unclaimed for too long.
-    pub(super) fn is_late_to_claim(&mut self) -> bool {
-        self.front.started.is_none() && self.claim_delay.tick(&self.connection.end.child, self.connection.outbox.written())
+    pub(crate) fn is_late_to_claim(&mut self) -> bool {
+        self.front.started.is_none()
+            && self.claim_delay.tick(&self.connection.end.child, self.connection.outbox.written())
     }
 
     /// Notes a tick, and returns whether a report is arriving fast enough to be waited for.
-    pub(super) fn is_reporting_in_time(&mut self) -> bool {
+    pub(crate) fn is_reporting_in_time(&mut self) -> bool {
         let received = self.received();
         matches!(self.partial, Some(FromWorker::Done(_)))
             && !self.front.report_delay.tick(&self.connection.end.child, received)
     }
 
     /// Writes what fits, and returns whether anything did.
-    pub(super) fn flush(&mut self) -> bool {
+    pub(crate) fn flush(&mut self) -> bool {
         let mut written = 0;
         if !self.connection.outbox.is_empty() {
             written = self.connection.flush();
@@ -388,22 +391,22 @@ impl Channel {
     }
 
     /// Whether the worker says that it has written or posted something new.
-    pub(super) fn has_news(&self) -> bool {
+    pub(crate) fn has_news(&self) -> bool {
         self.unread() > 0 || self.control.posts.get() != self.posts_seen
     }
 
     /// To be called before frames are received.
-    pub(super) fn note_posts(&mut self) {
+    pub(crate) fn note_posts(&mut self) {
         self.posts_seen = self.control.posts.get();
     }
 
     /// Goes up with all that is taken from the worker.
-    pub(super) fn progress(&self) -> u64 {
+    pub(crate) fn progress(&self) -> u64 {
         self.received() + self.posts_taken
     }
 
     /// Tells the worker whether it has to wake the host for a report. Returns whether that has changed.
-    pub(super) fn set_polled(&mut self, is_polled: bool) -> bool {
+    pub(crate) fn set_polled(&mut self, is_polled: bool) -> bool {
         let has_changed = std::mem::replace(&mut self.is_polled, is_polled) != is_polled;
         if has_changed {
             self.control.set_polled(is_polled);
@@ -412,29 +415,30 @@ impl Channel {
     }
 
     /// Whether there is anything to read or write.
-    pub(super) fn has_traffic(&self) -> bool {
+    pub(crate) fn has_traffic(&self) -> bool {
         self.is_open() && (self.has_news() || !self.connection.outbox.is_empty() || !self.replies.is_empty())
     }
 
     /// Whether a long frame is on its way, in either direction.
-    pub(super) fn is_transferring(&self) -> bool {
+    pub(crate) fn is_transferring(&self) -> bool {
         self.partial.is_some() || self.has_traffic()
     }
 
     /// Whether it needs nothing until it gets a job or its process ends.
-    pub(super) fn is_quiet(&self) -> bool {
+    pub(crate) fn is_quiet(&self) -> bool {
         self.armed[Port::Exit as usize] && (self.is_killed || self.is_open() && !self.is_transferring())
     }
 
     /// Returns the next whole frame. It has to be about `job`, whose limits bound it.
-    pub(super) fn receive(
+    pub(crate) fn receive(
         &mut self,
         job: Option<(&Order, Seq)>,
         reading: &mut Reading,
     ) -> Result<Option<(FromWorker, Vec<u8>)>, FrameError> {
         let order = job.map(|(order, _)| order);
         let bulk = order.map_or(0, Order::max_bulk_back);
-        let bounds = Bounds { message: 5 * MAX_TEXT + order.map_or(0, Order::max_paths_back), bulk };
+        let paths = order.map_or(0, |order| *self.front.max_paths.get_or_insert_with(|| order.max_paths_back()));
+        let bounds = Bounds { message: 5 * MAX_TEXT + paths, bulk };
         let expected = (*reading == Reading::Counted).then(|| self.unread());
         let connection = &mut self.connection;
         let (mut source, before) = (Rationed::new(&connection.end.output, expected), connection.decoder.received());
@@ -468,7 +472,7 @@ impl Channel {
     ///
     /// `is_unattended` says that the worker has jobs and that no thread is polling, and `is_awaited` that someone sleeps
     /// until a job ends.
-    pub(super) fn arm(&mut self, poller: &Poller, is_unattended: bool, is_awaited: bool) {
+    pub(crate) fn arm(&mut self, poller: &Poller, is_unattended: bool, is_awaited: bool) {
         // Outcomes can wait for their reader, but a job whose clock is running cannot.
         let is_urgent = is_awaited || self.has_waited || self.partial.is_some() || !self.connection.outbox.is_empty();
         let is_heard = !self.is_killed && (self.handshake_len.is_none() || is_unattended && is_urgent);
@@ -486,7 +490,7 @@ impl Channel {
         }
     }
 
-    pub(super) fn disarmed(&mut self, port: Port) {
+    pub(crate) fn disarmed(&mut self, port: Port) {
         self.armed[port as usize] = false;
     }
 }

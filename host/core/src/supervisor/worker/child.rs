@@ -34,7 +34,7 @@ impl Launcher {
     }
 
     /// `launch` is one of [`HostEnd`]'s ways to start a child.
-    pub(super) fn spawn<T>(&self, seat: Seat, launch: fn(&Path, &[String]) -> io::Result<T>) -> Result<T, String> {
+    pub(crate) fn spawn<T>(&self, seat: Seat, launch: fn(&Path, &[String]) -> io::Result<T>) -> Result<T, String> {
         let numbers = [seat.worker_id, seat.num_workers, seat.num_groups].map(|number| number.to_string());
         let argv: Vec<_> = [PROGRAM_NAME.to_owned()].into_iter().chain(numbers).collect();
         launch(&self.program, &argv).map_err(|error| match error.kind() {
@@ -45,7 +45,7 @@ impl Launcher {
     }
 
     /// Queues the host's side of the handshake.
-    pub(super) fn greet(&self, end: HostEnd, role: Role, bulk: &Bytes) -> Connection {
+    pub(crate) fn greet(&self, end: HostEnd, role: Role, bulk: &Bytes) -> Connection {
         self.suspension.adopt(&end.child);
         let setup = Setup { role, require_confinement: self.require_confinement, build: self.build.get().copied() };
         let mut outbox = Outbox::default();

@@ -4,10 +4,11 @@
 //! It gets the same grace as for stopping a job, and more only for work that the host knows it has. Time in which the
 //! machine gave it no core does not count.
 
-use super::deadline::GRACE;
-use super::scheduler::LAG;
+use crate::supervisor::scheduler::LAG;
 use std::time::Duration;
 
+/// How long a worker has to stop a job by itself before it is killed.
+pub(crate) const GRACE: Duration = Duration::from_millis(100);
 /// The least that a worker gets through in a second: bytes in a pipe, of a module that it links, and of memory that it
 /// gives back.
 const TRANSFER_RATE: f64 = (64 << 20) as f64;
@@ -17,7 +18,7 @@ const RESET_RATE: f64 = (1 << 30) as f64;
 const MAX_STARVED: Duration = Duration::from_secs(5);
 
 /// What the kernel says of a worker.
-pub(super) trait Process {
+pub(crate) trait Process {
     fn cpu_time(&self) -> Duration;
     fn is_runnable(&self) -> bool;
 }
@@ -33,7 +34,7 @@ impl Process for wexec_sys::Child {
 }
 
 #[derive(Default)]
-pub(super) struct Delay {
+pub(crate) struct Delay {
     /// For the work that it has.
     allowance: Duration,
     /// At the first tick: the worker's CPU time, and the bytes moved.
@@ -44,21 +45,21 @@ pub(super) struct Delay {
 }
 
 impl Delay {
-    pub(super) fn allow(&mut self, time: Duration) {
+    pub(crate) fn allow(&mut self, time: Duration) {
         self.allowance += time;
     }
 
-    pub(super) fn allow_load(&mut self, bytes: usize) {
+    pub(crate) fn allow_load(&mut self, bytes: usize) {
         self.allow(Duration::from_secs_f64(bytes as f64 / LOAD_RATE));
     }
 
-    pub(super) fn allow_reset(&mut self, bytes: u64) {
+    pub(crate) fn allow_reset(&mut self, bytes: u64) {
         self.allow(Duration::from_secs_f64(bytes.min(16 << 30) as f64 / RESET_RATE));
     }
 
     /// Notes a tick, and returns whether the worker has had long enough. `moved` counts the bytes of the transfer that
     /// the host is waiting for.
-    pub(super) fn tick(&mut self, worker: &impl Process, moved: u64) -> bool {
+    pub(crate) fn tick(&mut self, worker: &impl Process, moved: u64) -> bool {
         let Some((cpu_at_start, moved_at_start)) = self.start else {
             self.start = Some((worker.cpu_time(), moved));
             return false;

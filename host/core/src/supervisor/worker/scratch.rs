@@ -10,14 +10,14 @@ use wexec_sys::{Folder, FolderLock, file};
 const PREFIX: &str = "wexec-scratch-";
 
 /// Dropping it removes it, which can take a while.
-pub(super) struct ScratchRoot {
+pub(crate) struct ScratchRoot {
     path: PathBuf,
     /// Locked.
     folder: Folder,
 }
 
 impl ScratchRoot {
-    pub(super) fn create() -> io::Result<Self> {
+    pub(crate) fn create() -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize()?;
         loop {
             let private = file::private_permissions();
@@ -37,12 +37,12 @@ impl ScratchRoot {
     }
 
     /// Opens it for its worker, which must not share the lock.
-    pub(super) fn open(&self) -> io::Result<Folder> {
+    pub(crate) fn open(&self) -> io::Result<Folder> {
         self.folder.reopen()
     }
 
     /// Removes those that this user's dead hosts left.
-    pub(super) fn sweep() {
+    pub(crate) fn sweep() {
         for entry in std::env::temp_dir().canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten() {
             let is_ours = |metadata: fs::Metadata| metadata.is_dir() && file::is_ours(&metadata);
             if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())

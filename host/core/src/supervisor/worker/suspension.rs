@@ -18,7 +18,7 @@ struct Family {
 }
 
 impl Suspension {
-    pub(super) fn adopt(&self, child: &Child) {
+    pub(crate) fn adopt(&self, child: &Child) {
         let children = &mut lock(&self.0).children;
         if children.len() == children.capacity() {
             children.retain(|child| !child.is_gone());
@@ -33,7 +33,7 @@ impl Suspension {
     }
 
     /// Returns when this process has been continued. `set_clocks` gets the new total before any child goes on.
-    pub(super) fn suspend(&self, set_clocks: impl FnOnce(Duration)) {
+    pub(crate) fn suspend(&self, set_clocks: impl FnOnce(Duration)) {
         let mut family = lock(&self.0);
         let began = monotonic();
         family.children.iter().for_each(WeakChild::stop);

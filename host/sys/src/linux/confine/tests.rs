@@ -40,8 +40,7 @@ fn confined_code_reaches_only_its_grants() {
         let (read, write) = (root.join("read"), root.join("write"));
         let parent = nix::unistd::getppid();
         let folders = [&read, &write].map(|path| Folder::open(&path.canonicalize().unwrap()).unwrap());
-        let landlock =
-            hide_files([(&folders[0], Access::Read), (&folders[1], Access::ReadWrite)]).unwrap();
+        let landlock = hide_files([(&folders[0], Access::Read), (&folders[1], Access::ReadWrite)]).unwrap();
         assert!(landlock.is_some(), "this test needs a kernel with Landlock");
         assert!(filter_system_calls(Some(Access::ReadWrite)).unwrap());
 

@@ -129,7 +129,8 @@ pub fn list(folder: &File, position: u64, mut visit: impl FnMut(Entry<'_>) -> Co
         let name = entry.file_name().to_bytes();
         if name != b"."
             && name != b".."
-            && visit(Entry { name, kind: kind_of(entry.file_type()), next_position: entry.next_entry_cookie() }).is_break()
+            && visit(Entry { name, kind: kind_of(entry.file_type()), next_position: entry.next_entry_cookie() })
+                .is_break()
         {
             break;
         }

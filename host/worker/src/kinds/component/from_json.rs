@@ -1,8 +1,8 @@
 //! JSON as a component's values, by their WIT types. `docs/components.md` has the table.
 
 use super::is_bytes;
-use crate::kinds::Guest;
 use crate::host::Host;
+use crate::kinds::Guest;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;

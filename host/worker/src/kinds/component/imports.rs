@@ -2,10 +2,10 @@
 
 use super::to_json::{self, Json};
 use super::{from_json, is_bytes, to_bytes, wit};
-use crate::kinds::{Guest, Runtime};
-use crate::kinds::core_module::sorted;
 use crate::compile::error_texts;
 use crate::compile::outline::Outline;
+use crate::kinds::core_module::sorted;
+use crate::kinds::{Guest, Runtime};
 use wasmparser::Payload;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, InstancePre, LinkerInstance, ResourceType, Type, Val};
@@ -77,7 +77,8 @@ fn probe(runtime: &Runtime, outline: &Outline<'_>) -> Option<Component> {
 pub(super) fn first_unmet(runtime: &Runtime, component: &Component) -> Result<Option<String>> {
     let Err(error) = link(runtime, component) else { return Ok(None) };
     let ty = component.component_type();
-    let named = ty.imports(&runtime.wasmtime).map(|(name, _)| name).find(|name| error_texts::names_import(&error, name));
+    let named =
+        ty.imports(&runtime.wasmtime).map(|(name, _)| name).find(|name| error_texts::names_import(&error, name));
     named.map(|name| Some(name.to_owned())).ok_or(error)
 }
 

@@ -6,7 +6,7 @@ mod imports;
 mod to_json;
 mod wit;
 
-use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned};
+use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use crate::compile::{error_texts, lines};
 use crate::host::TICK;
@@ -54,8 +54,8 @@ impl Kind for Component {
                 "it exports `{name}` of WASI 0.3, but wexec runs WASI 0.2; build it for `wasm32-wasip2`"
             ));
         }
-        let component =
-            component::Component::from_binary(&runtime.wasmtime, outline.wasm).map_err(|error| outline.explain(error))?;
+        let component = component::Component::from_binary(&runtime.wasmtime, outline.wasm)
+            .map_err(|error| outline.explain(error))?;
         // The probe only had the imports that the component starts with.
         description.info.unmet_imports.extend(imports::first_unmet(runtime, &component)?);
         if !description.info.unmet_imports.is_empty() {

@@ -83,7 +83,8 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
         bytes(&mut caller, pointer, reply.len()).map(|(into, _)| into.copy_from_slice(&reply))
     })?;
     linker.func_wrap(MODULE, "set_result", |mut caller: Context<'_>, kind: u32, pointer: u32, len: u32| {
-        bytes(&mut caller, pointer, len as usize).map(|(_, guest)| guest.core.exchange.result = Some((kind, pointer, len)))
+        bytes(&mut caller, pointer, len as usize)
+            .map(|(_, guest)| guest.core.exchange.result = Some((kind, pointer, len)))
     })?;
     linker.func_wrap(MODULE, "config", |mut caller: Context<'_>, pointer: u32, len: u32| {
         let (key, guest) = bytes(&mut caller, pointer, len as usize)?;

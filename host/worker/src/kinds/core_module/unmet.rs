@@ -4,8 +4,8 @@
 //! probes: modules that have nothing but imports.
 
 use super::{abi, toolchains};
-use crate::kinds::{self, Runtime};
 use crate::compile::outline::{Import, Outline};
+use crate::kinds::{self, Runtime};
 use crate::wasi;
 use std::collections::HashSet;
 use wasmtime::{Module, Result};
@@ -31,7 +31,10 @@ pub(super) fn find(runtime: &Runtime, outline: &Outline<'_>) -> Result<Vec<Strin
 
     let mut unmet = Vec::new();
     for import in imports {
-        let is_met = if kinds::with_host_module(import.module).zip(import.ty).is_some_and(|(kind, ty)| kind.is_host_function(ty)) {
+        let is_met = if kinds::with_host_module(import.module)
+            .zip(import.ty)
+            .is_some_and(|(kind, ty)| kind.is_host_function(ty))
+        {
             true
         } else if !is_built_in(&import) {
             false

@@ -5,9 +5,9 @@ mod inline;
 mod merge;
 
 use super::core_module::{self, CoreInstance, CoreModule, INITIALIZE, START};
-use super::{Artifacts, Guest, Runtime, Call, Called, Calling, Kind, Linked, Live, Returned, numeric};
-use crate::state::{Holdings, Variables};
+use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime, numeric};
 use crate::compile::outline::Outline;
+use crate::state::{Holdings, Variables};
 use std::ops::Range;
 use std::sync::Arc;
 use wasmparser::ValType::I32;

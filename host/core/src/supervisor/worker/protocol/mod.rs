@@ -11,7 +11,7 @@ const MAX_OPEN_CALLS: u8 = 4;
 
 /// What a worker did that it must not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Violation {
+pub(crate) enum Violation {
     #[error("it sent a frame while it had no job")]
     NoJob,
     #[error("it reported on a job that was not its first")]
@@ -34,19 +34,19 @@ pub(super) enum Violation {
 
 /// What the host knows of the first job that a worker holds, without asking the worker.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Facts {
-    pub(super) seq: Seq,
+pub(crate) struct Facts {
+    pub(crate) seq: Seq,
     /// The job has been claimed, and its frame has begun to leave the host.
-    pub(super) is_taken: bool,
-    pub(super) output_limit: u64,
-    pub(super) files_to_collect: usize,
+    pub(crate) is_taken: bool,
+    pub(crate) output_limit: u64,
+    pub(crate) files_to_collect: usize,
     /// Every reply has left the host.
-    pub(super) are_replies_sent: bool,
+    pub(crate) are_replies_sent: bool,
 }
 
 /// What a worker has said during one job.
 #[derive(Default)]
-pub(super) struct Protocol {
+pub(crate) struct Protocol {
     printed: u64,
     logged: u64,
     has_reached_log_limit: bool,
@@ -55,7 +55,7 @@ pub(super) struct Protocol {
 }
 
 /// The most bulk that may follow `message`, within what its job allows in any frame.
-pub(super) fn max_bulk(message: &FromWorker) -> usize {
+pub(crate) fn max_bulk(message: &FromWorker) -> usize {
     match message {
         FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(..) | Call::Team(_)) => usize::MAX,
         FromWorker::Call(_, Call::Log { .. }) => MAX_TEXT,
@@ -66,7 +66,7 @@ pub(super) fn max_bulk(message: &FromWorker) -> usize {
 
 impl Protocol {
     /// Checks a whole frame, and counts it.
-    pub(super) fn check(&mut self, message: &FromWorker, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
+    pub(crate) fn check(&mut self, message: &FromWorker, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
         match message {
             FromWorker::Printed | FromWorker::Retiring => Ok(()),
             FromWorker::Call(_, call) => self.check_call(call, bulk_len, facts),
@@ -93,13 +93,13 @@ impl Protocol {
     }
 
     /// Counts a reply to one of the calls. `are_replies_sent` is as in [`Facts`], with this one.
-    pub(super) fn replied(&mut self, are_replies_sent: bool) {
+    pub(crate) fn replied(&mut self, are_replies_sent: bool) {
         self.open_calls = self.open_calls.saturating_sub(1);
         self.unsent_replies = if are_replies_sent { 0 } else { self.unsent_replies + 1 };
     }
 
     /// Counts a record from the ring.
-    pub(super) fn check_printed(&mut self, len: usize, output_limit: u64) -> Result<(), Violation> {
+    pub(crate) fn check_printed(&mut self, len: usize, output_limit: u64) -> Result<(), Violation> {
         self.printed = self.printed.saturating_add(len as u64);
         if self.printed > output_limit { Err(Violation::PrintedTooMuch) } else { Ok(()) }
     }
