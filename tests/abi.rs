@@ -44,16 +44,13 @@ fn an_import_of_the_wrong_type_is_named() {
 }
 
 #[test]
+#[cfg_attr(any(no_clang, no_wasi_libc), ignore = "needs clang and llvm-ar, wasi-libc")]
 fn a_plugin_in_c_runs() {
     let folder = folder();
     let mut clang = Command::new("clang");
     clang
         .args(["--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall", "-Werror", "-o"])
         .arg(folder.path().join("shout.wasm"));
-    let has_libc = || std::path::Path::new("/usr/lib/wasm32-wasi/libc.a").exists();
-    if !(have_program("clang", &["--version"]) && have("wasi-libc", has_libc())) {
-        return;
-    }
     succeed(clang.arg(root().join("plugins/c/shout.c")));
     let shout = |input| wexec(&["run", &within(&folder, "shout.wasm"), "-i", input, "--config", "suffix=!"]).finish();
     assert_eq!(shout("hello").exits(0).stdout, "HELLO!");

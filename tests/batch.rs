@@ -98,11 +98,9 @@ fn two_hundred_modules_are_each_compiled_once_and_each_line_is_reported() {
 }
 
 #[test]
+#[cfg_attr(no_pip, ignore = "needs python3 with pip")]
 fn the_python_example_drives_a_batch() {
-    if have_program("python3", &["--version"]) {
-        let example = root().join("docs/examples/pipe.py");
-        let finished =
-            shell(r#"python3 "$1" "$2""#, &[example.to_str().unwrap(), &guest("wordcount")]).finish().exits(0);
-        assert_eq!(finished.stdout, "ok 3\nok 0\n");
-    }
+    let example = root().join("docs/examples/pipe.py");
+    let finished = shell(r#"python3 "$1" "$2""#, &[example.to_str().unwrap(), &guest("wordcount")]).finish().exits(0);
+    assert_eq!(finished.stdout, "ok 3\nok 0\n");
 }

@@ -5,8 +5,9 @@ use crate::fixture::*;
 use std::fs;
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn two_machines_give_two_clients_the_output_of_local_runs() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let machines = [server.serve(&[]), server.serve(&[])];
     std::thread::scope(|scope| {
         for input in [records(0..1000), records(5000..6000)] {
@@ -20,8 +21,9 @@ fn two_machines_give_two_clients_the_output_of_local_runs() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_run_that_ends_leaves_the_queued_work_of_another() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let [mut stays, mut goes] = [(); 2].map(|()| server.map(&[]).start());
     [&mut stays, &mut goes].into_iter().for_each(|client| client.send("[]"));
     assert_mentions(read_stderr_line(&mut goes), &["nobody is serving"]);
@@ -34,8 +36,9 @@ fn a_run_that_ends_leaves_the_queued_work_of_another() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let _machine = server.serve(&["--memory", "64MiB"]);
     let (mut batch, probe) = (wexec(&["batch", "--nats", &server.url(), "--config", "k=v"]).start(), guest("probe"));
     assert_eq!(batch.ask(json!({"module": probe, "function": "setting", "input": "k"}))["output"], "v");
@@ -55,8 +58,9 @@ fn a_batch_is_a_co_process_here_too_and_cannot_raise_the_machines_limits() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn no_record_is_lost_or_doubled_when_a_machine_the_server_or_the_client_dies() {
-    let Some(mut server) = Server::start(&["-js"]) else { return };
+    let mut server = Server::start(&["-js"]);
     let (folder, input) = (folder(), records(0..5000));
     let (file, out) = (write(&folder, "in", &input), within(&folder, "out"));
     let await_lines =
@@ -76,8 +80,9 @@ fn no_record_is_lost_or_doubled_when_a_machine_the_server_or_the_client_dies() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_job_longer_than_the_ack_deadline_runs_once_and_draining_waits_for_it() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let stage = Stage::new();
     let machines = [(); 2].map(|()| server.serve(&["--dir-rw", &within(&stage.0, "::/")]));
     let mut client = server.map(&[]).start();
@@ -97,8 +102,9 @@ fn a_job_longer_than_the_ack_deadline_runs_once_and_draining_waits_for_it() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_chunk_that_keeps_being_lost_ends_as_crashed() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let (stage, mut client) = (Stage::new(), server.map(&[]).start());
     client.send(json!([{"mark": "/ran"}, "spin"]));
     for delivery in 1..=4 {
@@ -110,8 +116,9 @@ fn a_chunk_that_keeps_being_lost_ends_as_crashed() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn large_inputs_and_modules_go_through_the_object_store() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let (_machine, folder, len) = (server.serve(&[]), folder(), 20 << 20);
     // A custom section of 20 MiB.
     let module = write(
@@ -127,8 +134,9 @@ fn large_inputs_and_modules_go_through_the_object_store() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_module_that_does_not_match_its_hash_is_not_run() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let machine = server.serve(&[]);
     server.map(&[]).feed("[]").exits(0);
     drain(machine);
@@ -143,8 +151,9 @@ fn a_module_that_does_not_match_its_hash_is_not_run() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn ctrl_c_withdraws_the_queued_work() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let stage = Stage::new();
     let machine = server.serve(&["--dir-rw", &within(&stage.0, "::/")]);
     let mut client = server.map(&["--timeout", "none"]).start();
@@ -158,8 +167,9 @@ fn ctrl_c_withdraws_the_queued_work() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_slow_compile_holds_up_no_other_client_and_ends_with_its_own() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let (folder, machine) = (folder(), server.serve(&[]));
     let (slow, mut client) =
         (write(&folder, "slow.wat", slow_to_compile()), wexec(&["batch", "--nats", &server.url()]).start());
@@ -173,8 +183,9 @@ fn a_slow_compile_holds_up_no_other_client_and_ends_with_its_own() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn tenants_are_kept_apart_on_a_serving_machine() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let (_machine, mut batch) = (server.serve(&[]), wexec(&["batch", "--reuse", "--nats", &server.url()]).start());
     let lines = ["a", "b", "a"]
         .map(|tenant| batch.ask(json!({"module": guest("probe"), "function": "count", "tenant": tenant})));
@@ -183,8 +194,9 @@ fn tenants_are_kept_apart_on_a_serving_machine() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_missing_server_jetstream_or_machine_gets_a_clear_message() {
-    let (Some(plain), Some(server)) = (Server::start(&[]), Server::start(&["-js"])) else { return };
+    let (plain, server) = (Server::start(&[]), Server::start(&["-js"]));
     assert_mentions(plain.map(&[]).finish().exits(125).stderr, &["no JetStream", "-js"]);
     assert_mentions(
         server.map(&["--nats-wait", "100ms"]).feed("[]").exits(125).stderr,
@@ -198,11 +210,12 @@ fn a_missing_server_jetstream_or_machine_gets_a_clear_message() {
 }
 
 #[test]
+#[cfg_attr(any(no_nats, no_openssl), ignore = "needs nats-server, openssl")]
 fn a_user_and_password_work_over_tls_and_are_never_shown() {
-    let Some(folder) = certificates() else { return };
+    let folder = certificates();
     let [ca, certificate, key] = ["ca.pem", "cert.pem", "key.pem"].map(|name| within(&folder, name));
     let flags = ["-js", "--user", "ann", "--pass", "s3cr@t", "--tls", "--tlscert", &certificate, "--tlskey", &key];
-    let Some(server) = Server::start(&flags) else { return };
+    let server = Server::start(&flags);
     let url = |login: &str| format!("tls://{login}127.0.0.1:{}", server.port);
     let mut serve = wexec(&["serve", "--nats", &url("")]);
     let _machine = serving(serve.env("NATS_CA", &ca).env("NATS_USER", "ann").env("NATS_PASSWORD", "s3cr@t"));
@@ -223,8 +236,9 @@ fn a_user_and_password_work_over_tls_and_are_never_shown() {
 }
 
 #[test]
+#[cfg_attr(any(no_nats, no_openssl), ignore = "needs nats-server, openssl")]
 fn a_token_or_a_client_certificate_logs_in() {
-    let Some(server) = Server::start(&["-js", "--auth", "s3cret"]) else { return };
+    let server = Server::start(&["-js", "--auth", "s3cret"]);
     let map = |url: &str| wexec(&["map", &guest("probe"), "-f", "count", "--nats", url]);
     let url = |token: &str| format!("nats://{token}@127.0.0.1:{}", server.port);
     let _machine = serving(&mut wexec(&["serve", "--nats", &url("s3cret")]));
@@ -232,10 +246,10 @@ fn a_token_or_a_client_certificate_logs_in() {
     let refused = map(&url("s3crumb")).feed("0").exits(125).stderr;
     assert!(refused.contains("token") && !refused.contains("s3cr"), "{refused}");
 
-    let Some(folder) = certificates() else { return };
+    let folder = certificates();
     let [ca, certificate, key] = ["ca.pem", "cert.pem", "key.pem"].map(|name| within(&folder, name));
     let flags = ["-js", "--tlsverify", "--tlscacert", &ca, "--tlscert", &certificate, "--tlskey", &key];
-    let Some(server) = Server::start(&flags) else { return };
+    let server = Server::start(&flags);
     let (url, login) = (format!("tls://127.0.0.1:{}", server.port), ["--nats-cert", &certificate, "--nats-key", &key]);
     let _machine = serving(wexec(&["serve", "--nats", &url, "--nats-ca", &ca]).args(login));
     map(&url).args(["--nats-ca", &ca]).args(login).feed("0").exits(0);
@@ -243,6 +257,7 @@ fn a_token_or_a_client_certificate_logs_in() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_credentials_file_logs_in() {
     use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
     use nkeys::KeyPair;
@@ -264,7 +279,7 @@ fn a_credentials_file_logs_in() {
         "operator: {operator:?}\nsystem_account: {}\nresolver: MEMORY\nresolver_preload {{\n{accounts}\n}}\n",
         system.public_key()
     );
-    let Some(server) = Server::start(&["-js", "-c", &write(&folder, "config", config)]) else { return };
+    let server = Server::start(&["-js", "-c", &write(&folder, "config", config)]);
 
     let block = |name: &str, text: String| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n");
     let jwt = token(&account, &user, json!({"type": "user", "subs": -1, "data": -1, "payload": -1}));
@@ -276,8 +291,9 @@ fn a_credentials_file_logs_in() {
 }
 
 #[test]
+#[cfg_attr(any(no_clang, no_nats), ignore = "needs clang and llvm-ar, nats-server")]
 fn scripts_run_on_a_serving_machine_under_the_clients_limit_for_the_top_level() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let (folder, _serve) = (folder(), server.serve(&[]));
     let sources = [
         ("s.py", "def f(x): return 6 // x", "def f(): pass\nwhile True: pass"),

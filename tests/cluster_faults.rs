@@ -5,7 +5,7 @@ use crate::fixture::*;
 use std::net::TcpListener;
 
 /// A server whose only account has these limits, and needs no login.
-fn with_account(limits: &str) -> Option<Server> {
+fn with_account(limits: &str) -> Server {
     Server::configured(&format!(
         "accounts {{ A {{ jetstream {{ {limits} }}, users [{{user: a, password: a}}] }} }}\nno_auth_user: a"
     ))
@@ -21,8 +21,9 @@ fn echo(server: &Server, count: usize, len: usize) {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn large_bodies_need_no_consumers_and_leave_nothing_behind() {
-    let Some(server) = with_account("max_consumers: 2") else { return };
+    let server = with_account("max_consumers: 2");
     let _machine = server.serve(&[]);
     echo(&server, 12, 1_100_000);
     server.assert_clean();
@@ -32,8 +33,9 @@ fn large_bodies_need_no_consumers_and_leave_nothing_behind() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_run_that_is_larger_than_the_quota_gets_through() {
-    let quotas: [fn() -> Option<Server>; 3] = [
+    let quotas: [fn() -> Server; 3] = [
         || with_account("max_file: 8MB"),
         || with_account("max_file: 20MB, max_bytes_required: true"),
         // No account tells of this limit.
@@ -48,8 +50,9 @@ fn a_run_that_is_larger_than_the_quota_gets_through() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn what_can_never_fit_gets_the_servers_reason() {
-    let Some(server) = with_account("max_file: 3MB") else { return };
+    let server = with_account("max_file: 3MB");
     let (_machine, folder) = (server.serve(&[]), folder());
     let large = json!([{"return": "x".repeat(4 << 20)}]).to_string();
     let refused = server.map(&["--nats-wait", "1s"]).feed(large).exits(125);
@@ -66,8 +69,9 @@ fn what_can_never_fit_gets_the_servers_reason() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn pulls_keep_to_the_servers_batch_size_and_a_lasting_error_is_reported() {
-    let Some(server) = Server::configured("jetstream { limits { max_request_batch: 25 } }") else { return };
+    let server = Server::configured("jetstream { limits { max_request_batch: 25 } }");
     let _machine = server.serve(&[]);
     assert!(server.map(&[]).feed(records(0..300)).exits(1).stdout == local(&records(0..300)));
 
@@ -84,8 +88,9 @@ fn pulls_keep_to_the_servers_batch_size_and_a_lasting_error_is_reported() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_module_that_has_gone_from_the_server_is_sent_again() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let mut client = server.map(&[]).start();
     client.send("[]");
     await_stderr(&mut client, "nobody is serving");
@@ -95,8 +100,9 @@ fn a_module_that_has_gone_from_the_server_is_sent_again() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_machine_that_cannot_store_outcomes_runs_the_job_once_and_tells_the_client_why() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let stage = Stage::new();
     let _machine = server.serve(&["--dir-rw", &within(&stage.0, "::/")]);
     let limit_outcomes = |max_bytes| {
@@ -122,6 +128,7 @@ fn subjects_in_manual(column: usize, verb: &str) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn the_subjects_in_the_manual_are_enough_and_one_that_is_refused_is_named() {
     let user = |name: &str, column, denied: &str| {
         let [publish, subscribe] = ["publish", "subscribe"].map(|verb| subjects_in_manual(column, verb));
@@ -134,7 +141,7 @@ fn the_subjects_in_the_manual_are_enough_and_one_that_is_refused_is_named() {
         user("info", 2, "$JS.API.INFO"),
         user("jobs", 2, "wexec.jobs.*"),
     ];
-    let Some(server) = Server::configured(&format!("authorization {{ users [{}] }}", users.join(","))) else { return };
+    let server = Server::configured(&format!("authorization {{ users [{}] }}", users.join(",")));
     let url = |user| format!("nats://{user}:x@127.0.0.1:{}", server.port);
     let machine = serving(&mut wexec(&["serve", "--nats", &url("machine")]));
     let map = |user| wexec(&["map", &guest("probe"), "-f", "act", "--nats", &url(user)]);
@@ -152,8 +159,9 @@ fn the_subjects_in_the_manual_are_enough_and_one_that_is_refused_is_named() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_run_goes_on_when_the_server_comes_back_with_an_empty_store() {
-    let Some(mut server) = Server::start(&["-js"]) else { return };
+    let mut server = Server::start(&["-js"]);
     let (folder, input) = (folder(), records(0..3000));
     let mut machine = server.serve(&[]);
     let client = server.map(&[&write(&folder, "in", &input), "-o", &within(&folder, "out")]).start();
@@ -182,8 +190,9 @@ fn a_run_goes_on_when_the_server_comes_back_with_an_empty_store() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn machines_clear_up_after_a_client_that_was_killed() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let stage = Stage::new();
     let _machine = server.serve(&["--dir-rw", &within(&stage.0, "::/")]);
     let mut client = server.map(&["--timeout", "none"]).start();
@@ -207,6 +216,7 @@ fn machines_clear_up_after_a_client_that_was_killed() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_cluster_is_awaited_while_it_has_no_leader_and_survives_the_loss_of_one() {
     // On addresses of their own, so that no other test takes the ports in between.
     let routes = [2, 3, 4].map(|host| TcpListener::bind(format!("127.0.0.{host}:0")).unwrap().local_addr().unwrap());
@@ -215,7 +225,7 @@ fn a_cluster_is_awaited_while_it_has_no_leader_and_survives_the_loss_of_one() {
         let (name, own) = (format!("n{index}"), format!("nats://{}", routes[index]));
         Server::start(&["-js", "--name", &name, "--cluster_name", "c", "--cluster", &own, "--routes", &all])
     };
-    let Some(first) = node(0) else { return };
+    let first = node(0);
     let stderr = first.map(&["--nats-wait", "1s"]).finish().exits(125).stderr;
     assert!(stderr.contains("leader") && !stderr.contains("no JetStream"), "{stderr}");
     let mut early = wexec(&["serve", "--nats", &first.url()]).start();

@@ -31,8 +31,9 @@ type Verdict = (u32, u32, Duration, Duration, u64, bool, Option<u64>, u32, Optio
 type Details = (Option<String>, Option<u8>, Option<String>, Vec<u8>, Vec<u8>, Vec<(String, Vec<u8>)>);
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_machine_answers_the_chunk_of_a_released_client_in_its_format() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let _machine = server.serve(&[]);
     server.with(async |context| {
         let offer = context.client().request("wexec.ping", "".into()).await.unwrap();
@@ -64,8 +65,9 @@ fn a_machine_answers_the_chunk_of_a_released_client_in_its_format() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn a_client_reads_a_released_machine_and_says_when_to_upgrade_that() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     // This makes the streams.
     server.map(&[]).finish().exits(0);
     server.with(async |context| {

@@ -53,8 +53,9 @@ fn pass_on(from: &mut impl Read, to: &mut impl Write) -> io::Result<()> {
 }
 
 #[test]
+#[cfg_attr(any(no_nats, no_openssl), ignore = "needs nats-server, openssl")]
 fn a_server_that_waits_for_tls_is_reached_with_the_flag_and_without() {
-    let Some((folder, mut server)) = certificates().zip(Server::start(&["-js"])) else { return };
+    let (folder, mut server) = (certificates(), Server::start(&["-js"]));
     let (url, ca) = (tls_first_proxy(&server, &folder), within(&folder, "ca.pem"));
     let mut machine = wexec(&["serve", "--nats", &url, "--nats-ca", &ca]).start();
     assert_mentions(await_stderr(&mut machine, "waits for TLS"), &["--nats-tls-first"]);

@@ -6,14 +6,14 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use wexec::{HostCall, HostError, JobError, ModuleKind, PluginBuilder};
 
-fn typed(pool: &Pool) -> Option<PluginBuilder> {
+fn typed(pool: &Pool) -> PluginBuilder {
     let price = |_: &HostCall, (item, count): (String, f64)| {
         if item == "tea" { Ok(1.25 * count) } else { Err(HostError::new("sold out")) }
     };
     let check = |_: &HostCall, item: String| if item == "tea" { Ok(()) } else { Err(HostError::new("locked")) };
     let scramble = |_: &HostCall, data: Bytes| Ok(Bytes::from(&data[..1]));
-    let builder = pool.plugin(component("typed")?).host_fn("price", price).host_fn("store#check", check);
-    Some(builder.host_fn("test:typed/store@1.0.0#scramble", scramble))
+    let builder = pool.plugin(component("typed")).host_fn("price", price).host_fn("store#check", check);
+    builder.host_fn("test:typed/store@1.0.0#scramble", scramble)
 }
 
 fn call(plugin: &Plugin, name: &str, input: Value) -> Result<Value, JobError> {
@@ -50,8 +50,9 @@ fn runner() -> TestRunner {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn values_of_every_type_come_back_as_they_went() {
-    let Some(builder) = typed(&pool(1)) else { return };
+    let builder = typed(&pool(1));
     let plugin = builder.load().unwrap();
     let check = |value: Value| {
         prop_assert_eq!(call(&plugin, "echo", value.clone()).unwrap(), value);
@@ -61,8 +62,9 @@ fn values_of_every_type_come_back_as_they_went() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn a_value_that_does_not_fit_is_invalid_input_with_its_path() {
-    let Some(builder) = typed(&pool(1)) else { return };
+    let builder = typed(&pool(1));
     let (plugin, valid) = (builder.load().unwrap(), everything().new_tree(&mut runner()).unwrap().current());
     for (pointer, wrong, parts) in [
         ("/numbers/a", json!(256), ["`numbers.a`", "expected u8"]),
@@ -87,8 +89,9 @@ fn a_value_that_does_not_fit_is_invalid_input_with_its_path() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn parameters_results_bytes_and_names_follow_the_manual() {
-    let Some(builder) = typed(&pool(1)) else { return };
+    let builder = typed(&pool(1));
     let plugin = builder.load().unwrap();
     for (name, input) in [
         ("add", json!([3, 4])),
@@ -117,10 +120,11 @@ fn parameters_results_bytes_and_names_follow_the_manual() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn imports_are_host_functions_and_instances_can_last() {
     let pool = pool(1);
-    let Some(builder) = typed(&pool) else { return };
-    let missing = pool.load(component("typed").unwrap()).unwrap_err();
+    let builder = typed(&pool);
+    let missing = pool.load(component("typed")).unwrap_err();
     assert_mentions(missing, &["needs the host functions", "`test:typed/store@1.0.0#price`"]);
     let (fresh, reused) = (builder.clone().load().unwrap(), builder.clone().reuse_instances(true).load().unwrap());
     assert_eq!(call(&fresh, "shop", json!("tea")).unwrap(), "Ok(2.5) Ok(()) [116]");
@@ -141,9 +145,10 @@ fn imports_are_host_functions_and_instances_can_last() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn huge_lists_and_long_sleeps_end_only_their_job() {
     let pool = pool(1);
-    let Some(builder) = typed(&pool) else { return };
+    let builder = typed(&pool);
     let plugin = builder.load().unwrap();
     let status = |name, input: Value, limits| {
         plugin.function::<Value, Bytes>(name).unwrap().job(&input).limits(limits).run().status()
@@ -161,9 +166,10 @@ fn huge_lists_and_long_sleeps_end_only_their_job() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn inspect_shows_wit_without_compiling_and_a_worker_maps_the_artifact() {
     let pool = builder(1).cache(None).build().unwrap();
-    let Some(module) = component("typed") else { return };
+    let module = component("typed");
     let info = pool.inspect(&module).unwrap();
     assert_eq!((info.kind, info.host_functions.len(), pool.stats().compilations), (ModuleKind::LibraryComponent, 3, 0));
     assert_mentions(
@@ -213,17 +219,17 @@ fn check_shop(module: &str) -> Plugin {
 }
 
 #[test]
+#[cfg_attr(no_pip, ignore = "needs python3 with pip")]
 fn a_component_of_componentize_py_runs() {
-    let Some(tools) = from_pip(&["componentize-py==0.25.1"]) else { return };
+    let tools = from_pip(&["componentize-py==0.25.1"]);
     let script = r#"PYTHONPATH="$1" "$1/bin/componentize-py" -d shop.wit -w shop componentize shop -o out.wasm"#;
     check_shop(&built_with(&tools, &["shop.wit", "shop.py"], script));
 }
 
 #[test]
+#[cfg_attr(no_npm, ignore = "needs npm")]
 fn a_component_of_jco_runs_until_it_makes_a_request() {
-    let Some(tools) = from_npm(&["@bytecodealliance/jco@1.15.4", "@bytecodealliance/componentize-js@0.19.3"]) else {
-        return;
-    };
+    let tools = from_npm(&["@bytecodealliance/jco@1.15.4", "@bytecodealliance/componentize-js@0.19.3"]);
     let script = r#""$1/node_modules/.bin/jco" componentize shop.js --wit shop.wit -o out.wasm"#;
     let plugin = check_shop(&built_with(&tools, &["shop.wit", "shop.js"], script));
     assert_mentions(call(&plugin, "download", json!(null)).unwrap_err(), &["`wasi:http`", "no network"]);

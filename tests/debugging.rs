@@ -68,10 +68,8 @@ fn log_lines_name_their_record_and_the_summary_names_the_slowest() {
 }
 
 #[test]
+#[cfg_attr(no_script, ignore = "needs script")]
 fn the_bar_counts_an_earlier_run_and_says_which_line_it_waits_for() {
-    if !have_program("script", &["--version"]) {
-        return;
-    }
     let stage = Stage::new();
     write(&stage.0, "in", "[]\n[{\"fail\": \"x\"}]\n");
     let flags = "in -o out --resume --dir .::/";
@@ -89,10 +87,8 @@ fn the_bar_counts_an_earlier_run_and_says_which_line_it_waits_for() {
 }
 
 #[test]
+#[cfg_attr(no_script, ignore = "needs script")]
 fn a_terminal_gets_no_bar_from_a_quiet_run_or_a_co_process_and_a_hint_when_it_is_read() {
-    if !have_program("script", &["--version"]) {
-        return;
-    }
     let (folder, probe) = (folder(), guest("probe"));
     map_in(&folder, "act", "").feed("[]").exits(0);
     write(&folder, "in", "[{\"sleep_ms\": 300}]\n");

@@ -7,7 +7,7 @@ use wexec::{Function, Snippet};
 const RUNAWAY: &str = "\nraise SystemExit(1)";
 
 fn repl(pool: &Pool, folder: &tempfile::TempDir) -> Function<Snippet, Value> {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let builder = pool.interpreter(Language::Python).dir_rw(folder.path(), "/").scratch("/tmp");
     let instance = builder.limits(Limits::default().max_disk(1 << 20)).load().unwrap().instance().unwrap();
     instance.rollback(true).function("eval").unwrap()
@@ -64,7 +64,7 @@ fn files_that_a_limit_has_closed_fail_and_name_no_other() {
 
 #[test]
 fn a_job_reads_and_appends_to_the_files_of_its_top_level_and_cannot_write_over_them() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let source = "
 import logging
 logging.basicConfig(filename='/out/log', level=logging.INFO, format='%(message)s')
@@ -94,7 +94,7 @@ def overwrite():
 
 #[test]
 fn no_generator_of_the_standard_library_repeats_from_job_to_job() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let source = "
 import random, sqlite3, tempfile, uuid
 def draw():

@@ -13,7 +13,7 @@ fn stderr<T>(outcome: &Outcome<T>) -> String {
 
 #[test]
 fn python_programs_end_as_in_cpython() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let (pool, cases) = (pool(1), std::fs::read_to_string(root().join("tests/data/scripts/endings.txt")).unwrap());
     assert!(cases.matches("\n#### ").count() > 20);
     for case in cases.split("\n#### ").skip(1) {
@@ -39,7 +39,7 @@ fn python_programs_end_as_in_cpython() {
 
 #[test]
 fn files_that_are_left_open_are_whole_whoever_holds_them() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let code = "
 import gzip, io, json, sys, zipfile
 json.held = open('module', 'w'); json.held.write('kept')
@@ -70,7 +70,7 @@ print(open('module').read(), open('class').read(), gzip.open('packed').read(), z
 
 #[test]
 fn what_is_left_open_is_closed_before_its_parts() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let (pool, folder) = (pool(1), folder());
     let run = |source| pool.script(Language::Python, source).dir_rw(folder.path(), "/").load().unwrap().command().run();
     let left = run("import shelve, sqlite3, zipfile
@@ -88,7 +88,7 @@ print(sqlite3.connect('database').execute('select a from t').fetchall())");
 
 #[test]
 fn an_instance_writes_its_files_after_each_call_and_keeps_them_open() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let folder = folder();
     let interpreter = pool(1).interpreter(Language::Python).dir_rw(folder.path(), "/").load().unwrap();
     let mut repl = interpreter.instance().unwrap();
@@ -99,6 +99,7 @@ fn an_instance_writes_its_files_after_each_call_and_keeps_them_open() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn what_a_script_has_written_survives_a_limit() {
     let python = "import sys\nprint('one')\nsys.stdout.buffer.write(b'two')\nsys.stdout.buffer.write(b'\\n')
 print('three', end='')\nsys.stderr.write('!')\nwhile True: pass";
@@ -113,7 +114,7 @@ print('three', end='')\nsys.stderr.write('!')\nwhile True: pass";
 
 #[test]
 fn a_script_that_damages_its_engine_gets_an_error_and_no_trap() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let interpreter = pool(1).interpreter(Language::Python).load().unwrap();
     for code in [
         "import os; os.close(1); print('x')",
@@ -129,6 +130,7 @@ fn a_script_that_damages_its_engine_gets_an_error_and_no_trap() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn an_exit_with_0_is_ok_in_an_instance_and_keeps_its_state() {
     let python = [
         "x = 1",
@@ -152,10 +154,9 @@ fn an_exit_with_0_is_ok_in_an_instance_and_keeps_its_state() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn an_error_in_a_microtask_or_after_an_await_keeps_its_message_and_status() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let (pool, limits) = (pool(1), Limits::default().memory(32 << 20));
     let interpreter = pool.interpreter(Language::JavaScript).limits(limits).load().unwrap();
     for (code, status, text) in [
@@ -174,10 +175,9 @@ fn an_error_in_a_microtask_or_after_an_await_keeps_its_message_and_status() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn what_fails_in_the_background_never_fails_a_later_job() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let instance = pool(1).interpreter(Language::JavaScript).load().unwrap().instance().unwrap();
     let repl = instance.function::<Snippet, Value>("eval").unwrap();
     for (code, status, notice) in [
@@ -198,10 +198,9 @@ fn what_fails_in_the_background_never_fails_a_later_job() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_timer_that_is_dropped_gets_a_notice() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let source = "setInterval(() => {}, 1e6)
 export function f(count) { for (let n = 0; n < 2; n++) { const id = setTimeout(() => {}); if (n >= count) clearTimeout(id) } }";
     let folder = folder();
@@ -214,10 +213,9 @@ export function f(count) { for (let n = 0; n < 2; n++) { const id = setTimeout((
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_function_that_is_not_exported_says_so() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let folder = folder();
     let run = wexec(&["run", &write(&folder, "s.js", "function main() {}"), "-f", "main", "-i", "1"]).finish();
     assert_mentions(run.exits(127).stderr, &["not exported", "`export function main`"]);

@@ -34,7 +34,7 @@ fn a_missing_tool_is_named_before_anything_is_built() {
 
 #[test]
 fn an_engine_can_be_copied_listed_and_removed_and_no_guest_may_change_it() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let (folder, elsewhere) = (folder(), folder());
     let (engines, script) = (within(&folder, "engines"), write(&elsewhere, "a.py", "print(7)"));
     succeed(Command::new("cp").arg("-r").arg(store("engines")).arg(&engines));
@@ -55,7 +55,7 @@ fn an_engine_can_be_copied_listed_and_removed_and_no_guest_may_change_it() {
 
 #[test]
 fn an_engine_that_another_release_built_is_refused() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let folder = folder();
     let (engines, script) = (within(&folder, "engines"), write(&folder, "a.py", "print(7)"));
     succeed(Command::new("cp").arg("-r").arg(store("engines")).arg(&engines));
@@ -79,6 +79,7 @@ fn an_engine_that_another_release_built_is_refused() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn the_example_in_each_language_cleans_the_same_orders() {
     let orders = r#"{"id": 1, "email": " Ada@Example.org ", "items": [{"price": "0.10", "count": 3}]}
 {"id": 2, "email": "nobody", "items": []}"#;

@@ -49,8 +49,9 @@ fn under_extism(extism: &std::path::Path, lines: &str) -> Vec<Value> {
 }
 
 #[test]
+#[cfg_attr(no_pip, ignore = "needs python3 with pip")]
 fn the_allocator_gives_the_handles_that_extisms_gives() {
-    let Some(extism) = from_pip(&["extism-sys==1.41.0"]) else { return };
+    let extism = from_pip(&["extism-sys==1.41.0"]);
     // Each function allocates and frees at random, and answers with a hash of every handle and length that it has seen.
     let mut random = Random(23);
     let mut function = |(index, most): (usize, u64)| {
@@ -90,12 +91,10 @@ fn the_allocator_gives_the_handles_that_extisms_gives() {
 }
 
 #[test]
+#[cfg_attr(any(no_npm, no_pip), ignore = "needs npm, python3 with pip")]
 fn plugins_from_three_kits_give_what_they_give_under_extism() {
-    let (Some(extism), Some(kit)) =
-        (from_pip(&["extism-sys==1.41.0"]), from_npm(&["assemblyscript@0.27.37", "@extism/as-pdk@1.0.0"]))
-    else {
-        return;
-    };
+    let (extism, kit) =
+        (from_pip(&["extism-sys==1.41.0"]), from_npm(&["assemblyscript@0.27.37", "@extism/as-pdk@1.0.0"]));
     let script =
         r#"ln -s "$1/node_modules" . && node_modules/.bin/asc vowels.ts --outFile out.wasm --use abort=vowels/stop"#;
     let (assemblyscript, rust) = (built_with(&kit, &["vowels.ts"], script), guest("for_extism"));

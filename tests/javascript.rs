@@ -9,10 +9,9 @@ fn run(folder: &tempfile::TempDir, source: &str) -> Finished {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn the_globals_behave_as_on_the_web() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let source = r#"
 const bytes = new TextEncoder().encode("é€😀"), decoder = new TextDecoder();
 console.log(bytes.length, [...bytes].map((byte) => decoder.decode(Uint8Array.of(byte), { stream: true })).join(""));
@@ -51,10 +50,9 @@ microtask,0,0,100,200,300
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_rejection_that_nothing_handles_fails_a_program() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let folder = folder();
     run(&folder, "Promise.reject(new Error('late')).catch(() => {})").exits(0);
     for source in [
@@ -68,10 +66,9 @@ fn a_rejection_that_nothing_handles_fails_a_program() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn modules_come_from_granted_folders_alone() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let folder = folder();
     std::fs::create_dir(folder.path().join("lib")).unwrap();
     write(
@@ -94,10 +91,9 @@ fn modules_come_from_granted_folders_alone() {
 }
 
 #[test]
+#[cfg_attr(any(no_clang, no_npm), ignore = "needs clang and llvm-ar, npm")]
 fn a_package_from_npm_does_real_work() {
-    if !have_engine(Language::JavaScript) || !have_program("npm", &["--version"]) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let packages = store("npm-packages");
     if !packages.join("node_modules/marked").exists() {
         succeed(

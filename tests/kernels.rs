@@ -47,10 +47,8 @@ fn a_missing_pidfd_open_is_named() {
 }
 
 #[test]
+#[cfg_attr(no_strace, ignore = "needs strace")]
 fn doctor_says_what_fails_on_the_first_version_of_landlock() {
-    if !have_program("strace", &["-o", "/dev/null", "true"]) {
-        return;
-    }
     // A child's first call asks for the version.
     let strace =
         "strace -f -o /dev/null -e trace=landlock_create_ruleset -e inject=landlock_create_ruleset:retval=1:when=1";

@@ -22,9 +22,7 @@ fn a_slow_compile_holds_up_no_line_of_another_module_and_ends_with_the_batch() {
 
 #[test]
 fn a_slow_top_level_holds_up_no_other_line_and_lines_keep_their_order() {
-    if !have_engine(Language::Python) {
-        return;
-    }
+    build_engine(Language::Python);
     let stage = Stage::new();
     let source = "import os, time\nwhile not os.path.exists('/go'): time.sleep(0.01)\ndef f(x): return x";
     let slow = |n| json!({"source": source, "language": "python", "function": "f", "input": n});
@@ -65,9 +63,7 @@ fn an_init_that_timed_out_is_tried_again_but_one_that_failed_is_not() {
 
 #[test]
 fn a_top_level_that_timed_out_runs_again_for_the_next_caller() {
-    if !have_engine(Language::Python) {
-        return;
-    }
+    build_engine(Language::Python);
     let runs = AtomicUsize::new(0);
     let source = "import wexec\nif wexec.runs() == 0:\n    while True: pass\ndef f(): return 1";
     let script = pool(1).script(Language::Python, source).limits(Limits::default().init_timeout(ms(2000)));

@@ -200,10 +200,8 @@ fn a_reader_that_has_had_enough_ends_the_run_quietly() {
 }
 
 #[test]
+#[cfg_attr(no_script, ignore = "needs script")]
 fn a_terminal_gets_a_progress_bar() {
-    if !have_program("script", &["--version"]) {
-        return;
-    }
     let folder = folder();
     let input = write(&folder, "in", "[{\"sleep_ms\": 50}]\n[\"trap\"]\n".repeat(10));
     let script = r#"script -qec "stty cols 100 rows 24; wexec map '$1' '$2' -f act -j 1 -o '$2.out'" /dev/null"#;

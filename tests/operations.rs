@@ -13,8 +13,9 @@ fn get(address: &str, path: &str) -> (u16, String) {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn metrics_and_health_follow_the_jobs_the_workers_and_the_connection() {
-    let Some(mut server) = Server::start(&["-js"]) else { return };
+    let mut server = Server::start(&["-js"]);
     let mut machine = wexec(&["serve", "--nats", &server.url(), "-j", "1", "--metrics", "0", "--no-cache"]).start();
     let line = await_stderr(&mut machine, "serving with");
     assert!(line.starts_with("20") && line[..30].contains('T'), "{line}");
@@ -74,8 +75,9 @@ fn a_pool_counts_what_it_finds_in_the_cache() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn with_json_logs_every_line_of_stderr_is_an_object() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let machine = server.serve(&["--log-format", "json", "-v"]);
     server.map(&[]).feed(json!([{"log": "a \"b\""}]).to_string()).exits(0);
     signal(machine.pid(), Signal::SIGTERM);
@@ -90,8 +92,9 @@ fn with_json_logs_every_line_of_stderr_is_an_object() {
 }
 
 #[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
 fn status_lists_machines_and_waiting_runs() {
-    let Some(server) = Server::start(&["-js"]) else { return };
+    let server = Server::start(&["-js"]);
     let status = |flags: &[&str]| wexec(&["status", "--nats", &server.url()]).args(flags).finish().exits(0);
     assert_eq!(status(&["--json"]).line(), json!({"machines": [], "runs": []}));
     let (machines, mut client) = ([server.serve(&[]), server.serve(&[])], server.map(&["--timeout", "none"]).start());

@@ -5,7 +5,7 @@ use std::process::Command;
 use wexec::{PluginBuilder, RawJson};
 
 fn python(source: &str) -> PluginBuilder {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     pool(1).script(Language::Python, source).limits(Limits::default().timeout(4 * PATIENCE))
 }
 
@@ -121,10 +121,8 @@ except RecursionError:
 }
 
 #[test]
+#[cfg_attr(no_pip, ignore = "needs python3 with pip")]
 fn a_package_from_pypi_imports_from_a_granted_folder() {
-    if !have_program("python3", &["-m", "pip", "--version"]) {
-        return;
-    }
     let packages = store("python-packages");
     if !packages.join("markdown").exists() {
         succeed(

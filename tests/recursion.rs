@@ -37,6 +37,7 @@ export const data = (n) => { let nested = JSON.parse('['.repeat(n) + ']'.repeat(
 export function caught(n) { try { cached(1e9) } catch (error) { return error instanceof RangeError && cached(n) } }";
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn by_default_it_goes_deeper_than_natively_and_the_error_can_be_caught() {
     for (language, source) in in_each_language([PYTHON, JAVASCRIPT]) {
         let script = pool(1).script(language, source).load().unwrap();
@@ -52,6 +53,7 @@ fn by_default_it_goes_deeper_than_natively_and_the_error_can_be_caught() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_larger_stack_goes_deeper_and_costs_a_short_job_nothing() {
     for (language, source) in in_each_language([PYTHON, JAVASCRIPT]) {
         let load =
@@ -68,7 +70,7 @@ fn a_larger_stack_goes_deeper_and_costs_a_short_job_nothing() {
 
 #[test]
 fn recursion_inside_the_interpreter_follows_the_stack_too() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let limits = Limits::default().stack(1 << 30).timeout(4 * PATIENCE);
     let script = pool(1).script(Language::Python, PYTHON).limits(limits).load().unwrap();
     for function in ["closed", "tuples"] {
@@ -77,6 +79,7 @@ fn recursion_inside_the_interpreter_follows_the_stack_too() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_stack_that_the_memory_limit_ends_says_so() {
     for (language, source) in in_each_language([PYTHON, JAVASCRIPT]) {
         let script = pool(1).script(language, source).limits(Limits::default().stack(512 << 20).memory(32 << 20));
@@ -87,7 +90,7 @@ fn a_stack_that_the_memory_limit_ends_says_so() {
 
 #[test]
 fn deep_nesting_in_a_source_runs_or_is_named() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let pool = pool(1);
     let branches: String = (1..1500).map(|n| format!("elif x == {n}: pass\n")).collect();
     for source in

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use wexec::{HostCall, Snippet};
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_cancel_during_a_host_call_cannot_be_caught_and_is_undone() {
     let python = "x = 'half done'\ntry:\n while True: tool()\nexcept BaseException: pass";
     let javascript = "x = 'half done'; try { for (;;) tool() } catch {}";
@@ -53,7 +54,7 @@ fn a_job_that_has_used_a_stream_is_not_retried_and_says_why() {
 
 #[test]
 fn a_late_reply_belongs_to_its_own_attempt() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let ((second_began, await_second), (first_ended, await_first)) = (mpsc::channel(), mpsc::channel());
     let (attempts, waits) = (AtomicU32::new(0), [await_second, await_first].map(Mutex::new));
     // The first attempt's call returns while the second attempt waits for its own.

@@ -13,6 +13,7 @@ fn json_of(interpreter: &Plugin, code: &str) -> Result<String, (Status, String)>
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn what_json_cannot_hold_is_invalid_output_and_a_type_error_for_a_host_function() {
     let python = &[
         ("{1: 5, '1': 7}", "two keys that JSON writes as \"1\""),
@@ -45,6 +46,7 @@ fn what_json_cannot_hold_is_invalid_output_and_a_type_error_for_a_host_function(
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn what_only_looks_like_that_passes() {
     let python = ("[{1: {1: 1}, 2: '\"1\":'}, {'1': None}]", r#"[{"1":{"1":1},"2":"\"1\":"},{"1":null}]"#);
     let javascript = (
@@ -57,10 +59,9 @@ fn what_only_looks_like_that_passes() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn an_integer_that_a_double_cannot_hold_is_a_bigint_and_keeps_every_digit() {
-    if !have_engine(Language::JavaScript) {
-        return;
-    }
+    build_engine(Language::JavaScript);
     let source = "export const tag = (values) => values.map((value) => [typeof value, wexec.echo(value)])";
     let script = pool(1).script(Language::JavaScript, source).host_fn("echo", |_: &HostCall, json: RawJson| Ok(json));
     let tag = script.load().unwrap().function::<RawJson, RawJson>("tag").unwrap();

@@ -10,6 +10,7 @@ fn probes() -> impl Iterator<Item = String> {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn nothing_passes_from_one_job_to_the_next() {
     let data = folder();
     write(&data, "module.js", "export const state = { isUsed: false }");
@@ -26,6 +27,7 @@ fn nothing_passes_from_one_job_to_the_next() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn random_numbers_the_clock_variables_and_grants_are_the_jobs_own() {
     let (pool, mut numbers) = (pool(1), Vec::new());
     for (path, name) in probes().flat_map(|path| [(path.clone(), "one"), (path, "two")]) {
@@ -44,6 +46,7 @@ fn random_numbers_the_clock_variables_and_grants_are_the_jobs_own() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn each_way_of_running_away_gets_its_status() {
     for path in probes() {
         let script =
@@ -75,6 +78,7 @@ fn each_way_of_running_away_gets_its_status() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_program_that_runs_out_of_memory_or_stack_gets_that_status_too() {
     let python = ["a = []\nwhile True: a.append(bytes(1 << 20))", "def f(): f()\nf()"];
     let javascript = ["for (const a = []; ; ) a.push(new Uint8Array(1 << 20))", "const f = () => f() + 1; f()"];
@@ -94,6 +98,7 @@ fn a_program_that_runs_out_of_memory_or_stack_gets_that_status_too() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_traceback_has_the_scripts_frames_and_none_of_the_engines() {
     for path in probes() {
         let script = pool(1).load(&path).unwrap();
@@ -109,6 +114,7 @@ fn a_traceback_has_the_scripts_frames_and_none_of_the_engines() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_script_reaches_host_functions_and_settings() {
     let lookup = |_: &HostCall, key: String| if key == "tea" { Ok(3) } else { Err(HostError::new("sold out")) };
     for path in probes() {
@@ -120,6 +126,7 @@ fn a_script_reaches_host_functions_and_settings() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn without_a_function_a_script_is_a_program() {
     for path in probes() {
         let run = |arguments: &[&str]| wexec(&["run", &path, "--env", "WHO=me", "--"]).args(arguments).feed("in");
@@ -140,6 +147,7 @@ fn without_a_function_a_script_is_a_program() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn the_top_level_runs_once_for_a_map_and_its_failure_is_a_load_error() {
     for path in probes() {
         let mapped = wexec(&["map", &path, "-f", "echo", "-v"]).feed("{\"a\": [1.5, null]}\n\"é\"\n").exits(0);
@@ -164,6 +172,7 @@ fn the_top_level_runs_once_for_a_map_and_its_failure_is_a_load_error() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_syntax_error_is_placed_and_told_once() {
     let folder = folder();
     let sources =
@@ -178,6 +187,7 @@ fn a_syntax_error_is_placed_and_told_once() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_source_file_runs_however_it_was_saved() {
     let folder = folder();
     let sources = [
@@ -197,6 +207,7 @@ fn a_source_file_runs_however_it_was_saved() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn inspect_lists_functions_and_runs_nothing() {
     let folder = folder();
     let python = "import missing\nwhile True: pass\nasync def f(x: int = 1):\n    'Does it.'\ndef g(): pass\nclass C:\n    def m(self): pass";
@@ -214,6 +225,7 @@ fn inspect_lists_functions_and_runs_nothing() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_batch_line_may_hold_its_script() {
     let python = ["open('out', 'w').write(open('in').read() + input())", "def f(x): return x + 1"];
     let javascript =
@@ -232,6 +244,7 @@ fn a_batch_line_may_hold_its_script() {
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_first_async_call_runs_the_top_level_without_blocking() {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let sources =

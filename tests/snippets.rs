@@ -4,6 +4,7 @@ use crate::fixture::*;
 use wexec::Snippet;
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn a_snippet_has_inputs_host_functions_and_await_and_gives_its_last_expression() {
     let python =
         ["y = x * 2\ny + 1", "y = 1", "import asyncio\nawait asyncio.sleep(0.001)\ndouble(x)", "'y' in globals()"];
@@ -27,6 +28,7 @@ fn a_snippet_has_inputs_host_functions_and_await_and_gives_its_last_expression()
 }
 
 #[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
 fn one_runaway_snippet_does_not_cost_the_variables() {
     let python = [
         "xs = [1]",

@@ -4,7 +4,7 @@ use crate::fixture::*;
 
 #[test]
 fn a_file_has_its_size_and_position_and_a_pipe_has_neither() {
-    assert!(have_engine(Language::Python));
+    build_engine(Language::Python);
     let folder = folder();
     let source = "import os, sys
 size = os.fstat(0).st_size
@@ -39,8 +39,9 @@ fn a_read_of_nothing_returns_at_once_under_both_names_of_wasi() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn a_components_read_of_nothing_returns_at_once() {
-    let Some(tool) = component("tool") else { return };
+    let tool = component("tool");
     assert_eq!(
         wexec(&["run", &tool, "--timeout", "none", "--", "read-nothing"]).start().finish().exits(0).stdout,
         "0\n"

@@ -34,8 +34,9 @@ fn a_growth_notice_and_a_start_that_returns_its_exit_code_run() {
 }
 
 #[test]
+#[cfg_attr(no_npm, ignore = "needs npm")]
 fn assemblyscripts_default_imports_work() {
-    let Some(tools) = from_npm(&["assemblyscript@0.27.37", "@extism/as-pdk@1.0.0"]) else { return };
+    let tools = from_npm(&["assemblyscript@0.27.37", "@extism/as-pdk@1.0.0"]);
     let module = built_with(&tools, &["aborts.ts"], r#""$1/node_modules/.bin/asc" aborts.ts --outFile out.wasm"#);
     let lines = wexec(&["map", &module]).feed("1000000000\n1000000000\n0\n").exits(1).lines();
     assert!(lines[0]["output"].is_u64() && lines[0]["output"] != lines[1]["output"], "{lines:?}");

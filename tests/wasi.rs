@@ -44,6 +44,7 @@ fn a_large_folder_is_listed_whole() {
 }
 
 #[test]
+#[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
 fn a_name_that_is_not_utf8_hides_no_other() {
     let (pool, folder) = (pool(1), folder());
     for name in [&b"a"[..], b"caf\xe9", b"b"] {
@@ -51,7 +52,7 @@ fn a_name_that_is_not_utf8_hides_no_other() {
     }
     let load = |module| pool.plugin(module).dir(folder.path(), "/odd").load().unwrap();
     assert_eq!(load(wat("list-folder")).call::<_, i32>("count", &()).unwrap(), 4);
-    for tool in [guest("tool")].into_iter().chain(component("tool")) {
+    for tool in [guest("tool"), component("tool")] {
         assert_eq!(load(tool).command().args(["count", "/odd"]).run().stdout(), b"2\n");
     }
 }

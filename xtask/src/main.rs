@@ -92,7 +92,7 @@ fn demo() -> Result {
 
 fn test(filter: &[String]) -> Result {
     add_target("wasm32-wasip1")?;
-    // Only the tests of components need this, and they say so if they are skipped.
+    // Only the tests of components need this, and they show as ignored without it.
     add_target("wasm32-wasip2").unwrap_or_else(|error| eprintln!("xtask: {error}"));
     run(cargo_for_plugins("test --locked --quiet --").args(filter))?;
     run(cargo("test --locked --no-fail-fast --").args(filter))?;

@@ -1,0 +1,46 @@
+//! Looks for the tools that some tests need. For each that is missing it sets a `cfg`, which has those tests ignored.
+//!
+//! With `WEXEC_TEST_ALL` set it sets none, and such a test fails.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+fn runs(program: &str, arguments: &[&str]) -> bool {
+    Command::new(program).args(arguments).output().is_ok_and(|output| output.status.success())
+}
+
+fn has_target(target: &str) -> bool {
+    let found = Command::new("rustc").args(["--print", "target-libdir", "--target", target]).output();
+    found.is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim_end()).is_dir())
+}
+
+fn main() {
+    // Debian puts it where only root's `PATH` looks.
+    let usual = if Path::new("/usr/sbin/nats-server").exists() { "/usr/sbin/nats-server" } else { "nats-server" };
+    let nats = env::var("WEXEC_TEST_NATS").unwrap_or(usual.to_owned());
+    println!("cargo::rustc-env=WEXEC_TEST_NATS={nats}");
+    println!("cargo::rerun-if-env-changed=WEXEC_TEST_NATS");
+
+    let tools = [
+        ("no_clang", runs("clang", &["--version"]) && runs("llvm-ar", &["--version"])),
+        ("no_nats", runs(&nats, &["--version"])),
+        ("no_npm", runs("npm", &["--version"])),
+        ("no_openssl", runs("openssl", &["version"])),
+        ("no_pip", runs("python3", &["-m", "pip", "--version"])),
+        ("no_script", runs("script", &["--version"])),
+        ("no_strace", runs("strace", &["-o", "/dev/null", "true"])),
+        ("no_wasi_libc", Path::new("/usr/lib/wasm32-wasi/libc.a").exists()),
+        ("no_wasip2", has_target("wasm32-wasip2")),
+    ];
+    for (cfg, is_there) in tools {
+        println!("cargo::rustc-check-cfg=cfg({cfg})");
+        if !is_there {
+            // A file that does not exist has cargo look again at each build, until the tool has been installed.
+            println!("cargo::rerun-if-changed={cfg}");
+            if env::var_os("WEXEC_TEST_ALL").is_none() {
+                println!("cargo::rustc-cfg={cfg}");
+            }
+        }
+    }
+}
