@@ -41,7 +41,7 @@ fn a_run_that_is_larger_than_the_quota_gets_through() {
         // No account tells of this limit.
         || Server::configured("jetstream { max_file_store: 8MB }"),
     ];
-    for server in quotas.iter().filter_map(|start| start()) {
+    for server in quotas.iter().map(|start| start()) {
         let _machines = [server.serve(&[]), server.serve(&[])];
         echo(&server, 250, 100_000);
         echo(&server, 15, 1_100_000);
@@ -230,7 +230,7 @@ fn a_cluster_is_awaited_while_it_has_no_leader_and_survives_the_loss_of_one() {
     assert!(stderr.contains("leader") && !stderr.contains("no JetStream"), "{stderr}");
     let mut early = wexec(&["serve", "--nats", &first.url()]).start();
     await_stderr(&mut early, "leader");
-    let mut nodes = vec![first, node(1).unwrap(), node(2).unwrap()];
+    let mut nodes = vec![first, node(1), node(2)];
     await_stderr(&mut early, "serving with");
     drain(early);
 

@@ -79,7 +79,7 @@ fn outside_a_team_a_plugin_is_a_team_of_one() {
     let alone: Value =
         crew(&pool).call("steps", &json!(["seat", "barrier", {"gather": [1]}, {"floats": [4, [2.5]]}])).unwrap();
     assert_eq!(alone, json!([[0, 1, 1, 0, 0], null, [1], [2.5]]));
-    let pinned = crate::abi::pinned(&pool);
+    let pinned = crate::modules::abi::pinned(&pool);
     assert_eq!(*pinned.call::<_, Bytes>("roll_call", &()).unwrap(), [0]);
     assert_eq!(*pinned.team(3).start().unwrap().call::<Bytes>("roll_call", &()).unwrap()[2], [0, 1, 2]);
 }

@@ -180,7 +180,7 @@ fn inspect_shows_wit_without_compiling_and_a_worker_maps_the_artifact() {
             "[constructor]counter: func() -> counter\n    Not callable",
         ],
     );
-    for builder in [typed(&pool).unwrap(), typed(&pool).unwrap().scratch("/")] {
+    for builder in [typed(&pool), typed(&pool).scratch("/")] {
         // Dropping it would unmap the artifact.
         let count = builder.load().unwrap().function::<(), u32>("count").unwrap();
         let worker = count.job(&()).run().worker_pid().unwrap();

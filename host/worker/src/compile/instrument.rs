@@ -28,8 +28,30 @@ pub(crate) fn global_name(index: usize) -> String {
     format!("{PREFIX}global_{index}")
 }
 
+/// A module that has been rewritten.
+pub(crate) struct Instrumented {
+    pub(crate) wasm: Vec<u8>,
+    /// Why the state of its instances cannot be copied, if it cannot. It is then not split.
+    pub(crate) obstacle: Option<String>,
+}
+
+/// `wasm` must import only functions, as any module does whose imports are met.
+pub(crate) fn instrument(wasm: &[u8], wants_split: bool) -> Result<Instrumented> {
+    let droppable = Droppable::find(wasm)?;
+    let obstacle = find_obstacle(wasm, &droppable)?;
+    let mut rewrite = match obstacle {
+        None => Rewrite { is_split: wants_split, droppable, ..Rewrite::default() },
+        // A module whose state is never copied may as well really drop its segments.
+        Some(_) => Rewrite::default(),
+    };
+    for payload in Parser::new(0).parse_all(wasm) {
+        rewrite.add(payload?, wasm)?;
+    }
+    Ok(Instrumented { wasm: rewrite.finish(), obstacle })
+}
+
 /// Says why memories and numeric globals are not all of the state of this module's instances, if they are not.
-pub(crate) fn find_obstacle(wasm: &[u8], droppable: &Droppable) -> Result<Option<String>> {
+fn find_obstacle(wasm: &[u8], droppable: &Droppable) -> Result<Option<String>> {
     let (mut mutable_globals, mut drops_elements, mut reads_elements) = (droppable.count(), false, false);
     for payload in Parser::new(0).parse_all(wasm) {
         match payload? {
@@ -80,15 +102,6 @@ fn changes_references(operator: &Operator<'_>) -> Option<&'static str> {
         Operator::ArrayInitElem { .. } => "array.init_elem",
         _ => return None,
     })
-}
-
-/// `wasm` must import only functions, as any module does whose imports are met.
-pub(crate) fn instrument(wasm: &[u8], is_split: bool, droppable: Droppable) -> Result<Vec<u8>> {
-    let mut rewrite = Rewrite { is_split, droppable, ..Rewrite::default() };
-    for payload in Parser::new(0).parse_all(wasm) {
-        rewrite.add(payload?, wasm)?;
-    }
-    Ok(rewrite.finish())
 }
 
 #[derive(Default)]
@@ -253,5 +266,23 @@ impl<'a> Rewrite<'a> {
         module.section(&encoder::DataCountSection { count: self.data.len() });
         copy(module.section(&self.code).section(&self.data), &[SectionId::Custom]);
         module.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compile::generated::{Subject, for_each_module};
+
+    #[test]
+    fn an_instrumented_module_computes_the_same() {
+        for_each_module(None, |wasm| {
+            let expected = Subject::start(wasm).map(|mut original| original.observe(wasm));
+            for wants_split in [false, true] {
+                let rewritten = instrument(wasm, wants_split).unwrap().wasm;
+                assert_eq!(Subject::start(&rewritten).map(|mut it| it.observe(wasm)), expected);
+            }
+            expected.is_some()
+        });
     }
 }

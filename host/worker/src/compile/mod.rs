@@ -2,8 +2,10 @@
 
 pub(crate) mod config;
 pub(crate) mod error_texts;
+#[cfg(test)]
+pub(crate) mod generated;
 pub(crate) mod instrument;
 pub(crate) mod linear_stack;
 pub(crate) mod lines;
 pub(crate) mod outline;
-pub(crate) mod segments;
+mod segments;

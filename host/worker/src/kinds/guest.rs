@@ -96,7 +96,7 @@ impl Holder for Guest {
         Some(&mut self.wasi)
     }
 
-    fn variables(&mut self) -> &mut Option<Arc<Variables>> {
-        self.extism.variables()
+    fn variables(&mut self) -> Option<&mut Option<Arc<Variables>>> {
+        Some(self.extism.variables())
     }
 }

@@ -88,8 +88,7 @@ fn run(mut pipes: Pipes, seat: Seat, detached: io::Result<()>) -> Result<(), Fra
             let setup: WorkerSetup = pipes.receive()?;
             let handles = pipes.end.handles()?;
             let scratch = setup.has_scratch.then_some(Access::ReadWrite);
-            let accesses: Vec<_> =
-                setup.grants.iter().map(|(folder, access)| (folder, *access)).chain(scratch).collect();
+            let accesses: Vec<_> = setup.grants.iter().copied().chain(scratch).collect();
             let mut received = handles.receive(1 + accesses.len())?;
             let control = received.remove(0);
             let folders: Vec<_> = received.into_iter().map(Folder::from).zip(accesses).collect();

@@ -18,7 +18,8 @@ pub(crate) trait Holder: 'static {
     /// `None` if the instance has no descriptors.
     fn files(&mut self) -> Option<&mut Wasi>;
 
-    fn variables(&mut self) -> &mut Option<Arc<Variables>>;
+    /// `None` if it cannot have any.
+    fn variables(&mut self) -> Option<&mut Option<Arc<Variables>>>;
 }
 
 /// All that an instance of an [instrumented](crate::compile::instrument) module can change.
@@ -84,7 +85,7 @@ impl State {
         for (memory, saved) in memories.into_iter().zip(&mut self.memories) {
             saved.update(&*store, memory);
         }
-        self.variables.clone_from(store.data_mut().variables());
+        self.variables = store.data_mut().variables().and_then(|variables| variables.clone());
         if let Some((descriptors, context)) = store.data_mut().files().map(Wasi::files) {
             descriptors.save(context, &mut self.descriptors);
         }
@@ -106,7 +107,9 @@ impl State {
         for (memory, saved) in memories(store, instance).into_iter().zip(&self.memories) {
             saved.restore(&mut *store, memory)?;
         }
-        store.data_mut().variables().clone_from(&self.variables);
+        if let Some(variables) = store.data_mut().variables() {
+            variables.clone_from(&self.variables);
+        }
         if let Some((descriptors, context)) = store.data_mut().files().map(Wasi::files) {
             descriptors.restore(context, &self.descriptors);
         }
@@ -133,3 +136,6 @@ fn memories<T>(store: &mut Store<T>, instance: Instance) -> Vec<Memory> {
 fn globals<T>(store: &mut Store<T>, instance: Instance) -> Vec<Global> {
     (0..).map_while(|index| instance.get_global(&mut *store, &global_name(index))).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,10 +5,9 @@ pub(super) mod toolchains;
 mod unmet;
 
 use super::{Artifacts, Guest, Runtime};
-use crate::compile::instrument::{self, IMAGE_MODULE, global_name, memory_name};
+use crate::compile::instrument::{self, IMAGE_MODULE, Instrumented, global_name, memory_name};
 use crate::compile::lines;
 use crate::compile::outline::Outline;
-use crate::compile::segments::Droppable;
 use crate::wasi;
 use abi::{Exchange, Pending};
 use bytes::Bytes;
@@ -92,12 +91,8 @@ pub(super) fn check_entry_points(outline: &Outline<'_>) -> Result<()> {
 /// A module with an `init` is split, unless it cannot be snapshotted.
 pub(super) fn compile(runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<Vec<u8>> {
     let mut compile = || {
-        let droppable = Droppable::find(outline.wasm)?;
-        description.snapshot_obstacle = instrument::find_obstacle(outline.wasm, &droppable)?;
-        // A module whose state is never copied may as well really drop its segments.
-        let droppable = if description.snapshot_obstacle.is_none() { droppable } else { Droppable::default() };
-        let is_split = description.info.has_init && description.snapshot_obstacle.is_none();
-        let wasm = instrument::instrument(outline.wasm, is_split, droppable)?;
+        let Instrumented { wasm, obstacle } = instrument::instrument(outline.wasm, description.info.has_init)?;
+        description.snapshot_obstacle = obstacle;
         Module::from_binary(&runtime.wasmtime, &wasm).map(|module| (module, wasm))
     };
     let (module, wasm) = compile().map_err(|error| outline.explain(error))?;

@@ -165,3 +165,27 @@ impl<'a> Sections<'a> {
         module.finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compile::generated::{Subject, for_each_module};
+    use crate::kinds::extism::KERNEL_MEMORY;
+
+    #[test]
+    fn a_merged_plugin_computes_what_it_does_beside_the_kernel() {
+        let kernel = wat::parse_str(KERNEL).unwrap();
+        let import = |(name, ty)| format!(r#"(import "{ENV_MODULE}" "{name}" {ty})"#);
+        let imports: String = Outline::read(&kernel).unwrap().exported_functions().into_iter().map(import).collect();
+        for_each_module(Some(&wat::parse_str(format!("(module {imports})")).unwrap()), |wasm| {
+            let Subject { store, instance } = Subject::start(&kernel).unwrap();
+            let expected = Subject::allocate(wasm, store, Some(instance)).map(|mut apart| {
+                let seen = apart.observe(wasm);
+                (seen, Subject { instance, ..apart }.read("memory"))
+            });
+            let merged = Subject::start(&with_kernel(&Outline::read(wasm).unwrap()).unwrap());
+            assert_eq!(merged.map(|mut merged| (merged.observe(wasm), merged.read(KERNEL_MEMORY))), expected);
+            expected.is_some()
+        });
+    }
+}

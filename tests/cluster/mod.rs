@@ -1,0 +1,6 @@
+//! Jobs over NATS.
+
+mod faults;
+mod jobs;
+mod releases;
+mod tls;

@@ -1,0 +1,8 @@
+//! What holds against a guest or a worker that means harm.
+
+mod grants;
+mod host_costs;
+mod hostile_workers;
+mod kernels;
+mod limits;
+mod sandbox;

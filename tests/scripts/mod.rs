@@ -1,0 +1,10 @@
+//! Python and JavaScript.
+
+mod endings;
+mod engines;
+mod javascript;
+mod languages;
+mod python;
+mod recursion;
+mod snippets;
+mod values;
