@@ -81,7 +81,7 @@ const TOPICS: &[(&str, &[(&str, Section)])] = &[
             ("supervision", supervision::all),
         ],
     ),
-    ("Scripts", &[("scripts", scripts::all)]),
+    ("Scripts", &[("scripts", scripts::all), ("imports", scripts::imports)]),
     ("Python", &[("package", package::all)]),
     ("Tenants", &[("tenants", tenants::all)]),
     (

@@ -8,7 +8,7 @@ use crate::peers::Peers;
 use anyhow::{Result, ensure};
 use std::process::Command;
 use std::time::Duration;
-use wexec::{Language, Plugin, Snippet};
+use wexec::{Language, Plugin, PluginBuilder, Snippet};
 
 const FIB: &str = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(25)";
 const SUMMARIZE: [(Language, &str); 2] = [
@@ -16,15 +16,47 @@ const SUMMARIZE: [(Language, &str); 2] = [
     (Language::JavaScript, "export const summarize = (it) => ({ id: it.id, words: it.text.split(' ').length })"),
 ];
 
-pub(crate) fn all(bench: &Bench) -> Result<()> {
+const SYMPY: &str = "sympy==1.14.0";
+const USES_SYMPY: &str = "import sympy\nx = sympy.Symbol('x')\nprint(sympy.expand((x + 1) ** 2))";
+
+fn add_engines(bench: &Bench) -> Result<()> {
     let mut add = bench.wexec("engine");
     add.args(["add", "python", "javascript", "--build-dir"]).arg(bench.target.join("tmp/engine-build"));
     ensure!(add.output()?.status.success(), "cannot build the engines with {add:?}");
+    Ok(())
+}
+
+pub(crate) fn all(bench: &Bench) -> Result<()> {
+    add_engines(bench)?;
     let peers = Peers::start(bench, "peers.py", &[], &[])?;
     snippets(bench, &peers)?;
     transforms(bench)?;
     processes(bench, &peers)?;
     memory(bench)
+}
+
+pub(crate) fn imports(bench: &Bench) -> Result<()> {
+    add_engines(bench)?;
+    let (pool, packages, mut pip) = (bench.pool(1)?, bench.path("packages"), Command::new("python3"));
+    pip.args(["-m", "pip", "install", "-qq", "--no-compile", SYMPY, "--target"]).arg(&packages);
+    ensure!(pip.status()?.success(), "cannot install {SYMPY}");
+    let program =
+        || pool.script(Language::Python, USES_SYMPY).limits(wexec::Limits::default().timeout(Duration::from_secs(60)));
+    let run = |script: PluginBuilder| {
+        repeated(1, || {
+            ensure!(script.clone().load()?.command().run().stdout() == b"x**2 + 2*x + 1\n", "the expansion is wrong");
+            Ok(())
+        })
+    };
+    let mut each_time = || run(program().packages(&packages));
+    let mut preloaded = || run(program().packages(&packages).preload(["sympy"]));
+    preloaded()?;
+    let [preloaded, each_time] = race(9, [&mut preloaded, &mut each_time])?;
+    let work = "loading and running a program that uses preloaded sympy";
+    compare(work, &preloaded, "importing its bytecode in each job", &each_time, Target::Rate(50.0));
+    let image = std::fs::metadata(bench.target.join("tmp/engines/python-1/image"))?.len();
+    state("the image that Python starts from", mebibytes(image >> 10), None);
+    Ok(())
 }
 
 fn snippets(bench: &Bench, peers: &Peers) -> Result<()> {

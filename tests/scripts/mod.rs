@@ -4,6 +4,8 @@ mod endings;
 mod engines;
 mod javascript;
 mod languages;
+mod packages;
+mod preload;
 mod python;
 mod recursion;
 mod snippets;

@@ -25,6 +25,8 @@ struct Settings {
     env: Vec<(String, String)>,
     dirs: Vec<(PathBuf, String)>,
     dirs_rw: Vec<(PathBuf, String)>,
+    packages: Vec<PathBuf>,
+    preload: Vec<String>,
     scratch: Option<String>,
     tenant: Option<String>,
     reuse: bool,
@@ -55,6 +57,7 @@ impl Builder {
         it = settings.env.into_iter().fold(it, |it, (key, value)| it.env(key, value));
         it = settings.dirs.into_iter().fold(it, |it, (host, guest)| it.dir(host, guest));
         it = settings.dirs_rw.into_iter().fold(it, |it, (host, guest)| it.dir_rw(host, guest));
+        it = settings.packages.into_iter().fold(it, PluginBuilder::packages).preload(settings.preload);
         it = settings.scratch.into_iter().fold(it, PluginBuilder::scratch);
         it = settings.tenant.into_iter().fold(it, PluginBuilder::tenant);
         Self(settings.host_functions.into_iter().fold(it, |it, (name, function)| {

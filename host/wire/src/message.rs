@@ -276,7 +276,7 @@ pub struct RuntimeSettings {
 }
 
 /// What an engine runs.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Script {
     pub path: String,
     /// `None` has it evaluate snippets.
@@ -284,6 +284,10 @@ pub struct Script {
     /// As JSON: the names of the host functions, and what [`Entry::Describe`] gave, in the order of the plugin's functions.
     pub host_functions: String,
     pub functions: String,
+    /// Where the guest sees the folders of its packages.
+    pub packages: Vec<String>,
+    /// If there are any, `init` only imports these modules.
+    pub preload: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -320,6 +324,8 @@ pub enum Entry {
     Fetch(Codec),
     /// The result lists the functions of a script, none of which is run.
     Describe,
+    /// An engine compiles the source files of packages, which are the input.
+    MakeBytecode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

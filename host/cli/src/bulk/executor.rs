@@ -34,9 +34,13 @@ impl Executor {
     pub(super) fn new(flags: &Flags, sandbox: &Sandbox, registry: &Arc<Registry>) -> Result<Self, Failure> {
         let Some(access) = flags.nats.access() else { return Ok(Self::Pool(registry.clone())) };
         let grants = &sandbox.grants;
-        if !(grants.dir.is_empty() && grants.dir_rw.is_empty() && grants.scratch.is_none()) {
+        if !(grants.dir.is_empty()
+            && grants.dir_rw.is_empty()
+            && grants.packages.is_empty()
+            && grants.scratch.is_none())
+        {
             return Err(Failure::usage(
-                "a client cannot grant folders; give `--dir`, `--dir-rw` or `--scratch` to `wexec serve`",
+                "a client cannot grant folders; give `--dir`, `--dir-rw`, `--packages` or `--scratch` to `wexec serve`",
             ));
         }
         sandbox.grants.refuse_host_fn()?;
@@ -44,6 +48,7 @@ impl Executor {
             limits: sandbox.limits.0,
             env: grants.env.clone(),
             config: grants.config.clone(),
+            preload: grants.preload.clone(),
             is_unordered: flags.is_unordered(),
             max_failures: flags.max_failures.map(NonZeroUsize::get),
             patience: flags.nats_wait.value(),

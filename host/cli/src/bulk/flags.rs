@@ -153,6 +153,7 @@ impl Flags {
         let mounts = |mounts: &[(PathBuf, String)]| {
             mounts.iter().map(|(host, guest)| json!([host.to_string_lossy(), guest])).collect()
         };
+        let packages: Vec<_> = grants.packages.iter().map(|path| path.to_string_lossy()).collect();
         vec![
             ("--config", json!(grants.config)),
             ("--env", json!(grants.env)),
@@ -172,6 +173,7 @@ impl Flags {
             ("--quoting", json!((self.quoting == Some(Quoting::None)).then_some("none"))),
             ("--skip-lines", json!(Some(self.skip_lines).filter(|&lines| lines > 0))),
             ("--encoding", json!(self.encoding.map(Encoding::name))),
+            ("--packages", json!(Some(packages).filter(|packages| !packages.is_empty()))),
             ("--host-fn", json!(Some(&grants.host_fn).filter(|functions| !functions.is_empty()))),
         ]
     }

@@ -11,8 +11,11 @@ use wexec_sys::file::modified_at;
 const MAX_ENTRIES: usize = 50_000;
 
 /// Hashes the names, sizes and times in each of `grants`. What is `ignored` changes as a part of any run.
-pub(super) fn fingerprints(grants: &[(PathBuf, String)], ignored: &[Metadata]) -> BTreeMap<String, u64> {
-    grants.iter().map(|(path, _)| (path.to_string_lossy().into_owned(), fingerprint(path, ignored))).collect()
+pub(super) fn fingerprints<'a>(
+    grants: impl Iterator<Item = &'a PathBuf>,
+    ignored: &[Metadata],
+) -> BTreeMap<String, u64> {
+    grants.map(|path| (path.to_string_lossy().into_owned(), fingerprint(path, ignored))).collect()
 }
 
 fn fingerprint(root: &Path, ignored: &[Metadata]) -> u64 {

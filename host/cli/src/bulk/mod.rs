@@ -70,9 +70,9 @@ where
 
     settings.extend(flags.settings(sandbox));
     let folders = match files.journal {
-        Some(_) => {
-            signals::fatal_during(|| folders::fingerprints(&sandbox.grants.dir, &changing(&files, sources, sandbox)))
-        }
+        Some(_) => signals::fatal_during(|| {
+            folders::fingerprints(sandbox.grants.read_only(), &changing(&files, sources, sandbox))
+        }),
         None => BTreeMap::new(),
     };
     let identity = Identity::new(&settings, module.map(|(_, digest)| digest), folders);

@@ -39,7 +39,9 @@ impl Batch {
         let options = self.flags.input_options(Wanted::Jobs, &self.sandbox);
         let inputs = Inputs::find(&self.jobs, options).map_err(Failure::usage)?;
         let pool = self.sandbox.host.pool(self.flags.workers, &self.tenants)?;
-        self.sandbox.check_grants(&pool)?;
+        if self.flags.nats.access().is_none() {
+            self.sandbox.check_grants(&pool)?;
+        }
         let mut reader = Reader {
             ceilings: self.sandbox.limits.0,
             reuse: self.flags.reuse,

@@ -57,7 +57,7 @@ enum InputFormat {
     Jsonl,
     /// One array of records, or records on any number of lines
     Json,
-    /// A header, and a record in each row; with commas, semicolons or tabs
+    /// A header, and a record in each row; with commas, semicolons, tabs or bars
     Csv,
     /// The same; a single column may have commas in it
     Tsv,
@@ -78,6 +78,7 @@ impl Map {
             digest: contents.digest.into(),
             ..Target::default()
         });
+        self.sandbox.grants.require_python_for_imports(&target.name)?;
         let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers, &Tenants::default())?);
         let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
         let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;

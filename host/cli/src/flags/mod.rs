@@ -9,9 +9,9 @@ use limits::LimitFlags;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{Bytes, Cache, Limits, ModuleInfo, ModuleKind, PluginBuilder, Pool, PoolBuilder, Quota};
+use wexec::{Bytes, Cache, Language, Limits, ModuleInfo, ModuleKind, PluginBuilder, Pool, PoolBuilder, Quota};
 use wexec_front::bindings::spellings;
-use wexec_front::registry::Registry;
+use wexec_front::registry::{Registry, is_python};
 use wexec_front::spec::{Pair, json};
 
 #[derive(Clone, clap::Args)]
@@ -33,6 +33,12 @@ pub(crate) struct Grants {
     /// Let the guest read and change a folder
     #[arg(long, value_name = "HOST[::GUEST]", value_parser = mount)]
     pub(crate) dir_rw: Vec<(PathBuf, String)>,
+    /// Let a Python script import what `pip install --target DIR` has left there
+    #[arg(long, value_name = "DIR")]
+    pub(crate) packages: Vec<PathBuf>,
+    /// Import these modules once, and start each Python script from there
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = module_name)]
+    pub(crate) preload: Vec<String>,
     /// Give each job an empty folder at this path, which may be `/`
     #[arg(long, value_name = "GUEST")]
     pub(crate) scratch: Option<String>,
@@ -48,6 +54,25 @@ pub(crate) struct Grants {
 }
 
 impl Grants {
+    /// The folders that the guest can only read.
+    pub(crate) fn read_only(&self) -> impl Iterator<Item = &PathBuf> {
+        self.dir.iter().map(|(host, _)| host).chain(&self.packages)
+    }
+
+    fn has_imports(&self) -> bool {
+        !(self.packages.is_empty() && self.preload.is_empty())
+    }
+
+    /// For a run that has one module, of this name.
+    pub(crate) fn require_python_for_imports(&self, name: &str) -> Result<(), Failure> {
+        if self.has_imports() && Language::of_path(name) != Some(Language::Python) {
+            return Err(Failure::usage(format!(
+                "`--packages` and `--preload` are for Python scripts, which `{name}` is not"
+            )));
+        }
+        Ok(())
+    }
+
     pub(crate) fn refuse_host_fn(&self) -> Result<(), Failure> {
         match self.host_fn[..] {
             [] => Ok(()),
@@ -83,6 +108,13 @@ fn mount(text: &str) -> Result<(PathBuf, String), &'static str> {
         ("", _) | (_, "") => Err("write a folder such as `data`, or `data::/in` to give it another path"),
         (host, guest) => Ok((host.into(), guest.to_owned())),
     }
+}
+
+fn module_name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    let is_name =
+        name.split('.').all(|part| !part.is_empty() && part.chars().all(|it| it.is_alphanumeric() || it == '_'));
+    is_name.then(|| name.to_owned()).ok_or("write modules as `import` names them, such as `statistics,dateutil.parser`")
 }
 
 fn pair(text: &str) -> Result<Pair, &'static str> {
@@ -132,7 +164,10 @@ impl Sandbox {
     /// Finds out at the start what would otherwise be wrong with every job.
     pub(crate) fn check_grants(&self, pool: &Pool) -> Result<(), Failure> {
         if !(self.grants.dir.is_empty() && self.grants.dir_rw.is_empty()) {
-            self.apply(pool.plugin_bytes("(module)")).limits(Limits::default()).load()?;
+            self.apply_without_imports(pool.plugin_bytes("(module)")).limits(Limits::default()).load()?;
+        }
+        if self.grants.has_imports() {
+            self.apply(pool.script(Language::Python, "")).load()?;
         }
         Ok(())
     }
@@ -149,7 +184,12 @@ impl Sandbox {
     }
 
     pub(crate) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
-        let Grants { dir, dir_rw, scratch, env, config, host_fn } = &self.grants;
+        let plugin = self.apply_without_imports(plugin).preload(&self.grants.preload);
+        self.grants.packages.iter().fold(plugin, PluginBuilder::packages)
+    }
+
+    fn apply_without_imports(&self, plugin: PluginBuilder) -> PluginBuilder {
+        let Grants { dir, dir_rw, scratch, env, config, host_fn, .. } = &self.grants;
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
         let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
         let plugin = if let Some(guest) = scratch { plugin.scratch(guest) } else { plugin };
@@ -164,6 +204,8 @@ impl Sandbox {
     /// Loads the plugins that records or clients name, with these grants and limits.
     pub(crate) fn registry(&self, pool: Pool) -> Arc<Registry> {
         let sandbox = self.clone();
-        Registry::new(pool, self.limits.0, move |plugin| sandbox.apply(plugin))
+        Registry::new(pool, self.limits.0, move |plugin| {
+            if is_python(&plugin) { sandbox.apply(plugin) } else { sandbox.apply_without_imports(plugin) }
+        })
     }
 }

@@ -62,7 +62,16 @@ impl<T> Sender<T> {
         let run = &self.run;
         let last = self.last.take().filter(|(last, _)| Arc::ptr_eq(last, &target)).unwrap_or_else(|| {
             let (env, config) = ([&run.env[..], &target.env].concat(), [&run.config[..], &target.config].concat());
-            (target.clone(), Arc::new(Target { env, config, plugin_limits: run.limits, ..Target::clone(&target) }))
+            (
+                target.clone(),
+                Arc::new(Target {
+                    env,
+                    config,
+                    preload: run.preload.clone(),
+                    plugin_limits: run.limits,
+                    ..Target::clone(&target)
+                }),
+            )
         });
         self.last.insert(last).1.clone()
     }

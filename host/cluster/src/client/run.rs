@@ -13,6 +13,8 @@ pub struct Run {
     pub env: Vec<Pair>,
     /// The settings of every plugin.
     pub config: Vec<Pair>,
+    /// The modules that every Python script wants preloaded.
+    pub preload: Vec<String>,
     /// Whether outcomes come as their jobs end.
     pub is_unordered: bool,
     /// No job is sent after this many have failed.

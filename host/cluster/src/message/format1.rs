@@ -165,8 +165,13 @@ impl Chunk {
         let jobs: Vec<_> =
             self.jobs.iter().map(|(job, target, input)| (job, target, Input::from(input.clone()))).collect();
         let later = later_limits(self.targets.iter().flat_map(|it| [&it.limits, &it.plugin_limits]));
+        let tenants: Vec<_> = self.targets.iter().map(|target| &target.tenant).collect();
+        // An earlier release overlooks these, which only makes the jobs slower.
+        let preloads: Vec<_> = self.targets.iter().map(|target| &target.preload).collect();
+        if preloads.iter().any(|modules| !modules.is_empty()) {
+            return postcard::to_stdvec(&(targets, jobs, later, tenants, preloads));
+        }
         if self.has_tenants() {
-            let tenants: Vec<_> = self.targets.iter().map(|target| &target.tenant).collect();
             return postcard::to_stdvec(&(targets, jobs, later, tenants));
         }
         encode_with_later(&(targets, jobs), later)
@@ -195,6 +200,9 @@ impl Chunk {
         );
         for (target, tenant) in targets.iter_mut().zip(take_later(&mut rest).ok()?) {
             target.tenant = tenant;
+        }
+        for (target, modules) in targets.iter_mut().zip(take_later(&mut rest).ok()?) {
+            target.preload = modules;
         }
         jobs.iter().all(|&(_, target, _)| target < targets.len()).then(|| Self {
             targets: targets.into_iter().map(Arc::new).collect(),
@@ -301,7 +309,7 @@ macro_rules! twins {
     };
 }
 
-twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later tenant);
+twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later preload tenant);
 twins!(Input, JobInput: enum None Json Field Line Raw);
 
 impl From<Outcome<Value>> for Verdict {

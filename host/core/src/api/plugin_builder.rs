@@ -72,6 +72,34 @@ impl PluginBuilder {
         self.mount(host.as_ref(), guest.into(), Access::ReadWrite)
     }
 
+    /// Lets a Python script import from `host`, a folder that `pip install --target` has filled. It can only read it.
+    ///
+    /// The first load compiles the folder's modules, which for a large package takes some seconds. The [`Cache`](crate::Cache)
+    /// keeps the bytecode. Of several folders, the earlier are searched first.
+    ///
+    /// ```no_run
+    /// # let pool = wexec::Pool::new()?;
+    /// let script = pool.plugin("solve.py").packages("packages").preload(["sympy"]).load()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn packages(mut self, host: impl AsRef<Path>) -> Self {
+        let guest = match self.0.settings.packages.len() {
+            0 => "/site-packages".to_owned(),
+            earlier => format!("/site-packages-{}", earlier + 1),
+        };
+        self.0.settings.packages.push(guest.clone());
+        self.dir(host, guest)
+    }
+
+    /// Imports modules before a Python script or interpreter starts, so that its own imports of them cost nothing.
+    ///
+    /// The pool does that once for all plugins that have the same tenant, grants, variables and settings. The modules see
+    /// none of a job's own arguments or variables while they are imported, and have no host functions.
+    pub fn preload(mut self, modules: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.0.settings.preload.extend(modules.into_iter().map(Into::into));
+        self
+    }
+
     fn mount(mut self, host: &Path, guest: String, access: Access) -> Self {
         self.0.settings.mounts.push(((host.into(), access), guest));
         self

@@ -22,6 +22,11 @@ pub fn set_language(builder: &mut PluginBuilder, language: Option<Language>) {
     builder.0.settings.language = language;
 }
 
+/// Whether the module is a Python script, and so can have packages and preloaded modules.
+pub fn is_python(builder: &PluginBuilder) -> bool {
+    builder.0.settings.language == Some(Language::Python)
+}
+
 /// Says whether the functions of a script will be called. If so, its top level runs at load.
 pub fn expect_calls(builder: &mut PluginBuilder, expects_calls: bool) {
     builder.0.settings.expects_calls = expects_calls;

@@ -1,17 +1,18 @@
-//! The disk cache of compiled modules.
+//! The disk cache of compiled modules, and of the bytecode of packages.
 //!
-//! An entry is the artifact, its description in postcard, the description's length as a little-endian `u32`, and a
+//! An entry is the code, its description in postcard, the description's length as a little-endian `u32`, and a
 //! BLAKE3 hash of all that, keyed with the entry's name. The hash catches damage and mix-ups. Against forgery, the
 //! folder is private to its user.
 
 use super::loader::Key;
 use crate::supervisor::Artifact;
+use serde::Serialize;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use wexec_sys::file::{create_private_folders, is_private, read_exact_at};
-use wexec_wire::message::{CodeSettings, Description};
+use wexec_wire::message::CodeSettings;
 
 /// An entry's time of last use is kept to within this.
 const USE_PRECISION: Duration = Duration::from_secs(60);
@@ -32,7 +33,7 @@ pub struct Cache {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CacheUsage {
-    /// The number of compiled modules.
+    /// The number of compiled modules, and of parts of packages.
     pub entries: usize,
     /// Their size together.
     pub bytes: u64,
@@ -101,20 +102,31 @@ impl Cache {
     }
 
     pub(super) fn fetch(&self, key: &Key, settings: CodeSettings) -> Option<Artifact> {
+        let entry = self.open(key)?;
+        let description = postcard::from_bytes(&entry.description).ok()?;
+        Artifact::new(description, settings, entry.code_len as usize, |code| entry.copy_code(key, code)).ok()
+    }
+
+    pub(super) fn fetch_bytecode(&self, key: &Key) -> Option<Vec<u8>> {
+        let entry = self.open(key)?;
+        let mut code = Vec::with_capacity(entry.code_len as usize);
+        entry.copy_code(key, &mut code).ok().map(|()| code)
+    }
+
+    fn open(&self, key: &Key) -> Option<Entry> {
         let path = self.folder().join(key.to_hex().as_str());
         // Opening anything but a regular file could block.
         fs::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
         let file = File::open(path).ok()?;
         let metadata =
             file.metadata().ok().filter(|metadata| is_private(metadata) && metadata.len() <= self.max_size)?;
-        let artifact = read_entry(&file, metadata.len(), key, settings).ok()?;
         if age(&metadata) > USE_PRECISION {
             let _ = file.set_modified(SystemTime::now());
         }
-        Some(artifact)
+        Entry::read(file, metadata.len()).ok()
     }
 
-    pub(super) fn store(&self, key: &Key, description: &Description, code: &[u8]) -> io::Result<()> {
+    pub(super) fn store(&self, key: &Key, description: &impl Serialize, code: &[u8]) -> io::Result<()> {
         let mut trailer = postcard::to_stdvec(description).map_err(io::Error::other)?;
         trailer.extend((trailer.len() as u32).to_le_bytes());
         let hash = blake3::Hasher::new_keyed(key.as_bytes()).update(code).update(&trailer).finalize();
@@ -165,29 +177,43 @@ pub(super) fn is_reachable(folder: &Path, grant: &Path) -> bool {
         || folder.canonicalize().is_ok_and(|it| grant.starts_with(it))
 }
 
-/// Hashes the code as it copies that, since the artifact of an engine is too large to go over twice.
-fn read_entry(file: &File, len: u64, key: &Key, settings: CodeSettings) -> io::Result<Artifact> {
-    let damaged = || io::Error::from(io::ErrorKind::InvalidData);
-    let (mut description_len, mut hash) = ([0; 4], [0; blake3::OUT_LEN]);
-    let description_end = len.checked_sub((description_len.len() + hash.len()) as u64).ok_or_else(damaged)?;
-    read_exact_at(file, &mut description_len, description_end)?;
-    read_exact_at(file, &mut hash, len - blake3::OUT_LEN as u64)?;
-    let code_len = description_end.checked_sub(u32::from_le_bytes(description_len).into()).ok_or_else(damaged)?;
-    let mut description = vec![0; (description_end - code_len) as usize];
-    read_exact_at(file, &mut description, code_len)?;
+/// An entry whose code has yet to be read and checked.
+struct Entry {
+    file: File,
+    code_len: u64,
+    description: Vec<u8>,
+    hash: [u8; blake3::OUT_LEN],
+}
 
-    let decoded = postcard::from_bytes(&description).map_err(|_| damaged())?;
-    Artifact::new(decoded, settings, code_len as usize, |code| {
-        let (mut hasher, mut buffer) =
-            (blake3::Hasher::new_keyed(key.as_bytes()), vec![0; code_len.min(CHUNK) as usize]);
-        for start in (0..code_len).step_by(CHUNK as usize) {
-            let chunk = &mut buffer[..(code_len - start).min(CHUNK) as usize];
-            read_exact_at(file, chunk, start)?;
+fn damaged() -> io::Error {
+    io::ErrorKind::InvalidData.into()
+}
+
+impl Entry {
+    fn read(file: File, len: u64) -> io::Result<Self> {
+        let (mut description_len, mut hash) = ([0; 4], [0; blake3::OUT_LEN]);
+        let description_end = len.checked_sub((description_len.len() + hash.len()) as u64).ok_or_else(damaged)?;
+        read_exact_at(&file, &mut description_len, description_end)?;
+        read_exact_at(&file, &mut hash, len - blake3::OUT_LEN as u64)?;
+        let code_len = description_end.checked_sub(u32::from_le_bytes(description_len).into()).ok_or_else(damaged)?;
+        let mut description = vec![0; (description_end - code_len) as usize];
+        read_exact_at(&file, &mut description, code_len)?;
+        Ok(Self { file, code_len, description, hash })
+    }
+
+    /// Hashes the code as it copies that, since the artifact of an engine is too large to go over twice.
+    fn copy_code(&self, key: &Key, to: &mut dyn Write) -> io::Result<()> {
+        let mut hasher = blake3::Hasher::new_keyed(key.as_bytes());
+        let mut buffer = vec![0; self.code_len.min(CHUNK) as usize];
+        for start in (0..self.code_len).step_by(CHUNK as usize) {
+            let chunk = &mut buffer[..(self.code_len - start).min(CHUNK) as usize];
+            read_exact_at(&self.file, chunk, start)?;
             hasher.update(chunk);
-            code.write_all(chunk)?;
+            to.write_all(chunk)?;
         }
-        if hasher.update(&description).update(&description_len).finalize() == hash { Ok(()) } else { Err(damaged()) }
-    })
+        hasher.update(&self.description).update(&(self.description.len() as u32).to_le_bytes());
+        if hasher.finalize() == self.hash { Ok(()) } else { Err(damaged()) }
+    }
 }
 
 fn age(metadata: &Metadata) -> Duration {

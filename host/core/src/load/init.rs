@@ -42,7 +42,7 @@ impl Loaded {
         // Its worker ends when this is dropped, even in the middle of the job.
         let alone = self.variant(|spec| spec.seat = Some(Seat::ALONE));
         let Outcome { result, usage, attempts, worker_pid, captured } =
-            alone.run(entry, limits.timeout(limits.init_timeout.or(limits.timeout))).await;
+            alone.run(entry, Bytes::new(), limits.timeout(limits.init_timeout.or(limits.timeout))).await;
         let init = init.insert(Outcome { result: Ok(()), usage, attempts, worker_pid, captured });
         self.supervisor()
             .events
@@ -58,7 +58,7 @@ impl Loaded {
         Subject::plugin(&self.spec.tenancy.tenant, &self.spec.name)
     }
 
-    async fn compile_image(&self, state: Bytes) -> Result<Arc<Artifact>, LoadError> {
+    pub(super) async fn compile_image(&self, state: Bytes) -> Result<Arc<Artifact>, LoadError> {
         let (name, tenant) = (self.spec.name.clone(), &self.spec.tenancy.tenant);
         let limits = self.spec.limits.or(Limits::BUILT_IN);
         let request = Request { name, tenant: tenant.clone(), limits, is_image: true, host_functions: None };
@@ -68,8 +68,8 @@ impl Loaded {
             .await
     }
 
-    /// Runs a job that takes no input. A limit that is unset does not apply. Dropping the future cancels the job.
-    pub(super) async fn run(&self, entry: Entry, limits: Limits) -> Outcome<Payload> {
+    /// Runs a job of the load's own. A limit that is unset does not apply. Dropping the future cancels the job.
+    pub(super) async fn run(&self, entry: Entry, input: Bytes, limits: Limits) -> Outcome<Payload> {
         struct CancelOnDrop<'a>(&'a Loaded, JobId);
         impl Drop for CancelOnDrop<'_> {
             fn drop(&mut self) {
@@ -82,7 +82,7 @@ impl Loaded {
             id: job.1,
             spec: self.spec.clone(),
             entry,
-            input: Bytes::new(),
+            input,
             limits: limits.for_worker(),
             queue_timeout: None,
             options: None,

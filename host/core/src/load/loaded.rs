@@ -4,9 +4,10 @@ use super::cache::Cache;
 use super::engines::Engines;
 use super::init::with_printed;
 use super::loader::Loader;
-use crate::services::PluginServices;
+use crate::services::{HostFn, JobServices, PluginServices};
 use crate::spec::{Limits, LoadError, Outcome};
 use crate::supervisor::{Spec, Stage, Supervisor};
+use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -128,6 +129,15 @@ impl Loaded {
         Self::open(self.pool.clone(), spec, self.info.clone(), self.services.clone())
     }
 
+    /// The same plugin with other host functions.
+    pub(super) fn with_host_fns(&self, host_fns: HashMap<String, HostFn>) -> Arc<Self> {
+        let PluginServices { name, tenant, runtime, .. } = &*self.services;
+        let services =
+            Arc::new(PluginServices { name: name.clone(), tenant: tenant.clone(), host_fns, runtime: runtime.clone() });
+        let spec = Spec { services: JobServices::default().with(&services), ..Spec::clone(&self.spec) };
+        Self::open(self.pool.clone(), spec, self.info.clone(), services)
+    }
+
     /// The same plugin with a worker and a lasting instance of its own.
     pub(crate) fn dedicated(&self, seat: Seat) -> Arc<Self> {
         self.variant(|spec| (spec.seat, spec.setup.reuse) = (Some(seat), true))
@@ -150,8 +160,11 @@ impl Loaded {
     pub(crate) fn size(&self) -> usize {
         let (spec, image) = (&self.spec, self.spec.image.as_ref().map_or(0, |image| image.len));
         let artifacts = match (&self.callable, &spec.setup.script) {
-            // The pool holds an engine whether or not a script uses it.
-            (Some(callable), _) => callable.get().and_then(|it| it.as_ref().ok()).map_or(0, |it| it.size()),
+            // The pool holds an engine whether or not a script uses it. Preloaded modules count for the first that does.
+            (Some(callable), _) => {
+                let functions = callable.get().and_then(|it| it.as_ref().ok()).map_or(0, |it| it.size());
+                functions + if spec.has_preloaded { image } else { 0 }
+            }
             (None, Some(_)) => image,
             (None, None) => image + spec.artifact.len,
         };

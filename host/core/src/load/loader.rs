@@ -3,9 +3,11 @@
 //! The host reads and hashes a module but never parses it. All of this runs on helper threads.
 
 use super::cache::Cache;
-use super::compile;
 use super::engines::{Engines, Unusable};
 use super::grants::Granted;
+use super::memo::Memo;
+use super::packages::{self, Bytecode};
+use super::{compile, preload};
 use crate::spec::{Language, Limits, LoadError, PoolError};
 use crate::supervisor::{Artifact, Event, Grant, Subject, Supervisor, Tenant, Work};
 use crate::sync::lock;
@@ -86,8 +88,10 @@ pub(crate) struct Request {
 
 pub(crate) struct Loader {
     supervisor: Arc<Supervisor>,
-    cache: Option<Cache>,
+    pub(super) cache: Option<Cache>,
     engines: Option<Engines>,
+    pub(super) packages: Memo<packages::Key, Bytecode>,
+    pub(super) preloaded: Memo<preload::Key, Artifact>,
     /// The artifacts of the engines that have been used. They are large, and each new script needs them.
     kept: Mutex<Vec<Arc<Artifact>>>,
     /// Each inner lock is held while its artifact is made, so that it is made once.
@@ -116,6 +120,8 @@ impl Loader {
             supervisor,
             cache,
             engines,
+            packages: Memo::default(),
+            preloaded: Memo::default(),
             kept: Mutex::default(),
             known: Mutex::default(),
             granted: Granted::default(),
@@ -243,8 +249,8 @@ impl Loader {
             return Ok(artifact);
         }
         // What a plugin's `init` leaves may hold secrets, so it never reaches the disk.
-        let cache = self.cache.as_ref().filter(|_| !is_image || matches!(input, Input::Engine { .. }));
-        let artifact = match cache.and_then(|cache| cache.fetch(&key, settings)) {
+        let is_cached = !is_image || matches!(input, Input::Engine { .. });
+        let artifact = match self.cache.as_ref().filter(|_| is_cached).and_then(|cache| cache.fetch(&key, settings)) {
             Some(found) => {
                 self.cache_hits.fetch_add(1, Ordering::Relaxed);
                 found
@@ -252,12 +258,8 @@ impl Loader {
             None => {
                 let module = input.read(&request.name)?;
                 let (description, code) = self.compile(request, &module, settings, abandoned)?;
-                // A cache that cannot be written is only slow.
-                if let Some(cache) = cache.filter(|_| !code.is_empty())
-                    && let Err(error) = cache.store(&key, &description, &code)
-                {
-                    let why = format!("cannot write to the cache in `{}`: {error}", cache.path().display());
-                    self.supervisor.events.send([Event::CacheUnwritable { why }]);
+                if is_cached && !code.is_empty() {
+                    self.store(&key, &description, &code);
                 }
                 let artifact = Artifact::new(description, settings, code.len(), |to| to.write_all(&code));
                 artifact.map_err(|error| PoolError::CannotStart(error.to_string()))?
@@ -269,6 +271,16 @@ impl Loader {
             *known = Arc::downgrade(&artifact);
         }
         Ok(artifact)
+    }
+
+    /// A cache that cannot be written is only slow.
+    pub(super) fn store(&self, key: &Key, description: &impl serde::Serialize, code: &[u8]) {
+        if let Some(cache) = &self.cache
+            && let Err(error) = cache.store(key, description, code)
+        {
+            let why = format!("cannot write to the cache in `{}`: {error}", cache.path().display());
+            self.supervisor.events.send([Event::CacheUnwritable { why }]);
+        }
     }
 
     fn compile(

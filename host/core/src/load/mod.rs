@@ -1,5 +1,6 @@
 //! From a plugin's settings to a loaded plugin, in stages: [`grants`], [`read`], [`cache`] or [`compile`], [`init`] and
-//! its snapshot. A [`script`] takes its engine in place of compiling. [`Recipe::load`] runs them in that order.
+//! its snapshot. A [`script`] takes its engine in place of compiling, with its [`packages`] and the modules that it wants
+//! [preloaded](preload). [`Recipe::load`] runs them in that order.
 
 mod cache;
 mod compile;
@@ -8,6 +9,9 @@ mod grants;
 mod init;
 mod loaded;
 mod loader;
+mod memo;
+mod packages;
+mod preload;
 mod read;
 mod script;
 
@@ -27,6 +31,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use wexec_engine_abi::bytecode;
 use wexec_sys::Access;
 use wexec_wire::info::{ABI_VERSION, ModuleInfo, ModuleKind, spellings};
 use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
@@ -47,6 +52,9 @@ pub(crate) struct PluginSettings {
     pub(crate) env: BTreeMap<String, String>,
     /// Each granted folder, its access, and where the guest sees it.
     pub(crate) mounts: Vec<((PathBuf, Access), String)>,
+    /// The guest's paths of those that hold packages.
+    pub(crate) packages: Vec<String>,
+    pub(crate) preload: Vec<String>,
     pub(crate) scratch: Option<String>,
     /// Its jobs will have files, so it needs a scratch folder from the start, even if none is named.
     pub(crate) expects_files: bool,
@@ -89,12 +97,32 @@ impl Recipe {
             let _place = self.place_for_init().await;
             return plugin.initialize(init).await;
         }
-        let script = script::describe(&plugin).await?;
+        let engine = self.with_imports(plugin).await?;
+        let script = script::describe(&engine).await?;
         if self.settings.expects_calls || matches!(self.source, Source::Snippets(_)) {
             let _place = self.place_for_init().await;
             script.callable(init).await?;
         }
         Ok(script)
+    }
+
+    /// Gives the engine of a script the bytecode of its packages, and its preloaded modules.
+    async fn with_imports(&self, engine: Arc<Loaded>) -> Result<Arc<Loaded>, LoadError> {
+        let (settings, spec, mut host_fns) = (&self.settings, &engine.spec, HashMap::new());
+        if settings.packages.is_empty() && settings.preload.is_empty() {
+            return Ok(engine);
+        }
+        if !settings.packages.is_empty() {
+            let mounts = spec.setup.mounts.iter().filter(|mount| settings.packages.contains(&mount.guest));
+            let folders = mounts.map(|mount| spec.tenancy.grants[mount.grant].clone()).collect();
+            host_fns.insert(bytecode::LOOK_UP.to_owned(), packages::look_up_function(&engine, folders).await?);
+        }
+        let engine = match settings.preload[..] {
+            [] => engine,
+            _ => preload::preloaded(&engine.with_host_fns(host_fns.clone()), &settings.preload).await?,
+        };
+        host_fns.extend(settings.host_fns.clone());
+        Ok(engine.with_host_fns(host_fns))
     }
 
     async fn place_for_init(&self) -> Option<SemaphorePermit<'_>> {
@@ -134,6 +162,7 @@ impl Recipe {
             encoded_setup: Bytes::new(),
             artifact,
             image,
+            has_preloaded: false,
             limits: self.limits(),
             tenancy,
             seat: None,
@@ -204,7 +233,7 @@ impl Recipe {
 
     async fn compile(&self, host_functions: Option<BTreeSet<String>>) -> Result<Compiled, LoadError> {
         let (settings, limits) = (&self.settings, self.limits().or(Limits::BUILT_IN));
-        let (source, language) = (self.source.clone(), settings.language);
+        let (source, language, packages) = (self.source.clone(), settings.language, settings.packages.clone());
         let request = Request {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
@@ -220,7 +249,7 @@ impl Recipe {
                     script: None,
                 }),
                 Code::Script(language, source) => {
-                    let script = script::for_engine(&request, source);
+                    let script = script::for_engine(&request, source, packages);
                     let [artifact, image] = loader.engine(request, language.default_engine(), language, abandoned)?;
                     Ok(Compiled { artifact, image: Some(image), script: Some(script) })
                 }
@@ -242,6 +271,7 @@ impl Recipe {
 
     fn check(&self, info: &ModuleInfo) -> Result<(), LoadError> {
         let module = self.settings.name.clone();
+        let is_python = info.kind == ModuleKind::Script && self.settings.language == Some(Language::Python);
         let names: Vec<_> = info.host_functions.iter().filter(|name| self.host_fn(name).is_none()).cloned().collect();
         if let Some(found) = info.abi_version.filter(|&version| version != ABI_VERSION) {
             Err(LoadError::AbiVersion { module, found, supported: ABI_VERSION })
@@ -249,6 +279,9 @@ impl Recipe {
             Err(LoadError::UnmetImports { module, imports: info.unmet_imports.clone() })
         } else if self.limits().stack.value() > Some(MAX_STACK) {
             Err(LoadError::Invalid { module, reason: "the stack limit can be at most 1 GiB".to_owned() })
+        } else if !(is_python || self.settings.packages.is_empty() && self.settings.preload.is_empty()) {
+            let reason = "only a Python script can have packages or preloaded modules".to_owned();
+            Err(LoadError::Invalid { module, reason })
         } else if !names.is_empty() {
             Err(LoadError::MissingHostFunctions { module, names })
         } else {

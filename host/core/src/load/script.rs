@@ -5,6 +5,7 @@ use super::Loaded;
 use super::loader::Request;
 use crate::spec::{JobError, Limits, LoadError, Output};
 use crate::supervisor::Spec;
+use bytes::Bytes;
 use std::sync::Arc;
 use wexec_wire::info::FunctionInfo;
 use wexec_wire::message::{Description, Entry, Script};
@@ -12,16 +13,16 @@ use wexec_wire::message::{Description, Entry, Script};
 /// What the descriptions of a script's functions may add up to.
 const MAX_DESCRIPTION: u64 = 32 << 20;
 
-pub(super) fn for_engine(request: &Request, source: Option<Arc<str>>) -> Script {
+pub(super) fn for_engine(request: &Request, source: Option<Arc<str>>, packages: Vec<String>) -> Script {
     let host_functions = serde_json::json!(request.host_functions).to_string();
-    Script { path: request.name.clone(), source, host_functions, functions: String::new() }
+    Script { path: request.name.clone(), source, host_functions, packages, ..Script::default() }
 }
 
 /// Has the engine parse the script, under the limits of a compiler, and returns the plugin with what it found.
 pub(super) async fn describe(engine: &Loaded) -> Result<Arc<Loaded>, LoadError> {
     let (own, module) = (engine.spec.limits.or(Limits::BUILT_IN), engine.spec.name.clone());
     let limits = Limits::default().timeout(own.compile_timeout).memory(own.compile_memory).max_output(MAX_DESCRIPTION);
-    let described = engine.run(Entry::Describe, limits).await.result;
+    let described = engine.run(Entry::Describe, Bytes::new(), limits).await.result;
     let functions = described.and_then(|payload| Vec::<FunctionInfo>::decode(payload).map_err(JobError::InvalidOutput));
     let functions = functions.map_err(|error| match error {
         JobError::Load(error) => error,

@@ -199,6 +199,14 @@ pub enum LoadError {
         /// Why, and what to do about it.
         reason: String,
     },
+    /// A module that was to be [preloaded](crate::PluginBuilder::preload) could not be imported.
+    #[error("cannot preload {}: {error}", list(modules))]
+    Preload {
+        /// All that were to be preloaded.
+        modules: Vec<String>,
+        /// How it failed.
+        error: Box<JobError>,
+    },
     /// Its `#[init]` function, or the top level of a script, did not succeed.
     #[error("the {} of `{module}` failed: {error}", init_name(module))]
     Init {
@@ -259,7 +267,7 @@ impl LoadError {
     /// be to blame, it would not.
     pub(crate) fn is_lasting(&self) -> bool {
         match self {
-            Self::Init { error, .. } => !matches!(
+            Self::Init { error, .. } | Self::Preload { error, .. } => !matches!(
                 error.status(),
                 Status::Timeout
                     | Status::CpuLimit
@@ -462,7 +470,9 @@ impl JobError {
             Self::Exception { backtrace, .. }
             | Self::Trap { backtrace, .. }
             | Self::StackOverflow { backtrace, .. } => Some(backtrace),
-            Self::Team { error, .. } | Self::Load(LoadError::Init { error, .. }) => error.backtrace(),
+            Self::Team { error, .. } | Self::Load(LoadError::Init { error, .. } | LoadError::Preload { error, .. }) => {
+                error.backtrace()
+            }
             Self::Remote { backtrace, .. } => backtrace.as_deref(),
             _ => None,
         }

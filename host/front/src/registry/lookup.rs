@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
+use wexec_core::internals::is_python;
 use wexec_core::{JobError, Language, Limit, Limits, LoadError, Plugin, PluginBuilder, Pool, PoolError, internals};
 use wexec_wire::lock;
 
@@ -38,6 +39,7 @@ pub(super) struct Key {
     digest: [u8; 32],
     env: Vec<Pair>,
     config: Vec<Pair>,
+    preload: Vec<String>,
     limits: Limits,
     has_files: bool,
     /// Whether it is a script whose functions are called.
@@ -116,6 +118,7 @@ impl Registry {
             digest: target.digest,
             env: if names_function { target.env.clone() } else { Vec::new() },
             config: target.config.clone(),
+            preload: target.preload.clone(),
             limits: limits_at_load(target.limits, target.plugin_limits.or(self.limits)),
             has_files: !(target.files.is_empty() && target.collect.is_empty()),
             calls_script: Language::of_path(&target.name).is_some() && names_function,
@@ -143,6 +146,9 @@ impl Registry {
         let mut builder = (self.grant)(from_bytes(&self.pool, &key.name, module.clone()));
         builder = key.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value));
         builder = key.config.iter().fold(builder, |builder, (name, value)| builder.config(name, value));
+        if is_python(&builder) {
+            builder = builder.preload(&key.preload);
+        }
         if let Some(tenant) = &key.tenant {
             builder = builder.tenant(tenant);
         }

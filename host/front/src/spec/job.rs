@@ -60,6 +60,8 @@ pub struct Target {
     pub reuse: bool,
     /// How often it runs again after a crash or timeout.
     pub retries: u32,
+    /// The modules that a Python script wants preloaded.
+    pub preload: Vec<String>,
     /// Whose job it is.
     pub tenant: Option<String>,
 }

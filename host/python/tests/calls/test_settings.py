@@ -128,3 +128,14 @@ def test_a_full_queue_refuses_try_submit():
             plugin.try_submit("count")
         running.cancel()
         assert queued.result() == 1
+
+
+def test_packages_and_preloaded_modules(pool, tmp_path):
+    (tmp_path / "shop.py").write_text("price = 12")
+    code = "import sys; [sys.modules['shop'].price, sys.path]"
+    for packages in (tmp_path, str(tmp_path), [tmp_path]):
+        assert pool.python(packages=packages, preload=["shop"]).eval(code) == [12, ["/site-packages"]]
+    with pytest.raises(wexec.LoadError, match="cannot preload `shop`"):
+        pool.python(preload=["shop"])
+    with pytest.raises(TypeError, match="not one string"):
+        pool.python(preload="shop")

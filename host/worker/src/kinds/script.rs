@@ -7,7 +7,7 @@ use bytes::Bytes;
 use wasmtime::{Caller, ImportType, Linker, ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;
 use wexec_engine_abi::imports::{self, MODULE};
-use wexec_engine_abi::{Ending, Fact, exports, shape};
+use wexec_engine_abi::{Ending, Fact, Task, exports, shape};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{self, ArgumentShape, Description, Entry, Failure, PluginSetup, Refusal, ResultKind};
 use wexec_wire::text::{clip, clip_middle};
@@ -87,6 +87,9 @@ impl Linked for LinkedScript {
                 Entry::Function(index, _) => live.call_with_input(store, (&self.module, 0), index, call.kept).await?,
                 Entry::Command => live.call_without_arguments(store, self.start.as_ref()).await?,
                 Entry::Describe => live.call_without_arguments(store, self.describe.as_ref()).await?,
+                Entry::MakeBytecode => {
+                    live.call_with_input(store, (&self.module, 0), Task::MakeBytecode as u32, None).await?;
+                }
                 Entry::Snapshot => return Returned::snapshot(store, live),
                 Entry::Instantiate | Entry::Fetch(_) => {}
             }
@@ -118,11 +121,20 @@ impl LinkedScript {
 fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
     let guest = caller.data_mut();
     let script = guest.setup.script.as_ref();
+    let joined;
     let fact = match Fact::try_from(which)? {
         Fact::Source => script.and_then(|script| script.source.as_deref()),
         Fact::Name => script.map(|script| &*script.path),
         Fact::HostFunctions => script.map(|script| &*script.host_functions),
         Fact::Functions => script.map(|script| &*script.functions),
+        Fact::Packages => {
+            joined = script.map(|script| script.packages.join(":"));
+            joined.as_deref().filter(|paths| !paths.is_empty())
+        }
+        Fact::Preload => {
+            joined = script.filter(|script| !script.preload.is_empty()).map(|script| script.preload.join(","));
+            joined.as_deref()
+        }
         Fact::Refusal => guest.account.refusal.map(|_| ""),
         Fact::IsLasting => guest.setup.reuse.then_some(""),
     };

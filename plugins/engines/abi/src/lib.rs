@@ -10,6 +10,7 @@
 #[cfg(target_family = "wasm")]
 extern crate std;
 
+pub mod bytecode;
 pub mod exports;
 #[cfg(target_family = "wasm")]
 pub mod guest;

@@ -45,6 +45,10 @@ numbered! {
         Refusal = 4,
         /// There is one only if the instance may get further jobs.
         IsLasting = 5,
+        /// The paths of the folders of packages, with `:` between them. There is none if it has no such folder.
+        Packages = 10,
+        /// If there is one, `init` only imports these modules, whose names have `,` between them.
+        Preload = 11,
     }
 }
 
@@ -80,6 +84,8 @@ numbered! {
         EndProgram = -3,
         /// Run the script's top level.
         RunTopLevel = -4,
+        /// Compile the modules of packages. It comes as a call, whose input and result are [`bytecode`](crate::bytecode)'s.
+        MakeBytecode = -5,
     }
 }
 

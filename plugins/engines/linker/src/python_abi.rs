@@ -1,7 +1,7 @@
 //! Generates `_wexec_abi.py`, which gives the engine's Python modules the numbers of the ABI.
 
 use std::fmt::Debug;
-use wexec_engine_abi::{Ending, Fact, Task, shape};
+use wexec_engine_abi::{Ending, Fact, Task, bytecode, shape};
 
 /// The text of the module. `python/lib/_wexec_abi.pyi` declares its names for mypy.
 pub fn source() -> String {
@@ -9,7 +9,8 @@ pub fn source() -> String {
     let endings = Ending::ALL.iter().map(|&ending| (constant_name(ending), ending as i64));
     let tasks = Task::ALL.iter().map(|&task| (constant_name(task), task as i64));
     let bits = [("SPREAD", shape::SPREAD), ("KEYWORDS", shape::KEYWORDS)].map(|(name, bit)| (name.into(), bit.into()));
-    facts.chain(endings).chain(tasks).chain(bits).map(|(name, number)| format!("{name} = {number}\n")).collect()
+    let numbers = facts.chain(endings).chain(tasks).chain(bits).map(|(name, number)| format!("{name} = {number}\n"));
+    numbers.chain([format!("LOOK_UP_BYTECODE = b{:?}\n", bytecode::LOOK_UP)]).collect()
 }
 
 /// Spells `TooDeep` as `TOO_DEEP`.

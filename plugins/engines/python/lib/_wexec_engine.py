@@ -4,6 +4,7 @@ import _wexec
 import _wexec_describe
 import _wexec_files
 import _wexec_objects
+import _wexec_packages
 import _wexec_random
 import ast
 import builtins
@@ -22,7 +23,9 @@ from _wexec_abi import (
     FUNCTIONS,
     INVALID_INPUT,
     INVALID_OUTPUT,
+    MAKE_BYTECODE,
     NAME,
+    PRELOAD,
     SOURCE,
     SYNTAX_ERROR,
     TOO_DEEP,
@@ -50,6 +53,7 @@ def prepare() -> None:
     """Does once, when the engine is built, what every script would otherwise pay for."""
     site.setquit()
     _wexec_files.prepare()
+    _wexec_packages.prepare()
     sys.executable = sys._base_executable = ""  # type: ignore[attr-defined]
     try:
         _wexec_describe.functions("def f(x: int) -> int: ...\nraise ValueError", "warm.py")
@@ -74,6 +78,10 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
             return load("__main__")[0]
         elif task == DESCRIBE:
             describe()
+        elif task == MAKE_BYTECODE:
+            finish(VALUE, _wexec_packages.make_bytecode(argument), b"")
+        elif (modules := fact(PRELOAD)) is not None:
+            preload(modules.decode().split(","))
         else:
             run_top_level()
     except SystemExit as stop:
@@ -140,7 +148,8 @@ def enter(module_name: str) -> dict[str, Any]:
     sys.argv = sys.orig_argv = [script_path(), *arguments[1:]]
     # These are libc's already, and setting them there again would take quadratic time.
     os.environ._data.update(zip(map(os.fsencode, variables[::2]), map(os.fsencode, variables[1::2]), strict=True))  # type: ignore[attr-defined]
-    sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(":"))
+    _wexec_packages.extend_path()
+    _wexec_random.after_snapshot()
     module = sys.modules[module_name] = ModuleType(module_name)
     module.__builtins__ = builtins  # type: ignore[attr-defined]
     return vars(module)
@@ -157,6 +166,18 @@ def load(module_name: str) -> tuple[Callable[[], None], dict[str, Any]]:
     remember(path, source)
     scope["__file__"] = path
     return functools.partial(eval, compile(source, path, "exec", dont_inherit=True), scope), scope
+
+
+def preload(modules: list[str]) -> None:
+    enter("__main__")
+    _wexec_random.is_preloading = True
+    try:
+        for name in modules:
+            __import__(name)
+    finally:
+        _wexec_random.is_preloading = False
+        _wexec_files.flush_all()
+    before_snapshot()
 
 
 def run_top_level() -> None:
@@ -181,6 +202,10 @@ def run_top_level() -> None:
         import asyncio
 
         run_coroutine(asyncio.sleep(0))
+    before_snapshot()
+
+
+def before_snapshot() -> None:
     _wexec_files.before_snapshot()
     _wexec_random.before_snapshot()
     _wexec_objects.before_snapshot()

@@ -1,31 +1,35 @@
 """Keeps the generators of the standard library from giving every job of a snapshot the same numbers."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
-# The `seed` of each `random` module that has been imported, unless the script has chosen a seed for it.
-unseeded: list[Callable[[], None]] = []
-# Those that the next job has to call.
-due: list[Callable[[], None]] = []
+# Each generator that a job must not inherit, by its id: that of the module `random`, and those that preloaded modules
+# have made. One for which a seed has been chosen is left out.
+unseeded: dict[int, Any] = {}
+# Those that the next job has to seed.
+due: list[Any] = []
 tempfile_modules: list[Any] = []
+is_preloading = False
 
 
 def watch_random(module: Any) -> None:
-    """Jobs keep a seed that the top level has chosen."""
-    original = module.seed
+    original, shared = module.Random.seed, module._inst
 
     @functools.wraps(original)
-    def seed(a: object = None, version: int = 2) -> None:
-        unseeded[:] = [other for other in unseeded if other is not original] + [original] * (a is None)
-        original(a, version)
+    def seed(self: Any, a: object = None, version: int = 2) -> None:
+        if a is not None:
+            unseeded.pop(id(self), None)
+        elif is_preloading or self is shared:
+            unseeded[id(self)] = self
+        original(self, a, version)
 
-    unseeded.append(original)
-    module.seed = seed
+    unseeded[id(shared)] = shared
+    module.Random.seed = seed
+    module.seed = shared.seed
 
 
 def before_snapshot() -> None:
-    due[:] = unseeded
+    due[:] = unseeded.values()
     for module in tempfile_modules:
         # It makes a new generator when it next needs a name.
         module._name_sequence = None
@@ -33,4 +37,4 @@ def before_snapshot() -> None:
 
 def after_snapshot() -> None:
     while due:
-        due.pop()()
+        due.pop().seed()

@@ -27,6 +27,7 @@ fn a_chunk_has_the_released_bytes() {
         plugin_limits: Limits::default().memory(64),
         reuse: true,
         retries: 300,
+        preload: Vec::new(),
         tenant: None,
     };
     let jobs = vec![
@@ -39,6 +40,18 @@ fn a_chunk_has_the_released_bytes() {
     let chunk = Chunk { targets: vec![Arc::new(target)], jobs };
     assert_eq!(chunk.encode().unwrap(), CHUNK);
     assert_eq!(Chunk::decode(CHUNK), Some(chunk));
+}
+
+#[test]
+fn modules_to_preload_follow_all_that_an_earlier_release_reads() {
+    let chunk = |preload: &[&str]| {
+        let preload = preload.iter().map(|&name| name.to_owned()).collect();
+        let target = spec::Target { preload, tenant: Some("acme".into()), ..spec::Target::default() };
+        Chunk { targets: vec![Arc::new(target)], jobs: vec![(0, 0, JobInput::None)] }
+    };
+    let bytes = chunk(&["statistics"]).encode().unwrap();
+    assert!(bytes.starts_with(&chunk(&[]).encode().unwrap()));
+    assert_eq!(Chunk::decode(&bytes), Some(chunk(&["statistics"])));
 }
 
 #[test]

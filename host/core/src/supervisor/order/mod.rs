@@ -32,6 +32,8 @@ pub(crate) struct Spec {
     pub(crate) artifact: Arc<Artifact>,
     /// The snapshot that its instances start from.
     pub(crate) image: Option<Arc<Artifact>>,
+    /// Whether this plugin has made an image of preloaded modules, which others share.
+    pub(crate) has_preloaded: bool,
     /// The plugin's own and its pool's. What neither sets is still unset.
     pub(crate) limits: Limits,
     pub(crate) tenancy: Tenancy,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from .._data._options import Limits, as_pairs, as_text, require_known
+from .._data._options import Limits, as_pairs, as_text, as_texts, require_known
 from .._services._host import HostFunctions, Reentry
 
 
@@ -17,6 +18,8 @@ class PluginOptions(Limits, total=False):
     env: Mapping[str, str]
     dirs: Mapping[Any, str]
     dirs_rw: Mapping[Any, str]
+    packages: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+    preload: Iterable[str]
     scratch: str | None
     tenant: str | None
     reuse: bool
@@ -33,6 +36,9 @@ class Settings:
         self.config, self.env, self.dirs, self.dirs_rw = (
             as_pairs(key, given.get(key) or {}) for key in ("config", "env", "dirs", "dirs_rw")
         )
+        packages = given.get("packages") or ()
+        self.packages = as_texts("packages", [packages] if isinstance(packages, (str, os.PathLike)) else packages)
+        self.preload = as_texts("preload", given.get("preload") or ())
         self.reuse, self.prestart = bool(given.get("reuse")), bool(given.get("prestart"))
         functions = as_pairs("host_functions", given.get("host_functions") or {}, lambda _, function: function)
         self.functions = HostFunctions(dict(functions), reentry)
