@@ -1,24 +1,39 @@
 """Makes asyncio's event loop work with no sockets, threads or signals."""
 
+import _wexec_waits
 import selectors
 import time
 from asyncio import SelectorEventLoop
 from typing import Any
 
+ENDLESS = "every task is waiting, and nothing is left that could wake one"
+
 
 class Selector(selectors.SelectSelector):
+    is_woken = False
+
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if self.get_map():
             return super().select(timeout)
-        if timeout is None:
-            raise RuntimeError("every task is waiting, and nothing is left that could wake one")
-        if timeout > 0:
+        if _wexec_waits.threads:
+            _wexec_waits.threads.turns.wait(lambda: self.is_woken, timeout, endless=ENDLESS)
+            self.is_woken = False
+        elif timeout is None and _wexec_waits.alarm:
+            time.sleep(0.01)
+        elif timeout is None:
+            raise RuntimeError(ENDLESS)
+        elif timeout > 0:
             time.sleep(timeout)
         return []
 
 
 def do_nothing(loop: Any) -> None:
     """The loop wakes itself through a pair of sockets, but only for threads and signals."""
+
+
+def wake(loop: Any) -> None:
+    if loop._selector is not None:
+        loop._selector.is_woken = True
 
 
 def start_loop(
@@ -28,5 +43,6 @@ def start_loop(
 
 
 setattr(SelectorEventLoop, "__init__", start_loop)  # noqa: B010
-for method in ("_make_self_pipe", "_close_self_pipe", "_write_to_self"):
+setattr(SelectorEventLoop, "_write_to_self", wake)  # noqa: B010
+for method in ("_make_self_pipe", "_close_self_pipe"):
     setattr(SelectorEventLoop, method, do_nothing)

@@ -5,6 +5,8 @@ import _wexec_describe
 import _wexec_files
 import _wexec_objects
 import _wexec_random
+import _wexec_waits
+import _wexec_wide
 import ast
 import builtins
 import functools
@@ -67,6 +69,9 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
         if task >= 0:
             try:
                 call(task, argument)
+            except BaseException:
+                _wexec_waits.drop_alarms()
+                raise
             finally:
                 _wexec_files.after_call()
         elif task == BEGIN_PROGRAM:
@@ -100,6 +105,8 @@ def call(index: int, data: bytes) -> None:
         result = function()
     if type(result) is CoroutineType:
         result = run_coroutine(result)
+    if _wexec_waits.threads or _wexec_waits.alarm:
+        _wexec_waits.end_call()
     try:
         output = encode(result)
     except (TypeError, ValueError) as error:
@@ -156,6 +163,7 @@ def load(module_name: str) -> tuple[Callable[[], None], dict[str, Any]]:
     source, path, scope = (fact(SOURCE) or b"").decode(), script_path(), enter(module_name)
     remember(path, source)
     scope["__file__"] = path
+    _wexec_wide.adapt_to(source, scope)
     return functools.partial(eval, compile(source, path, "exec", dont_inherit=True), scope), scope
 
 
@@ -172,6 +180,7 @@ def run_top_level() -> None:
         run, scope = load("__script__" if stem in sys.stdlib_module_names or stem in sys.modules else stem)
         try:
             run()
+            _wexec_waits.end_call()
         finally:
             _wexec_files.flush_all()
         declared = decode(fact(FUNCTIONS) or b"[]")
@@ -200,6 +209,7 @@ def evaluate(snippet: dict[str, Any]) -> Any:
     source, path = snippet["code"], f"<snippet-{snippets}>"
     remember(path, source)
     snippet_globals.update(snippet.get("inputs", ()))
+    _wexec_wide.adapt_to(source, snippet_globals)
     codes = compile_snippet(source, path)
     if any(code.co_flags & CO_COROUTINE for code in codes):
         return evaluate_awaiting(codes)

@@ -1,6 +1,7 @@
 """Ends a program in CPython's order. CPython's own ending visits every object, and outlasts most programs."""
 
 import _wexec_files
+import _wexec_waits
 import sys
 from _wexec_errors import complain, exit_code, explain, is_limit, report, show_uncaught
 from atexit import _run_exitfuncs
@@ -24,6 +25,9 @@ def end_program(error: BaseException | None) -> None:
             code = 1
         except SystemExit as stop:
             code = exit_code(stop)
+    if _wexec_waits.threads and not (error and is_limit(error)) and not _wexec_waits.threads.end_program():
+        code = code or 1
+    _wexec_waits.drop_alarms()
     has_flushed = shut_down()
     if error is None or not is_limit(error):
         _exit(code if has_flushed else CANNOT_FLUSH)

@@ -19,7 +19,9 @@ OWN_BUILTINS = globals()["__builtins__"] = dict(vars(builtins))
 
 ROOT = os.path.dirname(__file__)
 # These need a screen, or a part of CPython that is not built for WASI.
-LEFT_OUT = {"ctypes", "curses", "ensurepip", "idlelib", "tkinter", "turtle", "turtledemo", "venv"}
+LEFT_OUT = {"ctypes", "curses", "ensurepip", "idlelib", "tkinter", "turtle", "turtledemo", "venv", "ssl"}
+# A module with this prefix stands in for the one that the rest of its name says.
+STAND_IN = "_wexec_as_"
 # Scripts import these for free. Each makes every snapshot larger.
 PRELOADED = "bisect collections dataclasses datetime functools heapq itertools json math re string typing".split()
 
@@ -31,7 +33,7 @@ def sources() -> Iterator[tuple[str, str]]:
         for path in sorted(os.path.join(folder, file) for file in files if file.endswith(".py")):
             name = os.path.relpath(path, ROOT).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
             if name.partition(".")[0] not in LEFT_OUT:
-                yield name, path
+                yield name.removeprefix(STAND_IN), path
 
 
 def pack(destination: str) -> None:
@@ -129,12 +131,24 @@ def start() -> Callable[[int, Any], object] | None:
     import _wexec_engine
     import _wexec_objects
     import _wexec_random
+    import _wexec_waits
+    import _wexec_wide
+
+    def adapt_random(module: ModuleType) -> None:
+        _wexec_random.watch_random(module)
+        _wexec_wide.adapt_random(module)
 
     library.after_import |= {
         "asyncio": lambda _: library.run("_wexec_asyncio"),
-        "random": _wexec_random.watch_random,
+        "concurrent.futures.thread": lambda module: __import__("_wexec_locks").adapt_futures(module),
+        "csv": _wexec_wide.adapt_csv,
+        "queue": lambda module: __import__("_wexec_locks").adapt_queue(module),
+        "random": adapt_random,
+        "signal": _wexec_waits.adapt_signal,
+        "threading": lambda module: __import__("_wexec_locks").adapt_threading(module),
         "tempfile": _wexec_random.tempfile_modules.append,
     }
+    _wexec_waits.prepare()
     _wexec_engine.prepare()
     _wexec_objects.prepare()
     return _wexec_engine.dispatch
