@@ -22,8 +22,13 @@ fn main() {
     println!("cargo::rustc-env=WEXEC_TEST_NATS={nats}");
     println!("cargo::rerun-if-env-changed=WEXEC_TEST_NATS");
 
+    let cpython = env::var("WEXEC_TEST_CPYTHON").unwrap_or("python3.14".to_owned());
+    println!("cargo::rustc-env=WEXEC_TEST_CPYTHON={cpython}");
+    println!("cargo::rerun-if-env-changed=WEXEC_TEST_CPYTHON");
+
     let tools = [
         ("no_clang", runs("clang", &["--version"]) && runs("llvm-ar", &["--version"])),
+        ("no_cpython", runs(&cpython, &["-c", "import sys; assert sys.version_info[:2] == (3, 14)"])),
         ("no_nats", runs(&nats, &["--version"])),
         ("no_npm", runs("npm", &["--version"])),
         ("no_openssl", runs("openssl", &["version"])),

@@ -2,9 +2,11 @@
 
 mod endings;
 mod engines;
+mod idioms;
 mod javascript;
 mod languages;
 mod python;
 mod recursion;
 mod snippets;
+mod threads;
 mod values;

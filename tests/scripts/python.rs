@@ -72,8 +72,7 @@ for attempt in [
     socket.socket,
     lambda: urllib.request.urlopen('http://localhost'),
     lambda: subprocess.run(['ls']),
-    lambda: threading.Thread(target=print).start(),
-    lambda: asyncio.run(asyncio.to_thread(print)),
+    lambda: threading.Event().wait(),
     lambda: asyncio.run(asyncio.Event().wait()),
     lambda: open('/etc/passwd'),
     lambda: os.listdir('/usr/lib/python3.14'),
@@ -82,7 +81,7 @@ for attempt in [
         attempt()
     except (OSError, RuntimeError):
         print('raised')";
-    assert_eq!(printed(python(source)), "raised\n".repeat(8));
+    assert_eq!(printed(python(source)), "raised\n".repeat(7));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """Finds the objects of a job that have finalizers, without the cost of touching those of its snapshot."""
 
+import _wexec_waits
 import functools
 import gc
 from _wexec import having_finalizers
@@ -42,7 +43,8 @@ def before_snapshot() -> None:
 
 
 def with_finalizers() -> list[object]:
-    return having_finalizers(first_frozen)
+    objects = having_finalizers(first_frozen)
+    return _wexec_waits.threads.without_paused(objects) if _wexec_waits.threads else objects
 
 
 def owners_first(objects: list[Any]) -> list[Any]:

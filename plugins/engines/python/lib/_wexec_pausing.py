@@ -17,6 +17,7 @@ IS_RESUMABLE = 0x2A0
 # The free variable through which the new code reaches `_wexec_steps`.
 STEPS = "_wexec_steps"
 CALL = f"{STEPS}.unwrap((yield from _wexec_value.steps)) if {STEPS}.is_paused(_wexec_value := 0) else _wexec_value"
+FETCH = f"_wexec_value = yield from _wexec_value\nif {STEPS}.is_end(_wexec_value): break\nITEM = _wexec_value"
 # A generator would turn this into a `RuntimeError`.
 BODY = f"try: pass\nexcept {STEPS}.STOP as _wexec_value: return {STEPS}.Raised(_wexec_value)\nreturn\nyield"
 
@@ -37,7 +38,8 @@ class File:
         calls = []
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.FunctionDef):
-                self.definitions[node.name, [*node.decorator_list, node][0].lineno] = node
+                line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+                self.definitions[node.name, line] = node
                 calls.append((node.name, {"wait" if type(it) is ast.With else name_of(it) for it in ast.walk(node)}))
         self.waits = set(WAITS)
         while more := {name for name, called in calls if called & self.waits} - self.waits:
@@ -113,11 +115,11 @@ class Rewriter(ast.NodeTransformer):
         """For `for item in iter(queue.get, None)`."""
         if len(arguments) != 2 or loop.orelse:
             return loop
-        first = template(f"ITEM = yield from _wexec_value\nif {STEPS}.is_end(_wexec_value): break", loop)
-        fetch = template("_wexec_value = yield from _wexec_value", loop)
-        first[0].targets, first[0].value = [loop.target], first[1].test.args[0]
+        fetch, check, assign = template(FETCH, loop)
+        assign.targets = [loop.target]
+        arguments.insert(0, loop.iter.func)
         loop.iter.func = template(f"{STEPS}.fetches", loop)[0].value
-        loop.target, loop.body = fetch[0].targets[0], [*fetch, first[1], first[0], *loop.body]
+        loop.target, loop.body = fetch.targets[0], [fetch, check, assign, *loop.body]
         return loop
 
 
@@ -127,6 +129,9 @@ def recompile(code: CodeType, path: str) -> CodeType | None:
         return None
     file, node = found[0], deepcopy(found[1])
     if not file.may_wait(node) and not any(name_of(it) == "iter" for it in ast.walk(node)):
+        return None
+    if {ast.unparse(it.func) for it in ast.walk(node) if isinstance(it, ast.Call)} & {node.name, f"self.{node.name}"}:
+        # Generators cannot recurse as deep as functions can.
         return None
     body = template(BODY, node)
     body[0].body = [Rewriter(file).visit(statement) for statement in node.body]

@@ -67,7 +67,10 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Steps:
     return unwrap((yield from value.steps)) if type(value) is Paused else value
 
 
-def fetches(function: Any, sentinel: object) -> Iterator[Steps]:
+def fetches(iterate: Any, function: Any, sentinel: object) -> Iterator[Steps]:
+    """`iterate` is what the script calls `iter`. It checks the arguments."""
+    iterate(function, sentinel)
+
     def fetch() -> Steps:
         value = yield from call(function)
         return END if value is sentinel or value == sentinel else value

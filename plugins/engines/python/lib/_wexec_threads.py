@@ -96,10 +96,21 @@ def end_program() -> bool:
         complain(explain(error)[1])
         return False
     finally:
-        # CPython stops a daemon where it is, and runs none of its `finally` blocks.
+        # No daemon gets another turn.
         for task in turns.tasks:
             task.is_running = True
     return True
+
+
+def without_paused(objects: list[object]) -> list[object]:
+    """Leaves out the generators of threads, since CPython runs no `finally` block of a daemon that it stops."""
+    paused = set()
+    for task in turns.tasks:
+        steps = task.steps
+        while steps is not None:
+            paused.add(id(steps))
+            steps = steps.gi_yieldfrom
+    return [it for it in objects if id(it) not in paused]
 
 
 def end_call() -> None:

@@ -3,9 +3,9 @@
 import functools
 import time
 from collections.abc import Callable
-from time import sleep as real_sleep
 from typing import Any
 
+real_sleep = time.sleep
 # The module `_wexec_threads`, once a thread has been started.
 threads: Any = None
 # While an alarm is set, this sleeps in a way that lets it ring.
