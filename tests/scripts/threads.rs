@@ -11,7 +11,7 @@ fn python(source: &str) -> Plugin {
 fn what_cannot_work_names_the_difference() {
     let overlapping = "import threading
 asked, answered = threading.Event(), threading.Event()
-threading.Thread(target=lambda: (asked.set(), answered.wait())).start()
+threading.Thread(target=lambda: [it() for it in (asked.set, answered.wait)]).start()
 asked.wait(); answered.set()";
     for (source, message) in [
         ("import queue; queue.Queue().get()", "could never end"),

@@ -5,6 +5,7 @@ import operator
 import os
 import sys
 import time
+from opcode import opmap
 from typing import Any
 
 SIGALRM, SIGVTALRM, SIGPROF = 14, 26, 27
@@ -56,6 +57,7 @@ def watch() -> None:
         sys.monitoring.use_tool_id(TOOL, "alarms")
         for event in EVENTS:
             sys.monitoring.register_callback(TOOL, event, tick)
+        sys.monitoring.register_callback(TOOL, sys.monitoring.events.INSTRUCTION, interrupt)
     sys.monitoring.set_events(TOOL, sum(EVENTS) if timers else 0)
 
 
@@ -66,8 +68,16 @@ def tick(code: Any, offset: int, destination: int = -1) -> object:
     countdown -= 1
     if countdown < 0:
         countdown = EVENTS_PER_LOOK
-        ring()
+        if any(KINDS[which][1]() >= deadline for which, (deadline, _) in timers.items()):
+            # What is raised during a jump can miss the `try` around the loop.
+            sys.monitoring.set_events(TOOL, sys.monitoring.events.INSTRUCTION)
     return None
+
+
+def interrupt(code: Any, offset: int) -> None:
+    if code.co_code[offset] != opmap["NOP"] and code.co_filename != __file__:
+        watch()
+        ring()
 
 
 def ring() -> None:

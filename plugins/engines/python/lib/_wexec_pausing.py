@@ -9,7 +9,9 @@ from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 # A call is only looked at if it has one of these names, or that of a function in the same file that waits.
-WAITS = frozenset("acquire done empty get is_alive is_set join put result sleep wait wait_for".split())
+WAITS = frozenset("** acquire done empty get is_alive is_set join put result sleep wait wait_for".split())
+# These may wait where they cannot be paused.
+HOLDS = ("**", "as_completed", "run", "run_forever", "run_until_complete")
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 # The flags of generators and coroutines.
@@ -23,27 +25,52 @@ BODY = f"try: pass\nexcept {STEPS}.STOP as _wexec_value: return {STEPS}.Raised(_
 
 
 def name_of(node: ast.AST) -> str | None:
-    """Returns the name that `node` calls, unless that is plainly a method of a dict or a string."""
+    """Returns the name that `node` calls, unless that is plainly a method of a dict or a string.
+
+    The call that a decorator passes on could be of anything, and has the name `**`.
+    """
     if not isinstance(node, ast.Call):
         return None
+    if isinstance(node.func, ast.Name) and any(it.arg is None for it in node.keywords):
+        return "**"
     if isinstance(node.func, ast.Attribute):
         is_plain = isinstance(node.func.value, ast.Constant) or (node.func.attr == "get" and node.args)
         return None if is_plain else node.func.attr
     return node.func.id if isinstance(node.func, ast.Name) else None
 
 
+def with_callers(names: set[str], calls: list[tuple[str, set[str | None]]]) -> set[str]:
+    while more := {name for name, called in calls if called & names} - names:
+        names |= more
+    return names
+
+
 class File:
     def __init__(self, source: str) -> None:
-        self.definitions: dict[tuple[str, int], ast.FunctionDef] = {}
-        calls = []
+        # By name and first line. Lambdas that share a line cannot be told apart.
+        self.definitions: dict[tuple[str, int], ast.FunctionDef | None] = {}
         for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Lambda):
+                body = ast.copy_location(ast.Return(node.body), node)
+                node = ast.copy_location(ast.FunctionDef("<lambda>", node.args, [body]), node)
             if isinstance(node, ast.FunctionDef):
-                line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
-                self.definitions[node.name, line] = node
-                calls.append((node.name, {"wait" if type(it) is ast.With else name_of(it) for it in ast.walk(node)}))
-        self.waits = set(WAITS)
-        while more := {name for name, called in calls if called & self.waits} - self.waits:
-            self.waits |= more
+                key = (node.name, node.decorator_list[0].lineno if node.decorator_list else node.lineno)
+                self.definitions[key] = None if key in self.definitions else node
+        functions = [it for it in self.definitions.values() if it]
+        calls = [
+            (function.name, {"wait" if type(it) is ast.With else name_of(it) for it in ast.walk(function)})
+            for function in functions
+        ]
+        self.waits = with_callers(set(WAITS), calls)
+        # The functions that may keep the starter of their thread from going on.
+        self.holding = with_callers({*HOLDS, *(it.name for it in functions if self.may_hold(it))}, calls)
+
+    def may_hold(self, function: ast.FunctionDef) -> bool:
+        """A loop with no wait may be spinning until the starter acts, and a comprehension cannot be paused."""
+        return any(
+            not self.may_wait(it) if isinstance(it, ast.While) else isinstance(it, COMPREHENSIONS) and self.may_wait(it)
+            for it in ast.walk(function)
+        )
 
     def may_wait(self, node: ast.AST) -> bool:
         return any(type(it) is ast.With or name_of(it) in self.waits for it in ast.walk(node))
@@ -65,19 +92,11 @@ def read(path: str) -> File | None:
 
 
 def may_run_at_once(function: Any) -> bool:
-    """A loop with no wait in it may be spinning until the starter does something."""
     function = function.__func__ if type(function) is MethodType else function
     if type(function) is not FunctionType or not (found := find(function.__code__, function.__code__.co_filename)):
         return False
     file, node = found
-    for it in ast.walk(node):
-        if isinstance(it, ast.While) and not file.may_wait(it):
-            return False
-        if isinstance(it, (ast.Lambda, *COMPREHENSIONS)) and file.may_wait(it):
-            return False
-        if name_of(it) in ("iter", "as_completed", "run", "run_forever", "run_until_complete"):
-            return False
-    return True
+    return not file.may_hold(node) and not any(name_of(it) in file.holding for it in ast.walk(node))
 
 
 def template(source: str, place: ast.AST) -> Any:

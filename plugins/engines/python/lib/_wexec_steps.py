@@ -9,8 +9,9 @@ from _wexec_locks import Lock
 from _wexec_pausing import pausable
 from _wexec_turns import Steps, Wait, never
 from collections.abc import Callable, Iterator
+from contextvars import Context
 from time import monotonic
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 STOP = StopIteration
@@ -50,6 +51,8 @@ def pick(function: Any) -> Any:
     """Returns what to call in place of `function`, which gives a `Paused` if the call may wait."""
     if type(function) is functools.partial:
         return functools.partial(pick(function.func), *function.args, **function.keywords)
+    if type(function) is BuiltinMethodType and type(function.__self__) is Context and function.__name__ == "run":
+        return functools.partial(Paused, in_context, function.__self__)
     inner, bound = (function.__func__, [function.__self__]) if type(function) is MethodType else (function, [])
     if inner is _wexec_waits.sleep:
         return functools.partial(Paused, sleep)
@@ -65,6 +68,16 @@ def pick(function: Any) -> Any:
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Steps:
     value = pick(function)(*args, **kwargs)
     return unwrap((yield from value.steps)) if type(value) is Paused else value
+
+
+def in_context(context: Context, /, *args: Any, **kwargs: Any) -> Steps:
+    steps = call(*args, **kwargs)
+    while True:
+        try:
+            wait = context.run(next, steps)
+        except StopIteration as stop:
+            return stop.value
+        yield wait
 
 
 def fetches(iterate: Any, function: Any, sentinel: object) -> Iterator[Steps]:

@@ -19,7 +19,7 @@ PATIENCE = 5.0
 ENDLESS = "this wait could never end: every thread is waiting, and nothing is left that could wake one"
 OVERLAP = (
     "threads take turns in wexec, and these would have to overlap: a thread waits where it cannot be paused, "
-    "such as in a library or a lambda, and holds up another that has to go on first"
+    "such as in a library or a comprehension, and holds up another that has to go on first"
 )
 
 
