@@ -2,6 +2,7 @@
 
 mod endings;
 mod engines;
+mod idioms;
 mod javascript;
 mod languages;
 mod packages;
@@ -9,4 +10,5 @@ mod preload;
 mod python;
 mod recursion;
 mod snippets;
+mod threads;
 mod values;
