@@ -4,6 +4,7 @@ mod endings;
 mod engines;
 mod javascript;
 mod languages;
+mod libraries;
 mod python;
 mod recursion;
 mod snippets;

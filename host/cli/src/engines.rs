@@ -29,7 +29,7 @@ pub(crate) const RECIPES: &[Recipe] = &[
         name: "python",
         language: Language::Python,
         needs_clang: false,
-        licenses: &["python-parts.txt"],
+        licenses: &["python-crates.txt", "python-parts.txt"],
         build: |build| build.python(),
     },
     Recipe {

@@ -7,6 +7,7 @@ mod link;
 mod module;
 mod python_abi;
 mod stack;
+mod zones;
 
 use anyhow::{Context, Result, bail};
 use module::Module;
@@ -18,12 +19,13 @@ use std::path::Path;
 const USAGE: &str =
     "usage: engine-linker (unpack CRATE FOLDER | python FOLDER DRIVER OUTPUT | javascript MODULE OUTPUT)";
 
-/// Writes `libpython.so`, the standard library and `_wexec_abi.py` in `lib`, and in `exports` the linker's flags for
-/// the driver.
+/// Writes `libpython.so`, the standard library with `_wexec_abi.py` and the time zones in `lib`, and in `exports` the
+/// linker's flags for the driver.
 fn unpack(package: &Path, folder: &Path) -> Result<()> {
     let open = |name| anyhow::Ok(StreamingDecoder::new(File::open(package.join(name)).context(name)?)?);
     tar::Archive::new(open("python-lib.tar.zst")?).unpack(folder.join("lib"))?;
     fs::write(folder.join("lib/_wexec_abi.py"), python_abi::source())?;
+    zones::write(&folder.join("lib"))?;
     let mut library = Vec::new();
     open("libpython3.14.so.zst")?.read_to_end(&mut library)?;
     let flags: String =

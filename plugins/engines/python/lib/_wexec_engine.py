@@ -31,6 +31,7 @@ from _wexec_abi import (
 from _wexec_errors import exit_code, explain, is_parser_overflow, report, to_bytes
 from _wexec_exit import end_program
 from _wexec_json import decode, encode
+from _wexec_tzset import tzset
 from collections.abc import Callable
 from os import _exit
 from types import CodeType, CoroutineType, ModuleType
@@ -140,6 +141,7 @@ def enter(module_name: str) -> dict[str, Any]:
     sys.argv = sys.orig_argv = [script_path(), *arguments[1:]]
     # These are libc's already, and setting them there again would take quadratic time.
     os.environ._data.update(zip(map(os.fsencode, variables[::2]), map(os.fsencode, variables[1::2]), strict=True))  # type: ignore[attr-defined]
+    tzset()
     sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(":"))
     module = sys.modules[module_name] = ModuleType(module_name)
     module.__builtins__ = builtins  # type: ignore[attr-defined]

@@ -132,8 +132,10 @@ def start() -> Callable[[int, Any], object] | None:
 
     library.after_import |= {
         "asyncio": lambda _: library.run("_wexec_asyncio"),
+        "hashlib": lambda _: library.run("_wexec_hashlib"),
         "random": _wexec_random.watch_random,
         "tempfile": _wexec_random.tempfile_modules.append,
+        "zoneinfo": lambda module: __import__("_wexec_zones").serve(module),
     }
     _wexec_engine.prepare()
     _wexec_objects.prepare()

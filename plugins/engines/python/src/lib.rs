@@ -2,11 +2,14 @@
 //!
 //! It only runs once `engine-linker` has joined it to CPython, which calls the libc that is linked here.
 
+mod codecs;
 mod cpython;
 mod keys;
 mod libc;
+mod local_time;
 mod native;
 mod overrides;
+mod passwords;
 mod print;
 
 use cpython::*;

@@ -33,7 +33,7 @@ fn to_object(bytes: Option<Vec<u8>>) -> *mut Object {
 /// Defines a method. `$format` must match `$places`, and `$body` runs if the arguments fit.
 macro_rules! method {
     ($name:ident($($argument:ident: $type:ty),*), $format:literal, [$($place:expr),*], $body:expr) => {
-        unsafe extern "C" fn $name(_: *mut Object, arguments: *mut Object) -> *mut Object {
+        pub(crate) unsafe extern "C" fn $name(_: *mut Object, arguments: *mut Object) -> *mut Object {
             $(let mut $argument = <$type>::default();)*
             // SAFETY: CPython passes a tuple that outlives the call, and each place has the type that the format says.
             unsafe {
@@ -45,6 +45,9 @@ macro_rules! method {
         }
     };
 }
+
+// It comes after the macro, which it uses.
+mod libraries;
 
 method!(fact(which: u32), c"I", [which], to_object(guest::fact_by_number(which)));
 
@@ -135,6 +138,12 @@ pub extern "C" fn module() -> *mut Object {
         method(c"may_have_new_file", may_have_new_file as _),
         method(c"finalize", finalize as _),
         method(c"having_finalizers", having_finalizers as _),
+        method(c"open_stream", libraries::open_stream as _),
+        method(c"encode", libraries::encode as _),
+        method(c"decode", libraries::decode as _),
+        method(c"pbkdf2", libraries::pbkdf2 as _),
+        method(c"scrypt", libraries::scrypt as _),
+        method(c"set_zone", libraries::set_zone as _),
         Method { name: null(), function: None, flags: 0, doc: null() },
     ]));
     let (name, methods) = (c"_wexec".as_ptr(), methods.as_ptr());
