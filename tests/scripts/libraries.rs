@@ -14,6 +14,16 @@ fn each_job_has_its_own_time_zone() {
 }
 
 #[test]
+fn codecs_and_zones_are_not_loaded_until_they_are_used() {
+    build_engine(Language::Python);
+    let source = "import shutil, sys, tarfile, tempfile, time, zipfile
+time.strptime('2024', '%Y')
+print(sys.modules.keys() & {'_bz2', '_lzma', '_zstd', '_wexec_zones'})";
+    let pool = pool(1);
+    assert_eq!(pool.script(Language::Python, source).load().unwrap().command().run().stdout(), b"set()\n");
+}
+
+#[test]
 fn what_the_engine_cannot_do_is_named_in_the_error() {
     build_engine(Language::Python);
     let pool = pool(1);

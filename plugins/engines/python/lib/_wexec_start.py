@@ -36,11 +36,14 @@ def sources() -> Iterator[tuple[str, str]]:
 
 def pack(destination: str) -> None:
     """Writes the length of the index, the index, and the compressed code of each module."""
+    from _wexec_defer import defer_imports
+
     index: Index = {}
     codes = bytearray()
     for name, path in sources():
         with open(path, "rb") as file:
-            code = zlib.compress(marshal.dumps(compile(file.read(), path, "exec", dont_inherit=True)))
+            source = defer_imports(name, file.read())
+        code = zlib.compress(marshal.dumps(compile(source, path, "exec", dont_inherit=True)))
         index[name] = (len(codes), len(code), path)
         codes += code
     head = marshal.dumps(index)
