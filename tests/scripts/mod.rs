@@ -7,6 +7,7 @@ mod javascript;
 mod languages;
 mod packages;
 mod preload;
+mod libraries;
 mod python;
 mod recursion;
 mod snippets;

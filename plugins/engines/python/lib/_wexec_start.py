@@ -38,11 +38,14 @@ def sources() -> Iterator[tuple[str, str]]:
 
 def pack(destination: str) -> None:
     """Writes the length of the index, the index, and the compressed code of each module."""
+    from _wexec_defer import defer_imports
+
     index: Index = {}
     codes = bytearray()
     for name, path in sources():
         with open(path, "rb") as file:
-            code = zlib.compress(marshal.dumps(compile(file.read(), path, "exec", dont_inherit=True)))
+            source = defer_imports(name, file.read())
+        code = zlib.compress(marshal.dumps(compile(source, path, "exec", dont_inherit=True)))
         index[name] = (len(codes), len(code), path)
         codes += code
     head = marshal.dumps(index)
@@ -146,7 +149,9 @@ def start() -> Callable[[int, Any], object] | None:
         "random": adapt_random,
         "signal": _wexec_waits.adapt_signal,
         "threading": lambda module: __import__("_wexec_locks").adapt_threading(module),
+        "hashlib": lambda _: library.run("_wexec_hashlib"),
         "tempfile": _wexec_random.tempfile_modules.append,
+        "zoneinfo": lambda module: __import__("_wexec_zones").serve(module),
     }
     _wexec_waits.prepare()
     _wexec_engine.prepare()
