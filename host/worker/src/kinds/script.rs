@@ -6,8 +6,9 @@ use crate::compile::outline::Outline;
 use bytes::Bytes;
 use wasmtime::{Caller, ImportType, Linker, ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;
+use wasmtime_wasi::p1::types::Errno;
 use wexec_engine_abi::imports::{self, MODULE};
-use wexec_engine_abi::{Ending, Fact, exports, shape};
+use wexec_engine_abi::{Device, Ending, Fact, exports, shape};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{self, ArgumentShape, Description, Entry, Failure, PluginSetup, Refusal, ResultKind};
 use wexec_wire::text::{clip, clip_middle};
@@ -62,6 +63,8 @@ impl Kind for Script {
             (MODULE, name @ imports::CALL_HOST) => linker.func_wrap(MODULE, name, call_host).map(drop),
             (MODULE, name @ imports::FINISH) => linker.func_wrap(MODULE, name, finish).map(drop),
             (MODULE, name @ imports::STACK_LEFT) => linker.func_wrap(MODULE, name, stack_left).map(drop),
+            (MODULE, name @ imports::OPEN_DEVICE) => linker.func_wrap(MODULE, name, open_device).map(drop),
+            (MODULE, name @ imports::DUPLICATE) => linker.func_wrap(MODULE, name, duplicate).map(drop),
             _ => Ok(()),
         }
     }
@@ -125,6 +128,7 @@ fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
         Fact::Functions => script.map(|script| &*script.functions),
         Fact::Refusal => guest.account.refusal.map(|_| ""),
         Fact::IsLasting => guest.setup.reuse.then_some(""),
+        Fact::Scratch => guest.setup.scratch.as_deref(),
     };
     Ok(abi::answer(guest, fact.map(|text| text.as_bytes().to_vec()).ok_or_else(Vec::new)))
 }
@@ -134,6 +138,20 @@ fn stack_left(mut caller: Caller<'_, Guest>) -> u64 {
     let here = std::ptr::from_ref(&caller).addr();
     let guest = caller.data_mut();
     guest.setup.stack.saturating_sub(guest.script.stack_base.get_or_insert(here).saturating_sub(here) as u64)
+}
+
+fn open_device(mut caller: Caller<'_, Guest>, which: u32) -> Result<i32> {
+    let (descriptors, _) = caller.data_mut().wasi.files();
+    Ok(descriptor_or_errno(descriptors.open_device(Device::try_from(which)?)))
+}
+
+fn duplicate(mut caller: Caller<'_, Guest>, fd: u32, to: i32) -> i32 {
+    let (descriptors, wasi) = caller.data_mut().wasi.files();
+    descriptor_or_errno(descriptors.duplicate(wasi, fd, u32::try_from(to).ok()))
+}
+
+fn descriptor_or_errno(result: Result<u32, Errno>) -> i32 {
+    result.map_or_else(|errno| -(errno as i32), u32::cast_signed)
 }
 
 fn call_host(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, bits: u32) -> Result<i64> {

@@ -4,11 +4,12 @@ use super::context::{HasWasi, Wasi};
 use super::descriptors::Stream;
 use super::files::code;
 use super::memory::range;
-use super::{OLD_MODULE, clocks, listing, stdio};
+use super::{OLD_MODULE, clocks, devices, listing, stdio};
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p0::wasi_unstable;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1};
+use wexec_engine_abi::Device;
 use wexec_wire::control::Stdio;
 use wiggle::GuestMemory;
 
@@ -48,6 +49,10 @@ impl<'a> Call<'a> {
 
     fn stream(&mut self, fd: i32) -> Option<Stream> {
         self.wasi.descriptors().stream(fd as u32)
+    }
+
+    fn device(&mut self, fd: i32) -> Option<Device> {
+        self.wasi.descriptors().device(fd as u32)
     }
 
     /// Whether `fd` is a stdin that has a size.
@@ -166,19 +171,23 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
         Ok(code(descriptors.renumber(wasi, from, to)))
     });
 
-    // These are wexec's own for a stream.
+    // These are wexec's own for a stream or a device.
     define!(async fd_write(call, fd: i32, parts: i32, count: i32, result: i32) match call.stream(fd) {
         Some(Stream::Out) => stdio::write(call, Stdio::Out, parts, count, result),
         Some(Stream::Err) => stdio::write(call, Stdio::Err, parts, count, result),
+        None if call.device(fd).is_some() => devices::write(call, parts, count, result),
         _ => wasmtime!(call, fd_write[fd](fd, parts, count, result).await),
     });
     define!(async fd_read(call, fd: i32, parts: i32, count: i32, result: i32) match call.stream(fd) {
         Some(Stream::In) => stdio::read(call, parts, count, result),
+        None if let Some(device) = call.device(fd) => devices::read(call, device, parts, count, result),
         _ => wasmtime!(call, fd_read[fd](fd, parts, count, result).await),
     });
     define!(async fd_pread(call, fd: i32, parts: i32, count: i32, position: i64, result: i32) {
         if call.is_stdin_file(fd) {
             stdio::read_at(call, parts, count, position as u64, result)
+        } else if let Some(device) = call.device(fd) {
+            devices::read(call, device, parts, count, result)
         } else if call.stream(fd).is_none() && stdio::has_no_room(call, parts, count)? {
             // wasmtime's answers `EINTR` for ever.
             wasmtime!(call, fd_read[fd](fd, parts, count, result).await)
@@ -188,18 +197,22 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
     });
     define!(async fd_seek(call, fd: i32, offset: i64, whence: i32, result: i32) match call.is_stdin_file(fd) {
         true => stdio::seek(call, offset, whence, result),
+        false if call.device(fd).is_some() => devices::tell(call, result),
         false => wasmtime!(call, fd_seek[fd](fd, offset, whence, result).await),
     });
     define!(fd_tell(call, fd: i32, result: i32) match call.is_stdin_file(fd) {
         true => stdio::tell(call, result),
+        false if call.device(fd).is_some() => devices::tell(call, result),
         false => wasmtime!(call, fd_tell[fd](fd, result)),
     });
     define!(async fd_fdstat_get(call, fd: i32, result: i32) match call.is_stdin_file(fd) {
         true => stdio::describe_descriptor(call, result),
+        false if call.device(fd).is_some() => devices::describe_descriptor(call, result),
         false => wasmtime!(call, fd_fdstat_get[fd](fd, result).await),
     });
     define!(async fd_filestat_get(call, fd: i32, result: i32) match call.is_stdin_file(fd) {
         true => stdio::describe_file(call, result),
+        false if let Some(device) = call.device(fd) => devices::describe_file(call, device, result),
         false => wasmtime!(call, fd_filestat_get[fd](fd, result).await),
     });
 

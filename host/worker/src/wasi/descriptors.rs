@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::types::Errno;
+use wexec_engine_abi::Device;
 use wexec_wire::message::PluginSetup;
 
 const STREAMS: [Stream; 3] = [Stream::In, Stream::Out, Stream::Err];
@@ -15,6 +16,8 @@ const STREAMS: [Stream; 3] = [Stream::In, Stream::Out, Stream::Err];
 const NOTHING: u32 = u32::MAX;
 /// More than a worker can have open. It only bounds what a snapshot may say.
 const MAX_NUMBER: usize = 1 << 16;
+/// Copies and devices get numbers below this one. They hold no file open, so nothing else bounds them.
+const MAX_COPY: usize = 1 << 12;
 
 /// Each has wasmtime's number for it.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +31,7 @@ pub(crate) enum Stream {
 enum Slot {
     Free,
     Stream(Stream),
+    Device(Device),
     /// A granted folder, by wasmtime's number. That stays open when the guest closes it.
     Folder(u32),
     File(Arc<OpenFile>),
@@ -43,6 +47,8 @@ pub(crate) enum LeftOpen {
     Stream(Stream),
     File(Arc<Bookmark>),
     Stale,
+    /// By its number in the engines' ABI.
+    Device(u32),
 }
 
 /// The descriptors in a `State`, which keeps their files open.
@@ -81,6 +87,7 @@ impl Descriptors {
                 LeftOpen::Stream(stream) => Slot::Stream(*stream),
                 LeftOpen::File(bookmark) => Slot::Bookmark(bookmark.clone()),
                 LeftOpen::Stale => Slot::Stale,
+                LeftOpen::Device(device) => Device::try_from(*device).map_or(Slot::Stale, Slot::Device),
             };
         }
         descriptors
@@ -99,6 +106,10 @@ impl Descriptors {
         if let Slot::Stream(stream) = self.slot(fd) { Some(*stream) } else { None }
     }
 
+    pub(super) fn device(&self, fd: u32) -> Option<Device> {
+        if let Slot::Device(device) = self.slot(fd) { Some(*device) } else { None }
+    }
+
     /// Returns wasmtime's number for `fd`.
     pub(super) fn translate(&mut self, wasi: &mut WasiP1Ctx, fd: u32) -> u32 {
         if let Slot::Bookmark(bookmark) = self.slot(fd) {
@@ -110,7 +121,7 @@ impl Descriptors {
             Slot::Stream(stream) => *stream as u32,
             Slot::Folder(number) => *number,
             Slot::File(file) => file.number,
-            Slot::Free | Slot::Bookmark(_) | Slot::Stale => NOTHING,
+            Slot::Free | Slot::Device(_) | Slot::Bookmark(_) | Slot::Stale => NOTHING,
         }
     }
 
@@ -122,10 +133,44 @@ impl Descriptors {
             _ => None,
         };
         let file = OpenFile::new(number, origin.and_then(|origin| origin.join(path)), &self.unused);
-        let mut numbers = (0..STREAMS.len()).chain(self.first_for_files..);
-        let fd = numbers.find(|&fd| matches!(self.slot(fd as u32), Slot::Free)).unwrap_or_default();
+        let fd = self.lowest_free();
         *self.slot_or_new(fd) = Slot::File(Arc::new(file));
         fd as u32
+    }
+
+    fn lowest_free(&self) -> usize {
+        let mut numbers = (0..STREAMS.len()).chain(self.first_for_files..);
+        numbers.find(|&fd| matches!(self.slot(fd as u32), Slot::Free)).unwrap_or_default()
+    }
+
+    pub(crate) fn open_device(&mut self, device: Device) -> Result<u32, Errno> {
+        self.put(Slot::Device(device), None)
+    }
+
+    /// Makes `to`, or else the lowest free number, name what `fd` names. The two share a position.
+    pub(crate) fn duplicate(&mut self, wasi: &mut WasiP1Ctx, fd: u32, to: Option<u32>) -> Result<u32, Errno> {
+        // Two copies of a bookmark would each open the file.
+        self.translate(wasi, fd);
+        let copy = match self.slot(fd) {
+            Slot::Free | Slot::Stale => return Err(Errno::Badf),
+            _ if to == Some(fd) => return Ok(fd),
+            slot => self.put(slot.clone(), to),
+        };
+        self.unused.close_all(wasi);
+        copy
+    }
+
+    fn put(&mut self, slot: Slot, at: Option<u32>) -> Result<u32, Errno> {
+        let fd = at.map_or_else(|| self.lowest_free(), |fd| fd as usize);
+        if fd >= MAX_COPY {
+            return Err(if at.is_some() { Errno::Badf } else { Errno::Mfile });
+        }
+        // The guest's libc would go on taking that number for a granted folder.
+        if (STREAMS.len()..self.first_for_files).contains(&fd) {
+            return Err(Errno::Busy);
+        }
+        *self.slot_or_new(fd) = slot;
+        Ok(fd as u32)
     }
 
     pub(super) fn close(&mut self, wasi: &mut WasiP1Ctx, fd: u32) -> Result<(), Errno> {
@@ -183,6 +228,7 @@ impl Descriptors {
                 Slot::Stream(stream) if *stream as usize == number => return None,
                 Slot::Folder(folder) if *folder as usize == number => return None,
                 Slot::Stream(stream) => LeftOpen::Stream(*stream),
+                Slot::Device(device) => LeftOpen::Device(*device as u32),
                 Slot::File(file) => file.bookmark(wasi).map_or(LeftOpen::Stale, |it| LeftOpen::File(Arc::new(it))),
                 Slot::Bookmark(bookmark) => LeftOpen::File(bookmark.clone()),
                 Slot::Folder(_) | Slot::Stale => LeftOpen::Stale,

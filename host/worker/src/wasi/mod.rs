@@ -8,6 +8,7 @@ mod clocks;
 mod collect;
 mod context;
 mod descriptors;
+mod devices;
 mod files;
 mod listing;
 mod memory;

@@ -13,7 +13,7 @@ use wexec_wire::control::Stdio;
 const PART: usize = 8;
 
 /// The bytes that one of the `count` entries at `parts` stands for.
-fn part(call: &mut Call<'_>, parts: i32, count: i32, index: usize) -> Result<Range<usize>> {
+pub(super) fn part(call: &mut Call<'_>, parts: i32, count: i32, index: usize) -> Result<Range<usize>> {
     let (words, _) = call.bytes(parts, PART * count as u32 as usize)?[PART * index..].as_chunks();
     let [address, len] = [words[0], words[1]].map(u32::from_le_bytes);
     // An empty part may point anywhere.

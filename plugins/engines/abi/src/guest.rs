@@ -2,7 +2,7 @@
 
 pub mod stack;
 
-use crate::{Ending, Fact, export_name, imports};
+use crate::{Device, Ending, Fact, export_name, imports};
 use std::vec::Vec;
 
 /// What any plugin may import, and what libc has.
@@ -70,6 +70,25 @@ pub fn config(key: &[u8]) -> Option<Vec<u8>> {
 pub fn call_host(name: &[u8], argument: &[u8], shape: u32) -> Result<Vec<u8>, Vec<u8>> {
     // SAFETY: the worker only reads the two slices.
     reply(unsafe { imports::call_host(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) })
+}
+
+/// Returns a new descriptor for `device`, or an `errno`.
+pub fn open_device(device: Device) -> Result<i32, i32> {
+    descriptor(imports::open_device(device as u32))
+}
+
+/// Does what `dup` does, and returns the copy or an `errno`.
+pub fn duplicate(fd: i32) -> Result<i32, i32> {
+    descriptor(imports::duplicate(fd, -1))
+}
+
+/// Does what `dup2` does, and returns `to` or an `errno`. That is `EBUSY` if `to` is kept for a granted folder.
+pub fn duplicate_to(fd: i32, to: i32) -> Result<i32, i32> {
+    descriptor(imports::duplicate(fd, if to < 0 { i32::MAX } else { to }))
+}
+
+fn descriptor(answer: i32) -> Result<i32, i32> {
+    if answer >= 0 { Ok(answer) } else { Err(-answer) }
 }
 
 /// Fills `bytes` with random numbers from WASI.

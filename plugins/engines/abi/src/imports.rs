@@ -21,6 +21,10 @@ imports! {
     FACT = safe fn fact(which: u32) -> i64;
     /// Returns how much of the native stack is left, counted from the first call of this in the running export.
     STACK_LEFT = safe fn stack_left() -> u64;
+    /// Opens a [`Device`](crate::Device). Returns its descriptor, or WASI's `errno` negated.
+    OPEN_DEVICE = safe fn open_device(which: u32) -> i32;
+    /// Makes `to` name what `fd` names, or the lowest free number if `to` is negative. Returns as `open_device` does.
+    DUPLICATE = safe fn duplicate(fd: i32, to: i32) -> i32;
     /// Calls a host function with JSON that has a [`shape`](crate::shape), and answers with its reply.
     CALL_HOST = unsafe fn call_host(name: *const u8, name_len: usize, json: *const u8, len: usize, shape: u32) -> i64;
     /// Reports the [`Ending`](crate::Ending) of the running export, with a text and a traceback.

@@ -16,7 +16,7 @@ pub mod guest;
 pub mod imports;
 mod numbers;
 
-pub use numbers::{Ending, Fact, Task, UnknownNumber, shape};
+pub use numbers::{Device, Ending, Fact, Task, UnknownNumber, shape};
 
 /// The version of this ABI, which an engine has in the name of its export [`exports::VERSION`].
 ///

@@ -45,6 +45,20 @@ numbered! {
         Refusal = 4,
         /// There is one only if the instance may get further jobs.
         IsLasting = 5,
+        /// The path of the scratch folder, if the job has one.
+        Scratch = 6,
+    }
+}
+
+numbered! {
+    /// A file that an engine may open without a grant. Each drops what is written to it.
+    Device: u32, "device" {
+        /// It has nothing to read.
+        Null = 0,
+        /// It has zeros without end.
+        Zero = 1,
+        /// It has random bytes without end.
+        Random = 2,
     }
 }
 
