@@ -2,6 +2,7 @@
 
 mod endings;
 mod engines;
+mod files;
 mod javascript;
 mod languages;
 mod python;

@@ -6,6 +6,7 @@ HOST_FUNCTIONS: int
 FUNCTIONS: int
 REFUSAL: int
 IS_LASTING: int
+SCRATCH: int
 
 VALUE: int
 EXCEPTION: int

@@ -128,13 +128,16 @@ def start() -> Callable[[int, Any], object] | None:
         __import__(name)
     import _wexec_engine
     import _wexec_objects
+    import _wexec_os
     import _wexec_random
+    import _wexec_tempfile
 
     library.after_import |= {
         "asyncio": lambda _: library.run("_wexec_asyncio"),
         "random": _wexec_random.watch_random,
-        "tempfile": _wexec_random.tempfile_modules.append,
+        "tempfile": _wexec_tempfile.adapt,
     }
+    _wexec_os.prepare()
     _wexec_engine.prepare()
     _wexec_objects.prepare()
     return _wexec_engine.dispatch

@@ -3,11 +3,13 @@
 //! It only runs once `engine-linker` has joined it to CPython, which calls the libc that is linked here.
 
 mod cpython;
+mod files;
 mod keys;
 mod libc;
 mod native;
 mod overrides;
 mod print;
+mod sqlite;
 
 use cpython::*;
 use std::cell::Cell;
@@ -72,6 +74,7 @@ extern "C" fn run_program() {
 #[unsafe(export_name = export_name!(INIT))]
 extern "C" fn init() {
     perform(Task::RunTopLevel as c_int, &[]);
+    sqlite::before_snapshot();
     guest::forget_grants();
 }
 

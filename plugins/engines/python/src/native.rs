@@ -78,6 +78,12 @@ method!(repeated_key(json: Bytes), c"y#", [json.start, json.len], {
     to_object(keys::find_repeated(json.get()).map(<[u8]>::to_vec))
 });
 
+method!(duplicate(fd: c_int), c"i", [fd], Py_BuildValue(c"i".as_ptr(), guest::duplicate(fd).unwrap_or_else(|it| -it)));
+
+method!(duplicate_to(fd: c_int, to: c_int), c"ii", [fd, to], {
+    Py_BuildValue(c"i".as_ptr(), guest::duplicate_to(fd, to).unwrap_or_else(|it| -it))
+});
+
 method!(may_have_new_file(), c"", [], Py_BuildValue(c"i".as_ptr(), c_int::from(overrides::may_have_new_file())));
 
 method!(finalize(object: *mut Object), c"O", [object], {
@@ -133,6 +139,8 @@ pub extern "C" fn module() -> *mut Object {
         method(c"invocation", invocation as _),
         method(c"repeated_key", repeated_key as _),
         method(c"may_have_new_file", may_have_new_file as _),
+        method(c"duplicate", duplicate as _),
+        method(c"duplicate_to", duplicate_to as _),
         method(c"finalize", finalize as _),
         method(c"having_finalizers", having_finalizers as _),
         Method { name: null(), function: None, flags: 0, doc: null() },
