@@ -2,12 +2,13 @@
 
 mod endings;
 mod engines;
+mod files;
 mod idioms;
 mod javascript;
 mod languages;
+mod libraries;
 mod packages;
 mod preload;
-mod libraries;
 mod python;
 mod recursion;
 mod snippets;

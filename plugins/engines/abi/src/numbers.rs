@@ -46,9 +46,23 @@ numbered! {
         /// There is one only if the instance may get further jobs.
         IsLasting = 5,
         /// The paths of the folders of packages, with `:` between them. There is none if it has no such folder.
-        Packages = 10,
+        Packages = 6,
         /// If there is one, `init` only imports these modules, whose names have `,` between them.
-        Preload = 11,
+        Preload = 7,
+        /// The path of the scratch folder, if the job has one.
+        Scratch = 8,
+    }
+}
+
+numbered! {
+    /// A file that an engine may open without a grant. Each drops what is written to it.
+    Device: u32, "device" {
+        /// It has nothing to read.
+        Null = 0,
+        /// It has zeros without end.
+        Zero = 1,
+        /// It has random bytes without end.
+        Random = 2,
     }
 }
 

@@ -8,6 +8,7 @@ REFUSAL: int
 IS_LASTING: int
 PACKAGES: int
 PRELOAD: int
+SCRATCH: int
 
 VALUE: int
 EXCEPTION: int

@@ -133,7 +133,9 @@ def start() -> Callable[[int, Any], object] | None:
         __import__(name)
     import _wexec_engine
     import _wexec_objects
+    import _wexec_os
     import _wexec_random
+    import _wexec_tempfile
     import _wexec_waits
     import _wexec_wide
 
@@ -145,15 +147,16 @@ def start() -> Callable[[int, Any], object] | None:
         "asyncio": lambda _: library.run("_wexec_asyncio"),
         "concurrent.futures.thread": lambda module: __import__("_wexec_locks").adapt_futures(module),
         "csv": _wexec_wide.adapt_csv,
+        "hashlib": lambda _: library.run("_wexec_hashlib"),
         "queue": lambda module: __import__("_wexec_locks").adapt_queue(module),
         "random": adapt_random,
         "signal": _wexec_waits.adapt_signal,
         "threading": lambda module: __import__("_wexec_locks").adapt_threading(module),
-        "hashlib": lambda _: library.run("_wexec_hashlib"),
-        "tempfile": _wexec_random.tempfile_modules.append,
+        "tempfile": _wexec_tempfile.adapt,
         "zoneinfo": lambda module: __import__("_wexec_zones").serve(module),
     }
     _wexec_waits.prepare()
+    _wexec_os.prepare()
     _wexec_engine.prepare()
     _wexec_objects.prepare()
     return _wexec_engine.dispatch

@@ -4,6 +4,7 @@
 
 mod codecs;
 mod cpython;
+mod files;
 mod keys;
 mod libc;
 mod local_time;
@@ -11,6 +12,7 @@ mod native;
 mod overrides;
 mod passwords;
 mod print;
+mod sqlite;
 
 use cpython::*;
 use std::cell::Cell;
@@ -75,6 +77,7 @@ extern "C" fn run_program() {
 #[unsafe(export_name = export_name!(INIT))]
 extern "C" fn init() {
     perform(Task::RunTopLevel as c_int, &[]);
+    sqlite::before_snapshot();
     guest::forget_grants();
 }
 
