@@ -4,7 +4,7 @@ import marshal
 import os
 import sys
 import warnings
-from _imp import _fix_co_filename, source_hash
+from _imp import _fix_co_filename, source_hash  # type: ignore[attr-defined]
 from _wexec import call_host, fact
 from _wexec_abi import LOOK_UP_BYTECODE, PACKAGES
 from collections.abc import Iterable
@@ -45,7 +45,7 @@ def source_to_code(loader: SourceFileLoader, data: Any, path: Any, *, _optimize:
             code: CodeType = marshal.loads(found)
             _fix_co_filename(code, path)
             return code
-    return compile_source(loader, data, path, _optimize=_optimize)  # type: ignore[call-arg]
+    return compile_source(loader, data, path, _optimize=_optimize)
 
 
 def make_bytecode(sources: bytes) -> bytes:
