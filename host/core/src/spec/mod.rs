@@ -6,6 +6,7 @@ mod outcome;
 mod quota;
 mod remedy;
 mod script;
+mod shallow;
 mod value;
 
 pub use error::{Interrupted, JobError, LoadError, PoolError, input_too_large};

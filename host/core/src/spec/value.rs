@@ -1,6 +1,7 @@
 //! How values cross between host and guest.
 
 use super::error::JobError;
+use super::shallow;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -8,8 +9,6 @@ use std::fmt;
 use std::ops::Deref;
 use wexec_wire::message::{Codec, ResultKind};
 use wexec_wire::text::{clip, escape_controls};
-
-mod shallow;
 
 /// Bytes that pass between host and guest as they are, with no encoding. Cloning does not copy them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -16,6 +16,10 @@ pub mod signals;
 pub mod stdio;
 
 use std::io;
+use std::os::fd::RawFd;
+
+/// The most descriptors that a child, and so a guest, can have open.
+const MAX_DESCRIPTORS: RawFd = 1024;
 
 /// Repeats `call` for as long as a signal interrupts it.
 fn restart<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {

@@ -51,6 +51,7 @@ fn shape(seed: u32, imports: Option<&[u8]>) -> wasm_smith::Config {
         threads_enabled: false,
         min_types: 3,
         max_types: 10,
+        max_type_size: 100_000,
         min_funcs: 3,
         max_funcs: 10,
         max_globals: 10,

@@ -22,7 +22,7 @@ impl Kind for Numeric {
     fn describe(&self, runtime: &Runtime, outline: &Outline<'_>, description: &mut Description) -> Result<()> {
         core_module::check_entry_points(outline)?;
         for (name, ty) in outline.exported_functions() {
-            if !matches!(name, START | INITIALIZE) && !name.starts_with("__") && is_callable(ty) {
+            if !matches!(name, START | INITIALIZE) && !name.starts_with("__") && core_module::has_only_numbers(ty) {
                 let input = if ty.params().is_empty() { InputKind::None } else { InputKind::Value };
                 description.add_function(name, input, signature(name, ty), String::new());
             }
@@ -61,11 +61,6 @@ pub(super) async fn call_in(
     let Entry::Function(index, _) = call.entry else { return Ok(Ok(Returned::NOTHING)) };
     let (function, input) = (module.function(store, live, index)?, call.take_input(store));
     call_with_json(store, function, &input).await
-}
-
-pub(super) fn is_callable(ty: &wasmparser::FuncType) -> bool {
-    use wasmparser::ValType::{F32, F64, I32, I64};
-    ty.params().iter().chain(ty.results()).all(|ty| matches!(ty, I32 | I64 | F32 | F64))
 }
 
 fn signature(name: &str, ty: &wasmparser::FuncType) -> String {

@@ -5,13 +5,18 @@ import sys
 from _wexec_errors import complain, exit_code, explain, is_limit, report, show_uncaught
 from atexit import _run_exitfuncs
 from os import _exit
+from sys import getrecursionlimit, setrecursionlimit
 
 # CPython's exit code when it cannot write the last of stdout or stderr.
 CANNOT_FLUSH = 120
+# How deep ending a program may go, however low a limit it has set.
+NEEDED_DEPTH = 100
 
 
 def end_program(error: BaseException | None) -> None:
     """`error` is what the program did not catch. This only returns if that is a limit, which is then the outcome."""
+    if getrecursionlimit() < NEEDED_DEPTH:
+        setrecursionlimit(NEEDED_DEPTH)
     flush_streams(is_quiet=True)
     code = 0
     if isinstance(error, SystemExit):

@@ -5,6 +5,7 @@
 
 mod seccomp;
 
+use super::MAX_DESCRIPTORS;
 use super::ends::FIRST_FOREIGN;
 use super::folder::Folder;
 use crate::Access;
@@ -19,9 +20,6 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
-
-/// The most descriptors that a child, and so a guest, can have open.
-pub(super) const MAX_DESCRIPTORS: RawFd = 1024;
 
 /// What the path of a descriptor starts with. Even a child without grants can open such a path, for a copy of it.
 const PATH_PREFIX: &str = "/proc/self/fd/";

@@ -1,7 +1,7 @@
 //! Directory trees that a guest has written to: of any depth, and full of symlinks that must not be followed.
 
 use super::Folder;
-use crate::linux::confine::MAX_DESCRIPTORS;
+use crate::linux::MAX_DESCRIPTORS;
 use nix::dir::Dir;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::libc;

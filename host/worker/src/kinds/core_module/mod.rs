@@ -72,11 +72,17 @@ fn capability(function: &str) -> &'static str {
     }
 }
 
+/// Whether all its parameters and results are plain numbers.
+pub(super) fn has_only_numbers(ty: &wasmparser::FuncType) -> bool {
+    use ValType::{F32, F64, I32, I64};
+    ty.params().iter().chain(ty.results()).all(|ty| matches!(ty, I32 | I64 | F32 | F64))
+}
+
 /// Checks the types of the exports that wexec calls by their names.
 pub(super) fn check_entry_points(outline: &Outline<'_>) -> Result<()> {
     for (name, ty) in outline.exported_functions() {
         let parameters = match name {
-            START if ty.params().is_empty() && ty.results().len() == 1 && super::numeric::is_callable(ty) => continue,
+            START if ty.params().is_empty() && ty.results().len() == 1 && has_only_numbers(ty) => continue,
             START | INITIALIZE | abi::INIT => 0,
             name if name.starts_with(abi::FUNCTION_PREFIX) => 2,
             _ => continue,

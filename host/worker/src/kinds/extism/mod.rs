@@ -5,7 +5,7 @@ mod inline;
 mod merge;
 
 use super::core_module::{self, CoreInstance, CoreModule, INITIALIZE, START};
-use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime, numeric};
+use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use crate::state::{Holdings, Variables};
 use std::ops::Range;
@@ -102,7 +102,7 @@ impl Kind for Extism {
     }
 
     fn is_host_function(&self, ty: &wasmparser::FuncType) -> bool {
-        numeric::is_callable(ty) && ty.results().len() <= 1
+        core_module::has_only_numbers(ty) && ty.results().len() <= 1
     }
 
     fn define(&self, linker: &mut Linker<Guest>, import: &ImportType<'_>) -> Result<()> {
