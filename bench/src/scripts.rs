@@ -49,13 +49,17 @@ pub(crate) fn imports(bench: &Bench) -> Result<()> {
         })
     };
     let mut each_time = || run(program().packages(&packages));
-    let mut preloaded = || run(program().packages(&packages).preload(["sympy"]));
-    preloaded()?;
-    let [preloaded, each_time] = race(9, [&mut preloaded, &mut each_time])?;
-    let work = "loading and running a program that uses preloaded sympy";
-    compare(work, &preloaded, "importing its bytecode in each job", &each_time, Target::Rate(50.0));
-    let image = std::fs::metadata(bench.target.join("tmp/engines/python-1/image"))?.len();
-    state("the image that Python starts from", mebibytes(image >> 10), None);
+    let preloading = |modules: &[&str]| run(program().packages(&packages).preload(modules.iter().copied()));
+    // sympy imports the second of these when it first adds symbols.
+    let (top, all) = (["sympy"], ["sympy", "sympy.tensor.tensor"]);
+    preloading(&top).and_then(|_| preloading(&all))?;
+    let [top, all, each_time] = race(9, [&mut || preloading(&top), &mut || preloading(&all), &mut each_time])?;
+    for (preloaded, samples) in [("`sympy`", top), ("`sympy.tensor.tensor` too", all)] {
+        let work = format!("a program that expands (x + 1)², with {preloaded} preloaded");
+        compare(&work, &samples, "importing bytecode in each job", &each_time, Target::Rate(50.0));
+    }
+    let memory = pool.script(Language::Python, "pass").load()?.command().run().usage().memory;
+    state("the memory of a Python program that does nothing", mebibytes(memory >> 10), None);
     Ok(())
 }
 

@@ -53,7 +53,7 @@ fn shape(seed: u32, imports: Option<&[u8]>) -> wasm_smith::Config {
         max_types: 10,
         max_type_size: 100_000,
         min_funcs: 3,
-        max_funcs: 10,
+        max_funcs: if imports.is_some() { 35 } else { 10 },
         max_globals: 10,
         max_tags: 3,
         max_data_segments: 5,

@@ -83,12 +83,12 @@ pub(super) fn first_unmet(runtime: &Runtime, component: &Component) -> Result<Op
 }
 
 pub(super) fn link(runtime: &Runtime, component: &Component) -> Result<InstancePre<Guest>> {
-    let (engine, ty) = (&runtime.wasmtime, component.component_type());
-    if ty.imports(engine).all(|(name, _)| is_built_in(name)) {
+    let (wasmtime, ty) = (&runtime.wasmtime, component.component_type());
+    if ty.imports(wasmtime).all(|(name, _)| is_built_in(name)) {
         return runtime.component_linker()?.instantiate_pre(component);
     }
     let (mut linker, mut resources) = (runtime.component_linker()?.clone(), Vec::new());
-    for (name, import) in ty.imports(engine) {
+    for (name, import) in ty.imports(wasmtime) {
         let interface = match import.ty {
             ComponentItem::ComponentInstance(interface) => interface,
             ComponentItem::ComponentFunc(_) => {
@@ -98,7 +98,7 @@ pub(super) fn link(runtime: &Runtime, component: &Component) -> Result<InstanceP
             _ => continue,
         };
         let mut instance = (!is_built_in(name)).then(|| linker.instance(name)).transpose()?;
-        for (item, export) in interface.exports(engine) {
+        for (item, export) in interface.exports(wasmtime) {
             match (export.ty, &mut instance) {
                 // An interface lists those that it uses from others too, which must not be defined again.
                 (ComponentItem::Resource(resource), instance) if !resources.contains(&resource) => {
