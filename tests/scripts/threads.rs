@@ -17,6 +17,12 @@ asked.wait(); answered.set()";
         ("import queue; queue.Queue().get()", "could never end"),
         (overlapping, "would have to overlap"),
         ("import ctypes; ctypes.c_int(1)", "`ctypes` is not supported"),
+        ("import sys; 'a b'.split(' ', sys.maxsize)", "a 32-bit build"),
+        (
+            "import os, sqlite3, time; os.environ['TZ'] = 'JST-9'; time.tzset()
+sqlite3.connect(':memory:').execute('select date(0, ?)', ['localtime']).fetchone()",
+            "only while `TZ` is not set",
+        ),
         ("import mmap; mmap.mmap(-1, 1)", "`mmap` is not supported"),
         ("import ssl; ssl.create_default_context().wrap_socket(None)", "`ssl` is not supported"),
     ] {

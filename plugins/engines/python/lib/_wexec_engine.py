@@ -15,6 +15,7 @@ import linecache
 import os
 import site
 import sys
+import time
 import warnings
 import wexec
 from _wexec import fact, finish
@@ -159,6 +160,9 @@ def enter(module_name: str) -> dict[str, Any]:
     _wexec_packages.extend_path()
     _wexec_random.after_snapshot()
     tzset()
+    if "logging" in sys.modules:
+        # It has been preloaded, and counts `relativeCreated` from this.
+        vars(sys.modules["logging"])["_startTime"] = time.time_ns()
     module = sys.modules[module_name] = ModuleType(module_name)
     module.__builtins__ = builtins  # type: ignore[attr-defined]
     return vars(module)

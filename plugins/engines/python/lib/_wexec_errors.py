@@ -15,6 +15,9 @@ HIDDEN = (f"{LIBRARY}/_wexec", f"{LIBRARY}/wexec.py", "<frozen importlib")
 RUNNERS = f"{LIBRARY}/asyncio/"
 # How deep writing a traceback may go.
 NEEDED_DEPTH = 1000
+# How an `OverflowError` ends if a 64-bit CPython might not have raised it.
+NARROW_TYPES = ("C ssize_t", "C long", "index-sized integer")
+NARROW_NOTE = "Python in wexec is a 32-bit build, in which sizes and C longs end at 2**31 - 1."
 
 
 def is_parser_overflow(error: BaseException) -> bool:
@@ -58,6 +61,8 @@ def explain(error: BaseException) -> tuple[str, str]:
 
 def summarize(error: BaseException) -> traceback.TracebackException:
     summary = traceback.TracebackException.from_exception(error, compact=True)
+    if type(error) is OverflowError and as_text(error).endswith(NARROW_TYPES):
+        summary.__notes__ = [*(summary.__notes__ or ()), NARROW_NOTE]
     pending = [summary]
     while pending:
         part = pending.pop()

@@ -26,6 +26,7 @@ def adapt_to(source: str, scope: dict[str, Any]) -> None:
         own = scope
         del sys.maxsize
         vars(sys)["__getattr__"] = attribute_of_sys
+        vars(sys)["__dir__"] = lambda: [*vars(sys), "maxsize"]
         vars(itertools)["islice"] = islice
     if not has_wide_search and ("bisect" in source or "bisect" in scope) and MAY_SEARCH_WIDELY.search(source):
         has_wide_search = True

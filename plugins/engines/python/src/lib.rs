@@ -13,6 +13,7 @@ mod overrides;
 mod passwords;
 mod print;
 mod sqlite;
+mod sqlite_dates;
 
 use cpython::*;
 use std::cell::Cell;

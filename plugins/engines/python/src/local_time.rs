@@ -45,7 +45,7 @@ pub fn set_zone(file: &[u8]) -> bool {
     has_zone()
 }
 
-fn has_zone() -> bool {
+pub fn has_zone() -> bool {
     ZONE.with_borrow(Option::is_some)
 }
 
