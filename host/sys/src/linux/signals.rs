@@ -58,7 +58,10 @@ pub fn watch_for_suspension(mut suspend: impl FnMut()) {
     let Ok(mut signals) = Signals::new([SIGTSTP, SIGTTIN, SIGTTOU]) else { return };
     while signals.forever().next().is_some() {
         suspend();
-        // A read of the terminal raises its signal again and again until the process stops.
-        signals.pending().for_each(drop);
+        // A read of the terminal raises its signal again and again until the process stops, so those are dropped. A
+        // Ctrl-Z that has come since the process went on is a new one.
+        while signals.pending().filter(|&signal| signal == SIGTSTP).count() > 0 {
+            suspend();
+        }
     }
 }
