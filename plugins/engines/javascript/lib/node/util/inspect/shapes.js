@@ -4,6 +4,7 @@
 // `bare` is the whole text if there are no keys, `collapsed` the text beyond the depth, and `list` is there if the items
 // may be set in columns.
 
+const { isIndex, withoutIndices } = require("node/util/indices");
 const { plural } = require("node/util/inspect/primitives");
 
 const { hasOwnProperty, propertyIsEnumerable } = Object.prototype;
@@ -39,11 +40,6 @@ function className(printer, object, level) {
   return `${kind} <${parent ?? printer.inspect(prototype, { ...printer.options, customInspect: false, depth: -1 })}>`;
 }
 
-function isIndex(key) {
-  const number = key >>> 0;
-  return `${number}` === key && number !== 2 ** 32 - 1;
-}
-
 // An object that is being inspected, with its names.
 class Subject {
   constructor(printer, object, level) {
@@ -72,10 +68,7 @@ class Subject {
   }
 
   keysBesideIndices() {
-    const names = this.names();
-    let first = names.length;
-    while (first > 0 && !isIndex(names[first - 1])) first--;
-    return this.withSymbols(names.slice(first));
+    return this.withSymbols(withoutIndices(this.names()));
   }
 
   names() {

@@ -1,0 +1,3 @@
+// Node's `assert/strict` module.
+
+module.exports = require("node/assert").strict;
