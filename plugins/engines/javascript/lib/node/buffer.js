@@ -79,7 +79,7 @@ Object.assign(Buffer, {
   },
 
   of: (...bytes) => new Bytes(bytes),
-  alloc: (size, fill, encoding) => (fill ? allocate(size).fill(fill, 0, undefined, encoding) : allocate(size)),
+  alloc: (size, fill, encoding) => (fill && size ? allocate(size).fill(fill, 0, undefined, encoding) : allocate(size)),
   allocUnsafe: (size) => allocate(size),
   allocUnsafeSlow: (size) => allocate(size),
   isBuffer: (value) => value instanceof Buffer,

@@ -1,6 +1,6 @@
 // The methods of `Buffer` that work on text and on runs of bytes.
 
-const { checkEncoding, utf16le } = require("node/buffer/encodings");
+const { checkEncoding, utf8, utf16le } = require("node/buffer/encodings");
 
 const errors = () => require("engine/errors");
 const plain = Uint8Array.prototype;
@@ -93,7 +93,8 @@ const methods = {
     return { type: "Buffer", data: Array.from(this) };
   },
 
-  write(text, offset = 0, length, encoding) {
+  write(text, offset, length, encoding) {
+    if (offset === undefined) return writeText(this, text, 0, this.length, utf8);
     if (typeof offset === "string" && length === undefined) [offset, encoding] = [0, offset];
     else if (typeof length === "string") [length, encoding] = [undefined, length];
     checkIndex(offset, "offset", this.length);
@@ -101,7 +102,8 @@ const methods = {
     return writeText(this, text, offset, room, checkEncoding(encoding || undefined));
   },
 
-  fill(value, offset = 0, end = this.length, encoding) {
+  fill(value, offset, end = this.length, encoding) {
+    if (offset === undefined) [offset, end, encoding] = [0, this.length, undefined];
     if (typeof value === "string" && typeof offset === "string") [offset, end, encoding] = [0, this.length, offset];
     else if (typeof value === "string" && typeof end === "string") [end, encoding] = [this.length, end];
     const pattern = patternOf(value, encoding);

@@ -1,0 +1,3 @@
+// Node's `path/posix` module.
+
+module.exports = require("node/path");
