@@ -82,15 +82,14 @@ function weakCollectionShape(printer, subject) {
 }
 
 function slotEntries(printer, object, keys, level) {
-  return keys.map((key) => `[${printer.style(key, "string")}]: ${printer.inner(object[key], level)}`);
+  return keys.map((key) => `${printer.style(`[${key}]`, "string")}: ${printer.inner(object[key], level)}`);
 }
 
 function hiddenEntries(printer, array, level) {
   const { buffer } = array;
   const [size] = slotEntries(printer, buffer, ["byteLength"], level);
-  const text = level > printer.maxDepth ? printer.inner(buffer, level) : `${native.classOf(buffer)} { ${size} }`;
   const entries = slotEntries(printer, array, ["BYTES_PER_ELEMENT", "length", "byteLength", "byteOffset"], level);
-  return [...entries, `[${printer.style("buffer", "string")}]: ${text}`];
+  return [...entries, `${printer.style("[buffer]", "string")}: ${native.classOf(buffer)} { ${size} }`];
 }
 
 function typedArrayShape(printer, subject) {
