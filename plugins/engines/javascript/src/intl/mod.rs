@@ -6,6 +6,7 @@ mod collation;
 mod provider;
 mod zones;
 
+use crate::native::add;
 use crate::pack::load_tables;
 use crate::text::Text;
 use fixed_decimal::UnsignedDecimal;
@@ -15,13 +16,17 @@ use provider::Packed;
 use rquickjs::{Ctx, Function, Object, Result};
 use unicode_segmentation::UnicodeSegmentation;
 
-pub fn add_functions<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
-    native.set("canonicalLocale", Function::new(ctx.clone(), canonical_locale)?)?;
-    native.set("likelyLocale", Function::new(ctx.clone(), likely_locale)?)?;
-    native.set("newCollator", Function::new(ctx.clone(), collation::new_collator)?)?;
-    native.set("newPluralRules", Function::new(ctx.clone(), new_plural_rules)?)?;
-    native.set("openZone", Function::new(ctx.clone(), zones::open)?)?;
-    native.set("segmentLengths", Function::new(ctx.clone(), segment_lengths)?)
+pub fn add_functions(native: &Object<'_>) -> Result<()> {
+    add!(
+        native,
+        "canonicalLocale": canonical_locale,
+        "likelyLocale": likely_locale,
+        "newCollator": collation::new_collator,
+        "newPluralRules": new_plural_rules,
+        "openZone": zones::open,
+        "segmentLengths": segment_lengths,
+    );
+    Ok(())
 }
 
 /// `None` is for a tag that is not well formed.
@@ -58,9 +63,13 @@ fn new_plural_rules(ctx: Ctx<'_>, Text(tag): Text, is_ordinal: bool) -> Result<O
     Ok(Some(object))
 }
 
-/// The lengths of the words or the graphemes of a text, in units of UTF-16.
-fn segment_lengths(Text(text): Text, are_words: bool) -> Vec<usize> {
+/// The lengths of the graphemes, the words or the sentences of a text, in units of UTF-16.
+fn segment_lengths(Text(text): Text, Text(granularity): Text) -> Vec<usize> {
     load_tables();
     let length = |segment: &str| segment.encode_utf16().count();
-    if are_words { text.split_word_bounds().map(length).collect() } else { text.graphemes(true).map(length).collect() }
+    match granularity.as_str() {
+        "word" => text.split_word_bounds().map(length).collect(),
+        "sentence" => text.split_sentence_bounds().map(length).collect(),
+        _ => text.graphemes(true).map(length).collect(),
+    }
 }
