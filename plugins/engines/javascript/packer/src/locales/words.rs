@@ -4,7 +4,9 @@ use super::{Topic, load, plural_forms};
 use anyhow::Result;
 use icu_experimental::dimension::provider::currency::displayname::CurrencyDisplaynameV1;
 use icu_experimental::dimension::provider::units::categorized_display_names::*;
-use icu_experimental::displaynames::provider::{LocaleNamesLanguageV0, LocaleNamesLocaleV0, LocaleNamesRegionV0};
+use icu_experimental::displaynames::provider::{
+    LocaleNamesLanguageV0, LocaleNamesLocaleV0, LocaleNamesRegionV0, LocaleNamesScriptV0,
+};
 use icu_experimental::provider::Baked;
 use icu_experimental::relativetime::provider::*;
 use icu_list::ListFormatter;
@@ -121,6 +123,9 @@ pub fn display_names(locale: &DataLocale, currencies: &[String]) -> Result<Topic
     let mut topic = Topic::new();
     for (code, name) in load::<LocaleNamesRegionV0>(&Baked, locale, "")?.get().names.iter() {
         topic.insert(format!("region {}", code.try_into_tinystr()?), json!(name));
+    }
+    for (code, name) in load::<LocaleNamesScriptV0>(&Baked, locale, "")?.get().names.iter() {
+        topic.insert(format!("script {}", code.try_into_tinystr()?), json!(name));
     }
     for (code, name) in load::<LocaleNamesLanguageV0>(&Baked, locale, "")?.get().names.iter() {
         topic.insert(format!("language {}", code.try_into_tinystr()?), json!(name));
