@@ -1,0 +1,3 @@
+// The `tty` module. A script never has a terminal.
+
+module.exports = { isatty: () => false };
