@@ -6,6 +6,8 @@ const waiting = () => require("node/events/waiting");
 const errorMonitor = Symbol("events.errorMonitor");
 const captureRejectionSymbol = Symbol.for("nodejs.rejection");
 const captures = Symbol("kCapture");
+// Only so that an emitter is shown as in Node.
+const shapeMode = Symbol("shapeMode");
 const targetLimits = new WeakMap();
 let defaultLimit = 10;
 
@@ -17,6 +19,7 @@ function EventEmitter(options) {
 function init(options) {
   if (this._events === undefined || this._events === Object.getPrototypeOf(this)._events) reset(this);
   this._maxListeners ||= undefined;
+  this[shapeMode] = false;
   this[captures] = options?.captureRejections
     ? errors().checkType(options.captureRejections, "options.captureRejections", "boolean")
     : EventEmitter.prototype[captures];

@@ -13,7 +13,7 @@ const MODES = [0, 0o100000, 0o40000, 0o120000, 0o10000, 0o140000, 0o20000, 0o600
 class Dirent {
   constructor(name, number, path) {
     this.name = name;
-    this.parentPath = this.path = path;
+    this.path = this.parentPath = path;
     this[type] = number;
   }
 }

@@ -2,11 +2,11 @@
 
 const made = [];
 
-// Most scripts want only `write` or `fd`. So each of the three starts as a plain object with `members`, and becomes a
+// Most scripts want only `write` or `fd`. So each of the three starts with only the members of `shape`, and becomes a
 // stream when anything else is asked of it.
-function lazyStream(fd, members, upgrade) {
+function lazyStream(fd, shape, upgrade) {
+  const stream = { __proto__: shape, fd };
   const base = () => {
-    Object.setPrototypeOf(shape, null);
     require("node/process/streams")[upgrade](stream, shape);
     return Object.getPrototypeOf(shape);
   };
@@ -15,29 +15,34 @@ function lazyStream(fd, members, upgrade) {
     getPrototypeOf: base,
     has: (_, key) => key in base(),
   };
-  const shape = { __proto__: new Proxy({}, traps), isTTY: undefined, ...members };
-  const stream = { __proto__: shape, fd };
+  Object.setPrototypeOf(shape, new Proxy({}, traps));
   return stream;
 }
 
+const isIdle = (state) => state.length + state.corked === 0 && !state.ending && state.defaultEncoding === "utf8";
+
 function output(fd) {
-  function write(chunk, encoding, callback) {
-    const state = stream._writableState;
-    const isOpen = state === undefined || (state.length + state.corked === 0 && !state.ending);
-    const isPlain = typeof chunk === "string" && encoding === undefined && callback === undefined;
-    if (isOpen && isPlain && (state === undefined || state.defaultEncoding === "utf8")) {
+  const shape = {
+    _writableState: undefined,
+    columns: undefined,
+    isTTY: undefined,
+
+    write(chunk, encoding, callback) {
+      const isPlain = typeof chunk === "string" && encoding === undefined && callback === undefined;
+      if (!isPlain || (stream._writableState && !isIdle(stream._writableState))) {
+        return super.write.call(stream, chunk, encoding, callback);
+      }
       native.print(fd, chunk);
       return true;
-    }
-    return stream._writeAsStream(chunk, encoding, callback);
-  }
-  const stream = lazyStream(fd, { _writableState: undefined, columns: undefined, write }, "makeOutput");
+    },
+  };
+  const stream = lazyStream(fd, shape, "makeOutput");
   return stream;
 }
 
 module.exports = {
   get stdin() {
-    return (made[0] ??= lazyStream(0, {}, "makeInput"));
+    return (made[0] ??= lazyStream(0, { isTTY: undefined }, "makeInput"));
   },
 
   get stdout() {

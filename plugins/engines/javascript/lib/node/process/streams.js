@@ -54,8 +54,6 @@ function makeInput(stream, shape) {
 function makeOutput(stream, shape) {
   const { Writable, WritableState } = require("node/stream/writable");
   Object.assign(Object.setPrototypeOf(shape, Writable.prototype), {
-    _writeAsStream: Writable.prototype.write,
-
     _write(chunk, _encoding, callback) {
       native.print(stream.fd, chunk);
       callback();

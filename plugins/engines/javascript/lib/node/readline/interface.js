@@ -6,7 +6,6 @@ const { define, inherit } = require("node/stream/legacy");
 const errors = () => require("engine/errors");
 const { emit } = EventEmitter.prototype;
 const state = Symbol("state");
-const ENDINGS = /\r\n|[\n\r\u2028\u2029]/;
 
 // Not a class, since scripts call it without `new`.
 function Interface(input, output, completer, terminal) {
@@ -59,7 +58,7 @@ function split(reader, chunk) {
   own.returnAt = text.endsWith("\r") ? Date.now() : null;
   // Splitting at a string is several times as fast as at a pattern.
   if (text.includes("\r")) text = text.replaceAll("\r\n", "\n").replaceAll("\r", "\n");
-  const lines = text.split(text.includes("\u2028") || text.includes("\u2029") ? ENDINGS : "\n");
+  const lines = text.split("\n");
   lines[0] = own.partial + lines[0];
   own.partial = lines.pop();
   return lines;
@@ -106,6 +105,7 @@ function ask(reader, query, signal, onAnswer, onAbort) {
 inherit(Interface, EventEmitter);
 define(Interface, {
   close() {
+    if (this.closed) return;
     this.pause();
     this.closed = true;
     this.emit("close");
