@@ -12,7 +12,9 @@ pub(crate) fn lint() -> Result {
     let workspace = target().join("engine-sources");
     wexec_sources::write_out(&workspace, SOURCES, str::to_owned)
         .map_err(|failed| format!("cannot write to `{}`: {}", failed.path.display(), failed.error))?;
-    for packages in ["--package engine-linker", "--workspace --exclude engine-linker --target wasm32-wasip1"] {
+    let tools = "--package engine-linker --package javascript-packer";
+    let guests = "--workspace --exclude engine-linker --exclude javascript-packer --target wasm32-wasip1";
+    for packages in [tools, guests] {
         let mut clippy = cargo(&format!("clippy --locked {packages} -- -D warnings"));
         run(clippy.current_dir(&workspace).env("CARGO_TARGET_DIR", target().join("engines")))?;
     }

@@ -83,10 +83,14 @@ struct Build<'a> {
 
 impl Build<'_> {
     fn javascript(&self) -> Result<Built, Failure> {
+        let [map, pack, module] = ["map", "pack", "wasm"].map(|kind| self.work.join(format!("target/javascript.{kind}")));
         self.step("compiling QuickJS");
-        self.run(self.cargo("build --release --package javascript-engine").args(["--target", TARGET]))?;
-        let module = self.work.join("javascript.wasm");
-        self.linker(["javascript".as_ref(), self.built("javascript_engine").as_os_str(), module.as_os_str()])?;
+        let mut cargo = self.cargo("rustc --profile javascript --package javascript-engine");
+        self.run(cargo.args(["--target", TARGET, "--", "-C", &format!("link-arg=-Map={}", map.display())]))?;
+        self.step("packing Node's modules and the locales");
+        self.run(self.cargo("run --package javascript-packer").args(["--", "javascript/lib"]).arg(&pack))?;
+        let engine = self.built("javascript/javascript_engine");
+        self.linker([Path::new("javascript"), &engine, &map, &pack, &module])?;
         self.step("starting the interpreter");
         Ok(Built { code: read(&module)?, image: engines::start(self.pool.plugin(&module).limits(limits()))? })
     }
@@ -106,7 +110,7 @@ impl Build<'_> {
         self.run(
             self.cargo("rustc --release --package python-engine").args(["--target", TARGET, "--", "-C", &exports]),
         )?;
-        let (driver, module) = (self.built("python_engine"), folder.join("python.wasm"));
+        let (driver, module) = (self.built("release/python_engine"), folder.join("python.wasm"));
         let link = || self.linker(["python".as_ref(), folder.as_os_str(), driver.as_os_str(), module.as_os_str()]);
         let engine = || self.pool.plugin(&module).limits(limits()).dir(&library, "/usr/lib/python3.14");
 
@@ -150,8 +154,9 @@ impl Build<'_> {
         }
     }
 
+    /// `name` starts with the folder of its profile.
     fn built(&self, name: &str) -> PathBuf {
-        self.work.join(format!("target/{TARGET}/release/{name}.wasm"))
+        self.work.join(format!("target/{TARGET}/{name}.wasm"))
     }
 
     fn step(&self, what: &str) {

@@ -81,7 +81,7 @@ pub(crate) fn stop_all_at_exit() {
 
 fn language(name: &str) -> PyResult<Language> {
     serde_json::from_value(name.into())
-        .map_err(|_| PyValueError::new_err(format!("the language is 'python' or 'javascript', not {name:?}")))
+        .map_err(|_| PyValueError::new_err(format!("the language is 'python', 'javascript' or 'typescript', not {name:?}")))
 }
 
 #[pymethods]

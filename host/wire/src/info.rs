@@ -43,7 +43,7 @@ pub enum ModuleKind {
     Reactor,
     /// A WASI 0.2 program: a component that exports `wasi:cli/run`.
     Component,
-    /// Python or JavaScript. It runs as a program, and its functions can be called.
+    /// Python, JavaScript or TypeScript. It runs as a program, and its functions can be called.
     Script,
     /// Built with one of Extism's kits. Its functions take and return bytes.
     Extism,
@@ -87,7 +87,8 @@ pub struct FunctionInfo {
     /// Its doc comment, or nothing.
     #[serde(default)]
     pub doc: String,
-    /// It is `false` for a function of a component whose type has a resource or a stream.
+    /// It is `false` for a function of a component whose type has a resource or a stream. It is also for the entry that
+    /// stands for a script's `export *` from a file that is not granted.
     #[serde(default = "yes")]
     pub callable: bool,
 }

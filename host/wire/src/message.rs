@@ -279,8 +279,12 @@ pub struct RuntimeSettings {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Script {
     pub path: String,
+    /// The id of its language.
+    pub language: String,
     /// `None` has it evaluate snippets.
     pub source: Option<Arc<str>>,
+    /// What the engine made of the source in [`Entry::Describe`], and wants back in each job.
+    pub prepared: Option<Arc<str>>,
     /// As JSON: the names of the host functions, and what [`Entry::Describe`] gave, in the order of the plugin's functions.
     pub host_functions: String,
     pub functions: String,

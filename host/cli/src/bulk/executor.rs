@@ -36,7 +36,7 @@ impl Executor {
         let grants = &sandbox.grants;
         if !(grants.dir.is_empty()
             && grants.dir_rw.is_empty()
-            && grants.packages.is_empty()
+            && grants.imports.packages.is_empty()
             && grants.scratch.is_none())
         {
             return Err(Failure::usage(
@@ -48,7 +48,7 @@ impl Executor {
             limits: sandbox.limits.0,
             env: grants.env.clone(),
             config: grants.config.clone(),
-            preload: grants.preload.clone(),
+            preload: grants.imports.preload.clone(),
             is_unordered: flags.is_unordered(),
             max_failures: flags.max_failures.map(NonZeroUsize::get),
             patience: flags.nats_wait.value(),

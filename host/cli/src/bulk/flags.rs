@@ -153,7 +153,7 @@ impl Flags {
         let mounts = |mounts: &[(PathBuf, String)]| {
             mounts.iter().map(|(host, guest)| json!([host.to_string_lossy(), guest])).collect()
         };
-        let packages: Vec<_> = grants.packages.iter().map(|path| path.to_string_lossy()).collect();
+        let packages: Vec<_> = grants.imports.packages.iter().map(|path| path.to_string_lossy()).collect();
         vec![
             ("--config", json!(grants.config)),
             ("--env", json!(grants.env)),

@@ -1,12 +1,12 @@
 //! `wexec inspect`.
 
 use crate::exit::{Exit, Failure};
-use crate::flags::Host;
 use crate::flags::limits::LimitFlags;
+use crate::flags::{Host, mount};
 use crate::{module, terminal};
 use console::style;
 use std::path::PathBuf;
-use wexec::{ModuleInfo, ModuleKind};
+use wexec::{ModuleInfo, ModuleKind, PluginBuilder};
 use wexec_front::spec::json;
 
 /// Show what a module exports and needs, without running it
@@ -16,11 +16,17 @@ Examples:
   wexec inspect plugin.wasm
   wexec inspect plugin.wasm --json | jq -r '.functions[].name'")]
 pub(crate) struct Inspect {
-    /// A module (.wasm or .wat), or a script (.py, .js or .mjs)
+    /// A module (.wasm or .wat), or a script (.py, .js, .ts and the like)
     module: PathBuf,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
+    /// Let a script read a folder, to list what it exports from there with `export *`
+    #[arg(long, value_name = "HOST[::GUEST]", value_parser = mount)]
+    dir: Vec<(PathBuf, String)>,
+    /// The same for a folder that `npm install --prefix DIR` has filled
+    #[arg(long, value_name = "DIR")]
+    packages: Vec<PathBuf>,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -30,6 +36,8 @@ pub(crate) struct Inspect {
 impl Inspect {
     pub(super) fn run(self) -> Result<Exit, Failure> {
         let plugin = self.host.pool_for_one_job()?.plugin(&self.module).limits(self.limits.0);
+        let plugin = self.dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
+        let plugin = self.packages.iter().fold(plugin, PluginBuilder::packages);
         let info = module::compiling(&self.module, || plugin.inspect())?;
         let mut out = Vec::new();
         if self.json {

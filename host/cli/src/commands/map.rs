@@ -8,7 +8,7 @@ use crate::module;
 use bytes::Bytes;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{InputKind, JobError, ModuleInfo};
+use wexec::{InputKind, JobError, ModuleInfo, ModuleKind};
 use wexec_front::registry::{Module, Registry, from_bytes};
 use wexec_front::spec::{Entry, JobInput, JobSpec, Target, escape_path, limit_table};
 
@@ -23,7 +23,7 @@ Examples:
   wexec map wordcount.wasm docs.json -o results.jsonl --id /url --resume
   wexec map wordcount.wasm docs.json -o results.jsonl --id /url --redo-failed")]
 pub(crate) struct Map {
-    /// A module (.wasm or .wat), or a script (.py, .js or .mjs)
+    /// A module (.wasm or .wat), or a script (.py, .js, .ts and the like)
     module: PathBuf,
     /// JSON Lines, JSON, CSV or TSV, plain or packed with gzip or zstd; several are read in turn [default: stdin]
     input: Vec<PathBuf>,
@@ -78,7 +78,7 @@ impl Map {
             digest: contents.digest.into(),
             ..Target::default()
         });
-        self.sandbox.grants.require_python_for_imports(&target.name)?;
+        self.sandbox.grants.imports.require_script(&target.name)?;
         let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers, &Tenants::default())?);
         let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
         let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;
@@ -125,7 +125,10 @@ impl Map {
         if self.flags.nats.access().is_some() {
             // Its `init` may need what only a serving machine grants, so it is only loaded here for the error.
             let info = from_bytes(registry.pool(), &target.name, module.clone()).limits(registry.limits()).inspect()?;
-            if info.unmet_imports.is_empty() && info.host_functions.is_empty() {
+            // The text of a CommonJS script may not show the function.
+            let is_listed = |name: &String| info.functions.iter().any(|function| function.name == *name);
+            let may_be_hidden = info.kind == ModuleKind::Script && !self.function.as_ref().is_none_or(is_listed);
+            if info.unmet_imports.is_empty() && info.host_functions.is_empty() && !may_be_hidden {
                 return Ok(info);
             }
         }

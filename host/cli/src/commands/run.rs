@@ -24,7 +24,7 @@ Examples:
   wexec run solve.py --timeout 2s < case.txt
   wexec run tool.wasm --dir data::/in --timeout 2s --memory 64MiB --json -- /in/file")]
 pub(crate) struct Run {
-    /// A plugin, WASI command or component (.wasm or .wat), or a script (.py, .js or .mjs)
+    /// A plugin, WASI command or component (.wasm or .wat), or a script (.py, .js, .ts and the like)
     module: PathBuf,
     /// The function to call, unless there is only one or the module is a command
     #[arg(short, long)]

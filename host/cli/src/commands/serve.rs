@@ -48,7 +48,7 @@ fn ack_wait(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Serve {
-    pub(super) fn run(self) -> Result<Exit, Failure> {
+    pub(super) fn run(mut self) -> Result<Exit, Failure> {
         self.sandbox.grants.refuse_host_fn()?;
         let pool = self.sandbox.host.pool(self.workers, &self.tenants)?;
         self.sandbox.check_grants(&pool)?;

@@ -1,17 +1,19 @@
 //! The flags that every subcommand which runs guests has.
 
+mod imports;
 pub(crate) mod limits;
 pub(crate) mod nats;
 
 use crate::exit::Failure;
 use crate::{signals, terminal};
+pub(crate) use imports::Imports;
 use limits::LimitFlags;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec::{Bytes, Cache, Language, Limits, ModuleInfo, ModuleKind, PluginBuilder, Pool, PoolBuilder, Quota};
+use wexec::{Bytes, Cache, Limits, ModuleInfo, ModuleKind, PluginBuilder, Pool, PoolBuilder, Quota};
 use wexec_front::bindings::spellings;
-use wexec_front::registry::{Registry, is_python};
+use wexec_front::registry::{Registry, language};
 use wexec_front::spec::{Pair, json};
 
 #[derive(Clone, clap::Args)]
@@ -33,12 +35,8 @@ pub(crate) struct Grants {
     /// Let the guest read and change a folder
     #[arg(long, value_name = "HOST[::GUEST]", value_parser = mount)]
     pub(crate) dir_rw: Vec<(PathBuf, String)>,
-    /// Let a Python script import what `pip install --target DIR` has left there
-    #[arg(long, value_name = "DIR")]
-    pub(crate) packages: Vec<PathBuf>,
-    /// Import these modules once, and start each Python script from there
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = module_name)]
-    pub(crate) preload: Vec<String>,
+    #[command(flatten)]
+    pub(crate) imports: Imports,
     /// Give each job an empty folder at this path, which may be `/`
     #[arg(long, value_name = "GUEST")]
     pub(crate) scratch: Option<String>,
@@ -56,21 +54,7 @@ pub(crate) struct Grants {
 impl Grants {
     /// The folders that the guest can only read.
     pub(crate) fn read_only(&self) -> impl Iterator<Item = &PathBuf> {
-        self.dir.iter().map(|(host, _)| host).chain(&self.packages)
-    }
-
-    fn has_imports(&self) -> bool {
-        !(self.packages.is_empty() && self.preload.is_empty())
-    }
-
-    /// For a run that has one module, of this name.
-    pub(crate) fn require_python_for_imports(&self, name: &str) -> Result<(), Failure> {
-        if self.has_imports() && Language::of_path(name) != Some(Language::Python) {
-            return Err(Failure::usage(format!(
-                "`--packages` and `--preload` are for Python scripts, which `{name}` is not"
-            )));
-        }
-        Ok(())
+        self.dir.iter().map(|(host, _)| host).chain(&self.imports.packages)
     }
 
     pub(crate) fn refuse_host_fn(&self) -> Result<(), Failure> {
@@ -103,18 +87,11 @@ pub(crate) struct Tenants {
     tenant_workers: Option<NonZeroUsize>,
 }
 
-fn mount(text: &str) -> Result<(PathBuf, String), &'static str> {
+pub(crate) fn mount(text: &str) -> Result<(PathBuf, String), &'static str> {
     match text.split_once("::").unwrap_or((text, text)) {
         ("", _) | (_, "") => Err("write a folder such as `data`, or `data::/in` to give it another path"),
         (host, guest) => Ok((host.into(), guest.to_owned())),
     }
-}
-
-fn module_name(text: &str) -> Result<String, &'static str> {
-    let name = text.trim();
-    let is_name =
-        name.split('.').all(|part| !part.is_empty() && part.chars().all(|it| it.is_alphanumeric() || it == '_'));
-    is_name.then(|| name.to_owned()).ok_or("write modules as `import` names them, such as `statistics,dateutil.parser`")
 }
 
 fn pair(text: &str) -> Result<Pair, &'static str> {
@@ -161,14 +138,14 @@ impl Host {
 }
 
 impl Sandbox {
-    /// Finds out at the start what would otherwise be wrong with every job.
-    pub(crate) fn check_grants(&self, pool: &Pool) -> Result<(), Failure> {
-        if !(self.grants.dir.is_empty() && self.grants.dir_rw.is_empty()) {
-            self.apply_without_imports(pool.plugin_bytes("(module)")).limits(Limits::default()).load()?;
+    /// Finds out at the start what would otherwise be wrong with every job, and which language each preloaded module is for.
+    pub(crate) fn check_grants(&mut self, pool: &Pool) -> Result<(), Failure> {
+        let Grants { dir, dir_rw, imports, .. } = &self.grants;
+        if !(dir.is_empty() && dir_rw.is_empty() && imports.packages.is_empty()) {
+            let plugin = self.apply_without_imports(pool.plugin_bytes("(module)")).limits(Limits::default());
+            imports.packages.iter().fold(plugin, |plugin, folder| plugin.dir(folder, "/packages")).load()?;
         }
-        if self.grants.has_imports() {
-            self.apply(pool.script(Language::Python, "")).load()?;
-        }
+        self.grants.imports = imports.sorted(|language| self.apply_without_imports(pool.script(language, "")))?;
         Ok(())
     }
 
@@ -184,8 +161,7 @@ impl Sandbox {
     }
 
     pub(crate) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
-        let plugin = self.apply_without_imports(plugin).preload(&self.grants.preload);
-        self.grants.packages.iter().fold(plugin, PluginBuilder::packages)
+        self.grants.imports.apply(self.apply_without_imports(plugin))
     }
 
     fn apply_without_imports(&self, plugin: PluginBuilder) -> PluginBuilder {
@@ -205,7 +181,7 @@ impl Sandbox {
     pub(crate) fn registry(&self, pool: Pool) -> Arc<Registry> {
         let sandbox = self.clone();
         Registry::new(pool, self.limits.0, move |plugin| {
-            if is_python(&plugin) { sandbox.apply(plugin) } else { sandbox.apply_without_imports(plugin) }
+            if language(&plugin).is_some() { sandbox.apply(plugin) } else { sandbox.apply_without_imports(plugin) }
         })
     }
 }

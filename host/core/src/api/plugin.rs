@@ -29,8 +29,10 @@ impl Plugin {
     }
 
     /// What the module is and exports.
+    ///
+    /// A CommonJS script may export more than its text shows. The list is whole once a function has been looked up.
     pub fn info(&self) -> &ModuleInfo {
-        &self.0.info
+        self.0.latest_info()
     }
 
     /// The limits that its jobs inherit. None is unset.
@@ -55,14 +57,20 @@ impl Plugin {
         input: &I,
     ) -> impl Future<Output = Result<O, JobError>> + Send + use<I, O> {
         let input = input.encode(Codec::Json).map_err(JobError::InvalidInput);
-        let entry = self.index_of(name).map(|index| Entry::Function(index, Codec::Json));
-        let submit = move |callable| Ok::<_, LoadError>(JobBuilder::<O>::new(&Self(callable), entry?, input).submit());
+        let submit = |callable, name: &str, input| {
+            let callable = Self(callable);
+            let entry = Entry::Function(callable.index_of(name)?, Codec::Json);
+            Ok::<_, LoadError>(JobBuilder::<O>::new(&callable, entry, input).submit())
+        };
         // The job is queued now, unless the top level of a script has yet to run.
-        let job = self.0.try_callable().map(|callable| callable.and_then(submit.clone())).ok_or_else(|| self.0.clone());
+        let job = match self.0.try_callable() {
+            Some(callable) => Ok(callable.and_then(|callable| submit(callable, name, input))),
+            None => Err((self.0.clone(), name.to_owned(), input)),
+        };
         async move {
             let job = match job {
                 Ok(job) => job,
-                Err(script) => script.await_callable().await.and_then(submit),
+                Err((script, name, input)) => script.await_callable().await.and_then(|it| submit(it, &name, input)),
             };
             job?.await.into_result()
         }
@@ -77,8 +85,11 @@ impl Plugin {
     ///
     /// Lists the functions that there are, if `name` is not one. Fails if the top level of a script does.
     pub fn function<I: Input + ?Sized, O: Output>(&self, name: &str) -> Result<Function<I, O>, LoadError> {
-        let index = self.index_of(name)?;
-        Ok(Function::new(Self(self.callable()?), index))
+        if !self.0.is_open {
+            self.index_of(name)?;
+        }
+        let callable = Self(self.callable()?);
+        callable.index_of(name).map(|index| Function::new(callable, index))
     }
 
     fn index_of(&self, name: &str) -> Result<u32, LoadError> {

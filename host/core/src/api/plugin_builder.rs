@@ -72,10 +72,11 @@ impl PluginBuilder {
         self.mount(host.as_ref(), guest.into(), Access::ReadWrite)
     }
 
-    /// Lets a Python script import from `host`, a folder that `pip install --target` has filled. It can only read it.
+    /// Lets a script import from `host`, a folder that `pip install --target` or `npm install --prefix` has filled. It can
+    /// only read it.
     ///
-    /// The first load compiles the folder's modules, which for a large package takes some seconds. The [`Cache`](crate::Cache)
-    /// keeps the bytecode. Of several folders, the earlier are searched first.
+    /// The first load of a Python script compiles the folder's modules, which for a large package takes some seconds. The
+    /// [`Cache`](crate::Cache) keeps the bytecode. Of several folders, the earlier are searched first.
     ///
     /// ```no_run
     /// # let pool = wexec::Pool::new()?;
@@ -91,7 +92,7 @@ impl PluginBuilder {
         self.dir(host, guest)
     }
 
-    /// Imports modules before a Python script or interpreter starts, so that its own imports of them cost nothing.
+    /// Imports modules before a script or interpreter starts, so that its own imports of them cost nothing.
     ///
     /// The pool does that once for all plugins that have the same tenant, grants, variables and settings. The modules see
     /// none of a job's own arguments or variables while they are imported, and have no host functions.

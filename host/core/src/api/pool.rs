@@ -49,7 +49,7 @@ impl Pool {
         self.plugin(path).load()
     }
 
-    /// Starts to describe a plugin whose module is the file at `path`. One named `.py`, `.js` or `.mjs` is a
+    /// Starts to describe a plugin whose module is the file at `path`. One named like a [`Language`](Language::of_path)'s is a
     /// script.
     pub fn plugin(&self, path: impl AsRef<Path>) -> PluginBuilder {
         PluginBuilder::new(self, Source::File(path.as_ref().to_owned()), Language::of_path(path))

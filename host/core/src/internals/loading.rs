@@ -22,9 +22,9 @@ pub fn set_language(builder: &mut PluginBuilder, language: Option<Language>) {
     builder.0.settings.language = language;
 }
 
-/// Whether the module is a Python script, and so can have packages and preloaded modules.
-pub fn is_python(builder: &PluginBuilder) -> bool {
-    builder.0.settings.language == Some(Language::Python)
+/// That of the module, if it is a script and so can have packages and preloaded modules.
+pub fn language(builder: &PluginBuilder) -> Option<Language> {
+    builder.0.settings.language
 }
 
 /// Says whether the functions of a script will be called. If so, its top level runs at load.

@@ -4,6 +4,7 @@ use super::cache::Cache;
 use super::engines::Engines;
 use super::init::with_printed;
 use super::loader::Loader;
+use super::script;
 use crate::services::{HostFn, JobServices, PluginServices};
 use crate::spec::{Limits, LoadError, Outcome};
 use crate::supervisor::{Spec, Stage, Supervisor};
@@ -64,6 +65,8 @@ pub(crate) struct Loaded {
     with_scratch: OnceLock<Arc<Loaded>>,
     /// Only a script has this: the plugin in which its top level has run, once a function has been asked for.
     callable: Option<OnceCell<Result<Arc<Loaded>, LoadError>>>,
+    /// It is a script whose functions are known for sure only once its top level has run.
+    pub(crate) is_open: bool,
 }
 
 impl Loaded {
@@ -77,9 +80,9 @@ impl Loaded {
     }
 
     /// Opens a script, whose jobs run it as a program.
-    pub(super) fn open_script(engine: &Self, spec: Spec, info: Arc<ModuleInfo>) -> Arc<Self> {
+    pub(super) fn open_script(engine: &Self, spec: Spec, info: Arc<ModuleInfo>, is_open: bool) -> Arc<Self> {
         let mut script = Self::register(engine.pool.clone(), spec, info, engine.services.clone());
-        script.callable = Some(OnceCell::new());
+        (script.callable, script.is_open) = (Some(OnceCell::new()), is_open);
         Arc::new(script)
     }
 
@@ -96,7 +99,14 @@ impl Loaded {
             rolls_back: AtomicBool::new(false),
             with_scratch: OnceLock::new(),
             callable: None,
+            is_open: false,
         }
+    }
+
+    /// For a script whose top level has run, this has the functions that it left.
+    pub(crate) fn latest_info(&self) -> &ModuleInfo {
+        let callable = self.callable.as_ref().and_then(|callable| callable.get()?.as_ref().ok());
+        callable.map_or(&self.info, |callable| &callable.info)
     }
 
     /// Returns the plugin whose functions can be called, if that takes no waiting.
@@ -108,12 +118,17 @@ impl Loaded {
     /// in `init` what that printed and used.
     pub(super) async fn callable(self: &Arc<Self>, init: &mut Option<Outcome<()>>) -> Result<Arc<Self>, LoadError> {
         let Some(callable) = &self.callable else { return Ok(self.clone()) };
-        let run_top_level = async || match self.variant(|spec| spec.setup.runs_init = true).initialize(init).await {
+        let run_top_level = async || match self.run_top_level(init).await {
             // The next caller tries again.
             Err(error) if !error.is_lasting() => Err(error),
             result => Ok(result),
         };
         callable.get_or_try_init(run_top_level).await?.clone()
+    }
+
+    async fn run_top_level(&self, init: &mut Option<Outcome<()>>) -> Result<Arc<Self>, LoadError> {
+        let callable = self.variant(|spec| spec.setup.runs_init = true).initialize(init).await?;
+        if self.is_open { script::describe_again(&callable).await } else { Ok(callable) }
     }
 
     /// Like [`Loaded::callable`], with what the top level printed in the error.

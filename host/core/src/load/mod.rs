@@ -106,13 +106,13 @@ impl Recipe {
         Ok(script)
     }
 
-    /// Gives the engine of a script the bytecode of its packages, and its preloaded modules.
+    /// Gives the engine of a script its preloaded modules, and Python's the bytecode of its packages.
     async fn with_imports(&self, engine: Arc<Loaded>) -> Result<Arc<Loaded>, LoadError> {
         let (settings, spec, mut host_fns) = (&self.settings, &engine.spec, HashMap::new());
         if settings.packages.is_empty() && settings.preload.is_empty() {
             return Ok(engine);
         }
-        if !settings.packages.is_empty() {
+        if settings.language == Some(Language::Python) && !settings.packages.is_empty() {
             let mounts = spec.setup.mounts.iter().filter(|mount| settings.packages.contains(&mount.guest));
             let folders = mounts.map(|mount| spec.tenancy.grants[mount.grant].clone()).collect();
             host_fns.insert(bytecode::LOOK_UP.to_owned(), packages::look_up_function(&engine, folders).await?);
@@ -249,7 +249,7 @@ impl Recipe {
                     script: None,
                 }),
                 Code::Script(language, source) => {
-                    let script = script::for_engine(&request, source, packages);
+                    let script = script::for_engine(&request, language, source, packages);
                     let [artifact, image] = loader.engine(request, language.default_engine(), language, abandoned)?;
                     Ok(Compiled { artifact, image: Some(image), script: Some(script) })
                 }
@@ -271,7 +271,7 @@ impl Recipe {
 
     fn check(&self, info: &ModuleInfo) -> Result<(), LoadError> {
         let module = self.settings.name.clone();
-        let is_python = info.kind == ModuleKind::Script && self.settings.language == Some(Language::Python);
+        let is_script = info.kind == ModuleKind::Script;
         let names: Vec<_> = info.host_functions.iter().filter(|name| self.host_fn(name).is_none()).cloned().collect();
         if let Some(found) = info.abi_version.filter(|&version| version != ABI_VERSION) {
             Err(LoadError::AbiVersion { module, found, supported: ABI_VERSION })
@@ -279,8 +279,8 @@ impl Recipe {
             Err(LoadError::UnmetImports { module, imports: info.unmet_imports.clone() })
         } else if self.limits().stack.value() > Some(MAX_STACK) {
             Err(LoadError::Invalid { module, reason: "the stack limit can be at most 1 GiB".to_owned() })
-        } else if !(is_python || self.settings.packages.is_empty() && self.settings.preload.is_empty()) {
-            let reason = "only a Python script can have packages or preloaded modules".to_owned();
+        } else if !(is_script || self.settings.packages.is_empty() && self.settings.preload.is_empty()) {
+            let reason = "only a script can have packages or preloaded modules".to_owned();
             Err(LoadError::Invalid { module, reason })
         } else if !names.is_empty() {
             Err(LoadError::MissingHostFunctions { module, names })

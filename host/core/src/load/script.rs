@@ -3,28 +3,56 @@
 
 use super::Loaded;
 use super::loader::Request;
-use crate::spec::{JobError, Limits, LoadError, Output};
+use crate::spec::{JobError, Language, Limits, LoadError, Output};
 use crate::supervisor::Spec;
 use bytes::Bytes;
+use serde::Deserialize;
 use std::sync::Arc;
-use wexec_wire::info::FunctionInfo;
+use wexec_wire::info::{FunctionInfo, ModuleInfo};
 use wexec_wire::message::{Description, Entry, Script};
 
-/// What the descriptions of a script's functions may add up to.
+/// What the description of a script may take.
 const MAX_DESCRIPTION: u64 = 32 << 20;
 
-pub(super) fn for_engine(request: &Request, source: Option<Arc<str>>, packages: Vec<String>) -> Script {
-    let host_functions = serde_json::json!(request.host_functions).to_string();
-    Script { path: request.name.clone(), source, host_functions, packages, ..Script::default() }
+/// What an engine says of a script. [`wexec_engine_abi::exports::DESCRIBE`] explains it.
+#[derive(Deserialize)]
+struct Described {
+    functions: Vec<FunctionInfo>,
+    prepared: Option<String>,
+    #[serde(default)]
+    is_open: bool,
 }
 
-/// Has the engine parse the script, under the limits of a compiler, and returns the plugin with what it found.
+pub(super) fn for_engine(request: &Request, language: Language, source: Option<Arc<str>>, packages: Vec<String>) -> Script {
+    let (path, language) = (request.name.clone(), language.id().to_owned());
+    let host_functions = serde_json::json!(request.host_functions).to_string();
+    Script { path, language, source, host_functions, packages, ..Script::default() }
+}
+
+/// Has the engine parse the script, and returns the plugin with what it found.
 pub(super) async fn describe(engine: &Loaded) -> Result<Arc<Loaded>, LoadError> {
+    let Described { functions, prepared, is_open } = ask(engine).await?;
+    let initial_memory = engine.spec.image.as_ref().map_or(0, |image| image.description.info.initial_memory);
+    let (mut spec, info) = with_functions(engine, functions, initial_memory);
+    if let Some(script) = &mut spec.setup.script {
+        script.functions = serde_json::json!(info.functions).to_string();
+        script.prepared = prepared.map(Arc::from);
+    }
+    Ok(Loaded::open_script(engine, spec, info, is_open))
+}
+
+/// Returns a script whose top level has run, with the functions that this has left.
+pub(super) async fn describe_again(script: &Loaded) -> Result<Arc<Loaded>, LoadError> {
+    let (spec, info) = with_functions(script, ask(script).await?.functions, script.info.initial_memory);
+    Ok(Loaded::open(script.pool.clone(), spec, info, script.services.clone()))
+}
+
+/// That runs under the limits of a compiler.
+async fn ask(engine: &Loaded) -> Result<Described, LoadError> {
     let (own, module) = (engine.spec.limits.or(Limits::BUILT_IN), engine.spec.name.clone());
     let limits = Limits::default().timeout(own.compile_timeout).memory(own.compile_memory).max_output(MAX_DESCRIPTION);
-    let described = engine.run(Entry::Describe, Bytes::new(), limits).await.result;
-    let functions = described.and_then(|payload| Vec::<FunctionInfo>::decode(payload).map_err(JobError::InvalidOutput));
-    let functions = functions.map_err(|error| match error {
+    let answer = engine.run(Entry::Describe, Bytes::new(), limits).await.result;
+    answer.and_then(|payload| Described::decode(payload).map_err(JobError::InvalidOutput)).map_err(|error| match error {
         JobError::Load(error) => error,
         JobError::Pool(error) => error.into(),
         JobError::Timeout { limit } => LoadError::CompileTimeout { module, limit },
@@ -32,17 +60,14 @@ pub(super) async fn describe(engine: &Loaded) -> Result<Arc<Loaded>, LoadError> 
         JobError::StackOverflow { .. } => LoadError::Invalid { module, reason: "it is nested too deeply".to_owned() },
         JobError::Crashed(how) => LoadError::compiler_failed(module, how),
         error => LoadError::Invalid { module, reason: error.to_string() },
-    })?;
+    })
+}
 
+fn with_functions(engine: &Loaded, functions: Vec<FunctionInfo>, initial_memory: u64) -> (Spec, Arc<ModuleInfo>) {
     let mut description = Description::empty(engine.info.kind);
-    description.info.functions = functions;
-    description.info.initial_memory =
-        engine.spec.image.as_ref().map_or(0, |image| image.description.info.initial_memory);
+    (description.info.functions, description.info.initial_memory) = (functions, initial_memory);
     description.sanitize();
     let mut spec = Spec::clone(&engine.spec);
     spec.setup.functions = description.info.functions.iter().map(|function| function.name.clone()).collect();
-    if let Some(script) = &mut spec.setup.script {
-        script.functions = serde_json::json!(description.info.functions).to_string();
-    }
-    Ok(Loaded::open_script(engine, spec, Arc::new(description.info)))
+    (spec, Arc::new(description.info))
 }

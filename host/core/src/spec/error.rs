@@ -233,8 +233,8 @@ fn init_name(module: &str) -> &'static str {
 
 fn export_hint(module: &str, name: &str) -> String {
     match Language::of_path(module) {
-        Some(Language::JavaScript) => {
-            format!("; a function that is not exported cannot be called, so write `export function {name}`")
+        Some(Language::JavaScript | Language::TypeScript) => {
+            format!("; to export it, write `export function {name}`, or in CommonJS `exports.{name} = ..`")
         }
         _ => String::new(),
     }

@@ -16,31 +16,38 @@ use wexec_wire::message::Codec;
 pub enum Language {
     /// CPython, with its standard library.
     Python,
-    /// QuickJS. A script is an ES module.
+    /// QuickJS, with the part of Node that scripts use. A script is CommonJS or an ES module.
     JavaScript,
+    /// As JavaScript, and in its engine. Types are dropped, and not checked.
+    TypeScript,
 }
 
 impl Language {
-    /// Its name on the command line and in JSON: `python` or `javascript`.
+    /// Its name on the command line and in JSON: `python`, `javascript` or `typescript`.
     pub fn id(self) -> &'static str {
         match self {
             Self::Python => "python",
             Self::JavaScript => "javascript",
+            Self::TypeScript => "typescript",
         }
     }
 
-    /// That of a file whose name ends in `.py`, `.js` or `.mjs`.
+    /// That of a file whose name ends in `.py`, `.js`, `.mjs`, `.cjs`, `.ts`, `.mts` or `.cts`.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         match path.as_ref().extension()?.to_ascii_lowercase().to_str()? {
             "py" => Some(Self::Python),
-            "js" | "mjs" => Some(Self::JavaScript),
+            "js" | "mjs" | "cjs" => Some(Self::JavaScript),
+            "ts" | "mts" | "cts" => Some(Self::TypeScript),
             _ => None,
         }
     }
 
     /// The name of the engine that runs its scripts.
     pub(crate) fn default_engine(self) -> &'static str {
-        self.id()
+        match self {
+            Self::Python => Self::Python.id(),
+            Self::JavaScript | Self::TypeScript => Self::JavaScript.id(),
+        }
     }
 
     /// What messages call a script that has no file.
@@ -48,6 +55,7 @@ impl Language {
         match self {
             Self::Python => "script.py",
             Self::JavaScript => "script.js",
+            Self::TypeScript => "script.ts",
         }
     }
 }
@@ -57,6 +65,7 @@ impl fmt::Display for Language {
         f.pad(match self {
             Self::Python => "Python",
             Self::JavaScript => "JavaScript",
+            Self::TypeScript => "TypeScript",
         })
     }
 }

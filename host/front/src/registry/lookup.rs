@@ -11,7 +11,6 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
-use wexec_core::internals::is_python;
 use wexec_core::{JobError, Language, Limit, Limits, LoadError, Plugin, PluginBuilder, Pool, PoolError, internals};
 use wexec_wire::lock;
 
@@ -146,7 +145,7 @@ impl Registry {
         let mut builder = (self.grant)(from_bytes(&self.pool, &key.name, module.clone()));
         builder = key.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value));
         builder = key.config.iter().fold(builder, |builder, (name, value)| builder.config(name, value));
-        if is_python(&builder) {
+        if internals::language(&builder).is_some() {
             builder = builder.preload(&key.preload);
         }
         if let Some(tenant) = &key.tenant {

@@ -128,6 +128,8 @@ fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
     let fact = match Fact::try_from(which)? {
         Fact::Source => script.and_then(|script| script.source.as_deref()),
         Fact::Name => script.map(|script| &*script.path),
+        Fact::Language => script.map(|script| &*script.language),
+        Fact::Prepared => script.and_then(|script| script.prepared.as_deref()),
         Fact::HostFunctions => script.map(|script| &*script.host_functions),
         Fact::Functions => script.map(|script| &*script.functions),
         Fact::Packages => {

@@ -41,6 +41,9 @@ pub const VERSION: &str = export_name!(VERSION);
 /// Starts the interpreter. It runs once, when the engine is built.
 pub const START_ENGINE: &str = export_name!(START_ENGINE);
 /// Checks the script's syntax and lists its functions, without running it.
+///
+/// It ends with a JSON object that has `functions`. If that also has `prepared`, each job gets this text back as a
+/// [`Fact`](crate::Fact). If `is_open` is true, the functions are known only once [`INIT`] has run, and it is asked again.
 pub const DESCRIBE: &str = export_name!(DESCRIBE);
 /// Runs the script as a program.
 pub const RUN_PROGRAM: &str = export_name!(RUN_PROGRAM);

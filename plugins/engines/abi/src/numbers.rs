@@ -51,6 +51,10 @@ numbered! {
         Preload = 7,
         /// The path of the scratch folder, if the job has one.
         Scratch = 8,
+        /// The name of its language, such as `typescript`.
+        Language = 9,
+        /// What the engine gave as `prepared` when it described the script.
+        Prepared = 10,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Values in and out. QuickJS's own JSON does the work wherever it cannot have changed a value.
 
-use crate::engine;
+use crate::hook;
 use rquickjs::{Ctx, Error, Exception, Result, Value};
 
 /// A double holds every integer that has fewer digits.
@@ -9,7 +9,7 @@ const LONG_INTEGER: usize = 16;
 pub fn parse<'js>(ctx: &Ctx<'js>, json: Vec<u8>) -> Result<Value<'js>> {
     let text =
         str::from_utf8(&json).map_err(|error| Exception::throw_syntax(ctx, &format!("it is not UTF-8: {error}")))?;
-    if has_long_integer(&json) { engine().hook(ctx, "parseExactly")?.call((text,)) } else { ctx.json_parse(json) }
+    if has_long_integer(&json) { hook(ctx, "parseExactly", (text,)) } else { ctx.json_parse(json) }
 }
 
 /// Digits in a string may look like one too. Those after a point do not.
@@ -27,5 +27,5 @@ pub fn write<'js>(ctx: &Ctx<'js>, value: Value<'js>) -> Result<String> {
         Err(Error::Exception) => drop(ctx.catch()),
         Err(error) => return Err(error),
     }
-    engine().hook(ctx, "toJson")?.call((value,))
+    hook(ctx, "toJson", (value,))
 }

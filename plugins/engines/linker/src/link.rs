@@ -7,6 +7,7 @@
 //! Where the driver exports `override_NAME`, the library calls that in place of `NAME`, be that its own or one of libc's.
 
 use crate::module::Module;
+use crate::pack::read_segment;
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -230,7 +231,7 @@ impl Linker<'_> {
                 data.active(0, &ConstExpr::i32_const(placement.evaluate(offset_expr)?), segment.data.iter().copied());
             }
         }
-        for (parameters, body) in [(0, self.start_library()?), (3, read_bytecode(data.len())), (1, self.dealloc()?)] {
+        for (parameters, body) in [(0, self.start_library()?), (3, read_segment(data.len())), (1, self.dealloc()?)] {
             functions.function(types.len());
             types.ty().function(vec![encoder::ValType::I32; parameters], []);
             code.function(&body);
@@ -308,11 +309,4 @@ impl Linker<'_> {
         body.instructions().call(self.function("__wasm_apply_data_relocs")?).call(self.function("_initialize")?).end();
         Ok(body)
     }
-}
-
-/// Takes a destination, an offset in the segment and a length.
-fn read_bytecode(segment: u32) -> Function {
-    let mut body = Function::new([]);
-    body.instructions().local_get(0).local_get(1).local_get(2).memory_init(0, segment).end();
-    body
 }

@@ -1,10 +1,11 @@
 //! Makes the final module of an engine. For Python, that joins CPython's shared library, the Rust driver and the standard
-//! library into one core module.
+//! library into one core module. For JavaScript, it adds what is loaded on first use.
 //!
 //! As a component, CPython would spend most of each job filling the function table that its modules share.
 
 mod link;
 mod module;
+mod pack;
 mod python_abi;
 mod stack;
 mod zones;
@@ -17,7 +18,7 @@ use std::io::Read;
 use std::path::Path;
 
 const USAGE: &str =
-    "usage: engine-linker (unpack CRATE FOLDER | python FOLDER DRIVER OUTPUT | javascript MODULE OUTPUT)";
+    "usage: engine-linker (unpack CRATE FOLDER | python FOLDER DRIVER OUTPUT | javascript MODULE MAP PACK OUTPUT)";
 
 /// Writes `libpython.so`, the standard library with `_wexec_abi.py` and the time zones in `lib`, and in `exports` the
 /// linker's flags for the driver.
@@ -40,12 +41,17 @@ fn link(folder: &Path, driver: &Path, output: &Path) -> Result<()> {
     let bytecode = folder.join("bytecode");
     let bytecode = if bytecode.exists() { fs::read(bytecode)? } else { Vec::new() };
     let linked = link::link(&Module::parse(&driver)?, &Module::parse(&library)?, &bytecode)?;
-    finish(&linked, stack::PYTHON, output)
+    finish(&stack::let_grow(&linked, stack::PYTHON)?, output)
 }
 
-fn finish(wasm: &[u8], recursive: &[&str], output: &Path) -> Result<()> {
-    let wasm = stack::let_grow(wasm, recursive)?;
-    wasmparser::validate(&wasm).context("the linked module is not valid")?;
+/// `map` is what wasm-ld wrote when it linked `module`.
+fn add_pack(module: &Path, map: &Path, pack: &Path, output: &Path) -> Result<()> {
+    let wasm = stack::let_grow(&fs::read(module)?, stack::JAVASCRIPT)?;
+    finish(&pack::add(&wasm, &fs::read_to_string(map)?, &fs::read(pack)?)?, output)
+}
+
+fn finish(wasm: &[u8], output: &Path) -> Result<()> {
+    wasmparser::validate(wasm).context("the linked module is not valid")?;
     Ok(fs::write(output, wasm)?)
 }
 
@@ -53,8 +59,8 @@ fn main() -> Result<()> {
     match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [task, package, folder] if task == "unpack" => unpack(package.as_ref(), folder.as_ref()),
         [task, folder, driver, output] if task == "python" => link(folder.as_ref(), driver.as_ref(), output.as_ref()),
-        [task, module, output] if task == "javascript" => {
-            finish(&fs::read(module)?, stack::JAVASCRIPT, output.as_ref())
+        [task, module, map, pack, output] if task == "javascript" => {
+            add_pack(module.as_ref(), map.as_ref(), pack.as_ref(), output.as_ref())
         }
         _ => bail!(USAGE),
     }

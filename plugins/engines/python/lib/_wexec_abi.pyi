@@ -9,6 +9,8 @@ IS_LASTING: int
 PACKAGES: int
 PRELOAD: int
 SCRATCH: int
+LANGUAGE: int
+PREPARED: int
 
 VALUE: int
 EXCEPTION: int

@@ -133,7 +133,7 @@ def run_coroutine(coroutine: Any) -> Any:
 def describe() -> None:
     source = fact(SOURCE)
     if source is None:
-        return finish(VALUE, encode([SNIPPET_FUNCTION]), b"")
+        return finish(VALUE, encode({"functions": [SNIPPET_FUNCTION]}), b"")
     try:
         with warnings.catch_warnings(action="ignore"):
             described = _wexec_describe.functions(source.decode(), script_path())
@@ -144,7 +144,7 @@ def describe() -> None:
         if not is_parser_overflow(error):
             raise
         return finish(TOO_DEEP, b"", b"")
-    return finish(VALUE, encode(described), b"")
+    return finish(VALUE, encode({"functions": described}), b"")
 
 
 def script_path() -> str:

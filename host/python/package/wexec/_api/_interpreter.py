@@ -1,4 +1,4 @@
-"""Interpreters, which evaluate snippets of Python or JavaScript."""
+"""Interpreters, which evaluate snippets of Python, JavaScript or TypeScript."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ from ._plugin import Plugin
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Language = Literal["python", "javascript"]
+Language = Literal["python", "javascript", "typescript"]
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -151,7 +151,7 @@ class Pool:
         return self._native.file(as_text("the path of a module", module))
 
     def load(self, module: StrPath | bytes, /, **options: Unpack[PluginOptions]) -> Plugin:
-        """Loads a `.wasm`, `.wat`, `.py`, `.js` or `.mjs` file, or the bytes of a module. It raises `LoadError`.
+        """Loads a `.wasm`, `.wat`, `.py`, `.js` or `.ts` file, or the bytes of a module. It raises `LoadError`.
 
         Besides limits, it takes `config` and `env`; `host_functions` by name; `dirs` and `dirs_rw`, which map a folder
         here to its path for the guest; the guest's path of a `scratch` folder for each job; a `tenant`, whose plugins
@@ -189,6 +189,14 @@ class Pool:
     async def ajavascript(self, **options: Unpack[PluginOptions]) -> Interpreter:
         """Like `javascript`, for `asyncio`."""
         return Interpreter(*await self._aload(self._native.interpreter("javascript"), options))
+
+    def typescript(self, **options: Unpack[PluginOptions]) -> Interpreter:
+        """Loads an interpreter for snippets of TypeScript. It takes the keywords of `load`."""
+        return Interpreter(*self._load(self._native.interpreter("typescript"), options))
+
+    async def atypescript(self, **options: Unpack[PluginOptions]) -> Interpreter:
+        """Like `typescript`, for `asyncio`."""
+        return Interpreter(*await self._aload(self._native.interpreter("typescript"), options))
 
     def inspect(self, module: StrPath | bytes, /) -> ModuleInfo:
         """Describes a module without running any of it. Unlike `load`, it accepts unmet imports."""

@@ -1,0 +1,72 @@
+// Describes the functions of a script.
+
+const commonjs = require("engine/modules/commonjs");
+
+const NAME = /[$\p{ID_Start}_][$\p{ID_Continue}]*/u.source;
+
+// `value` is missing for what has none before the script runs.
+function describeExport(name, value) {
+  if (typeof value !== "function") return { name, signature: `const ${name}` };
+  const source = Function.prototype.toString.call(value);
+  const [, keyword, bare, listed] = /^(async )?(?:([\w$]+)\s*=>|[^(]*\(([^)]*)\))/.exec(source) ?? [];
+  const parameters = (bare ?? listed ?? "").replace(/\s+/g, " ").trim();
+  const takesInput = parameters !== "" || /\barguments\b|\[native code\]/.test(source);
+  return { name, signature: `${keyword ?? ""}function ${name}(${parameters})`, input: takesInput ? "value" : "none" };
+}
+
+function tryTo(get) {
+  try {
+    return get();
+  } catch {
+    return undefined;
+  }
+}
+
+// `lookUp` gives the value of a name at the top level. Of all the names that follow `function`, it knows only those.
+function topLevelFunctions({ text }, lookUp) {
+  const names = Array.from(text.matchAll(new RegExp(`\\bfunction[\\s*]+(${NAME})`, "gu")), ([, name]) => name);
+  const entries = names.map((name) => [name, tryTo(() => lookUp(name))]);
+  const isDeclared = (value) => typeof value === "function" && text.includes(Function.prototype.toString.call(value));
+  return new Map(entries.filter(([, value]) => isDeclared(value)));
+}
+
+function commonJsFunctions(source, lookUp) {
+  const found = topLevelFunctions(source, lookUp);
+  if (source.text.includes("exports")) {
+    const { names } = require("engine/modules/exported-names").scan(source.text);
+    for (const name of names) if (!found.has(name) && name !== "__esModule") found.set(name, undefined);
+  }
+  return Array.from(found, ([name, value]) => describeExport(name, value));
+}
+
+// Also checks its syntax, and tells its `format`. None of the script runs.
+function beforeRunning(source) {
+  const lookUp = commonjs.hoist(source);
+  if (lookUp) return { format: "commonjs", functions: commonJsFunctions(source, lookUp) };
+  const { exports, unread } = require("engine/modules/probe").link(source);
+  const names = Reflect.ownKeys(exports).filter((name) => typeof name === "string");
+  const functions = names.map((name) =>
+    describeExport(
+      name,
+      tryTo(() => exports[name]),
+    ),
+  );
+  for (const specifier of unread) {
+    const doc = "Its names are not known, since it is in no granted folder.";
+    functions.push({ name: `* from ${specifier}`, signature: `export * from "${specifier}"`, doc, callable: false });
+  }
+  return { format: "module", functions };
+}
+
+// For CommonJS. Each also has its `value`.
+function afterRunning(source, { exports, lookUp }) {
+  const entry = (name, value, self) => [name, { ...describeExport(name, value), value: value.bind(self) }];
+  const entries = Array.from(topLevelFunctions(source, lookUp), ([name, value]) => entry(name, value));
+  if (typeof exports === "function") entries.push(entry("default", exports));
+  for (const [name, value] of Object(exports) === exports ? Object.entries(exports) : []) {
+    if (typeof value === "function") entries.push(entry(name, value, exports));
+  }
+  return [...new Map(entries).values()];
+}
+
+module.exports = { afterRunning, beforeRunning };

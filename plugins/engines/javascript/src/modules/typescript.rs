@@ -1,0 +1,61 @@
+//! Turns TypeScript into JavaScript, and finds the way back from a place in that.
+
+use crate::pack;
+use crate::text::Text;
+use rquickjs::{Ctx, Function, Object, Result};
+use std::sync::mpsc::{self, Sender};
+use swc_common::errors::{DiagnosticBuilder, Emitter, HANDLER, Handler};
+use swc_common::sync::Lrc;
+use swc_common::{GLOBALS, Globals, SourceMap, Span};
+use swc_ts_fast_strip::{Mode, Options, TransformConfig, TransformOutput, operate};
+
+/// Passes on the text and the place of each error.
+struct Errors(Sender<(String, Option<Span>)>);
+
+impl Emitter for Errors {
+    fn emit(&mut self, error: &mut DiagnosticBuilder<'_>) {
+        let _ = self.0.send((error.message(), error.span.primary_span()));
+    }
+}
+
+fn options() -> Options {
+    let mut transform = TransformConfig::default();
+    // Fields are then as in Node, and a script with only types to import stays CommonJS.
+    (transform.typescript.native_class_properties, transform.typescript.no_empty_export) = (true, true);
+    // Only this mode has enums and parameter properties, and drops the imports of types that do not say `type`.
+    Options { mode: Mode::Transform, transform: Some(transform), source_map: true, ..Options::default() }
+}
+
+/// Gives the `code` and its source `map`, or else an `error` with its `line` and `column`.
+pub fn strip_types(ctx: Ctx<'_>, Text(source): Text) -> Result<Object<'_>> {
+    pack::load_tables();
+    let (files, (sender, errors)) = (Lrc::<SourceMap>::default(), mpsc::channel());
+    let handler = Handler::with_emitter(false, false, Box::new(Errors(sender)));
+    let output = GLOBALS.set(&Globals::new(), || HANDLER.set(&handler, || operate(&files, &handler, source, options())));
+    let result = Object::new(ctx)?;
+    match (errors.try_recv(), output) {
+        (Ok((message, span)), _) => {
+            result.set("error", message)?;
+            if let Some(place) = span.and_then(|span| files.try_lookup_char_pos(span.lo).ok()) {
+                result.set("line", place.line)?;
+                result.set("column", place.col.0 + 1)?;
+            }
+        }
+        (Err(_), Err(error)) => result.set("error", error.message)?,
+        (Err(_), Ok(TransformOutput { code, map })) => {
+            result.set("code", code)?;
+            result.set("map", map)?;
+        }
+    }
+    Ok(result)
+}
+
+/// Gives a function from a line and a column of the code to those of its source. All count from 1.
+pub fn open_source_map(ctx: Ctx<'_>, Text(json): Text) -> Result<Function<'_>> {
+    pack::load_tables();
+    let map = swc_sourcemap::SourceMap::from_slice(json.as_bytes()).ok();
+    Function::new(ctx, move |line: u32, column: u32| {
+        let token = map.as_ref().and_then(|map| map.lookup_token(line.checked_sub(1)?, column.saturating_sub(1)));
+        token.map_or(vec![line, column], |token| vec![token.get_src_line() + 1, token.get_src_col() + 1])
+    })
+}
