@@ -11,7 +11,7 @@ const numbers = (letter) => ({ "2-digit": letter + letter, numeric: letter });
 
 // The field of a skeleton for each value of each option, in the order of `resolvedOptions`.
 const COMPONENTS = {
-  weekday: words("E"),
+  weekday: words("E", "EEE"),
   era: words("G"),
   year: numbers("y"),
   month: { ...words("M", "MMM"), ...numbers("M") },
@@ -83,14 +83,16 @@ function stylePattern(tag, dateStyle, timeStyle, hourCycle) {
   return patternFor(tag, withHours(skeleton, hourCycle));
 }
 
-// The options that a pattern amounts to, which need not be those that were asked for.
+// The options that a pattern amounts to, which need not be those that were asked for. Node takes quoted letters for
+// fields too.
 function componentsOf(pattern) {
-  const usual = { L: "M", c: "E", K: "h", H: "h", k: "h" };
-  const tokens = tokensOf(pattern).map((token) => (usual[token[0]] ?? token[0]).repeat(token.length));
-  const isShown = (field) =>
-    tokens.some((token) => token === field || (/^[EGB]$/.test(field) && token === field.repeat(3)));
+  const letters = { weekday: "Ec", month: "ML", dayPeriod: "Bb", hour: "HhkK" };
   const entries = Object.entries(COMPONENTS).map(([name, fields]) => {
-    const value = Object.keys(fields).find((value) => isShown(fields[value]));
+    const longestFirst = Object.entries(fields).sort((left, right) => right[1].length - left[1].length);
+    const spellings = [...(letters[name] ?? [undefined])].flatMap((letter) =>
+      longestFirst.map(([value, field]) => [value, letter?.repeat(field.length) ?? field]),
+    );
+    const value = spellings.find(([, field]) => pattern.includes(field))?.[0];
     return [name, name === "fractionalSecondDigits" && value ? Number(value) : value];
   });
   return Object.fromEntries(entries);

@@ -2,6 +2,7 @@
 // The rules are those of Unicode's report 35, with the weights that ICU uses.
 
 const { load } = require("intl/locales");
+const { unsupported } = require("intl/options");
 
 // In order from the date to the time.
 const FIELDS = "era year month weekday day dayPeriod hour minute second fractionalSecond timeZoneName".split(" ");
@@ -66,7 +67,8 @@ function candidatesOf(tag) {
     if (!bases.has(base)) candidates.set(fields.weights.join(), { ...fields, pattern });
     bases.add(base);
   }
-  for (const [skeleton, pattern] of Object.entries(patterns)) {
+  for (const skeleton of Object.keys(patterns).sort()) {
+    const pattern = patterns[skeleton];
     if (skeleton.includes("-") || !pattern) continue;
     const fields = analyse(skeleton);
     candidates.set(fields.weights.join(), { ...fields, pattern, hasSkeleton: true });
@@ -117,26 +119,23 @@ function adjust(candidate, wanted) {
 
 const fill = (template, first, second) => template.replace(/\{([01])\}/g, (_, at) => (at === "0" ? first : second));
 
-// Fields that no pattern has together are appended one after another.
+// What the nearest pattern lacks is appended to it. As in ICU, that happens once, and any more fields are left out.
 function assemble(tag, wanted, mask) {
   if (!mask) return "";
   const candidates = candidatesOf(tag);
   let { candidate, missing } = nearest(candidates, wanted, mask);
   let pattern = adjust(candidate, wanted);
-  while (missing) {
-    if (missing & (1 << FRACTION) && mask & ~missing & (1 << SECOND)) {
-      const fraction = load(tag, "numbers").decimal + wanted.tokens[FRACTION];
-      pattern = tokensOf(pattern).reduce((text, token) => text + token + (token[0] === "s" ? fraction : ""), "");
-      missing &= ~(1 << FRACTION);
-      continue;
-    }
-    const next = nearest(candidates, wanted, missing);
-    const last = FIELDS[31 - Math.clz32(missing & ~next.missing)];
-    const template = load(tag, "patterns")[`append-${last}`] ?? `{0} ├F14: {1}┤`;
-    pattern = fill(template, pattern, adjust(next.candidate, wanted));
-    missing = next.missing;
+  if (missing & (1 << FRACTION) && mask & ~missing & (1 << SECOND)) {
+    const fraction = load(tag, "numbers").decimal + wanted.tokens[FRACTION];
+    pattern = tokensOf(pattern).reduce((text, token) => text + token + (token[0] === "s" ? fraction : ""), "");
+    missing &= ~(1 << FRACTION);
   }
-  return pattern;
+  if (!missing) return pattern;
+  const next = nearest(candidates, wanted, missing);
+  const field = FIELDS[31 - Math.clz32(missing & ~next.missing)];
+  const template = load(tag, "patterns")[`append-${field}`];
+  if (!template) throw unsupported(`A time with \`${field}\` and without the fields that lead up to it`);
+  return fill(template, pattern, adjust(next.candidate, wanted));
 }
 
 function patternFor(tag, skeleton) {

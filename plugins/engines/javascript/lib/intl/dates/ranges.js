@@ -27,12 +27,11 @@ function fieldsOf(pattern) {
 // These two give the patterns of the start and the end. `unit` is the largest that differs.
 function dateRange({ year, month, weekday, day }, unit) {
   const twice = (pattern) => [pattern, pattern];
-  if (!year && !month && !day) return twice(weekday);
   if (unit !== "d" && day) month ??= "M";
-  if (unit === "y") year ??= "y";
+  if (unit === "y" && (day || month !== "MMM")) year ??= "y";
   const isNamed = month?.length > 2;
   const pattern = patternFor("en", [year, isNamed ? month : month?.[0], weekday, day?.[0]].join(""));
-  if (!isNamed || unit === "y" || (weekday && !day)) return twice(pattern);
+  if (!isNamed || unit === "y") return twice(pattern);
   const withoutYear = pattern.replace(/,? y+$/, "");
   return [withoutYear, unit === "d" && !weekday ? pattern.replace(/^M+ /, "") : pattern];
 }
@@ -66,16 +65,23 @@ function patternsOf(pattern, unit) {
   const order = Object.keys(UNITS);
   if (order.indexOf(unit) > order.indexOf(smallest)) return;
   if (!time) return dateRange(fields, unit);
-  const inCycle = (pattern) => pattern.replace(/[hH](?![^']*'[^']*$)/g, hour[0]);
+  const inCycle = (pattern) => pattern.replace(/h+|H+/, /[hK]/.test(hour) ? hour[0] : hour[0] + hour[0]);
   if ("yMd".includes(unit)) {
-    const added = date
-      ? [unit === "y" && !year ? "y" : "", unit !== "d" && !month ? "M" : "", day ? "" : "d"]
-      : ["yMd"];
-    const whole = inCycle(patternFor("en", added.join("") + date + time));
+    // A field that differs is added if it is not shown.
+    const added = !date ? "yMd" : unit === "y" && !year && !second ? "y" : "";
+    const addedMonth = day && !month && unit !== "d" ? "M" : "";
+    const whole = inCycle(patternFor("en", added + addedMonth + date + time));
     return [whole, whole];
   }
-  const [start, end] = second ? Array(2).fill(inCycle(patternFor("en", time))) : timeRange(fields, unit);
-  return [date ? `${patternFor("en", date)}, ${start}` : start, end];
+  if (!second) {
+    const [start, end] = timeRange(fields, unit);
+    return [date ? `${patternFor("en", date)}, ${start}` : start, end];
+  }
+  if (!date) return Array(2).fill(inCycle(patternFor("en", time)));
+  // Here ICU drops the padding of the date and the length of the zone's name.
+  const clock = inCycle(patternFor("en", time.replace(/z+/, "z")));
+  const unpadded = [year, month === "MM" ? "M" : month, weekday, day?.[0]].join("");
+  return [`${patternFor("en", unpadded)}, ${clock}`, clock];
 }
 
 // The part of each end that is its own runs from its first field that the other end has too, to the last.
@@ -87,11 +93,17 @@ function sourced(parts, otherParts, source) {
 
 module.exports = function rangeParts({ locale, pattern, zone }, startTime, endTime) {
   if (locale.data !== "en") throw unsupported(`A range of dates in the locale "${locale.name}"`);
-  const { era, dayPeriod, hour, minute, second, fractionalSecond, timeZoneName } = fieldsOf(pattern);
-  const lacksHour = !hour && (minute || second || fractionalSecond || timeZoneName);
+  const { era, year, month, weekday, day, dayPeriod, hour, minute, second, fractionalSecond, timeZoneName } =
+    fieldsOf(pattern);
+  const hasGap =
+    (year && day && !month) ||
+    ((weekday || (hour && (year || month))) && !day) ||
+    (second && !minute) ||
+    (fractionalSecond && !second);
+  const lacksHour = !hour && (minute || timeZoneName);
   const moments = [momentOf(startTime, zone), momentOf(endTime, zone)];
-  if (era || dayPeriod?.[0] === "B" || lacksHour || moments.some(({ year }) => year < 1)) {
-    throw unsupported("A range of dates with an era, a period of the day, or a time without its hour");
+  if (era || dayPeriod?.[0] === "B" || hasGap || lacksHour || moments.some(({ year }) => year < 1)) {
+    throw unsupported("A range of dates with an era, a period of the day, or a gap in its fields");
   }
   const unit = Object.keys(UNITS).find((unit) => UNITS[unit](moments[0]) !== UNITS[unit](moments[1]));
   const patterns = unit && patternsOf(pattern, unit);
