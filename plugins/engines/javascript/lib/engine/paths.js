@@ -1,6 +1,6 @@
 // The working folder. libc keeps it, so that relative paths mean the same to `fs` and to `wexec`.
 
-const cwd = () => native.files.cwd();
+const { cwd } = native.files;
 
 function chdir(path) {
   if (typeof path !== "string") throw require("engine/errors").invalidType("directory", "of type string", path);

@@ -70,4 +70,4 @@ defineLazily("ReadStream", () => require("node/fs/streams").ReadStream);
 defineLazily("Stats", () => require("node/fs/stats").Stats);
 defineLazily("WriteStream", () => require("node/fs/streams").WriteStream);
 defineLazily("constants", () => require("node/fs/constants"));
-defineLazily("promises", () => require("node/fs/promises"));
+defineLazily("promises", () => require("engine/modules/built-ins").load("fs/promises"));

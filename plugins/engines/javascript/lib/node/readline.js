@@ -24,6 +24,6 @@ module.exports = {
   cursorTo,
   moveCursor: (stream, dx, dy, callback) => send(stream, move(dx, "D", "C") + move(dy, "A", "B"), callback),
   get promises() {
-    return require("node/readline/promises");
+    return require("engine/modules/built-ins").load("readline/promises");
   },
 };

@@ -44,8 +44,8 @@ async function once(emitter, type, options = {}) {
   return promise;
 }
 
-// Yields the list of each event's arguments, or with `isBare` only the first of them.
-function on(emitter, type, options = {}, isBare = false) {
+// Yields the list of each event's arguments.
+function on(emitter, type, options = {}) {
   const { signal, close = [], highWaterMark, lowWaterMark } = checkType(options, "options", "object");
   const most = checkInteger(highWaterMark ?? Number.MAX_SAFE_INTEGER, "options.highWaterMark", 1);
   const least = checkInteger(lowWaterMark ?? 1, "options.lowWaterMark", 1);
@@ -97,7 +97,7 @@ function on(emitter, type, options = {}, isBare = false) {
     return waiter.promise;
   }
 
-  const stops = watch(emitter, type, signal, isBare ? deliver : (...args) => deliver(args), fail);
+  const stops = watch(emitter, type, signal, (...args) => deliver(args), fail);
   for (const name of close) stops.push(listen(emitter, name, finish));
   return { __proto__: AsyncIteratorPrototype, next, return: finish, throw: fail };
 }

@@ -152,8 +152,7 @@ define(Interface, {
   },
 
   [Symbol.asyncIterator]() {
-    const options = { close: ["close"], highWaterMark: 1024 };
-    return (this[state].lines ??= require("node/events/waiting").on(this, "line", options, true));
+    return (this[state].lines ??= require("node/readline/lines")(this));
   },
 
   [Symbol.dispose]() {

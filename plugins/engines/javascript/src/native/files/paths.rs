@@ -6,7 +6,9 @@ use crate::grants::{self, locate};
 use crate::text::Text;
 use rquickjs::convert::List;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::io::Errno;
 use std::os::fd::IntoRawFd;
+use std::path::{Component, PathBuf};
 use std::{env, fs, io};
 use wexec_engine_abi::{Device, guest};
 
@@ -19,6 +21,32 @@ const FLAGS: [(i32, OFlags); 6] = [
     (0o200_000, OFlags::DIRECTORY),
     (0o400_000, OFlags::NOFOLLOW),
 ];
+
+/// The path from `/`, without `.` and `..`. Also says if it climbs out of a grant on its way.
+fn walk(path: &str) -> io::Result<(String, bool)> {
+    let (mut walked, mut climbs_out) = (PathBuf::from("/"), false);
+    for part in env::current_dir()?.join(path).components() {
+        match part {
+            Component::Normal(name) => walked.push(name),
+            Component::ParentDir => climbs_out |= !walked.pop() || !grants::is_granted(&walked.to_string_lossy()),
+            _ => {}
+        }
+    }
+    Ok((walked.to_string_lossy().into_owned(), climbs_out))
+}
+
+/// Returns the path to give to libc, which takes an empty one for `.`, and cannot go from one grant to another.
+fn find(path: &str) -> io::Result<String> {
+    if path.is_empty() {
+        return Err(Errno::NOENT.into());
+    }
+    if path.contains("..")
+        && let (direct, true) = walk(path)?
+    {
+        return Ok(locate(&direct));
+    }
+    Ok(locate(path))
+}
 
 fn open_special(path: &str) -> Option<io::Result<i32>> {
     let device = |device| guest::open_device(device).map_err(io::Error::from_raw_os_error);
@@ -37,7 +65,7 @@ pub(super) fn open(Text(path): Text, flags: i32) -> Answer<i32> {
     Answer(open_special(&path).unwrap_or_else(|| {
         let access = [OFlags::RDONLY, OFlags::WRONLY, OFlags::RDWR, OFlags::RDWR][(flags & 3) as usize];
         let wanted = FLAGS.iter().filter(|(bit, _)| flags & bit != 0).fold(access, |all, (_, flag)| all | *flag);
-        Ok(rustix::fs::open(&*locate(&path), wanted, Mode::empty())?.into_raw_fd())
+        Ok(rustix::fs::open(find(&path)?, wanted, Mode::empty())?.into_raw_fd())
     }))
 }
 
@@ -47,7 +75,7 @@ pub(super) fn stat(Text(path): Text, follows_links: bool) -> Answer<Vec<f64>> {
             let numbers = descriptors::stat(fd).0;
             return descriptors::close(fd).0.and(numbers);
         }
-        let path = locate(&path);
+        let path = find(&path)?;
         Ok(numbers_of(if follows_links { rustix::fs::stat(&*path) } else { rustix::fs::lstat(&*path) }?))
     })
 }
@@ -56,7 +84,7 @@ pub(super) fn stat(Text(path): Text, follows_links: bool) -> Answer<Vec<f64>> {
 pub(super) fn list(Text(path): Text) -> Answer<Vec<List<(String, u32)>>> {
     answer(|| {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(&*locate(&path))? {
+        for entry in fs::read_dir(find(&path)?)? {
             let entry = entry?;
             let mode = match entry.file_type()? {
                 kind if kind.is_file() => FileType::RegularFile.as_raw_mode(),
@@ -72,44 +100,64 @@ pub(super) fn list(Text(path): Text) -> Answer<Vec<List<(String, u32)>>> {
 }
 
 pub(super) fn mkdir(Text(path): Text) -> Answer<()> {
-    Answer(fs::create_dir(&*locate(&path)))
+    answer(|| fs::create_dir(find(&path)?))
 }
 
 pub(super) fn rmdir(Text(path): Text) -> Answer<()> {
-    Answer(fs::remove_dir(&*locate(&path)))
+    answer(|| fs::remove_dir(find(&path)?))
 }
 
 pub(super) fn unlink(Text(path): Text) -> Answer<()> {
-    Answer(fs::remove_file(&*locate(&path)))
+    answer(|| fs::remove_file(find(&path)?))
 }
 
 pub(super) fn rename(Text(from): Text, Text(to): Text) -> Answer<()> {
-    Answer(fs::rename(&*locate(&from), &*locate(&to)))
+    answer(|| fs::rename(find(&from)?, find(&to)?))
 }
 
 pub(super) fn link(Text(from): Text, Text(to): Text) -> Answer<()> {
-    Answer(fs::hard_link(&*locate(&from), &*locate(&to)))
+    answer(|| fs::hard_link(find(&from)?, find(&to)?))
 }
 
 pub(super) fn symlink(Text(target): Text, Text(path): Text) -> Answer<()> {
-    answer(|| Ok(rustix::fs::symlink(&*target, &*locate(&path))?))
+    answer(|| Ok(rustix::fs::symlink(&*target, find(&path)?)?))
 }
 
 pub(super) fn readlink(Text(path): Text) -> Answer<String> {
-    answer(|| Ok(fs::read_link(&*locate(&path))?.to_string_lossy().into_owned()))
+    answer(|| Ok(fs::read_link(find(&path)?)?.to_string_lossy().into_owned()))
 }
 
 pub(super) fn set_times(Text(path): Text, accessed: f64, modified: f64, follows_links: bool) -> Answer<()> {
     let flags = if follows_links { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
-    answer(|| Ok(rustix::fs::utimensat(CWD, &*locate(&path), &timestamps(accessed, modified), flags)?))
+    answer(|| Ok(rustix::fs::utimensat(CWD, find(&path)?, &timestamps(accessed, modified), flags)?))
 }
 
 pub(super) fn cwd() -> Answer<String> {
-    answer(|| Ok(env::current_dir()?.to_string_lossy().into_owned()))
+    answer(|| Ok(walk(".")?.0))
 }
 
 pub(super) fn chdir(Text(path): Text) -> Answer<()> {
-    Answer(env::set_current_dir(&*locate(&path)))
+    answer(|| {
+        let found = find(&path)?;
+        if walk(&path)?.0 != "/" {
+            return env::set_current_dir(found);
+        }
+        return_to_root();
+        Ok(())
+    })
+}
+
+/// A script starts in `/` and may go back there, but libc's `chdir` refuses a folder that is not granted.
+fn return_to_root() {
+    unsafe extern "C" {
+        static mut __wasilibc_cwd: *mut u8;
+    }
+    // SAFETY: there is one thread. The string starts with a slash, and is on the heap if anything follows that.
+    unsafe {
+        if *__wasilibc_cwd.add(1) != 0 {
+            *__wasilibc_cwd.add(1) = 0;
+        }
+    }
 }
 
 pub(super) fn is_granted(Text(path): Text) -> bool {
