@@ -11,7 +11,7 @@ const CODES = {
 };
 
 // A dialect has a name of its own, such as "British English". What that leaves out follows in brackets.
-function languageName(names, tag, usesDialects) {
+function languageName(names, tag, usesDialects, hasFallback) {
   const { language, script, region, variants } = parse(tag);
   if (variants) throw unsupported(`The name of the language "${tag}"`);
   const dialects = usesDialects ? [[script, region], [script], [region]].filter((it) => it.every(Boolean)) : [];
@@ -19,7 +19,10 @@ function languageName(names, tag, usesDialects) {
   const covered = dialects.find(nameWith) ?? [];
   const details = Object.entries({ script, region })
     .filter(([, code]) => code && !covered.includes(code))
-    .map(([type, code]) => names[`${type} ${code}`]?.replace("(", "[").replace(")", "]"));
+    .map(
+      ([type, code]) =>
+        names[`${type} ${code}`]?.replace("(", "[").replace(")", "]") ?? (hasFallback ? code : undefined),
+    );
   const name = nameWith(covered);
   if (!name || details.includes(undefined)) return;
   return details.length ? `${name} (${details.join(", ")})` : name;
@@ -48,11 +51,10 @@ class DisplayNames {
     code = `${code}`;
     const { type, fallback, languageDisplay } = this.#resolved;
     if (!CODES[type].test(code)) throw new RangeError("invalid_argument");
-    const key = type === "script" ? code[0].toUpperCase() + code.slice(1).toLowerCase() : code;
     const name =
       type === "language"
-        ? languageName(this.#names, canonical(code), languageDisplay === "dialect")
-        : this.#names[`${type} ${type === "currency" ? key.toUpperCase() : key}`];
+        ? languageName(this.#names, canonical(code), languageDisplay === "dialect", fallback === "code")
+        : this.#names[`${type} ${type === "currency" ? code.toUpperCase() : code}`];
     return name ?? (fallback === "code" ? code : undefined);
   }
 

@@ -51,7 +51,7 @@ function timeText(time) {
   const zone = zones.local;
   const minutes = Math.trunc(zone.offsetAt(time) / 60_000);
   const offset = `${Math.trunc(Math.abs(minutes) / 60) * 100 + (Math.abs(minutes) % 60)}`.padStart(4, "0");
-  const name = require("intl/dates/zone_names").presentName(zone, zone.isDaylightAt(recentEquivalent(time)));
+  const name = require("intl/dates/zone_names").presentName(zone, recentEquivalent(time));
   return `${onClock(time).toUTCString().slice(-12)}${minutes < 0 ? "-" : "+"}${offset} (${name})`;
 }
 

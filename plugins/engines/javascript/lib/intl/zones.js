@@ -2,7 +2,7 @@
 
 const DAY = 86_400_000;
 
-// Java's names, which Node takes too. Some are not what they seem.
+// Node takes these old names too, mostly from Java. Some are not what they seem.
 const ABBREVIATIONS = {
   __proto__: null,
   act: "Australia/Darwin",
@@ -15,19 +15,23 @@ const ABBREVIATIONS = {
   cat: "Africa/Maputo",
   cnt: "America/St_Johns",
   cst: "America/Chicago",
+  cst6cdt: "America/Chicago",
   ctt: "Asia/Shanghai",
   eat: "Africa/Nairobi",
   ect: "Europe/Paris",
+  est5edt: "America/New_York",
   iet: "America/Indianapolis",
   ist: "Asia/Calcutta",
   jst: "Asia/Tokyo",
   mit: "Pacific/Apia",
+  mst7mdt: "America/Denver",
   net: "Asia/Yerevan",
   nst: "Pacific/Auckland",
   plt: "Asia/Karachi",
   pnt: "America/Phoenix",
   prt: "America/Puerto_Rico",
   pst: "America/Los_Angeles",
+  pst8pdt: "America/Los_Angeles",
   sst: "Pacific/Guadalcanal",
   vst: "Asia/Saigon",
 };
@@ -46,10 +50,10 @@ function open(name) {
   }
   const record = native.packedJson(`zone/${ABBREVIATIONS[name]?.toLowerCase() ?? name}`);
   if (!record) return;
-  const [spelling, id, file, key, metazones] = record;
+  const [id, file, key, metazones] = record;
   const { offsetAt, isDaylightAt } = native.openZone(file);
   return {
-    ...{ spelling, id, key, metazones },
+    ...{ id, key, metazones },
     offsetAt: (time) => offsetAt(time / 1000) * 1000,
     isDaylightAt: (time) => isDaylightAt(time / 1000),
   };

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 use icu_time::TimeZone;
-use icu_time::provider::{Baked, MetazoneMembershipKind};
+use icu_time::provider::{Baked, MetazoneId, MetazoneMembershipKind};
 use icu_time::zone::ZoneNameTimestamp;
-use icu_time::zone::iana::IanaParserExtended;
-use serde_json::{Value, json};
-use std::collections::{BTreeSet, HashMap};
+use icu_time::zone::iana::{IanaParser, IanaParserExtended};
+use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// IANA has renamed these zones, and Node still reports them by these names.
 const FORMER_NAMES: &str = "Africa/Asmera America/Buenos_Aires America/Catamarca America/Coral_Harbour America/Cordoba \
@@ -33,7 +33,7 @@ pub fn entries() -> Result<Vec<(String, Vec<u8>)>> {
         if id.contains('/') && !id.starts_with("Etc/") {
             places.insert(id);
         }
-        let record = json!([name, id, file, zone.time_zone.as_str(), metazones(zone.time_zone).context(name)?]);
+        let record = json!([id, file, zone.time_zone.as_str(), metazones(zone.time_zone).context(name)?]);
         entries.push((format!("zone/{}", name.to_lowercase()), serde_json::to_vec(&record)?));
     }
     entries.extend(files.into_iter().map(|(bytes, file)| (file, bytes.to_vec())));
@@ -42,20 +42,38 @@ pub fn entries() -> Result<Vec<(String, Vec<u8>)>> {
     Ok(entries)
 }
 
+/// The metazones that only one zone has ever been in.
+pub fn lone_metazones() -> Vec<(MetazoneId, TimeZone)> {
+    let mut members = BTreeMap::<_, BTreeSet<_>>::new();
+    for zone in IanaParser::new().iter() {
+        for (_, metazone, ..) in metazones(zone).unwrap_or_default() {
+            members.entry(metazone).or_default().insert(zone);
+        }
+    }
+    let lone = members.into_iter().filter(|(_, zones)| zones.len() == 1);
+    lone.filter_map(|(metazone, zones)| Some((MetazoneId::new(metazone)?, *zones.first()?))).collect()
+}
+
 /// A metazone is a group of zones that share a name, such as Eastern Time. Each item has the second at which the zone
-/// joins one, its number or 0 for none, and whether the zone changes its clocks on days of its own.
-fn metazones(zone: TimeZone) -> Option<Vec<Value>> {
+/// joins one, its number or 0 for none, whether the zone changes its clocks on days of its own, and its offset
+/// in standard time.
+fn metazones(zone: TimeZone) -> Option<Vec<(i64, u8, u8, i32)>> {
     let periods = Baked::SINGLETON_TIMEZONE_PERIODS_V1;
     let changes = &periods.list.get(periods.index.get(zone.as_str())?)?.variable;
     let starts = [ZoneNameTimestamp::far_in_past()].into_iter().chain(changes.iter().map(|(start, ..)| start.0));
     let mut items = Vec::new();
     for start in starts {
-        let metazone = periods.get(zone, start)?.1;
+        let (offsets, metazone) = periods.get(zone, start)?;
         let has_own_days = metazone.is_some_and(|metazone| metazone.kind == MetazoneMembershipKind::CustomTransitions);
-        items.push((seconds(start), metazone.map_or(0, |metazone| metazone.id.get()), u8::from(has_own_days)));
+        items.push((
+            seconds(start),
+            metazone.map_or(0, |metazone| metazone.id.get()),
+            u8::from(has_own_days),
+            offsets.standard.to_seconds(),
+        ));
     }
-    items.dedup_by_key(|&mut (_, metazone, has_own_days)| (metazone, has_own_days));
-    Some(items.into_iter().map(|item| json!(item)).collect())
+    items.dedup_by_key(|item| (item.1, item.2, item.3));
+    Some(items)
 }
 
 fn seconds(timestamp: ZoneNameTimestamp) -> i64 {

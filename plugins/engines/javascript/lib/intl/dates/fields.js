@@ -2,6 +2,7 @@
 
 const { fieldOf, tokensOf } = require("intl/dates/patterns");
 const { load } = require("intl/locales");
+const { unsupported } = require("intl/options");
 const { DAY } = require("intl/zones");
 
 // The Gregorian calendar repeats after 400 years, which keeps the times at the ends of `Date`'s range within it.
@@ -57,9 +58,11 @@ function writerOf(locale, token, pattern) {
   const words = names[token.padEnd(3, letter)];
   const word = (moment) => words[WORDS[letter](moment)];
   if (letter !== "B") return word;
+  const halves = names["a".repeat(Math.max(length, 3))];
+  if (words.every((word) => halves.includes(word))) throw unsupported(`\`dayPeriod\` in the locale "${locale.name}"`);
   // It is noon if the time that is shown is 12 exactly.
   const [noon] = names[token.toLowerCase().padEnd(3, "b")];
-  const hasNoon = noon !== names["a".repeat(Math.max(length, 3))][1];
+  const hasNoon = noon !== halves[1];
   const shown = tokensOf(pattern).filter((token) => token[0] === "m" || token[0] === "s");
   const isNoon = (moment) => NUMBERS.H(moment) === 12 && shown.every((token) => NUMBERS[token[0]](moment) === 0);
   return (moment) => (hasNoon && isNoon(moment) ? noon : word(moment));

@@ -12,7 +12,7 @@ const numbers = (letter) => ({ "2-digit": letter + letter, numeric: letter });
 // The field of a skeleton for each value of each option, in the order of `resolvedOptions`.
 const COMPONENTS = {
   weekday: words("E", "EEE"),
-  era: words("G"),
+  era: words("G", "GGG"),
   year: numbers("y"),
   month: { ...words("M", "MMM"), ...numbers("M") },
   day: numbers("d"),
@@ -47,7 +47,7 @@ function readZone(options) {
   if (name === undefined) return;
   const zone = zones.findZone(name);
   if (!zone) throw new RangeError(`Invalid time zone specified: ${name}`);
-  return zone;
+  return /^(gmt|etc\/gmt$)/i.test(name) ? zones.UTC : zone;
 }
 
 function readComponents(options) {

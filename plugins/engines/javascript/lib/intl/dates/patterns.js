@@ -67,7 +67,10 @@ function candidatesOf(tag) {
     if (!bases.has(base)) candidates.set(fields.weights.join(), { ...fields, pattern });
     bases.add(base);
   }
-  for (const skeleton of Object.keys(patterns).sort()) {
+  // ICU reads a region's own patterns before those of its language.
+  const inherited = load(tag.split("-")[0], "patterns");
+  const skeletons = Object.keys(patterns).sort();
+  for (const skeleton of skeletons.sort((left, right) => (left in inherited) - (right in inherited))) {
     const pattern = patterns[skeleton];
     if (skeleton.includes("-") || !pattern) continue;
     const fields = analyse(skeleton);

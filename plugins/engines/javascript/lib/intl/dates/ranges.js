@@ -28,7 +28,7 @@ function fieldsOf(pattern) {
 function dateRange({ year, month, weekday, day }, unit) {
   const twice = (pattern) => [pattern, pattern];
   if (unit !== "d" && day) month ??= "M";
-  if (unit === "y" && (day || month !== "MMM")) year ??= "y";
+  if (unit === "y" && day) year ??= "y";
   const isNamed = month?.length > 2;
   const pattern = patternFor("en", [year, isNamed ? month : month?.[0], weekday, day?.[0]].join(""));
   if (!isNamed || unit === "y") return twice(pattern);
@@ -96,7 +96,7 @@ module.exports = function rangeParts({ locale, pattern, zone }, startTime, endTi
   const { era, year, month, weekday, day, dayPeriod, hour, minute, second, fractionalSecond, timeZoneName } =
     fieldsOf(pattern);
   const hasGap =
-    (year && day && !month) ||
+    ((year || weekday) && day && !month) ||
     ((weekday || (hour && (year || month))) && !day) ||
     (second && !minute) ||
     (fractionalSecond && !second);

@@ -19,24 +19,32 @@ function offsetName(tag, offset, isLong) {
 
 // A metazone is a group of zones that share their names. None goes back before 1970.
 function membership(zone, time) {
-  const [, metazone, hasOwnDays] = (time >= 0 && zone.metazones.findLast(([start]) => start * 1000 <= time)) || [];
-  return { metazone, hasOwnDays };
+  const item = time >= 0 && zone.metazones.findLast(([start]) => start * 1000 <= time);
+  const [, metazone, hasOwnDays, standardOffset] = item || [];
+  return { metazone, hasOwnDays, standardOffset };
+}
+
+// A zone that stays on summer time, as Vancouver does from 2026, has it as standard time in its TZif file.
+function isDaylightAt(zone, time) {
+  return zone.isDaylightAt(time) || zone.offsetAt(time) > membership(zone, time).standardOffset * 1000;
 }
 
 function seasonalName(tag, zone, time, width, isDaylight) {
   const names = load(tag, `${width}-zones`) ?? {};
+  const { metazone } = membership(zone, time);
   const suffix = isDaylight ? "+" : "";
-  return names[zone.key + suffix] ?? names[membership(zone, time).metazone + suffix];
+  return names[zone.key + suffix] ?? names[metazone + suffix];
 }
 
 function changesClocksNear(zone, time) {
-  for (let days = -184; days <= 184; days += 8) if (zone.isDaylightAt(time + days * DAY)) return true;
+  for (let days = -184; days <= 184; days += 8) if (isDaylightAt(zone, time + days * DAY)) return true;
   return false;
 }
 
 function genericName(tag, zone, time, width) {
   const names = load(tag, "generic-zones");
   const { metazone, hasOwnDays } = membership(zone, time);
+  if (zone.key === "utc") return;
   const own = names[`${width} ${zone.key}`];
   if (own) return own;
   const standard = metazone && !changesClocksNear(zone, time) && seasonalName(tag, zone, time, width, false);
@@ -51,7 +59,7 @@ function genericName(tag, zone, time, width) {
 function zoneName(locale, zone, time, field) {
   const width = field.length === 4 ? "long" : "short";
   let name;
-  if (field[0] === "z") name = seasonalName(locale.data, zone, time, width, zone.isDaylightAt(time));
+  if (field[0] === "z") name = seasonalName(locale.data, zone, time, width, isDaylightAt(zone, time));
   if (field[0] === "v") {
     if (locale.language !== "en") throw unsupported(`The zone name "${width}Generic" in the locale "${locale.name}"`);
     name = genericName(locale.data, zone, time, width);
@@ -60,7 +68,8 @@ function zoneName(locale, zone, time, field) {
 }
 
 // The name in `Date.prototype.toString`, which is today's whatever the date.
-function presentName(zone, isDaylight) {
+function presentName(zone, time) {
+  const isDaylight = isDaylightAt(zone, time);
   const now = Date.now();
   const name = seasonalName("en", zone, now, "long", isDaylight);
   if (name) return name;

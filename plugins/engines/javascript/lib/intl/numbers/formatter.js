@@ -75,6 +75,7 @@ module.exports = class NumberFormatter {
     this.signDisplay = options.choice("signDisplay", ["auto", "never", "always", "exceptZero", "negative"], "auto");
 
     const symbols = (this.symbols = load(locale.data, "numbers"));
+    this.grouping = symbols.grouping;
     this.group = symbols.group;
     this.decimal = symbols.decimal;
     this.compactPatterns = symbols[compactDisplay];
@@ -107,6 +108,8 @@ module.exports = class NumberFormatter {
     const key = currencyDisplay === "narrowSymbol" ? `${currency}n` : currency;
     this.currencySymbol = (currencyDisplay !== "code" && load(data, "currencies")[key]) || currency;
     this.patterns = this.symbols[currencySign];
+    const size = currencySign === "accounting" && Number(extras["accounting-group"]);
+    if (size) this.grouping = [size, size, 1];
     if (this.compactDisplay) {
       this.compactPatterns = this.symbols.short;
       this.compactCurrency = [extras["compact-currency"]];
@@ -138,7 +141,7 @@ module.exports = class NumberFormatter {
     let [whole, fraction] = digits.split(".");
     whole = whole.padStart(this.rounding.digits.minimumIntegerDigits, "0");
     const parts = fraction ? [part("decimal", this.decimal), part("fraction", fraction)] : [];
-    const [first, later, localLeast] = this.symbols.grouping;
+    const [first, later, localLeast] = this.grouping;
     const least = this.useGrouping === "auto" ? localLeast : this.useGrouping === "min2" ? 2 : 1;
     if (this.useGrouping && whole.length >= first + least) {
       for (let size = first; whole.length > size; size = later || first) {

@@ -116,7 +116,7 @@ function readRounding(options, leastDefault, mostDefault, isCompact) {
     manner.roundingPriority = "morePrecision";
   } else {
     if (usesBoth || !isGiven(significant)) {
-      Object.assign(digits, readPlaces(...places, leastDefault, hasIncrement ? leastDefault : mostDefault));
+      Object.assign(digits, readPlaces(...places, leastDefault, mostDefault));
     }
     if (usesBoth || isGiven(significant)) Object.assign(digits, readSignificantDigits(...significant));
   }

@@ -63,6 +63,18 @@ pub fn long_zone_names(locale: &DataLocale) -> Result<Topic> {
     for metazone in seasonal.get().use_standard.iter() {
         topic.extend(standard.get().defaults.get(&metazone).map(|name| (metazone.to_string(), json!(name))));
     }
+    // ICU4X leaves out a name that can be made from the place of a metazone's only zone.
+    let root = load::<TimezoneNamesLocationsRootV1>(&Baked, locale, "")?;
+    let own = load::<TimezoneNamesLocationsOverrideV1>(&Baked, locale, "")?;
+    let (root, own) = (root.get(), own.get());
+    for (metazone, zone) in crate::zones::lone_metazones() {
+        let Some(place) = own.locations.get(&zone).or_else(|| root.locations.get(&zone)) else { continue };
+        let has_one_name = seasonal.get().use_standard.binary_search(&metazone).is_ok();
+        let standard = if has_one_name { &own.pattern_generic } else { &own.pattern_standard };
+        for (suffix, pattern) in [("", standard), ("+", &own.pattern_daylight)] {
+            topic.entry(format!("{metazone}{suffix}")).or_insert_with(|| json!(pattern.interpolate_to_string([place])));
+        }
+    }
     Ok(topic)
 }
 

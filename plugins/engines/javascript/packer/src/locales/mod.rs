@@ -2,6 +2,7 @@
 //!
 //! The object of a regional locale has only the keys in which it differs from that of its language.
 
+mod corrections;
 mod dates;
 mod numbers;
 mod patterns;
@@ -23,7 +24,9 @@ pub fn entries() -> Result<Vec<(String, Vec<u8>)>> {
     let currencies = numbers::currency_codes();
     let mut entries = tables::entries(&tags)?;
     entries.push(("intl/locales".to_owned(), serde_json::to_vec(&tags)?));
-    entries.push(("intl/currency-digits".to_owned(), serde_json::to_vec(&numbers::currency_digits())?));
+    let mut digits = numbers::currency_digits();
+    digits.extend(corrections::of("und", "currency-digits")?);
+    entries.push(("intl/currency-digits".to_owned(), serde_json::to_vec(&digits)?));
     let mut languages = HashMap::new();
     for (tag, patterns) in patterns {
         let locale: Locale = tag.parse()?;
@@ -32,6 +35,7 @@ pub fn entries() -> Result<Vec<(String, Vec<u8>)>> {
                 Some(language) => topic = differences(topic, language),
                 None => _ = languages.insert((locale.id.language, name), topic.clone()),
             }
+            topic.extend(corrections::of(tag, name)?);
             if !topic.is_empty() {
                 entries.push((format!("intl/{tag}/{name}"), serde_json::to_vec(&topic)?));
             }
@@ -80,11 +84,19 @@ fn load<M: DataMarker>(
     locale: &DataLocale,
     name: &str,
 ) -> Result<DataPayload<M>, DataError> {
+    Ok(respond(provider, locale, name)?.payload)
+}
+
+fn respond<M: DataMarker>(
+    provider: &impl DataProvider<M>,
+    locale: &DataLocale,
+    name: &str,
+) -> Result<DataResponse<M>, DataError> {
     let attributes = DataMarkerAttributes::from_str_or_panic(name);
     let id = DataIdentifierBorrowed::for_marker_attributes_and_locale(attributes, locale);
     let mut request = DataRequest { id, ..Default::default() };
     request.metadata.silent = true;
-    Ok(provider.load(request)?.payload)
+    provider.load(request)
 }
 
 /// A string if there is only one form. Otherwise an object with `other`, and the forms that differ from it.

@@ -17,6 +17,8 @@ const UNSORTED: &str = "zh-TW";
 
 pub fn entries(tags: &[&str]) -> Result<Vec<(String, Vec<u8>)>> {
     let sorted: &Vec<_> = &tags.iter().copied().filter(|&tag| tag != UNSORTED).collect();
+    // These have plural categories in ICU4X's data that they do not have in Node's.
+    let without = |language| tags.iter().copied().filter(|tag| !tag.starts_with(language)).collect::<Vec<_>>();
     let tables = [
         table::<LocaleAliasesV1>(&Locales, &[])?,
         table::<LocaleLikelySubtagsLanguageV1>(&Fallback, &[])?,
@@ -30,8 +32,8 @@ pub fn entries(tags: &[&str]) -> Result<Vec<(String, Vec<u8>)>> {
         table::<collation::CollationMetadataV1>(&Collation, sorted)?,
         table::<collation::CollationReorderingV1>(&Collation, sorted)?,
         table::<collation::CollationTailoringV1>(&Collation, sorted)?,
-        table::<PluralsCardinalV1>(&Plurals, tags)?,
-        table::<PluralsOrdinalV1>(&Plurals, tags)?,
+        table::<PluralsCardinalV1>(&Plurals, &without("vi"))?,
+        table::<PluralsOrdinalV1>(&Plurals, &without("es"))?,
     ];
     Ok(tables.into_iter().flatten().collect())
 }

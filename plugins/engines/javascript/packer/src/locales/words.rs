@@ -1,6 +1,6 @@
 //! The words for units, relative times, lists, countries and languages.
 
-use super::{Topic, load, plural_forms};
+use super::{Topic, load, plural_forms, respond};
 use anyhow::Result;
 use icu_experimental::dimension::provider::currency::displayname::CurrencyDisplaynameV1;
 use icu_experimental::dimension::provider::units::categorized_display_names::*;
@@ -51,14 +51,21 @@ pub fn units(locale: &DataLocale) -> Topic {
         unit::<UnitsNamesVolumeOutlierV1>,
     ];
     let keys = UNITS.split(' ').flat_map(|unit| WIDTHS.map(|width| format!("{width}-{unit}")));
-    keys.filter_map(|key| tables.iter().find_map(|table| table(locale, &key)).map(|forms| (key, forms))).collect()
+    let nearest = |key: &str| tables.iter().filter_map(|table| table(locale, key)).max_by_key(|found| found.0);
+    keys.filter_map(|key| nearest(&key).map(|(_, forms)| (key, forms))).collect()
 }
 
-fn unit<M: DataMarker<DataStruct = Forms<'static>>>(locale: &DataLocale, key: &str) -> Option<Value>
+/// The number is greater the nearer the data's locale is to `locale`.
+fn unit<M: DataMarker<DataStruct = Forms<'static>>>(locale: &DataLocale, key: &str) -> Option<(u8, Value)>
 where
     Baked: DataProvider<M>,
 {
-    Some(forms(load::<M>(&Baked, locale, key).ok()?.get()))
+    let response = respond::<M>(&Baked, locale, key).ok()?;
+    let nearness = match response.metadata.locale {
+        None => 3,
+        Some(found) => u8::from(!found.is_unknown()) + u8::from(found.region.is_some()),
+    };
+    Some((nearness, forms(response.payload.get())))
 }
 
 /// A key is such as `long-day`. Its value has the forms for the past and the future, and words such as "tomorrow".
