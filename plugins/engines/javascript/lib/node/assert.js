@@ -1,6 +1,6 @@
 // Node's `assert` module.
 
-const { coded, invalidType } = require("engine/errors");
+const { coded, invalidType, unavailable } = require("engine/errors");
 const { AssertionError, raise } = require("node/assert/error");
 
 const inspect = (value) => require("node/util/inspect").inspect(value);
@@ -8,7 +8,9 @@ const inspect = (value) => require("node/util/inspect").inspect(value);
 function checkTruthy(assertion, parameters) {
   const [value, message] = parameters;
   if (value) return;
-  const fallback = parameters.length === 0 ? "No value argument passed to `assert.ok()`" : undefined;
+  const call = message === undefined || message === null ? require("node/assert/source")(assertion) : undefined;
+  let fallback = call && `The expression evaluated to a falsy value:\n\n  ${call}\n`;
+  if (parameters.length === 0) fallback = "No value argument passed to `assert.ok()`";
   raise({ actual: value, expected: true, operator: "==", stackStartFn: assertion }, message, fallback);
 }
 
@@ -86,6 +88,13 @@ addComparison("notDeepEqual", not(deeply("isLooselyEqual")));
 addComparison("deepStrictEqual", deeply("isStrictlyEqual"));
 addComparison("notDeepStrictEqual", not(deeply("isStrictlyEqual")));
 addComparison("partialDeepStrictEqual", deeply("isPartiallyEqual"));
+
+// The engine makes no stubs for a module that is a function.
+for (const name of ["Assert", "CallTracker"]) {
+  ok[name] = function () {
+    throw unavailable(`\`assert.${name}\``);
+  };
+}
 
 Object.assign(ok, { AssertionError, doesNotMatch, fail, ifError, match, ok, strict }, require("node/assert/thrown"));
 Object.assign(strict, ok, {

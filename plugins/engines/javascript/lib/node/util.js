@@ -130,6 +130,7 @@ module.exports = {
   isSymbol: (value) => typeof value === "symbol",
   isUndefined: (value) => value === undefined,
   parseArgs: (config) => require("node/util/parse-args")(config),
+  parseEnv: (content) => require("node/util/parse-env")(content),
   promisify,
   stripVTControlCharacters: (text) =>
     require("node/util/width").stripControlSequences(checkType(text, "str", "string")),

@@ -1,7 +1,6 @@
 // `structuredClone`.
 
 const { isArrayBuffer } = require("web/bytes");
-const { checkGiven, checkOptions } = require("web/interface");
 
 const errorTypes = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 
@@ -31,10 +30,11 @@ class Cloner {
   }
 
   #copyObject(value) {
-    if (native.proxyParts(value)) refuse(value);
+    if (Array.isArray(value)) return this.#copyProperties(value, new Array(value.length));
     const kind = native.classOf(value);
-    if (kind === "Array") return this.#copyProperties(value, new Array(value.length));
-    if (kind === "Object" && !isWebObject(value)) return this.#copyProperties(value, {});
+    const target = native.proxyParts(value)?.[0];
+    if (target && native.classOf(target) !== "Object") refuse(value);
+    if (kind === "Arguments" || (kind === "Object" && !isWebObject(value))) return this.#copyProperties(value, {});
     if (kind === "Error") return this.#copyError(value);
     if (kind === "Map") return this.#copyMap(value);
     if (kind === "Set") return this.#copySet(value);
@@ -116,9 +116,10 @@ function copyLeaf(value, kind) {
   }
 }
 
+// Node refuses proxies, `arguments` and `list.map(structuredClone)`, but those have always worked in wexec.
 function structuredClone(value, options = undefined) {
-  checkGiven(arguments.length, "value");
-  const moved = [...(checkOptions(options).transfer ?? [])];
+  if (options?.transfer === undefined) return new Cloner().copy(value);
+  const moved = [...options.transfer];
   if (!moved.every(isArrayBuffer)) throw failure("Found invalid object in transferList");
   if (new Set(moved).size < moved.length) throw failure("Transfer list contains duplicate ArrayBuffer");
   const copy = new Cloner().copy(value);

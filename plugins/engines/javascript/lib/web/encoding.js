@@ -112,7 +112,8 @@ class TextDecoder {
   }
 
   decode(input = new Uint8Array(), options = undefined) {
-    const given = checkBytes(input, "input");
+    // Node refuses an array, but wexec's scripts have always been able to pass one.
+    const given = Array.isArray(input) ? new Uint8Array(input) : checkBytes(input, "input");
     const bytes = this.#rest ? joinBytes([this.#rest, given]) : given;
     const goesOn = Boolean(checkOptions(options).stream);
     const end = bytes.length - (goesOn ? this.#encoding.unfinished(bytes) : 0);

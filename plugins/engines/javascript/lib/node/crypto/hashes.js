@@ -75,6 +75,10 @@ class Digest {
     return toOutput(this.#finish(), encoding);
   }
 
+  [Symbol.for("nodejs.util.inspect.custom")]() {
+    return `${this.constructor.name} {}`;
+  }
+
   _transform(chunk, encoding, callback) {
     this.update(chunk, encoding);
     callback();

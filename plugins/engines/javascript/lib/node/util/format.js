@@ -1,10 +1,14 @@
 // `util.format`, with which the console writes too.
 
-const { inspect } = require("node/util/inspect");
-const { numberText } = require("node/util/inspect/primitives");
-const { isBuiltInPrototype } = require("node/util/inspect/shapes");
+const { defaults, plainText } = require("node/util/inspect/plain");
+
+function inspect(value, options) {
+  const text = options === undefined ? plainText(value) : undefined;
+  return text ?? require("node/util/inspect").inspect(value, options ?? defaults);
+}
 
 function hasOwnConversion(value) {
+  const { isBuiltInPrototype } = require("node/util/inspect/shapes");
   const object = native.proxyParts(value)?.[0] ?? value;
   const keys = ["toString", Symbol.toPrimitive].filter((key) => typeof object[key] === "function");
   for (let link = object; link !== null; link = Object.getPrototypeOf(link)) {
@@ -14,7 +18,8 @@ function hasOwnConversion(value) {
 }
 
 function asNumber(number, options) {
-  return numberText(number, options?.numericSeparator ?? inspect.defaultOptions.numericSeparator);
+  const { numberText } = require("node/util/inspect/primitives");
+  return numberText(number, options?.numericSeparator ?? defaults.numericSeparator);
 }
 
 function asString(value, options) {
@@ -75,7 +80,8 @@ function format(...values) {
 }
 
 function formatWithOptions(options, ...values) {
-  return formatValues(values, require("engine/errors").checkType(options, "inspectOptions", "object"));
+  if (Object(options) !== options) require("engine/errors").checkType(options, "inspectOptions", "object");
+  return formatValues(values, Object.keys(options).length > 0 ? options : undefined);
 }
 
 module.exports = { format, formatWithOptions };

@@ -1,30 +1,17 @@
 // `util.inspect`: its options and its properties.
 
-const { Printer } = require("node/util/inspect/printer");
+const { defaults, plainText, shareDefaults } = require("node/util/inspect/plain");
 
-const defaults = Object.seal({
-  showHidden: false,
-  depth: 2,
-  colors: false,
-  customInspect: true,
-  showProxy: false,
-  maxArrayLength: 100,
-  maxStringLength: 10000,
-  breakLength: 80,
-  compact: 3,
-  sorted: false,
-  getters: false,
-  numericSeparator: false,
-});
+const print = (value, options) => new (require("node/util/inspect/printer").Printer)(options, inspect).value(value, 0);
 
 // The old form, `inspect(value, showHidden, depth, colors)`, works too.
 function inspect(value, options, ...rest) {
-  if (options === undefined && rest.length === 0) return new Printer(defaults, inspect).value(value, 0);
+  if (options === undefined && rest.length === 0) return plainText(value) ?? print(value, defaults);
   const merged = { ...defaults };
   if (rest[0] !== undefined) merged.depth = rest[0];
   if (rest[1] !== undefined) merged.colors = rest[1];
   Object.assign(merged, typeof options === "boolean" ? { showHidden: options } : options);
-  return new Printer(merged, inspect).value(value, 0);
+  return print(value, merged);
 }
 
 function paletteAccessor(name) {
@@ -39,8 +26,8 @@ function paletteAccessor(name) {
 inspect.custom = Symbol.for("nodejs.util.inspect.custom");
 Object.defineProperties(inspect, {
   defaultOptions: {
-    get: () => defaults,
-    set: (options) => Object.assign(defaults, require("engine/errors").checkType(options, "options", "object")),
+    get: shareDefaults,
+    set: (options) => Object.assign(shareDefaults(), require("engine/errors").checkType(options, "options", "object")),
   },
   colors: paletteAccessor("colors"),
   styles: paletteAccessor("styles"),

@@ -16,8 +16,12 @@ function read(error, key) {
 
 function stackOf(error) {
   const stack = read(error, "stack");
-  if (stack && typeof stack === "string") return stack;
-  return Error.prototype.toString.call({ name: read(error, "name"), message: read(error, "message") });
+  const isText = stack && typeof stack === "string";
+  // QuickJS gives a `DOMException` only frames.
+  if (isText && !stack.startsWith("    at ")) return stack;
+  const heading = Error.prototype.toString.call({ name: read(error, "name"), message: read(error, "message") });
+  const frames = isText && require("engine/stacks").framesOf(error);
+  return frames ? `${heading}\n${frames}` : heading;
 }
 
 function keysOf(subject, stack) {

@@ -1,11 +1,13 @@
 // Where the lines break between the entries of an inspected object.
 
-const MOST_UNGROUPED_ENTRIES = 6;
+const { MOST_UNGROUPED_ENTRIES } = require("node/util/inspect/plain");
+
 const MOST_COLUMNS = 15;
 const SEPARATOR_WIDTH = ", ".length;
 // A character is about this many times as high as it is wide.
 const CHARACTER_ASPECT = 2.5;
 
+const lineBreakAt = (indentation) => `\n${" ".repeat(indentation)}`;
 const withoutColors = (text) => text.replace(/\x1b\[\d\d?m/g, "");
 
 function fitsOnLine({ breakLength, colors }, entries, taken, base) {
@@ -17,8 +19,10 @@ function fitsOnLine({ breakLength, colors }, entries, taken, base) {
 }
 
 function widthsOf(cells) {
-  if (!/[^ -~]/.test(cells.join(""))) return cells.map((cell) => cell.length);
-  return cells.map(require("node/util/width").widthOf);
+  if (/[^ -~]/.test(cells.join(""))) return cells.map(require("node/util/width").widthOf);
+  const widths = [];
+  for (let index = 0; index < cells.length; index++) widths[index] = cells[index].length;
+  return widths;
 }
 
 // Aims at a block that looks square, with more columns for short cells. Cells of very unequal widths get one column.
@@ -62,7 +66,8 @@ function inColumns(printer, entries, list) {
     const last = Math.min(first + columns, cells.length) - 1;
     let row = "";
     for (let index = first; index <= last; index++) {
-      const padding = " ".repeat(columnWidths[index - first] - widths[index]);
+      const missing = columnWidths[index - first] - widths[index];
+      const padding = missing === 0 ? "" : " ".repeat(missing);
       if (alignsRight) row += padding;
       row += cells[index];
       if (index < last) row += alignsRight ? ", " : `, ${padding}`;
@@ -77,7 +82,7 @@ function inColumns(printer, entries, list) {
 function arrangeTightly(printer, entries, { base = "", open, close }) {
   const head = base ? `${open} ${base}` : open;
   if (fitsOnLine(printer.options, entries, 0, base)) return `${head} ${entries.join(", ")} ${close}`;
-  const lineBreak = `${printer.lineBreak()}  `;
+  const lineBreak = `${lineBreakAt(printer.indentation)}  `;
   return `${head}${head.length === 1 ? " " : lineBreak}${entries.join(`,${lineBreak}`)} ${close}`;
 }
 
@@ -96,8 +101,8 @@ function arrange(printer, entries, shape, level) {
       if (!line.includes("\n")) return `${head} ${line} ${close}`;
     }
   }
-  const lineBreak = printer.lineBreak();
+  const lineBreak = lineBreakAt(printer.indentation);
   return `${head}${lineBreak}  ${rows.join(`,${lineBreak}  `)}${lineBreak}${close}`;
 }
 
-module.exports = { arrange };
+module.exports = { arrange, lineBreakAt };

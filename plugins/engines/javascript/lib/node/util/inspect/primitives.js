@@ -1,9 +1,9 @@
 // How numbers, strings, the other primitives and property keys are written.
 
-const NEEDS_CARE = /[\0-\x1f'\\\x7f-\x9f\ud800-\udfff]/;
+const { IDENTIFIER, NEEDS_CARE } = require("node/util/inspect/plain");
+
 const ESCAPED = /[\0-\x1f\\\x7f-\x9f\ud800-\udfff]/gu;
 const SHORT_ESCAPES = { "\b": "\\b", "\t": "\\t", "\n": "\\n", "\f": "\\f", "\r": "\\r", "\\": "\\\\" };
-const IDENTIFIER = /^[a-zA-Z_]\w*$/;
 const LONGEST_UNSPLIT_STRING = 16;
 
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,6 +1,6 @@
 // The walk over a value that is inspected: depth, cycles, custom inspection and properties.
 
-const { arrange } = require("node/util/inspect/layout");
+const { arrange, lineBreakAt } = require("node/util/inspect/layout");
 const { keyText, primitiveText } = require("node/util/inspect/primitives");
 const { shapeOf, Subject } = require("node/util/inspect/shapes");
 
@@ -27,7 +27,7 @@ class Printer {
   }
 
   lineBreak() {
-    return `\n${" ".repeat(this.indentation)}`;
+    return lineBreakAt(this.indentation);
   }
 
   indented(text) {

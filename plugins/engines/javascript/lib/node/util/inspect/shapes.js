@@ -7,6 +7,9 @@
 const { isIndex, withoutIndices } = require("node/util/indices");
 const { plural } = require("node/util/inspect/primitives");
 
+// To find a list's named properties takes a string for each index, which could use up a job's memory.
+const LONGEST_SEARCHED_LIST = 100_000;
+
 const { hasOwnProperty, propertyIsEnumerable } = Object.prototype;
 
 function isInstance(object, Class) {
@@ -22,6 +25,8 @@ const ownConstructor = (object) => Object.getOwnPropertyDescriptor(object, "cons
 function isBuiltInPrototype(prototype) {
   const Class = ownConstructor(prototype);
   if (typeof Class !== "function" || !Object.hasOwn(globalThis, Class.name)) return false;
+  // The library's classes, such as `Buffer`, have no source either.
+  if (require("engine/globals").lazyGlobals.has(Class.name)) return false;
   return Function.prototype.toString.call(Class).endsWith("[native code]\n}");
 }
 
@@ -68,7 +73,7 @@ class Subject {
   }
 
   keysBesideIndices() {
-    return this.withSymbols(withoutIndices(this.names()));
+    return this.object.length > LONGEST_SEARCHED_LIST ? [] : this.withSymbols(withoutIndices(this.names()));
   }
 
   names() {
