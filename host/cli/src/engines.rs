@@ -85,8 +85,9 @@ impl Build<'_> {
     fn javascript(&self) -> Result<Built, Failure> {
         let [map, pack, module] = ["map", "pack", "wasm"].map(|kind| self.work.join(format!("target/javascript.{kind}")));
         self.step("compiling QuickJS");
-        let mut cargo = self.cargo("rustc --profile javascript --package javascript-engine");
-        self.run(cargo.args(["--target", TARGET, "--", "-C", &format!("link-arg=-Map={}", map.display())]))?;
+        // With `-O0` the linker merges no strings, so its map says which crate each is from.
+        let for_linker = ["-zstack-size=1310720", "-O0", &format!("-Map={}", map.display())];
+        self.compile("--profile javascript --package javascript-engine", &for_linker)?;
         self.step("packing Node's modules and the locales");
         self.run(self.cargo("run --package javascript-packer").args(["--", "javascript/lib"]).arg(&pack))?;
         let engine = self.built("javascript/javascript_engine");
@@ -106,10 +107,8 @@ impl Build<'_> {
             .map_err(Failure::internal)?;
 
         self.step("compiling the driver");
-        let exports = format!("link-arg=@{}", folder.join("exports").display());
-        self.run(
-            self.cargo("rustc --release --package python-engine").args(["--target", TARGET, "--", "-C", &exports]),
-        )?;
+        let for_linker = ["-zstack-size=2097152", &format!("@{}", folder.join("exports").display())];
+        self.compile("--release --package python-engine", &for_linker)?;
         let (driver, module) = (self.built("release/python_engine"), folder.join("python.wasm"));
         let link = || self.linker(["python".as_ref(), folder.as_os_str(), driver.as_os_str(), module.as_os_str()]);
         let engine = || self.pool.plugin(&module).limits(limits()).dir(&library, "/usr/lib/python3.14");
@@ -130,6 +129,12 @@ impl Build<'_> {
         let package = metadata.packages.into_iter().find(|package| package.name == "componentize-py");
         let manifest = package.ok_or_else(|| Failure::internal("cargo did not fetch `componentize-py`"))?.manifest_path;
         Ok(manifest.with_file_name("").into())
+    }
+
+    /// Compiles a package to wasm. The linker's stack size is that of the first segment of the stack in linear memory.
+    fn compile(&self, package: &str, for_linker: &[&str]) -> Result<(), Failure> {
+        let mut cargo = self.cargo(&format!("rustc {package} --target {TARGET}"));
+        self.run(cargo.arg("--").args(for_linker.iter().map(|argument| format!("-Clink-arg={argument}")))).map(drop)
     }
 
     fn linker(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<(), Failure> {

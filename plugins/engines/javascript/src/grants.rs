@@ -38,32 +38,41 @@ fn grant(fd: u32) -> Option<Grant> {
     // SAFETY: WASI writes only within the vector.
     (unsafe { fd_prestat_dir_name(fd, name.as_mut_ptr(), name.len()) } == 0).then_some(())?;
     let name = String::from_utf8_lossy(&name).into_owned();
-    Some(Grant { path: normalize(Path::new(&name)), name })
+    Some(Grant { path: walk(Path::new(&name), |_| {}), name })
 }
 
 fn with_grants<T>(read: impl FnOnce(&[Grant]) -> T) -> T {
     GRANTS.with_borrow_mut(|grants| read(grants.get_or_insert_with(|| (FIRST_GRANT..).map_while(grant).collect())))
 }
 
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::from("/");
+/// Goes along a path from `/`, and shows `climbed_to` each folder that a `..` leads to.
+fn walk(path: &Path, mut climbed_to: impl FnMut(Option<&Path>)) -> PathBuf {
+    let mut walked = PathBuf::from("/");
     for part in path.components() {
         match part {
-            Component::Normal(name) => normal.push(name),
-            Component::ParentDir => _ = normal.pop(),
+            Component::Normal(name) => walked.push(name),
+            Component::ParentDir => climbed_to(walked.pop().then_some(&walked)),
             _ => {}
         }
     }
-    normal
+    walked
 }
 
-fn absolute(path: &str) -> PathBuf {
-    normalize(&std::env::current_dir().unwrap_or_default().join(path))
+fn from_working_folder(path: &str) -> PathBuf {
+    std::env::current_dir().unwrap_or_default().join(path)
+}
+
+/// Without `.` and `..`.
+pub fn absolute(path: &str) -> PathBuf {
+    walk(&from_working_folder(path), |_| {})
+}
+
+fn is_within(grants: &[Grant], path: &Path) -> bool {
+    grants.iter().any(|grant| path.starts_with(&grant.path))
 }
 
 pub fn is_granted(path: &str) -> bool {
-    let path = absolute(path);
-    with_grants(|grants| grants.iter().any(|grant| path.starts_with(&grant.path)))
+    with_grants(|grants| is_within(grants, &absolute(path)))
 }
 
 /// Whether it is a folder only because a grant is in it.
@@ -71,17 +80,16 @@ pub fn leads_to_grant(path: &Path) -> bool {
     with_grants(|grants| grants.iter().any(|grant| grant.path.starts_with(path)))
 }
 
-/// Returns the path by which libc finds a file. libc knows a grant only by its name, which may have `..` in it.
+/// Returns the path by which libc finds a file. libc knows a grant only by its name, which may have `..` in it, and it
+/// cannot go from one grant to another.
 pub fn locate(path: &str) -> String {
-    with_grants(|grants| {
-        if !grants.iter().any(|grant| grant.name.contains("..")) {
-            return None;
-        }
-        let path = absolute(path);
+    let direct = |grants: &[Grant]| {
+        let mut is_indirect = grants.iter().any(|grant| grant.name.contains(".."));
+        let path = walk(&from_working_folder(path), |folder| is_indirect |= !folder.is_some_and(|it| is_within(grants, it)));
         let within = grants.iter().filter_map(|grant| Some((grant, path.strip_prefix(&grant.path).ok()?)));
-        let (grant, rest) = within.min_by_key(|(_, rest)| rest.as_os_str().len())?;
+        let (grant, rest) = within.min_by_key(|(_, rest)| rest.as_os_str().len()).filter(|_| is_indirect)?;
         let folder = Path::new("/").join(&grant.name);
         Some(if rest.as_os_str().is_empty() { folder } else { folder.join(rest) }.to_string_lossy().into_owned())
-    })
-    .unwrap_or_else(|| path.to_owned())
+    };
+    with_grants(direct).unwrap_or_else(|| path.to_owned())
 }

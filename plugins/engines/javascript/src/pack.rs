@@ -17,7 +17,7 @@ thread_local! {
     static HAS_TABLES: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Puts the constants of the crates that `linker/src/pack.rs` lists in their places, which hold zeros until then.
+/// Puts the constants of all crates but a few, which `linker/src/pack.rs` lists, in their places, which hold zeros until then.
 ///
 /// Call it before any code of theirs.
 #[inline(never)]

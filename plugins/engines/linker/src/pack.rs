@@ -11,17 +11,21 @@ use wasm_encoder::{self as encoder, ConstExpr, EntityType, Function, RawSection}
 use wasmparser::{DataKind, Operator, Parser, Payload};
 
 const IMPORT_MODULE: &str = "pack";
-/// The starts of the names of the crates that the engine uses only after `load_tables`.
-const LARGE_CRATES: &[&str] = &[
-    "hstr", "icu_", "idna", "keccak", "num_bigint", "oxc_resolver", "regex", "serde", "sha1", "sha2", "sha3", "swc_",
-    "tz-", "unicode_", "url",
-];
+/// The crates that the engine uses without `load_tables`, beside the standard library. All others count as large.
+const SMALL_CRATES: &str = "bitflags errno foldhash hashbrown memchr rquickjs_core rquickjs_sys rustix wexec_engine_abi";
 
 /// Takes a destination, an offset in the passive segment and a length.
 pub fn read_segment(segment: u32) -> Function {
     let mut body = Function::new([]);
     body.instructions().local_get(0).local_get(1).local_get(2).memory_init(0, segment).end();
     body
+}
+
+/// That of a line of the map. There is none for the engine itself, and for the standard library.
+fn crate_of(line: &str) -> Option<&str> {
+    let mut path = line.split_once(".rlib(")?.0.rsplit(['/', '\\']);
+    let (archive, folder) = (path.next()?, path.next()?);
+    Some(archive.strip_prefix("lib")?.split_once('-')?.0).filter(|_| folder == "deps")
 }
 
 /// Returns the addresses of the large crates' constants. A line of wasm-ld's `map` has an address, an offset in the file,
@@ -31,8 +35,7 @@ fn tables(map: &str) -> Result<Vec<Range<usize>>> {
     for line in map.lines().filter(|line| line.contains(":(.rodata")) {
         let numbers: Vec<_> = line.split_whitespace().take(3).map(|it| usize::from_str_radix(it, 16)).collect();
         let [Ok(start), _, Ok(len)] = numbers[..] else { bail!("unexpected line in the linker's map: {line}") };
-        let archive = line.split_once(".rlib(").and_then(|(path, _)| path.rsplit(['/', '\\']).next()?.strip_prefix("lib"));
-        let is_table = archive.is_some_and(|archive| LARGE_CRATES.iter().any(|name| archive.starts_with(name)));
+        let is_table = crate_of(line).is_some_and(|name| !SMALL_CRATES.split(' ').any(|small| small == name));
         match tables.last_mut() {
             Some(last) if is_table && follows_table => last.end = start + len,
             _ if is_table => tables.push(start..start + len),

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread_local;
 use std::vec::Vec;
 
-/// `.cargo/config.toml` gives this to the linker, for the first.
+/// The size of each segment but the first, which the engine's recipe sets and which must not be larger.
 const SEGMENT: usize = 2 << 20;
 /// What a segment keeps for the functions that cannot move to the next.
 const RESERVE: usize = 384 << 10;
@@ -60,9 +60,12 @@ pub fn run<T>(body: impl FnOnce() -> T) -> T {
 
 /// The addresses of the segment that the stack is on.
 pub fn current() -> Range<usize> {
-    let start =
-        SEGMENTS.with_borrow(|it| it.in_use.checked_sub(1).map_or(0, |last| it.allocated[last].as_ptr().addr()));
-    start..start + SEGMENT
+    unsafe extern "C" {
+        /// wasm-ld puts this at the end of the first segment.
+        static __stack_high: u8;
+    }
+    let start = SEGMENTS.with_borrow(|it| it.in_use.checked_sub(1).map(|last| it.allocated[last].as_ptr().addr()));
+    start.map_or(0..(&raw const __stack_high).addr(), |start| start..start + SEGMENT)
 }
 
 impl Segments {

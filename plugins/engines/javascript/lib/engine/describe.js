@@ -2,8 +2,6 @@
 
 const commonjs = require("engine/modules/commonjs");
 
-const NAME = /[$\p{ID_Start}_][$\p{ID_Continue}]*/u.source;
-
 // `value` is missing for what has none before the script runs.
 function describeExport(name, value) {
   if (typeof value !== "function") return { name, signature: `const ${name}` };
@@ -24,7 +22,7 @@ function tryTo(get) {
 
 // `lookUp` gives the value of a name at the top level. Of all the names that follow `function`, it knows only those.
 function topLevelFunctions({ text }, lookUp) {
-  const names = Array.from(text.matchAll(new RegExp(`\\bfunction[\\s*]+(${NAME})`, "gu")), ([, name]) => name);
+  const names = Array.from(text.matchAll(/\bfunction[\s*]+([\w$\u00aa-\uffff]+)/g), ([, name]) => name);
   const entries = names.map((name) => [name, tryTo(() => lookUp(name))]);
   const isDeclared = (value) => typeof value === "function" && text.includes(Function.prototype.toString.call(value));
   return new Map(entries.filter(([, value]) => isDeclared(value)));

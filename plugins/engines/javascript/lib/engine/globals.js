@@ -4,6 +4,7 @@ const { console } = require("engine/console");
 const { wexec } = require("engine/wexec");
 
 const from = (file, ...names) => names.map((name) => [name, () => require(file)[name]]);
+const absent = (id, name) => require("engine/modules/built-ins").member(id, name);
 
 const lazyGlobals = new Map([
   ["Intl", () => require("intl/index")],
@@ -27,6 +28,8 @@ const lazyGlobals = new Map([
   ...from("web/events", "CustomEvent", "Event", "EventTarget"),
   ...from("web/performance", "performance"),
   ...from("web/url", "URL", "URLSearchParams"),
+  // Packages extend these as they load. They throw when they are used.
+  ...["ReadableStream", "TransformStream", "WritableStream"].map((name) => [name, () => absent("stream/web", name)]),
 ]);
 
 // In a snippet, a host function takes the place of a global of its name, unless that is the language's or one of these.

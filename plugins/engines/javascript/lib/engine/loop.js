@@ -46,11 +46,6 @@ function after(delay, run) {
   return task;
 }
 
-function whenInput(run) {
-  const task = enqueue(readers, run);
-  return () => task.cancel();
-}
-
 // This is where the loop waits.
 function takeInputAndOutput() {
   const ready = operations.splice(0);
@@ -119,5 +114,5 @@ module.exports = {
   nextTick,
   runTask,
   runTicks,
-  whenInput,
+  whenInput: (run) => enqueue(readers, run),
 };

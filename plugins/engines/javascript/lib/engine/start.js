@@ -20,8 +20,5 @@ load.ifLoaded = (name) => files.get(name)?.exports;
 load("engine/globals");
 module.exports = load("engine/hooks");
 
-// Nearly every script needs these, so they are in the engine's image.
-load("engine/modules/built-ins");
+// Nearly every program needs this, so it is in the engine's image.
 load("engine/modules/commonjs");
-load("engine/modules/esm");
-load("engine/describe");

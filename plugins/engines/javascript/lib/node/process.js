@@ -81,6 +81,7 @@ const process = Object.assign(new EventEmitter(), {
   chdir: (path) => require("engine/paths").chdir(path),
   cwd: () => require("engine/paths").cwd(),
   cpuUsage: ({ user = 0 } = {}) => ({ user: Math.round(native.now() * 1e3) - user, system: 0 }),
+  openStdin: () => process.stdin.resume(),
   uptime: () => native.now() / 1e3,
   umask: () => 0o22,
   getBuiltinModule(name) {

@@ -2,17 +2,17 @@
 
 const sources = require("engine/modules/sources");
 
-const NAME = /[$\p{ID_Start}_][$\p{ID_Continue}]*/u.source;
+const NAME = /[\w$\u00aa-\uffff]+/.source;
 const STRING = /"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/.source;
 const REQUIRE = `require\\(\\s*(${STRING})\\s*\\)`;
 
 // What follows `exports` when it gets a property: by a dot, by brackets or by `Object.defineProperty`.
 const PROPERTY = new RegExp(
   `\\s*(?:\\.\\s*(${NAME})\\s*=[^=]|\\[\\s*(${STRING})\\s*\\]\\s*=[^=]|,\\s*(${STRING})\\s*,)`,
-  "uy",
+  "y",
 );
 const REPLACED = new RegExp(`\\s*=\\s*(?:${REQUIRE}|(\\{))`, "y");
-const TOKEN = new RegExp(`\\s+|//.*|/\\*[^]*?\\*/|\\.\\.\\.${REQUIRE}|(${NAME}|${STRING})|\`[^\`]*\`|([^])`, "uy");
+const TOKEN = new RegExp(`\\s+|//.*|/\\*[^]*?\\*/|\\.\\.\\.${REQUIRE}|(${NAME}|${STRING})|\`[^\`]*\`|([^])`, "y");
 // How TypeScript and Babel compile `export *`.
 const STAR = new RegExp(`__export(?:Star)?\\(${REQUIRE}|= ${REQUIRE};\\s*Object\\.keys\\(`, "g");
 

@@ -7,18 +7,25 @@ const CHUNK = 65536;
 
 function makeInput(stream, shape) {
   const { Readable } = require("node/stream/readable");
-  // Set while a read waits for input, which keeps the program alive.
-  let cancel;
+  // The task of the read that waits for input.
+  let waiting;
+  let keepsAlive = true;
+
+  function keepAlive(isWanted) {
+    keepsAlive = isWanted;
+    waiting?.keepAlive(isWanted);
+    return stream;
+  }
 
   function stop() {
-    if (!cancel) return;
-    cancel();
-    cancel = undefined;
+    if (!waiting) return;
+    waiting.cancel();
+    waiting = undefined;
     stream._readableState.reading = false;
   }
 
   function receive() {
-    cancel = undefined;
+    waiting = undefined;
     const bytes = new Uint8Array(CHUNK);
     const count = native.files.read(0, bytes, -1);
     if (count < 0) stream.destroy(require("node/fs/errors").systemError(count, "read"));
@@ -27,7 +34,8 @@ function makeInput(stream, shape) {
 
   Object.assign(Object.setPrototypeOf(shape, Readable.prototype), {
     _read() {
-      cancel ??= whenInput(receive);
+      waiting ??= whenInput(receive);
+      waiting.keepAlive(keepsAlive);
     },
 
     _destroy(error, callback) {
@@ -41,12 +49,8 @@ function makeInput(stream, shape) {
       return Readable.prototype.pause.call(stream);
     },
 
-    ref: () => stream,
-
-    unref() {
-      nextTick(nextTick, stop);
-      return stream;
-    },
+    ref: () => keepAlive(true),
+    unref: () => keepAlive(false),
   });
   Readable.call(stream);
 }

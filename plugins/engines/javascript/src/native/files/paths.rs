@@ -2,13 +2,12 @@
 
 use super::descriptors::{self, STDERR, STDIN, STDOUT};
 use super::{Answer, answer, numbers_of, timestamps};
-use crate::grants::{self, locate};
+use crate::grants;
 use crate::text::Text;
 use rquickjs::convert::List;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use std::os::fd::IntoRawFd;
-use std::path::{Component, PathBuf};
 use std::{env, fs, io};
 use wexec_engine_abi::{Device, guest};
 
@@ -22,30 +21,9 @@ const FLAGS: [(i32, OFlags); 6] = [
     (0o400_000, OFlags::NOFOLLOW),
 ];
 
-/// The path from `/`, without `.` and `..`. Also says if it climbs out of a grant on its way.
-fn walk(path: &str) -> io::Result<(String, bool)> {
-    let (mut walked, mut climbs_out) = (PathBuf::from("/"), false);
-    for part in env::current_dir()?.join(path).components() {
-        match part {
-            Component::Normal(name) => walked.push(name),
-            Component::ParentDir => climbs_out |= !walked.pop() || !grants::is_granted(&walked.to_string_lossy()),
-            _ => {}
-        }
-    }
-    Ok((walked.to_string_lossy().into_owned(), climbs_out))
-}
-
-/// Returns the path to give to libc, which takes an empty one for `.`, and cannot go from one grant to another.
+/// Returns the path to give to libc, which takes an empty one for `.`.
 fn find(path: &str) -> io::Result<String> {
-    if path.is_empty() {
-        return Err(Errno::NOENT.into());
-    }
-    if path.contains("..")
-        && let (direct, true) = walk(path)?
-    {
-        return Ok(locate(&direct));
-    }
-    Ok(locate(path))
+    if path.is_empty() { Err(Errno::NOENT.into()) } else { Ok(grants::locate(path)) }
 }
 
 fn open_special(path: &str) -> Option<io::Result<i32>> {
@@ -133,13 +111,13 @@ pub(super) fn set_times(Text(path): Text, accessed: f64, modified: f64, follows_
 }
 
 pub(super) fn cwd() -> Answer<String> {
-    answer(|| Ok(walk(".")?.0))
+    answer(|| Ok(grants::absolute(".").to_string_lossy().into_owned()))
 }
 
 pub(super) fn chdir(Text(path): Text) -> Answer<()> {
     answer(|| {
         let found = find(&path)?;
-        if walk(&path)?.0 != "/" {
+        if grants::absolute(&path).parent().is_some() {
             return env::set_current_dir(found);
         }
         return_to_root();
