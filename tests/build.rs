@@ -15,21 +15,25 @@ fn has_target(target: &str) -> bool {
     found.is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim_end()).is_dir())
 }
 
+/// The one that `variable` names, or else `usual`. The tests get it under the same name.
+fn program(variable: &str, usual: &str) -> String {
+    let program = env::var(variable).unwrap_or(usual.to_owned());
+    println!("cargo::rustc-env={variable}={program}");
+    println!("cargo::rerun-if-env-changed={variable}");
+    program
+}
+
 fn main() {
     // Debian puts it where only root's `PATH` looks.
     let usual = if Path::new("/usr/sbin/nats-server").exists() { "/usr/sbin/nats-server" } else { "nats-server" };
-    let nats = env::var("WEXEC_TEST_NATS").unwrap_or(usual.to_owned());
-    println!("cargo::rustc-env=WEXEC_TEST_NATS={nats}");
-    println!("cargo::rerun-if-env-changed=WEXEC_TEST_NATS");
-
-    let cpython = env::var("WEXEC_TEST_CPYTHON").unwrap_or("python3.14".to_owned());
-    println!("cargo::rustc-env=WEXEC_TEST_CPYTHON={cpython}");
-    println!("cargo::rerun-if-env-changed=WEXEC_TEST_CPYTHON");
+    let nats = program("WEXEC_TEST_NATS", usual);
+    let (cpython, node) = (program("WEXEC_TEST_CPYTHON", "python3.14"), program("WEXEC_TEST_NODE", "node"));
 
     let tools = [
         ("no_clang", runs("clang", &["--version"]) && runs("llvm-ar", &["--version"])),
         ("no_cpython", runs(&cpython, &["-c", "import sys; assert sys.version_info[:2] == (3, 14)"])),
         ("no_nats", runs(&nats, &["--version"])),
+        ("no_node", runs(&node, &["-e", "assert(process.version.startsWith('v22.22.'))"])),
         ("no_npm", runs("npm", &["--version"])),
         ("no_openssl", runs("openssl", &["version"])),
         ("no_pip", runs("python3", &["-m", "pip", "--version"])),

@@ -128,22 +128,29 @@ fn transforms(bench: &Bench) -> Result<()> {
 }
 
 fn processes(bench: &Bench, peers: &Peers) -> Result<()> {
-    let (mut python, mut node) = (Command::new(&peers.python), Command::new("node"));
-    for (file, source, peer, name, most) in [
-        ("hello.py", "print('hello')", python.args(["-I", "-c", "pass"]), "`python3 -I -c pass`", 4.0),
-        ("hello.js", "console.log('hello')", node.args(["-e", "0"]), "`node -e 0`", 1.0),
+    let (python, node) = (["-I", "-c", "pass"], ["-e", "0"]);
+    for (file, source, (peer, arguments), name, most) in [
+        ("hello.py", "print('hello')", (peers.python.as_os_str(), &python[..]), "`python3 -I -c pass`", 4.0),
+        ("hello.js", "console.log('hello')", ("node".as_ref(), &node), "`node -e 0`", 1.0),
+        ("hello.ts", "const word: string = 'hello'; console.log(word)", ("node".as_ref(), &node), "`node -e 0`", 0.5),
     ] {
         std::fs::write(bench.path(file), source)?;
         let mut run = bench.wexec("run");
         run.arg(bench.path(file));
-        peer.env_remove("LD_LIBRARY_PATH");
-        let [ours, theirs] = race(50, [&mut || time_process(&mut run, b"hello\n"), &mut || time_process(peer, b"")])?;
+        let mut peer = Command::new(peer);
+        peer.args(arguments).env_remove("LD_LIBRARY_PATH");
+        let [ours, theirs] =
+            race(50, [&mut || time_process(&mut run, b"hello\n"), &mut || time_process(&mut peer, b"")])?;
         compare(&format!("`wexec run {file}`, cached"), &ours, name, &theirs, Target::Time(most));
     }
     Ok(())
 }
 
 fn memory(bench: &Bench) -> Result<()> {
+    let image = std::fs::metadata(bench.target.join("tmp/engines/javascript-1/image"))?.len();
+    let memory = bench.pool(1)?.script(Language::JavaScript, "").load()?.command().run().usage().memory;
+    let figure = format!("{} KiB, in {} of memory", image >> 10, mebibytes(memory >> 10));
+    state("the base image of JavaScript", figure, None);
     for (language, source) in SUMMARIZE {
         let (pool, mut scripts, mut figures) = (bench.pool(1)?, Vec::new(), Vec::new());
         for count in 1..=100 {

@@ -1,7 +1,6 @@
 //! The JavaScript engine has modules, promises, timers and the globals that the manual lists.
 
 use crate::fixture::*;
-use std::process::Command;
 
 fn run(folder: &tempfile::TempDir, source: &str) -> Finished {
     write(folder, "main.js", source);
@@ -38,7 +37,12 @@ setTimeout(function check() { ticks < 3 ? setTimeout(check, 1) : console.log(tic
     let expected = "9 é€😀
 TypeError
 dGVh tea
-{ date: 1970-01-01T00:00:00.000Z, map: Map(1) { 1 => Set(1) { 2n } }, bytes: Uint8Array(1) [ 7 ], self: [Circular] } true
+<ref *1> {
+  date: 1970-01-01T00:00:00.000Z,
+  map: Map(1) { 1 => Set(1) { 2n } },
+  bytes: Uint8Array(1) [ 7 ],
+  self: [Circular *1]
+} true
 DataCloneError
 4 4
 tea has 5% [] x
@@ -62,7 +66,7 @@ fn a_rejection_that_nothing_handles_fails_a_program() {
     ] {
         assert_mentions(run(&folder, source).exits(1).stderr, &["Uncaught", "lost"]);
     }
-    assert_mentions(run(&folder, "await new Promise(() => {})").exits(1).stderr, &["nothing is left to settle"]);
+    assert_mentions(run(&folder, "await new Promise(() => {})").exits(13).stderr, &["nothing is left to settle"]);
 }
 
 #[test]
@@ -87,26 +91,4 @@ fn modules_come_from_granted_folders_alone() {
         wexec(&["run", "main.js"]).current_dir(&folder).finish().exits(1).stderr,
         &["lib/a.js", "granted folders"],
     );
-    assert_mentions(run(&folder, "import fs from 'node:fs'").exits(1).stderr, &["`node:fs`", "`./`"]);
-}
-
-#[test]
-#[cfg_attr(any(no_clang, no_npm), ignore = "needs clang and llvm-ar, npm")]
-fn a_package_from_npm_does_real_work() {
-    build_engine(Language::JavaScript);
-    let packages = store("npm-packages");
-    if !packages.join("node_modules/marked").exists() {
-        succeed(
-            Command::new("npm")
-                .args(["install", "--ignore-scripts", "--no-audit", "marked@12.0.2", "--prefix"])
-                .arg(&packages),
-        );
-    }
-    let source = "import { marked } from '/node_modules/marked/lib/marked.esm.js'; export const render = (text) => marked.parse(text)";
-    let script = pool(1)
-        .script(Language::JavaScript, source)
-        .dir(packages.join("node_modules"), "/node_modules")
-        .load()
-        .unwrap();
-    assert_eq!(script.call::<_, String>("render", "# Tea\n*hot*").unwrap(), "<h1>Tea</h1>\n<p><em>hot</em></p>\n");
 }

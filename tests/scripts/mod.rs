@@ -1,5 +1,6 @@
-//! Python and JavaScript.
+//! Python, JavaScript and TypeScript.
 
+mod cases;
 mod endings;
 mod engines;
 mod files;
@@ -7,10 +8,13 @@ mod idioms;
 mod javascript;
 mod languages;
 mod libraries;
+mod node;
+mod npm;
 mod packages;
 mod preload;
 mod python;
 mod recursion;
 mod snippets;
 mod threads;
+mod typescript;
 mod values;

@@ -123,8 +123,8 @@ fn packages_are_searched_in_order_and_cannot_be_written() {
     assert_eq!(run.stdout, "1 2\n");
     assert_mentions(run.stderr, &["PermissionError", "/site-packages-2/only.py"]);
 
-    let not_python = wexec(&["run", &wat("spin")]).args(flags).finish();
-    assert_mentions(not_python.stderr, &["only a Python script can have packages"]);
+    let no_script = wexec(&["run", &wat("spin")]).args(flags).finish();
+    assert_mentions(no_script.stderr, &["only a script can have packages"]);
     let missing = script(&pool(1), &one.path().join("missing"), "").load().unwrap_err();
     assert_mentions(missing, &["missing", "No such file"]);
 }

@@ -64,7 +64,7 @@ fn snippets_start_from_it_and_a_module_that_fails_is_named() {
     assert_mentions(interpreter("statistic").unwrap_err(), &["cannot preload `statistic`", "No module named"]);
 
     let batch = wexec(&["batch", "--preload", "json,statistic"]).finish();
-    assert_mentions(batch.stderr, &["cannot preload `json`", "No module named 'statistic'"]);
+    assert_mentions(batch.stderr, &["cannot preload `statistic`", "No module named 'statistic'"]);
     assert_mentions(wexec(&["batch", "--preload", "a b"]).finish().exits(2).stderr, &["as `import` names them"]);
 }
 

@@ -36,7 +36,7 @@ pub(crate) const RECIPES: &[Recipe] = &[
         name: "javascript",
         language: Language::JavaScript,
         needs_clang: true,
-        licenses: &["javascript.txt"],
+        licenses: &["javascript.txt", "javascript-crates.txt"],
         build: |build| build.javascript(),
     },
 ];
@@ -83,7 +83,8 @@ struct Build<'a> {
 
 impl Build<'_> {
     fn javascript(&self) -> Result<Built, Failure> {
-        let [map, pack, module] = ["map", "pack", "wasm"].map(|kind| self.work.join(format!("target/javascript.{kind}")));
+        let [map, pack, module] =
+            ["map", "pack", "wasm"].map(|kind| self.work.join(format!("target/javascript.{kind}")));
         self.step("compiling QuickJS");
         // With `-O0` the linker merges no strings, so its map says which crate each is from.
         let for_linker = ["-zstack-size=1310720", "-O0", &format!("-Map={}", map.display())];

@@ -80,8 +80,9 @@ pub(crate) fn stop_all_at_exit() {
 }
 
 fn language(name: &str) -> PyResult<Language> {
-    serde_json::from_value(name.into())
-        .map_err(|_| PyValueError::new_err(format!("the language is 'python', 'javascript' or 'typescript', not {name:?}")))
+    serde_json::from_value(name.into()).map_err(|_| {
+        PyValueError::new_err(format!("the language is 'python', 'javascript' or 'typescript', not {name:?}"))
+    })
 }
 
 #[pymethods]

@@ -22,7 +22,9 @@ fn module_name(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     let is_name = !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_.-/@:".contains(it));
     let is_whole = !(name.ends_with('.') || name.contains(".."));
-    (is_name && is_whole).then(|| name.to_owned()).ok_or("write modules as `import` names them, such as `statistics,dateutil.parser`")
+    (is_name && is_whole)
+        .then(|| name.to_owned())
+        .ok_or("write modules as `import` names them, such as `statistics,dateutil.parser`")
 }
 
 impl Imports {
@@ -64,11 +66,14 @@ impl Imports {
             };
             match (in_python, load(Language::JavaScript, name)) {
                 (_, Ok(())) => {}
-                (LoadError::NoEngine { .. }, Err(error)) | (error, Err(LoadError::NoEngine { .. })) => return Err(error.into()),
-                (in_python, Err(other)) => return Err(Failure::usage(format!("in Python, {in_python}\nin JavaScript, {other}"))),
+                (LoadError::NoEngine { .. }, Err(error)) | (error, Err(LoadError::NoEngine { .. })) => {
+                    return Err(error.into());
+                }
+                (in_python, Err(other)) => {
+                    return Err(Failure::usage(format!("in Python, {in_python}\nin JavaScript, {other}")));
+                }
             }
         }
         Ok(with(for_python))
     }
 }
-

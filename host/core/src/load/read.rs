@@ -104,6 +104,8 @@ fn normalize(bytes: Bytes) -> Result<Bytes, &'static str> {
         start if start.starts_with(b"version https://git-lfs") => {
             Err("it is a Git LFS pointer, not wasm; run `git lfs pull`")
         }
-        _ => Err("it is not wasm, binary or text; name a module built for `wasm32-wasip1`, or a `.py`, `.js` or `.ts` file"),
+        _ => Err(
+            "it is not wasm, binary or text; name a module built for `wasm32-wasip1`, or a `.py`, `.js` or `.ts` file",
+        ),
     }
 }

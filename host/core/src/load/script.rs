@@ -23,7 +23,12 @@ struct Described {
     is_open: bool,
 }
 
-pub(super) fn for_engine(request: &Request, language: Language, source: Option<Arc<str>>, packages: Vec<String>) -> Script {
+pub(super) fn for_engine(
+    request: &Request,
+    language: Language,
+    source: Option<Arc<str>>,
+    packages: Vec<String>,
+) -> Script {
     let (path, language) = (request.name.clone(), language.id().to_owned());
     let host_functions = serde_json::json!(request.host_functions).to_string();
     Script { path, language, source, host_functions, packages, ..Script::default() }
@@ -52,15 +57,19 @@ async fn ask(engine: &Loaded) -> Result<Described, LoadError> {
     let (own, module) = (engine.spec.limits.or(Limits::BUILT_IN), engine.spec.name.clone());
     let limits = Limits::default().timeout(own.compile_timeout).memory(own.compile_memory).max_output(MAX_DESCRIPTION);
     let answer = engine.run(Entry::Describe, Bytes::new(), limits).await.result;
-    answer.and_then(|payload| Described::decode(payload).map_err(JobError::InvalidOutput)).map_err(|error| match error {
-        JobError::Load(error) => error,
-        JobError::Pool(error) => error.into(),
-        JobError::Timeout { limit } => LoadError::CompileTimeout { module, limit },
-        JobError::MemoryLimit { limit: Some(limit) } => LoadError::CompileMemory { module, limit },
-        JobError::StackOverflow { .. } => LoadError::Invalid { module, reason: "it is nested too deeply".to_owned() },
-        JobError::Crashed(how) => LoadError::compiler_failed(module, how),
-        error => LoadError::Invalid { module, reason: error.to_string() },
-    })
+    answer.and_then(|payload| Described::decode(payload).map_err(JobError::InvalidOutput)).map_err(
+        |error| match error {
+            JobError::Load(error) => error,
+            JobError::Pool(error) => error.into(),
+            JobError::Timeout { limit } => LoadError::CompileTimeout { module, limit },
+            JobError::MemoryLimit { limit: Some(limit) } => LoadError::CompileMemory { module, limit },
+            JobError::StackOverflow { .. } => {
+                LoadError::Invalid { module, reason: "it is nested too deeply".to_owned() }
+            }
+            JobError::Crashed(how) => LoadError::compiler_failed(module, how),
+            error => LoadError::Invalid { module, reason: error.to_string() },
+        },
+    )
 }
 
 fn with_functions(engine: &Loaded, functions: Vec<FunctionInfo>, initial_memory: u64) -> (Spec, Arc<ModuleInfo>) {

@@ -38,7 +38,7 @@ def test_every_limit_is_a_keyword(pool, probe):
         (lambda it: it.team(3, groups=2), ValueError, "do not divide"),
         (lambda _: wexec.Pool(workers=0), ValueError, "`workers` must be at least 1"),
         (lambda _: wexec.Pool(idle_timeout=-1), ValueError, "`idle_timeout`"),
-        (lambda _: wexec.Pool().script("perl", ""), ValueError, "'python' or 'javascript'"),
+        (lambda _: wexec.Pool().script("perl", ""), ValueError, "'javascript' or 'typescript'"),
         (lambda _: wexec.Pool().python(config={"n": 1}), TypeError, "config['n'] must be a string"),
         (lambda _: wexec.Pool().python(host_functions={"f": 1}), TypeError, "not callable"),
         (lambda _: wexec.Pool(worker_program="/nowhere").python(), wexec.PoolError, "/nowhere"),

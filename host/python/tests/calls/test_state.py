@@ -12,6 +12,8 @@ def test_snippets_start_fresh_and_failures_have_their_traceback(pool, python):
     assert "line 1" in caught.value.outcome.backtrace
     assert python.submit_code("print('hi'); 2").result().stdout == b"hi\n"
     assert pool.javascript().eval("await Promise.resolve(items.length)", inputs={"items": [1, 2]}) == 2
+    assert pool.typescript().eval("const n: number = 2; require('path').join('a', `${n}`)") == "a/2"
+    assert pool.script("javascript", "exports['t' + 'wice'] = (n) => 2 * n").call("twice", 4) == 8
 
 
 def test_a_repl_keeps_its_variables_and_rolls_back_by_default(pool, python):

@@ -85,7 +85,8 @@ pub fn leads_to_grant(path: &Path) -> bool {
 pub fn locate(path: &str) -> String {
     let direct = |grants: &[Grant]| {
         let mut is_indirect = grants.iter().any(|grant| grant.name.contains(".."));
-        let path = walk(&from_working_folder(path), |folder| is_indirect |= !folder.is_some_and(|it| is_within(grants, it)));
+        let path =
+            walk(&from_working_folder(path), |folder| is_indirect |= !folder.is_some_and(|it| is_within(grants, it)));
         let within = grants.iter().filter_map(|grant| Some((grant, path.strip_prefix(&grant.path).ok()?)));
         let (grant, rest) = within.min_by_key(|(_, rest)| rest.as_os_str().len()).filter(|_| is_indirect)?;
         let folder = Path::new("/").join(&grant.name);

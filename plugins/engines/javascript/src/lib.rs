@@ -128,7 +128,8 @@ extern "C" fn run_program() {
 
 /// Returns the promise of the top level, if that still waits when nothing is left to run.
 fn run_to_the_end<'js>(ctx: &Ctx<'js>) -> Result<Option<Promise<'js>>> {
-    let top_level = start_top_level(ctx, "startProgram").or_else(|error| event_loop::offer(ctx, error).map(|()| None))?;
+    let top_level =
+        start_top_level(ctx, "startProgram").or_else(|error| event_loop::offer(ctx, error).map(|()| None))?;
     if let Some(promise) = &top_level
         && let Some(Err(error)) = event_loop::wait_for(ctx, promise)?
     {

@@ -12,7 +12,8 @@ use wasmparser::{DataKind, Operator, Parser, Payload};
 
 const IMPORT_MODULE: &str = "pack";
 /// The crates that the engine uses without `load_tables`, beside the standard library. All others count as large.
-const SMALL_CRATES: &str = "bitflags errno foldhash hashbrown memchr rquickjs_core rquickjs_sys rustix wexec_engine_abi";
+const SMALL_CRATES: &str =
+    "bitflags errno foldhash hashbrown memchr rquickjs_core rquickjs_sys rustix wexec_engine_abi";
 
 /// Takes a destination, an offset in the passive segment and a length.
 pub fn read_segment(segment: u32) -> Function {
@@ -59,7 +60,11 @@ impl Reencode for Imports {
 }
 
 /// Returns the data section, and the bodies of `read_pack` and `write_tables`.
-fn segments(module: &Module<'_>, tables: &[Range<usize>], pack: &[u8]) -> Result<(encoder::DataSection, [Function; 2])> {
+fn segments(
+    module: &Module<'_>,
+    tables: &[Range<usize>],
+    pack: &[u8],
+) -> Result<(encoder::DataSection, [Function; 2])> {
     let (mut data, mut moved, mut write_tables) = (encoder::DataSection::new(), Vec::new(), Function::new([]));
     let (pack_segment, tables_segment) = (module.data.len() as u32, module.data.len() as u32 + 1);
     for segment in &module.data {
@@ -69,7 +74,8 @@ fn segments(module: &Module<'_>, tables: &[Range<usize>], pack: &[u8]) -> Result
         };
         let (start, mut bytes) = (address as usize, segment.data.to_vec());
         for table in tables.iter().filter(|table| (start..start + segment.data.len()).contains(&table.start)) {
-            let constants = bytes.get_mut(table.start - start..table.end - start).context("a table leaves its segment")?;
+            let constants =
+                bytes.get_mut(table.start - start..table.end - start).context("a table leaves its segment")?;
             let mut code = write_tables.instructions();
             code.i32_const(table.start as i32).i32_const(moved.len() as i32).i32_const(table.len() as i32);
             code.memory_init(0, tables_segment);

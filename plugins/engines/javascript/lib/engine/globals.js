@@ -24,9 +24,11 @@ const lazyGlobals = new Map([
   ...from("web/blob", "Blob", "File"),
   ...from("web/clone", "structuredClone"),
   ...from("web/crypto", "crypto"),
+  ...from("web/crypto/key", "CryptoKey"),
   ...from("web/encoding", "TextDecoder", "TextEncoder"),
   ...from("web/events", "CustomEvent", "Event", "EventTarget"),
   ...from("web/performance", "performance"),
+  ...from("web/performance/timeline", "PerformanceObserver"),
   ...from("web/url", "URL", "URLSearchParams"),
   // Packages extend these as they load. They throw when they are used.
   ...["ReadableStream", "TransformStream", "WritableStream"].map((name) => [name, () => absent("stream/web", name)]),

@@ -71,7 +71,7 @@ function listFunctions() {
 function loadMentioned() {
   if (!main) return;
   for (const [name, load] of globals.lazyGlobals) if (main.text.includes(name)) load();
-  if (main.text.includes("console.")) require("node/util/format").format({});
+  if (main.text.includes("console.")) require("node/util/format").format([new Map()], []);
   if (/\.(?:toLocale|localeCompare)/.test(main.text)) require("intl/methods");
 }
 

@@ -15,7 +15,8 @@ function inSource(frame) {
   });
 }
 
-const isOwn = (frame) => frame !== "" && !frame.includes("<engine>") && !frame.endsWith("(native)");
+// `JSON.parse` names its text `<input>`.
+const isOwn = (frame) => !/^$|<engine>|at <input>|\(native\)$/.test(frame);
 
 function format(error, frames) {
   // With `Error.prepareStackTrace`, a script decides what a stack is.

@@ -17,7 +17,7 @@ function load(name) {
 }
 load.ifLoaded = (name) => files.get(name)?.exports;
 
-load("engine/globals");
+load("engine/globals").defineLazily(native, "files", native.makeFiles);
 module.exports = load("engine/hooks");
 
 // Nearly every program needs this, so it is in the engine's image.

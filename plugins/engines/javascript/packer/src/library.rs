@@ -39,7 +39,10 @@ fn compile(ctx: &Ctx<'_>, name: &str, body: &str) -> Result<Vec<u8>> {
     let flags = qjs::JS_EVAL_FLAG_STRICT | qjs::JS_EVAL_FLAG_COMPILE_ONLY;
     // SAFETY: both texts end in a zero, and the caller owns the value that is returned.
     let code = unsafe {
-        Value::from_raw(ctx.clone(), qjs::JS_Eval(raw, source.as_ptr(), source.count_bytes() as _, file.as_ptr(), flags as _))
+        Value::from_raw(
+            ctx.clone(),
+            qjs::JS_Eval(raw, source.as_ptr(), source.count_bytes() as _, file.as_ptr(), flags as _),
+        )
     };
     if code.is_exception() {
         bail!("{}", CaughtError::from_error(ctx, Error::Exception));

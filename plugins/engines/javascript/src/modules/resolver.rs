@@ -86,7 +86,12 @@ fn options(conditions: &[String]) -> ResolveOptions {
 }
 
 /// Returns nothing if there is no such file. Any other error has Node's `code`.
-pub fn resolve(ctx: Ctx<'_>, Text(specifier): Text, Text(folder): Text, conditions: Vec<String>) -> Result<Option<String>> {
+pub fn resolve(
+    ctx: Ctx<'_>,
+    Text(specifier): Text,
+    Text(folder): Text,
+    conditions: Vec<String>,
+) -> Result<Option<String>> {
     pack::load_tables();
     let found = RESOLVERS.with_borrow_mut(|all| {
         let index = all.iter().position(|it| it.options().condition_names == conditions).unwrap_or_else(|| {
@@ -112,7 +117,9 @@ pub fn resolve(ctx: Ctx<'_>, Text(specifier): Text, Text(folder): Text, conditio
         ResolveError::PackagePathNotExported { .. } => ("ERR_PACKAGE_PATH_NOT_EXPORTED", error.to_string()),
         ResolveError::PackageImportNotDefined(..) => ("ERR_PACKAGE_IMPORT_NOT_DEFINED", error.to_string()),
         ResolveError::InvalidPackageTarget(..) => ("ERR_INVALID_PACKAGE_TARGET", error.to_string()),
-        ResolveError::Json(json) => ("ERR_INVALID_PACKAGE_CONFIG", format!("{}: {}", json.path.display(), json.message)),
+        ResolveError::Json(json) => {
+            ("ERR_INVALID_PACKAGE_CONFIG", format!("{}: {}", json.path.display(), json.message))
+        }
         _ => ("ERR_INVALID_MODULE_SPECIFIER", error.to_string()),
     };
     let exception = Exception::from_message(ctx, &format!("Cannot resolve '{specifier}' from {folder}: {reason}"))?;

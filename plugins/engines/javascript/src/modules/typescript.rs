@@ -31,7 +31,8 @@ pub fn strip_types(ctx: Ctx<'_>, Text(source): Text) -> Result<Object<'_>> {
     pack::load_tables();
     let (files, (sender, errors)) = (Lrc::<SourceMap>::default(), mpsc::channel());
     let handler = Handler::with_emitter(false, false, Box::new(Errors(sender)));
-    let output = GLOBALS.set(&Globals::new(), || HANDLER.set(&handler, || operate(&files, &handler, source, options())));
+    let output =
+        GLOBALS.set(&Globals::new(), || HANDLER.set(&handler, || operate(&files, &handler, source, options())));
     let result = Object::new(ctx)?;
     match (errors.try_recv(), output) {
         (Ok((message, span)), _) => {

@@ -41,7 +41,8 @@ fn decode_latin1<'js>(ctx: Ctx<'js>, bytes: Bytes<'js>) -> Result<String<'js>> {
 
 /// The bytes are little-endian. Lone surrogates stay.
 fn decode_utf16<'js>(ctx: Ctx<'js>, bytes: Bytes<'js>) -> Result<Value<'js>> {
-    let units: Vec<_> = with_bytes(&bytes, |bytes| bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect());
+    let units: Vec<_> =
+        with_bytes(&bytes, |bytes| bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect());
     // SAFETY: QuickJS copies the units, and gives up the value that it returns.
     let text = unsafe {
         Value::from_raw(ctx.clone(), qjs::JS_NewStringUTF16(ctx.as_raw().as_ptr(), units.as_ptr(), units.len() as _))

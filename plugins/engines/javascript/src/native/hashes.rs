@@ -60,7 +60,9 @@ const fn algorithm<D: Digest + FixedOutput + BlockSizeUser + Clone + Sync + 'sta
         name,
         hash: || Box::new(D::new()),
         hmac: |key| Box::new(SimpleHmac::<D>::new_from_slice(key).expect(ANY_KEY)),
-        pbkdf2: |password, salt, rounds, key| pbkdf2::pbkdf2::<SimpleHmac<D>>(password, salt, rounds, key).expect(ANY_KEY),
+        pbkdf2: |password, salt, rounds, key| {
+            pbkdf2::pbkdf2::<SimpleHmac<D>>(password, salt, rounds, key).expect(ANY_KEY)
+        },
     }
 }
 

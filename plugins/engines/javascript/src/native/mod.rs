@@ -27,12 +27,12 @@ pub fn functions<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
         native,
         "isPacked": |Text(name): Text| pack::find(&name).is_some(),
         "loadLibrary": pack::load_library,
+        "makeFiles": files::functions,
         "noteTask": event_loop::note_task,
         "noteTick": event_loop::note_tick,
         "packedJson": packed_json,
     );
     bytes::add_functions(&native)?;
-    files::add_functions(&native)?;
     hashes::add_functions(&native)?;
     intl::add_functions(&native)?;
     job::add_functions(&native)?;

@@ -5,7 +5,14 @@ const { Duplex, PassThrough } = require("node/stream/duplex");
 const { destroy, finished } = require("node/stream/finished");
 const { from } = require("node/stream/iteration");
 const { runPipeline } = require("node/stream/pipeline");
-const { hasReadableSide, hasWritableSide, isIterable, isReadable, isStream, isWritable } = require("node/stream/status");
+const {
+  hasReadableSide,
+  hasWritableSide,
+  isIterable,
+  isReadable,
+  isStream,
+  isWritable,
+} = require("node/stream/status");
 
 // A stream that writes to `input` and reads from `output`. It finishes once `completion`, if given, is fulfilled.
 function join(input, output, completion) {

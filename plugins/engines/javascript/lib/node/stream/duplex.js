@@ -74,7 +74,8 @@ define(Transform, {
       if (error) return callback(error);
       if (result != null) this.push(result);
       if (output.ended) nextTick(callback);
-      else if (this._writableState.ended || output.length === before || output.length < output.highWaterMark) callback();
+      else if (this._writableState.ended || output.length === before || output.length < output.highWaterMark)
+        callback();
       else this[heldWrite] = callback;
     });
   },

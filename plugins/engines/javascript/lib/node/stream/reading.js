@@ -152,7 +152,7 @@ function take(state, size) {
   state.length -= size;
   if (state.objectMode) return state.buffer.shift();
   const parts = [];
-  for (let wanted = size; wanted > 0; ) {
+  for (let wanted = size; wanted > 0;) {
     const chunk = state.buffer.shift();
     if (chunk.length > wanted) state.buffer.unshift(chunk.slice(wanted));
     parts.push(chunk.length > wanted ? chunk.slice(0, wanted) : chunk);

@@ -11,8 +11,8 @@ use rustix::fs::{Stat, Timespec, Timestamps, UTIME_OMIT};
 use rustix::io::Errno;
 use std::io;
 
-pub fn add_functions(native: &Object<'_>) -> Result<()> {
-    let files = &Object::new(native.ctx().clone())?;
+pub fn functions(ctx: Ctx<'_>) -> Result<Object<'_>> {
+    let files = Object::new(ctx)?;
     add!(
         files,
         "chdir": paths::chdir,
@@ -38,7 +38,7 @@ pub fn add_functions(native: &Object<'_>) -> Result<()> {
         "utimes": paths::set_times,
         "write": descriptors::write,
     );
-    native.set("files", files.clone())
+    Ok(files)
 }
 
 /// What a system call gave.
