@@ -217,6 +217,9 @@ export function f(count) { for (let n = 0; n < 2; n++) { const id = setTimeout((
 fn a_function_that_is_not_exported_says_so() {
     build_engine(Language::JavaScript);
     let folder = folder();
-    let run = wexec(&["run", &write(&folder, "s.js", "function main() {}"), "-f", "main", "-i", "1"]).finish();
-    assert_mentions(run.exits(127).stderr, &["not exported", "`export function main`"]);
+    let run = |name, source| wexec(&["run", &write(&folder, name, source), "-f", "main", "-i", "1"]).finish();
+    assert_eq!(run("s.js", "function main(n) { return n + 1 }").exits(0).stdout, "2\n");
+    for (name, source) in [("s.mjs", "function main() {}"), ("s.js", "const main = () => {}")] {
+        assert_mentions(run(name, source).exits(127).stderr, &["to export it", "`export function main`"]);
+    }
 }

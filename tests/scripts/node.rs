@@ -41,7 +41,7 @@ fn what_is_not_there_imports_and_throws_with_its_name() {
         ("(await import('crypto')).createCipheriv()", "`crypto.createCipheriv` is not available"),
         ("new ReadableStream()", "ReadableStream` is not available"),
         ("await import('https://example.com/a.js')", "importing from a URL"),
-        ("(1).toLocaleString('th')", "RangeError: the locale \"th\""),
+        ("(1).toLocaleString('th')", "RangeError: The locale \"th\""),
         ("new Intl.DateTimeFormat('en', { calendar: 'hebrew' })", "hebrew"),
     ] {
         assert_mentions(interpreter.call::<_, Value>("eval", &Snippet::new(code)).unwrap_err(), &[named]);
@@ -84,10 +84,10 @@ module.exports['made' + 'Up'] = (text) => text.length;
 if (require.main === module || !module.parent) throw new Error('it is not the program');";
     let script = pool(1).script(Language::JavaScript, source).load().unwrap();
     let names = || script.info().functions.iter().map(|function| function.name.clone()).collect::<Vec<_>>();
-    assert_eq!(names(), ["plain", "twice", "rate", "priced", "none"]);
+    assert_eq!(names(), ["none", "plain", "priced", "rate", "twice"]);
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     assert_eq!(runtime.block_on(script.call_async::<_, u32>("madeUp", "tea")).unwrap(), 3);
-    assert_eq!(names(), ["plain", "twice", "priced", "none", "madeUp"]);
+    assert_eq!(names(), ["madeUp", "none", "plain", "priced", "twice"]);
     let called = ["plain", "twice", "priced"].map(|name| script.call::<_, u32>(name, &5).unwrap());
     assert_eq!(called, [6, 10, 15]);
     assert_eq!(script.call::<_, String>("none", &()).unwrap(), "none");
@@ -132,7 +132,8 @@ fn what_only_an_es_module_could_mean_still_runs_as_one() {
     }
 
     let pool = pool(1);
-    let interpreter = pool.interpreter(Language::JavaScript).host_fn("process", |_: &HostCall, n: u32| Ok(n + 1));
+    let interpreter =
+        pool.interpreter(Language::JavaScript).host_fn("process", |_: &wexec::HostCall, n: u32| Ok(n + 1));
     let code = Snippet::new("const Buffer = process(URL); [Buffer, setTimeout(() => {})]").input("URL", &1);
     assert_eq!(interpreter.load().unwrap().call::<_, [u32; 2]>("eval", &code).unwrap(), [2, 1]);
 }

@@ -1,6 +1,6 @@
 //! Packages from npm are found within the grants, and do what they do in Node.
 
-use super::cases::{compare, in_wexec};
+use super::cases::{Case, compare, in_wexec};
 use super::node::{in_node, script};
 use crate::fixture::*;
 use std::collections::HashSet;
@@ -29,7 +29,7 @@ fn put(folder: &TempDir, path: &str, text: &str) {
 fn popular_packages_do_what_their_manuals_show() {
     build_engine(Language::JavaScript);
     let (pool, packages) = (pool(1), from_npm(PACKAGES));
-    let run = |case: &_| [in_node(case, &packages), in_wexec(script(&pool, case).packages(&packages))];
+    let run = |case: &Case<'_>| [in_node(case, &packages), in_wexec(script(&pool, case).packages(&packages))];
     assert!(compare("npm.txt", "main.js", run) >= PACKAGES.len());
 }
 

@@ -44,6 +44,7 @@ pub const START_ENGINE: &str = export_name!(START_ENGINE);
 ///
 /// It ends with a JSON object that has `functions`. If that also has `prepared`, each job gets this text back as a
 /// [`Fact`](crate::Fact). If `is_open` is true, the functions are known only once [`INIT`] has run, and it is asked again.
+/// Calls then number the functions in the order of their names.
 pub const DESCRIBE: &str = export_name!(DESCRIBE);
 /// Runs the script as a program.
 pub const RUN_PROGRAM: &str = export_name!(RUN_PROGRAM);

@@ -156,8 +156,8 @@ class Pool:
         Besides limits, it takes `config` and `env`; `host_functions` by name; `dirs` and `dirs_rw`, which map a folder
         here to its path for the guest; the guest's path of a `scratch` folder for each job; a `tenant`, whose plugins
         share no process with another's; `reuse`, to keep an instance between jobs; `prestart`, to start a worker now;
-        and a `name` for messages. A Python script also takes `packages`, one or more folders that
-        `pip install --target` has filled, and a list of modules to `preload`. Without grants, a guest sees no file,
+        and a `name` for messages. A script also takes `packages`, one or more folders that `pip install --target` or
+        `npm install --prefix` has filled, and a list of modules to `preload`. Without grants, a guest sees no file,
         variable or socket.
         """
         return Plugin(*self._load(self._source(module), options))

@@ -2,6 +2,8 @@
 
 const commonjs = require("engine/modules/commonjs");
 
+const UNPRINTABLE = /[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/;
+
 // `value` is missing for what has none before the script runs.
 function describeExport(name, value) {
   if (typeof value !== "function") return { name, signature: `const ${name}` };
@@ -64,7 +66,9 @@ function afterRunning(source, { exports, lookUp }) {
   for (const [name, value] of Object(exports) === exports ? Object.entries(exports) : []) {
     if (typeof value === "function") entries.push(entry(name, value, exports));
   }
-  return [...new Map(entries).values()];
+  // The host numbers functions in the order of their names' bytes, and would spell a control character out.
+  const listed = [...new Map(entries).values()].filter(({ name }) => !UNPRINTABLE.test(name) && name.isWellFormed());
+  return listed.sort((a, b) => native.compareBytes(native.encode(a.name), native.encode(b.name)));
 }
 
 module.exports = { afterRunning, beforeRunning };
