@@ -1,5 +1,6 @@
 """Times the Python package and its peers, as `peers.py` does. Its arguments are our echo and Extism's."""
 
+import asyncio
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
@@ -10,10 +11,25 @@ from peers import monty_sum, serve
 from pydantic_monty import Monty
 
 DATA = bytes(range(64))
+CALLS = "sum([double(n) for n in range(1000)])"
+GATHER = "import asyncio; len(await asyncio.gather(*map(wait, range(count))))"
 
 
 def echo(data: bytes) -> bytes:
     return data
+
+
+def double(n: int) -> int:
+    return 2 * n
+
+
+async def wait(n: int) -> int:
+    return await asyncio.sleep(0.1, n)
+
+
+def monty_calls(pool: Monty) -> object:
+    with pool.checkout() as session:
+        return session.feed_run(CALLS, external_functions={"double": double})
 
 
 def main(ours: str, theirs: str) -> None:
@@ -24,6 +40,7 @@ def main(ours: str, theirs: str) -> None:
         with wexec.Pool(require_confinement=True) as pool:
             plugin, python = pool.load(ours), pool.python()
             reused = extism.Plugin({"wasm": [{"path": theirs}], "timeout_ms": 30_000}, wasi=True)
+            session = pool.session("python", host_functions={"double": double, "wait": wait})
             serve(
                 {
                     "call": lambda: plugin.call("echo", DATA) == DATA,
@@ -33,6 +50,10 @@ def main(ours: str, theirs: str) -> None:
                     "pebble": lambda: all(it == DATA for it in pebbles.map(echo, [DATA] * 1000).result()),
                     "eval": lambda: python.eval("1+2") == 3,
                     "monty": lambda: monty_sum(monty),
+                    "tools": lambda: session.run_code(CALLS).output == 999_000,
+                    "monty-tools": lambda: monty_calls(monty) == 999_000,
+                    "gather-1": lambda: session.run_code(GATHER, inputs={"count": 1}).output == 1,
+                    "gather-32": lambda: session.run_code(GATHER, inputs={"count": 32}).output == 32,
                 }
             )
 

@@ -2,6 +2,7 @@
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/agents.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/extism.md")]
 #[doc = include_str!("../docs/plugins.md")]

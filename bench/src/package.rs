@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 /// As in `package.py`.
 const JOBS_IN_A_MAP: u32 = 1000;
+const CALLS_IN_A_STEP: u32 = 1000;
 
 pub(crate) fn all(bench: &Bench) -> Result<()> {
     let wheel = bench.target.join("bench-wheel").read_dir().ok().and_then(|mut entries| entries.next());
@@ -24,5 +25,12 @@ pub(crate) fn all(bench: &Bench) -> Result<()> {
 
     let [ours, monty] = race(15, [&mut || python.time("eval", 1000), &mut || python.time("monty", 500)])?;
     compare("`python.eval(\"1+2\")`", &ours, "Monty, checkout and run", &monty, Target::Time(1.0));
+
+    let call = |name| Ok(python.time(name, 2)? / CALLS_IN_A_STEP);
+    let [ours, monty] = race(15, [&mut || call("tools"), &mut || call("monty-tools")])?;
+    compare("a session's call of a host function", &ours, "Monty", &monty, Target::Time(1.0));
+
+    let [many, one] = race(15, [&mut || python.time("gather-32", 1), &mut || python.time("gather-1", 1)])?;
+    compare("a step that gathers 32 host functions of 100 ms", &many, "one", &one, Target::Time(2.0));
     Ok(())
 }

@@ -32,5 +32,6 @@ pub use wexec_core::{
     Bytes, Cache, CacheUsage, Canceller, Command, Confinement, Exited, Function, FunctionInfo, HostCall, HostError,
     Input, InputKind, Instance, Interrupted, Job, JobBuilder, JobError, Jobs, Kept, Language, Limit, Limits, LoadError,
     Map, ModuleInfo, ModuleKind, Outcome, Outcomes, Output, Payload, Plugin, PluginBuilder, Pool, PoolBuilder,
-    PoolError, Quota, RawJson, Snippet, Stats, Status, Team, TeamBuilder, TeamInput, TeamJob, TenantStats, Usage,
+    PoolError, Quota, RawJson, Session, Snippet, Stats, Status, Step, Team, TeamBuilder, TeamInput, TeamJob,
+    TenantStats, Usage,
 };

@@ -14,6 +14,7 @@ mod packages;
 mod preload;
 mod python;
 mod recursion;
+mod sessions;
 mod snippets;
 mod threads;
 mod typescript;

@@ -137,3 +137,29 @@ fn what_only_an_es_module_could_mean_still_runs_as_one() {
     let code = Snippet::new("const Buffer = process(URL); [Buffer, setTimeout(() => {})]").input("URL", &1);
     assert_eq!(interpreter.load().unwrap().call::<_, [u32; 2]>("eval", &code).unwrap(), [2, 1]);
 }
+
+#[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
+fn a_script_imports_what_is_beside_it_however_its_folder_is_granted() {
+    build_engine(Language::JavaScript);
+    let folder = folder();
+    std::fs::create_dir(folder.path().join("sub")).unwrap();
+    write(&folder, "beside.js", "console.log('above')");
+    write(&folder, "sub/beside.js", "console.log('beside')");
+    let absolute = write(&folder, "sub/main.js", "require('./beside')");
+    let root = within(&folder, "");
+    for (script, granted) in [("main.js", ".."), ("main.js", &root), (&absolute, "."), ("main.js", ".::/app")] {
+        let run = wexec(&["run", script, "--dir", granted]).current_dir(folder.path().join("sub")).finish();
+        assert_eq!(run.exits(0).stdout, "beside\n", "{script} in {granted}");
+    }
+}
+
+#[test]
+#[cfg_attr(no_clang, ignore = "needs clang and llvm-ar")]
+fn an_error_names_its_own_place_and_its_cause() {
+    build_engine(Language::JavaScript);
+    let script = |source| pool(1).script(Language::JavaScript, source).load();
+    assert_mentions(script("if (010) return;\nlet a;\nlet a;").unwrap_err(), &["at line 3"]);
+    let outcome = script("throw new Error('outer', { cause: new TypeError('inner') })").unwrap().command().run();
+    assert_mentions(String::from_utf8_lossy(outcome.stderr()), &["(script.js:1:", "[cause]: TypeError: inner"]);
+}

@@ -67,6 +67,8 @@ fn it_is_a_language_of_snippets_and_of_batch_lines() {
     let error = eval("type A = 1;\n\nthrow new Error('no' as string)").unwrap_err();
     assert_mentions(error.backtrace().unwrap(), &["<snippet-3>:3:"]);
 
-    let line = json!({"language": "typescript", "source": "const n: number = 4; console.log(n)"});
+    // As `tsc` would have it, this has both `import` and `require`.
+    let source = "import { sep } from 'path'; if (require.main === module) console.log(require('util').format('%d', sep.length + 3))";
+    let line = json!({"language": "typescript", "source": source});
     assert_eq!(wexec(&["batch"]).feed(line.to_string()).exits(0).lines()[0]["stdout"], "4\n");
 }

@@ -78,7 +78,7 @@ pub(crate) fn test(filter: &[String]) -> Result {
 }
 
 fn test_in(folder: &Path, wheel: &Path, filter: &[String]) -> Result {
-    let python = python_with(folder, &["pytest==9.2.0", "gevent==26.9.0", MYPY])?;
+    let python = python_with(folder, &["pytest==9.2.0", "gevent==26.9.0", "dspy==3.5.1", "smolagents==1.26.0", MYPY])?;
     run(Command::new(&python).args(["-m", "pip", "install", "-qq", "--no-index"]).arg(wheel))?;
     sdists(&folder.join("sdists"))?;
     let module = |name| {

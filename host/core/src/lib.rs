@@ -29,13 +29,13 @@ mod sync;
 
 pub use api::{
     Canceller, Command, Function, Instance, Job, JobBuilder, Jobs, Kept, Map, Outcomes, Plugin, PluginBuilder, Pool,
-    PoolBuilder, Team, TeamBuilder, TeamInput, TeamJob,
+    PoolBuilder, Session, Team, TeamBuilder, TeamInput, TeamJob,
 };
 pub use load::{Cache, CacheUsage};
 pub use services::{HostCall, HostError};
 pub use spec::{
     Bytes, Exited, Input, Interrupted, JobError, Language, Limit, Limits, LoadError, Outcome, Output, Payload,
-    PoolError, Quota, RawJson, Snippet, Status, Usage,
+    PoolError, Quota, RawJson, Snippet, Status, Step, Usage,
 };
 pub use supervisor::{Stats, TenantStats};
 pub use wexec_wire::info::{FunctionInfo, InputKind, ModuleInfo, ModuleKind};
@@ -46,7 +46,7 @@ const _: () = {
     const fn sendable<T: Send>() {}
     shareable::<(Pool, Plugin, Function<std::rc::Rc<()>, std::rc::Rc<()>>, Canceller)>();
     shareable::<(JobError, LoadError, PoolError)>();
-    sendable::<(PluginBuilder, Command, Job<()>, Instance, Team, TeamJob<()>, Kept, Jobs<()>, Outcomes<()>)>();
+    sendable::<(PluginBuilder, Command, Job<()>, Instance, Session, Team, TeamJob<()>, Kept, Jobs<()>, Outcomes<()>)>();
 };
 
 /// Runs a property test on the same cases every time.

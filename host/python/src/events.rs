@@ -8,8 +8,8 @@ use pyo3::types::PyBytes;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
-use wexec_core::HostCall;
-use wexec_front::bindings::{Origin, WeakPool, argument_shape, lock};
+use wexec_core::{Bytes, HostCall, HostError};
+use wexec_front::bindings::{Origin, WeakPool, argument_shape, host_exception, lock};
 
 pub(crate) enum Event {
     /// Python is to call the function with the value.
@@ -89,14 +89,24 @@ pub(crate) fn next_event(py: Python<'_>, timeout: Option<f64>) -> Option<(Py<PyA
     Some((callback.clone_ref(py), value(py).unwrap_or_else(|error| error.into_value(py).into_any())))
 }
 
-type Answer = Result<Vec<u8>, String>;
+type Answer = Result<Vec<u8>, HostError>;
 
 /// Has Python call `callback` with a [`Request`], and blocks until that is answered or dropped.
-pub(crate) fn ask(callback: &Callback, data: Vec<u8>, call: Option<HostCall>) -> Answer {
+pub(crate) fn ask(callback: &Callback, data: Vec<u8>) -> Result<Vec<u8>, String> {
+    request(callback, data, None).map_err(|error| error.to_string())
+}
+
+/// Makes a host function that [asks](ask) `callback`.
+pub(crate) fn host_function(callback: Py<PyAny>) -> impl Fn(&HostCall, Bytes) -> Result<Bytes, HostError> {
+    let callback = Callback::new(callback);
+    move |call, argument| request(&callback, argument.into(), Some(call.clone())).map(Bytes::from)
+}
+
+fn request(callback: &Callback, data: Vec<u8>, call: Option<HostCall>) -> Answer {
     let (answer, answered) = mpsc::sync_channel(1);
     let request = Request { data, call, answer };
     post(Event::Call(callback.clone(), Box::new(|py| request.into_py_any(py))));
-    answered.recv().unwrap_or_else(|_| Err("the host dropped the call".to_owned()))
+    answered.recv().unwrap_or_else(|_| Err(HostError::new("the host dropped the call")))
 }
 
 /// What a thread of the pool waits for an answer to.
@@ -120,7 +130,17 @@ impl Request {
     }
 
     fn fail(&self, message: String) {
-        let _ = self.answer.try_send(Err(message));
+        let _ = self.answer.try_send(Err(HostError::new(message)));
+    }
+
+    /// Like `fail`. A session also gets `details`, which are a JSON object.
+    fn fail_as(&self, message: String, details: &[u8]) {
+        let _ = self.answer.try_send(Err(host_exception(message, serde_json::from_slice(details).unwrap_or_default())));
+    }
+
+    /// Ends the step of a session. The value stays with Python.
+    fn stop(&self) {
+        let _ = self.answer.try_send(Err(HostError::stop(&())));
     }
 
     /// Whether the argument is an array of the arguments, whether the last of them holds the keywords, and whether it is

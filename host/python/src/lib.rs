@@ -12,6 +12,7 @@ mod outcome;
 mod plain;
 mod plugin;
 mod pool;
+mod session;
 mod signals;
 mod task;
 mod team;
@@ -30,6 +31,7 @@ mod native {
         plain::is_plain,
         plugin::{Builder, Plugin},
         pool::Pool,
+        session::Session,
         signals::{Interrupt, is_main_thread},
         task::Task,
         team::{Kept, Team},

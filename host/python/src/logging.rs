@@ -67,7 +67,7 @@ impl Subscriber for Forwarder {
         event.record(&mut fields);
         let json = serde_json::to_vec(&(python_level(event.metadata()), fields.0)).unwrap_or_default();
         if is_from_guest(event.metadata()) {
-            let _ = ask(&self.guest, json, None);
+            let _ = ask(&self.guest, json);
         } else {
             post(events::Event::Call(self.pool.clone(), Box::new(move |py| PyBytes::new(py, &json).into_py_any(py))));
         }

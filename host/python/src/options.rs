@@ -126,7 +126,7 @@ struct Stream {
 impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.position() == self.unread.get_ref().len() as u64 {
-            self.unread = io::Cursor::new(ask(&self.callback, Vec::new(), None).map_err(io::Error::other)?);
+            self.unread = io::Cursor::new(ask(&self.callback, Vec::new()).map_err(io::Error::other)?);
         }
         self.unread.read(buffer)
     }
@@ -141,7 +141,7 @@ struct RegularFile {
 impl Read for RegularFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let request = format!("{} {}", self.position, buffer.len());
-        let bytes = ask(&self.callback, request.into(), None).map_err(io::Error::other)?;
+        let bytes = ask(&self.callback, request.into()).map_err(io::Error::other)?;
         (&bytes[..]).read(buffer).inspect(|&count| self.position += count as u64)
     }
 }
@@ -159,7 +159,7 @@ impl Seek for RegularFile {
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        ask(&self.callback, bytes.to_vec(), None).map(|_| bytes.len()).map_err(io::Error::other)
+        ask(&self.callback, bytes.to_vec()).map(|_| bytes.len()).map_err(io::Error::other)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,20 +1,17 @@
 //! Loading a plugin, and running its jobs.
 
-use crate::Callback;
-use crate::events::ask;
+use crate::events::host_function;
 use crate::feed::Feed;
 use crate::options::{Limits, Options};
 use crate::outcome::{self, pool_error, value_or_outcome};
+use crate::session::Session;
 use crate::task::{Stop, Task};
 use crate::team::Team;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use wexec_core::{
-    Bytes, HostCall, HostError, Job, JobBuilder, JobError, LoadError, ModuleInfo, Outcome, Payload, PluginBuilder,
-    Status,
-};
+use wexec_core::{Bytes, Job, JobBuilder, JobError, LoadError, ModuleInfo, Outcome, Payload, PluginBuilder, Status};
 use wexec_front::bindings::{into_plugin, prepare_functions};
 
 /// The attributes of `wexec._api._loading.Settings`.
@@ -27,6 +24,7 @@ struct Settings {
     dirs_rw: Vec<(PathBuf, String)>,
     packages: Vec<PathBuf>,
     preload: Vec<String>,
+    has_rich_values: bool,
     scratch: Option<String>,
     tenant: Option<String>,
     reuse: bool,
@@ -60,12 +58,13 @@ impl Builder {
         it = settings.packages.into_iter().fold(it, PluginBuilder::packages).preload(settings.preload);
         it = settings.scratch.into_iter().fold(it, PluginBuilder::scratch);
         it = settings.tenant.into_iter().fold(it, PluginBuilder::tenant);
-        Self(settings.host_functions.into_iter().fold(it, |it, (name, function)| {
-            let function = Callback::new(function);
-            it.host_fn(name, move |call: &HostCall, argument: Bytes| {
-                ask(&function, argument.into(), Some(call.clone())).map(Bytes::from).map_err(HostError::new)
-            })
-        }))
+        it = it.rich_values(settings.has_rich_values);
+        Self(
+            settings
+                .host_functions
+                .into_iter()
+                .fold(it, |it, (name, function)| it.host_fn(name, host_function(function))),
+        )
     }
 
     fn load(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
@@ -99,7 +98,7 @@ fn describe(
 }
 
 /// Gives the outcome of `job`, or `None` if `stop` has cancelled it. A job may end otherwise first.
-async fn outcome_unless_cancelled(mut job: Job<Payload>, stop: Stop) -> Option<Outcome<Payload>> {
+pub(crate) async fn outcome_unless_cancelled(mut job: Job<Payload>, stop: Stop) -> Option<Outcome<Payload>> {
     if let Some(outcome) = stop.or(&mut job).await {
         return Some(outcome);
     }
@@ -190,6 +189,16 @@ impl Plugin {
         let plugin = self.0.clone();
         let started = async move { plugin.instance_async().await.map(|it| into_plugin(it.rollback(rollback))) };
         task.start(py, started, |py, started| value_or_outcome(py, started.clone().map(Self)));
+    }
+
+    fn session(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| self.0.session()).map(|it| Session(Arc::new(it))))
+    }
+
+    fn start_session(&self, py: Python<'_>, task: &Task) {
+        let plugin = self.0.clone();
+        let started = async move { plugin.session_async().await.map(Arc::new) };
+        task.start(py, started, |py, session| value_or_outcome(py, session.clone().map(Session)));
     }
 
     fn team(&self, py: Python<'_>, workers: usize, groups: usize) -> PyResult<Py<PyAny>> {

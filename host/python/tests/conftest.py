@@ -18,3 +18,14 @@ def probe(pool):
 @pytest.fixture
 def python(pool):
     return pool.python()
+
+
+@pytest.fixture
+def session(pool):
+    with pool.session("python") as session:
+        yield session
+
+
+@pytest.fixture(params=["python", "javascript"])
+def language(request):
+    return request.param

@@ -241,6 +241,8 @@ pub struct PluginSetup {
     pub mounts: Vec<Mount>,
     /// Where the guest sees the scratch folder.
     pub scratch: Option<String>,
+    /// Whether what is in it stays from one job of an instance to the next.
+    pub keeps_scratch: bool,
     pub reuse: bool,
     /// The most verbose level of log record that anyone listens to, from 0 for none to 5.
     pub log_level: u8,
@@ -279,6 +281,8 @@ pub struct RuntimeSettings {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Script {
     pub path: String,
+    /// Where the guest sees its file, if that is in a granted folder.
+    pub location: Option<String>,
     /// The id of its language.
     pub language: String,
     /// `None` has it evaluate snippets.
@@ -292,6 +296,7 @@ pub struct Script {
     pub packages: Vec<String>,
     /// If there are any, `init` only imports these modules.
     pub preload: Vec<String>,
+    pub has_rich_values: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -330,6 +335,8 @@ pub enum Entry {
     Describe,
     /// An engine compiles the source files of packages, which are the input.
     MakeBytecode,
+    /// An interpreter runs a step of a session.
+    Step,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -357,6 +364,7 @@ pub struct Extras {
     /// The path and length of each file to put in the scratch folder.
     pub files: Vec<(String, u64)>,
     pub collect: Vec<String>,
+    pub collecting: Collecting,
     pub stdin: StdinKind,
     /// Whether the host wants to hear of output as it is printed.
     pub streams_output: bool,
@@ -369,6 +377,18 @@ pub struct Extras {
     /// Whether a failure that would lose the instance puts it back as it was instead.
     pub rollback: bool,
     pub profile: bool,
+}
+
+/// What is taken for each path in [`Extras::collect`].
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Collecting {
+    /// The file, or else those that are in that folder or match that glob.
+    #[default]
+    Matches,
+    /// Only the file.
+    Exactly,
+    /// The paths of the matches, with no contents.
+    Paths,
 }
 
 /// Where a command's stdin comes from.
@@ -422,6 +442,8 @@ pub struct ArgumentShape {
     pub has_keywords: bool,
     /// It is the raw bytes of the only argument, and not JSON.
     pub is_bytes: bool,
+    /// The guest goes on, and takes the reply later.
+    pub overlaps: bool,
 }
 
 /// A step of a team's plugin that involves other workers, in the numbers that the guest gave. The host checks them.

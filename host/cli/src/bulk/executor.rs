@@ -36,19 +36,22 @@ impl Executor {
         let grants = &sandbox.grants;
         if !(grants.dir.is_empty()
             && grants.dir_rw.is_empty()
-            && grants.imports.packages.is_empty()
+            && grants.scripts.packages.is_empty()
             && grants.scratch.is_none())
         {
             return Err(Failure::usage(
                 "a client cannot grant folders; give `--dir`, `--dir-rw`, `--packages` or `--scratch` to `wexec serve`",
             ));
         }
+        if grants.scripts.rich_values {
+            return Err(Failure::usage("over NATS, give `--rich-values` to `wexec serve`"));
+        }
         sandbox.grants.refuse_host_fn()?;
         let run = Run {
             limits: sandbox.limits.0,
             env: grants.env.clone(),
             config: grants.config.clone(),
-            preload: grants.imports.preload.clone(),
+            preload: grants.scripts.preload.clone(),
             is_unordered: flags.is_unordered(),
             max_failures: flags.max_failures.map(NonZeroUsize::get),
             patience: flags.nats_wait.value(),

@@ -153,7 +153,7 @@ impl Flags {
         let mounts = |mounts: &[(PathBuf, String)]| {
             mounts.iter().map(|(host, guest)| json!([host.to_string_lossy(), guest])).collect()
         };
-        let packages: Vec<_> = grants.imports.packages.iter().map(|path| path.to_string_lossy()).collect();
+        let packages: Vec<_> = grants.scripts.packages.iter().map(|path| path.to_string_lossy()).collect();
         vec![
             ("--config", json!(grants.config)),
             ("--env", json!(grants.env)),
@@ -163,6 +163,7 @@ impl Flags {
             ("--id", json!(self.id)),
             ("--failed", json!(self.failed.as_ref().map(|path| path.to_string_lossy()))),
             ("--values", json!(self.values)),
+            ("--rich-values", json!(grants.scripts.rich_values.then_some(true))),
             ("--unordered", json!(self.unordered)),
             ("--usage", json!(self.usage)),
             ("--flatten", json!((self.flatten && self.values).then_some(true))),

@@ -78,7 +78,7 @@ impl Map {
             digest: contents.digest.into(),
             ..Target::default()
         });
-        self.sandbox.grants.imports.require_script(&target.name)?;
+        self.sandbox.grants.scripts.require_script(&target.name)?;
         let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers, &Tenants::default())?);
         let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
         let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;

@@ -1,13 +1,13 @@
 //! The flags that every subcommand which runs guests has.
 
-mod imports;
 pub(crate) mod limits;
 pub(crate) mod nats;
+mod scripts;
 
 use crate::exit::Failure;
 use crate::{signals, terminal};
-pub(crate) use imports::Imports;
 use limits::LimitFlags;
+use scripts::ScriptFlags;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ pub(crate) struct Grants {
     #[arg(long, value_name = "HOST[::GUEST]", value_parser = mount)]
     pub(crate) dir_rw: Vec<(PathBuf, String)>,
     #[command(flatten)]
-    pub(crate) imports: Imports,
+    pub(crate) scripts: ScriptFlags,
     /// Give each job an empty folder at this path, which may be `/`
     #[arg(long, value_name = "GUEST")]
     pub(crate) scratch: Option<String>,
@@ -54,7 +54,7 @@ pub(crate) struct Grants {
 impl Grants {
     /// The folders that the guest can only read.
     pub(crate) fn read_only(&self) -> impl Iterator<Item = &PathBuf> {
-        self.dir.iter().map(|(host, _)| host).chain(&self.imports.packages)
+        self.dir.iter().map(|(host, _)| host).chain(&self.scripts.packages)
     }
 
     pub(crate) fn refuse_host_fn(&self) -> Result<(), Failure> {
@@ -140,12 +140,12 @@ impl Host {
 impl Sandbox {
     /// Finds out at the start what would otherwise be wrong with every job, and which language each preloaded module is for.
     pub(crate) fn check_grants(&mut self, pool: &Pool) -> Result<(), Failure> {
-        let Grants { dir, dir_rw, imports, .. } = &self.grants;
-        if !(dir.is_empty() && dir_rw.is_empty() && imports.packages.is_empty()) {
-            let plugin = self.apply_without_imports(pool.plugin_bytes("(module)")).limits(Limits::default());
-            imports.packages.iter().fold(plugin, |plugin, folder| plugin.dir(folder, "/packages")).load()?;
+        let Grants { dir, dir_rw, scripts, .. } = &self.grants;
+        if !(dir.is_empty() && dir_rw.is_empty() && scripts.packages.is_empty()) {
+            let plugin = self.apply_to_any_module(pool.plugin_bytes("(module)")).limits(Limits::default());
+            scripts.packages.iter().fold(plugin, |plugin, folder| plugin.dir(folder, "/packages")).load()?;
         }
-        self.grants.imports = imports.sorted(|language| self.apply_without_imports(pool.script(language, "")))?;
+        self.grants.scripts = scripts.sorted(|language| self.apply_to_any_module(pool.script(language, "")))?;
         Ok(())
     }
 
@@ -161,10 +161,10 @@ impl Sandbox {
     }
 
     pub(crate) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
-        self.grants.imports.apply(self.apply_without_imports(plugin))
+        self.grants.scripts.apply(self.apply_to_any_module(plugin))
     }
 
-    fn apply_without_imports(&self, plugin: PluginBuilder) -> PluginBuilder {
+    fn apply_to_any_module(&self, plugin: PluginBuilder) -> PluginBuilder {
         let Grants { dir, dir_rw, scratch, env, config, host_fn, .. } = &self.grants;
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
         let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
@@ -181,7 +181,7 @@ impl Sandbox {
     pub(crate) fn registry(&self, pool: Pool) -> Arc<Registry> {
         let sandbox = self.clone();
         Registry::new(pool, self.limits.0, move |plugin| {
-            if language(&plugin).is_some() { sandbox.apply(plugin) } else { sandbox.apply_without_imports(plugin) }
+            if language(&plugin).is_some() { sandbox.apply(plugin) } else { sandbox.apply_to_any_module(plugin) }
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A loaded module, and what can be called in it.
 
-use super::{Command, Function, Instance, JobBuilder};
+use super::{Command, Function, Instance, JobBuilder, Session};
 use crate::load::Loaded;
 use crate::spec::{Bytes, Input, JobError, Limits, LoadError, Output, escape_line};
 use std::fmt;
@@ -119,8 +119,7 @@ impl Plugin {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn command(&self) -> Command {
-        let is_interpreter = self.0.spec.setup.script.as_ref().is_some_and(|script| script.source.is_none());
-        let input = if self.info().kind.is_command() && !is_interpreter {
+        let input = if self.info().kind.is_command() && !self.is_interpreter() {
             Ok(Bytes::default())
         } else {
             Err(self.no_such_function("_start").into())
@@ -146,6 +145,32 @@ impl Plugin {
     pub async fn instance_async(&self) -> Result<Instance, JobError> {
         let plugin = Self(self.0.clone().await_callable().await?.dedicated(Seat::ALONE));
         plugin.instantiate().submit().await.into_result().map(|_| Instance::new(plugin))
+    }
+
+    /// Starts a [`Session`] of an [interpreter](crate::Pool::interpreter), in a worker of its own.
+    ///
+    /// # Errors
+    ///
+    /// Fails if this is no interpreter, and otherwise as [`Plugin::instance`].
+    pub fn session(&self) -> Result<Session, JobError> {
+        self.0.supervisor().block_on(self.session_async())?
+    }
+
+    /// Like [`Plugin::session`], without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As [`Plugin::session`].
+    pub async fn session_async(&self) -> Result<Session, JobError> {
+        if !self.is_interpreter() {
+            return Err(JobError::InvalidInput(format!("`{}` is no interpreter, and so has no sessions", self.name())));
+        }
+        let plugin = Self(self.0.clone().await_callable().await?.for_session());
+        plugin.instantiate().submit().await.into_result().map(|_| Session::new(plugin))
+    }
+
+    fn is_interpreter(&self) -> bool {
+        self.0.spec.setup.script.as_ref().is_some_and(|script| script.source.is_none())
     }
 
     /// A job that only makes an instance.

@@ -101,6 +101,15 @@ impl PluginBuilder {
         self
     }
 
+    /// Has the values of a script travel as tagged JSON, which also holds bytes, sets, dates and the like.
+    ///
+    /// That goes for inputs, results and host functions. What is plain JSON stays so, and anything else is an object such as
+    /// `{"$wexec": "set", "value": [1, 2]}`. `docs/agents.md` lists the tags.
+    pub fn rich_values(mut self, are_rich: bool) -> Self {
+        self.0.settings.has_rich_values = are_rich;
+        self
+    }
+
     fn mount(mut self, host: &Path, guest: String, access: Access) -> Self {
         self.0.settings.mounts.push(((host.into(), access), guest));
         self
@@ -158,7 +167,6 @@ impl PluginBuilder {
         function: impl Fn(HostCall, A) -> F + Send + Sync + 'static,
     ) -> Self {
         self.0.settings.host_fns.insert(name.into(), HostFn::asynchronous(function));
-        self.0.settings.runtime = tokio::runtime::Handle::try_current().ok();
         self
     }
 

@@ -4,6 +4,7 @@ mod handles;
 mod inlet;
 mod loading;
 mod outcomes;
+mod sessions;
 
 pub use crate::admission::{Admission, Bounds};
 pub use crate::load::Engines;
@@ -19,3 +20,4 @@ pub use loading::{
     set_language, share_init_places, start_engine,
 };
 pub use outcomes::{assemble, captured_mut, fail, has_captured, payload_bytes};
+pub use sessions::{add_host_fn, host_exception};

@@ -9,7 +9,7 @@ use crate::services::{HostFn, JobServices, PluginServices};
 use crate::spec::{Limits, LoadError, Outcome};
 use crate::supervisor::{Spec, Stage, Supervisor};
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use tokio::sync::OnceCell;
@@ -146,9 +146,7 @@ impl Loaded {
 
     /// The same plugin with other host functions.
     pub(super) fn with_host_fns(&self, host_fns: HashMap<String, HostFn>) -> Arc<Self> {
-        let PluginServices { name, tenant, runtime, .. } = &*self.services;
-        let services =
-            Arc::new(PluginServices { name: name.clone(), tenant: tenant.clone(), host_fns, runtime: runtime.clone() });
+        let services = Arc::new(PluginServices { host_fns, ..PluginServices::clone(&self.services) });
         let spec = Spec { services: JobServices::default().with(&services), ..Spec::clone(&self.spec) };
         Self::open(self.pool.clone(), spec, self.info.clone(), services)
     }
@@ -156,6 +154,17 @@ impl Loaded {
     /// The same plugin with a worker and a lasting instance of its own.
     pub(crate) fn dedicated(&self, seat: Seat) -> Arc<Self> {
         self.variant(|spec| (spec.seat, spec.setup.reuse) = (Some(seat), true))
+    }
+
+    /// As [`Loaded::dedicated`], with a scratch folder that lasts, and with jobs that roll back.
+    pub(crate) fn for_session(&self) -> Arc<Self> {
+        let with_folder = self.variant(|spec| {
+            ensure_scratch(spec);
+            spec.setup.keeps_scratch = true;
+        });
+        let dedicated = with_folder.dedicated(Seat::ALONE);
+        dedicated.rolls_back.store(true, Ordering::Relaxed);
+        dedicated
     }
 
     /// The same plugin with a scratch folder, if it is not too late for one.

@@ -55,6 +55,7 @@ pub(crate) struct PluginSettings {
     /// The guest's paths of those that hold packages.
     pub(crate) packages: Vec<String>,
     pub(crate) preload: Vec<String>,
+    pub(crate) has_rich_values: bool,
     pub(crate) scratch: Option<String>,
     /// Its jobs will have files, so it needs a scratch folder from the start, even if none is named.
     pub(crate) expects_files: bool,
@@ -64,7 +65,6 @@ pub(crate) struct PluginSettings {
     /// If set, its `init` waits for one of these places.
     pub(crate) init_places: Option<Arc<Semaphore>>,
     pub(crate) host_fns: HashMap<String, HostFn>,
-    pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
 
 /// All that it takes to load a plugin.
@@ -153,7 +153,6 @@ impl Recipe {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
             host_fns: if script.is_some() { settings.host_fns.clone() } else { self.imported_host_fns(&info) },
-            runtime: settings.runtime.clone(),
         });
         let mut spec = Spec {
             id: PluginId(0),
@@ -203,13 +202,14 @@ impl Recipe {
             env: settings.env.clone().into_iter().collect(),
             mounts,
             scratch: settings.scratch.clone(),
+            keeps_scratch: false,
             reuse: settings.reuse,
             log_level: log_level(),
             has_image: script.is_some(),
             holdings: Vec::new(),
             lines: description.lines.clone(),
             runs_init: description.info.has_init && script.is_none(),
-            script,
+            script: script.map(|script| Script { has_rich_values: settings.has_rich_values, ..script }),
         }
     }
 
@@ -234,6 +234,8 @@ impl Recipe {
     async fn compile(&self, host_functions: Option<BTreeSet<String>>) -> Result<Compiled, LoadError> {
         let (settings, limits) = (&self.settings, self.limits().or(Limits::BUILT_IN));
         let (source, language, packages) = (self.source.clone(), settings.language, settings.packages.clone());
+        let mounts = settings.mounts.iter().filter(|(_, guest)| !packages.contains(guest));
+        let folders: Vec<_> = mounts.map(|((host, _), guest)| (host.clone(), guest.clone())).collect();
         let request = Request {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
@@ -249,7 +251,7 @@ impl Recipe {
                     script: None,
                 }),
                 Code::Script(language, source) => {
-                    let script = script::for_engine(&request, language, source, packages);
+                    let script = script::for_engine(&request, language, source, packages, &folders);
                     let [artifact, image] = loader.engine(request, language.default_engine(), language, abandoned)?;
                     Ok(Compiled { artifact, image: Some(image), script: Some(script) })
                 }
@@ -282,6 +284,8 @@ impl Recipe {
         } else if !(is_script || self.settings.packages.is_empty() && self.settings.preload.is_empty()) {
             let reason = "only a script can have packages or preloaded modules".to_owned();
             Err(LoadError::Invalid { module, reason })
+        } else if !is_script && self.settings.has_rich_values {
+            Err(LoadError::Invalid { module, reason: "only a script can have rich values".to_owned() })
         } else if !names.is_empty() {
             Err(LoadError::MissingHostFunctions { module, names })
         } else {

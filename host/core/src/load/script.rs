@@ -7,6 +7,7 @@ use crate::spec::{JobError, Language, Limits, LoadError, Output};
 use crate::supervisor::Spec;
 use bytes::Bytes;
 use serde::Deserialize;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use wexec_wire::info::{FunctionInfo, ModuleInfo};
 use wexec_wire::message::{Description, Entry, Script};
@@ -23,15 +24,26 @@ struct Described {
     is_open: bool,
 }
 
+/// `folders` are the host's and the guest's path of each that is granted.
 pub(super) fn for_engine(
     request: &Request,
     language: Language,
     source: Option<Arc<str>>,
     packages: Vec<String>,
+    folders: &[(PathBuf, String)],
 ) -> Script {
     let (path, language) = (request.name.clone(), language.id().to_owned());
     let host_functions = serde_json::json!(request.host_functions).to_string();
-    Script { path, language, source, host_functions, packages, ..Script::default() }
+    Script { location: locate(&path, folders), path, language, source, host_functions, packages, ..Script::default() }
+}
+
+/// Of several folders that have the file, the outermost counts, since it has most of what the script may import.
+fn locate(path: &str, folders: &[(PathBuf, String)]) -> Option<String> {
+    let file = folders.first().and_then(|_| Path::new(path).canonicalize().ok())?;
+    let rest_in = |folder: &Path| file.strip_prefix(folder.canonicalize().ok()?).ok()?.to_str();
+    let within = folders.iter().filter_map(|(host, guest)| Some((rest_in(host)?, guest)));
+    let (rest, guest) = within.max_by_key(|(rest, _)| rest.len())?;
+    Some(format!("{guest}/{rest}"))
 }
 
 /// Has the engine parse the script, and returns the plugin with what it found.

@@ -1,45 +1,18 @@
 //! Functions that the embedder provides to a guest.
 
-use super::Helpers;
+use super::{Helpers, HostError};
 use crate::spec::{Input, Output, Payload};
 use crate::supervisor::{Caller, Replier, Work};
 use bytes::Bytes;
 use std::any::Any;
-use std::error::Error;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Instant;
+use tokio::runtime::Handle;
 use wexec_wire::message::{ArgumentShape, Codec, ResultKind};
-
-/// Why a host function gave no value. `?` makes one from any error, and its text, with its causes, reaches the guest.
-///
-/// Like `anyhow::Error`, it is not itself an [`Error`], which is what allows that.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HostError(String);
-
-impl HostError {
-    /// Makes an error with this text.
-    pub fn new(message: impl fmt::Display) -> Self {
-        Self(message.to_string())
-    }
-}
-
-impl<E: Into<Box<dyn Error>>> From<E> for HostError {
-    fn from(error: E) -> Self {
-        let error = error.into();
-        let chain = std::iter::successors(Some(&*error), |&error| error.source());
-        Self(chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-    }
-}
-
-impl fmt::Display for HostError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 pub(crate) type JobData = Arc<dyn Any + Send + Sync>;
 
@@ -65,11 +38,18 @@ pub struct HostCall {
     caller: Arc<Caller>,
     data: Option<JobData>,
     pub(crate) shape: ArgumentShape,
+    is_of_step: bool,
 }
 
 impl HostCall {
-    pub(super) fn new(caller: Arc<Caller>, data: Option<JobData>, shape: ArgumentShape) -> Self {
-        Self { caller, data, shape }
+    pub(super) fn new(caller: Arc<Caller>, data: Option<JobData>, shape: ArgumentShape, is_of_step: bool) -> Self {
+        Self { caller, data, shape, is_of_step }
+    }
+
+    fn encode<R: Input>(&self, result: Result<R, HostError>) -> Answer {
+        let for_guest =
+            |error: HostError| if self.is_of_step { error.for_step(&self.caller.stop) } else { error.to_string() };
+        Ok(result.map_err(for_guest)?.encode(Codec::Json)?.0)
     }
 
     /// What was given to [`JobBuilder::data`](crate::JobBuilder::data), if it is a `T`.
@@ -103,16 +83,13 @@ type Blocking = dyn Fn(&HostCall, Vec<u8>) -> Answer + Send + Sync;
 #[derive(Clone)]
 pub(crate) enum HostFn {
     Blocking(Arc<Blocking>),
-    Async(Arc<dyn Fn(HostCall, Vec<u8>) -> Pending + Send + Sync>),
+    /// It runs on the runtime that was current when it was given, if one was.
+    Async(Arc<dyn Fn(HostCall, Vec<u8>) -> Pending + Send + Sync>, Option<Handle>),
 }
 
 fn decode<A: Output>(bytes: Vec<u8>) -> Result<A, String> {
     let payload = Payload { kind: ResultKind::Value, codec: Codec::Json, bytes };
     A::decode(payload).map_err(|why| format!("the argument does not fit the host function: {why}"))
-}
-
-fn encode<R: Input>(result: Result<R, HostError>) -> Answer {
-    Ok(result.map_err(|error| error.0)?.encode(Codec::Json)?.0)
 }
 
 /// The text of a panic is the embedder's business, so the guest does not get it.
@@ -124,7 +101,7 @@ impl HostFn {
     pub(crate) fn blocking<A: Output, R: Input>(
         function: impl Fn(&HostCall, A) -> Result<R, HostError> + Send + Sync + 'static,
     ) -> Self {
-        Self::Blocking(Arc::new(move |call, argument| encode(function(call, decode(argument)?))))
+        Self::Blocking(Arc::new(move |call, argument| call.encode(function(call, decode(argument)?))))
     }
 
     pub(crate) fn asynchronous<A: Output, R: Input, F>(
@@ -133,34 +110,28 @@ impl HostFn {
     where
         F: Future<Output = Result<R, HostError>> + Send + 'static,
     {
-        Self::Async(Arc::new(move |call, argument| {
-            let future = decode(argument).map(|argument| function(call, argument));
-            Box::pin(async { encode(future?.await) })
-        }))
+        let start = move |call: HostCall, argument| -> Pending {
+            let future = decode(argument).map(|argument| function(call.clone(), argument));
+            Box::pin(async move { call.encode(future?.await) })
+        };
+        Self::Async(Arc::new(start), Handle::try_current().ok())
     }
 
     /// Starts the function elsewhere, unless its job ends first.
-    pub(super) fn start(
-        self,
-        call: HostCall,
-        argument: Vec<u8>,
-        helpers: Helpers<'_>,
-        runtime: Option<&tokio::runtime::Handle>,
-        replier: Replier,
-    ) {
-        let function = match self {
+    pub(super) fn start(self, call: HostCall, argument: Vec<u8>, helpers: Helpers<'_>, replier: Replier) {
+        let (function, runtime) = match self {
             Self::Blocking(function) => {
                 return helpers.run(Work::HostFunction, move || {
                     replier.send(catch_panic(|| function(&call, argument)).flatten())
                 });
             }
-            Self::Async(function) => function,
+            Self::Async(function, runtime) => (function, runtime),
         };
         let task = async move {
             let mut future = pin!(async { function(call.clone(), argument).await });
+            let mut ended = pin!(call.caller.ended());
             let until_the_job_ends = std::future::poll_fn(|context| {
-                call.caller.wake_on_end(context);
-                if call.is_cancelled() {
+                if ended.as_mut().poll(context).is_ready() {
                     return Poll::Ready(Err("the job has ended".to_owned()));
                 }
                 catch_panic(|| future.as_mut().poll(context)).unwrap_or_else(|why| Poll::Ready(Err(why)))

@@ -1,15 +1,19 @@
 //! Answers what a running job asks of the host: functions, log, stdin and teams. Nothing here blocks the thread that
 //! read the request.
 
+mod host_error;
 mod host_fn;
 mod hub;
 mod log;
+mod signatures;
 mod stdin;
 
-pub use host_fn::{HostCall, HostError};
+pub use host_error::HostError;
+pub use host_fn::HostCall;
 pub(crate) use host_fn::{HostFn, JobData};
 pub(crate) use hub::{Hub, Release};
 pub(crate) use log::log_level;
+pub(crate) use signatures::Signatures;
 pub(crate) use stdin::Stdin;
 
 use crate::supervisor::{Caller, Replier, Request, Services, Tenant, Threads, Work};
@@ -27,13 +31,12 @@ pub(crate) trait Peers: Send + Sync {
 }
 
 /// What every job of a plugin can ask for.
+#[derive(Clone)]
 pub(crate) struct PluginServices {
     /// What log records call the module.
     pub(crate) name: String,
     pub(crate) tenant: Tenant,
     pub(crate) host_fns: HashMap<String, HostFn>,
-    /// Where async host functions run.
-    pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
 
 /// What one job has on top of that.
@@ -44,11 +47,13 @@ pub(crate) struct JobServices {
     pub(crate) peers: Option<Arc<dyn Peers>>,
     /// The one in which the job was described. Its log records are events in that.
     pub(crate) span: Option<tracing::Span>,
+    /// Set if it is the step of a session, whose services take the place of its plugin's.
+    pub(crate) session: Option<Arc<PluginServices>>,
 }
 
 impl JobServices {
     pub(crate) fn with(self, plugin: &Arc<PluginServices>) -> Arc<dyn Services> {
-        Arc::new(Provider { plugin: plugin.clone(), job: self })
+        Arc::new(Provider { plugin: self.session.as_ref().unwrap_or(plugin).clone(), job: self })
     }
 }
 
@@ -63,8 +68,8 @@ impl Services for Provider {
         match call {
             Call::HostFn(name, shape) => match self.plugin.host_fns.get(&name) {
                 Some(function) => {
-                    let call = HostCall::new(caller, self.job.data.clone(), shape);
-                    function.clone().start(call, argument, helpers, self.plugin.runtime.as_ref(), replier);
+                    let call = HostCall::new(caller, self.job.data.clone(), shape, self.job.session.is_some());
+                    function.clone().start(call, argument, helpers, replier);
                 }
                 None => replier.send(Err(format!("there is no host function `{}`", escape_line(&name)))),
             },

@@ -7,6 +7,7 @@ mod quota;
 mod remedy;
 mod script;
 mod shallow;
+mod step;
 mod value;
 
 pub use error::{Interrupted, JobError, LoadError, PoolError, input_too_large};
@@ -14,6 +15,7 @@ pub use limits::{LIMITS, Limit, LimitInfo, Limits, Unit};
 pub use outcome::{Captured, Outcome, STATUSES, Status, Usage, weight};
 pub use quota::Quota;
 pub use script::{Language, Snippet};
+pub use step::Step;
 pub use value::{Bytes, Exited, Input, Output, Payload, RawJson};
 
 pub(crate) use error::{BoxError, describe_refusal};

@@ -136,6 +136,8 @@ pub struct Captured {
     pub backtrace: String,
     /// Empty if there is none.
     pub profile: bytes::Bytes,
+    /// The value with which a host function has stopped the step of a session.
+    pub stop: Option<bytes::Bytes>,
 }
 
 impl<T> Outcome<T> {

@@ -96,6 +96,18 @@ impl Snippet {
     }
 }
 
+impl From<&str> for Snippet {
+    fn from(code: &str) -> Self {
+        Self::new(code)
+    }
+}
+
+impl From<String> for Snippet {
+    fn from(code: String) -> Self {
+        Self::new(code)
+    }
+}
+
 impl Serialize for Snippet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut inputs = BTreeMap::new();

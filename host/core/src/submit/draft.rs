@@ -98,8 +98,11 @@ fn settle(plugin: &Loaded, choices: Option<Box<Choices>>) -> Result<(Limits, Opt
     }
     options.extras.streams_output = writers.iter().any(Option::is_some);
     options.extras.stdin = services.stdin.as_ref().map(|stdin| stdin.kind()).unwrap_or_default();
-    options.may_block_on_drop =
-        options.extras.streams_output || services.stdin.is_some() || services.data.is_some() || services.span.is_some();
+    options.may_block_on_drop = options.extras.streams_output
+        || services.stdin.is_some()
+        || services.data.is_some()
+        || services.span.is_some()
+        || services.session.is_some();
     options.sink = options.extras.streams_output.then(|| Sink::new(writers));
     if options.may_block_on_drop || services.peers.is_some() {
         options.services = Some(services.with(&plugin.services));

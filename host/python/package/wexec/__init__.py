@@ -15,6 +15,7 @@ from ._api._interpreter import Interpreter, Repl
 from ._api._loading import PluginOptions
 from ._api._plugin import Instance, Plugin
 from ._api._pool import Pool, Quota
+from ._api._session import Session
 from ._api._team import Each, Kept, Team
 from ._data._info import Confinement, FunctionInfo, ModuleInfo, Stats, TenantStats
 from ._data._options import JobOptions, Limits
@@ -37,12 +38,13 @@ from ._data._outcome import (
     Panic,
     StackOverflow,
     StateLost,
+    Step,
     Timeout,
     Trap,
     Usage,
 )
 from ._native import PoolError, QueueFull
-from ._services._host import HostCall, current_call
+from ._services._host import HostCall, Stop, current_call
 from ._waiting._future import Future
 
 __version__ = _native.VERSION
@@ -82,9 +84,12 @@ __all__ = [
     "QueueFull",
     "Quota",
     "Repl",
+    "Session",
     "StackOverflow",
     "StateLost",
     "Stats",
+    "Step",
+    "Stop",
     "Team",
     "TenantStats",
     "Timeout",

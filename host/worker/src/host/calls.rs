@@ -2,7 +2,9 @@
 
 use super::meter::Logged;
 use super::{Host, Stopped, TICK, or_exit, poll_briefly};
+use std::time::Duration;
 use wexec_sys::FrameReader;
+use wexec_sys::clock::monotonic;
 use wexec_wire::frame::{Bounds, Decoder};
 use wexec_wire::lock;
 use wexec_wire::message::{Call, FromWorker, Reply, Seat};
@@ -56,12 +58,16 @@ impl Host {
 
     /// Returns the reply to a call if it has come.
     pub(crate) fn try_reply(&self, number: u64) -> Option<Answer> {
+        self.try_any_reply(|other| other == number).map(|(_, answer)| answer)
+    }
+
+    fn try_any_reply(&self, is_wanted: impl Fn(u64) -> bool) -> Option<(u64, Answer)> {
         let replies = &mut *lock(&self.replies);
         loop {
-            if let Some(index) = replies.unclaimed.iter().position(|(reply, _)| reply.call == number) {
-                let (reply, bytes) = replies.unclaimed.swap_remove(index);
+            if let Some(index) = replies.unclaimed.iter().position(|(reply, _)| is_wanted(reply.call)) {
+                let (reply, bytes) = replies.unclaimed.remove(index);
                 self.meter.count_reply(reply.cpu);
-                return Some(if reply.failed { Err(bytes) } else { Ok(bytes) });
+                return Some((reply.call, if reply.failed { Err(bytes) } else { Ok(bytes) }));
             }
             if replies.partial.is_none() {
                 replies.partial = Some(or_exit(replies.decoder.message(&mut &replies.socket, Bounds::NONE))?);
@@ -73,20 +79,33 @@ impl Host {
     }
 
     pub(crate) fn await_reply(&self, number: u64) -> Result<Answer, Stopped> {
-        let mut reply = None;
+        loop {
+            if let Some((_, answer)) = self.await_any_reply(|other| other == number, Duration::MAX)? {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Waits at most `timeout` for the reply to a call whose number `is_wanted`.
+    pub(crate) fn await_any_reply(
+        &self,
+        is_wanted: impl Fn(u64) -> bool,
+        timeout: Duration,
+    ) -> Result<Option<(u64, Answer)>, Stopped> {
+        let (mut reply, until) = (None, monotonic().saturating_add(timeout));
         let patience = self.transport.patience * if self.seat == Seat::ALONE { 1 } else { TEAM_PATIENCE };
-        poll_briefly(patience, || {
-            reply = self.try_reply(number);
+        poll_briefly(patience.min(timeout), || {
+            reply = self.try_any_reply(&is_wanted);
             reply.is_some()
         });
-        loop {
-            if let Some(reply) = reply {
-                return self.meter.require_running().map(|()| reply);
-            }
+        while reply.is_none()
+            && let Some(left) = until.checked_sub(monotonic())
+        {
             self.check()?;
-            wexec_sys::wait([lock(&self.replies).socket.readable()], Some(TICK));
-            reply = self.try_reply(number);
+            wexec_sys::wait([lock(&self.replies).socket.readable()], Some(TICK.min(left)));
+            reply = self.try_any_reply(&is_wanted);
         }
+        self.meter.require_running().map(|()| reply)
     }
 
     /// Makes a call and waits.

@@ -4,10 +4,12 @@ use super::core_module::{self, CoreInstance, CoreModule, abi};
 use super::{Artifacts, Call, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use bytes::Bytes;
+use std::time::Duration;
 use wasmtime::{Caller, ImportType, Linker, ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::types::Errno;
 use wexec_engine_abi::imports::{self, MODULE};
+use wexec_engine_abi::session::MAX_OVERLAPPING_CALLS;
 use wexec_engine_abi::{Device, Ending, Fact, Task, exports, shape};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{self, ArgumentShape, Description, Entry, Failure, PluginSetup, Refusal, ResultKind};
@@ -20,6 +22,8 @@ pub(super) struct ScriptData {
     ending: Option<Result<Bytes, Failure>>,
     /// The address on the native stack at which its current export began.
     stack_base: Option<usize>,
+    /// The calls that the job has started and not had the reply to: the number of each, and the length of its argument.
+    open_calls: Vec<(u64, u64)>,
 }
 
 pub(super) struct Script;
@@ -61,6 +65,8 @@ impl Kind for Script {
         match (import.module(), import.name()) {
             (MODULE, name @ imports::FACT) => linker.func_wrap(MODULE, name, fact).map(drop),
             (MODULE, name @ imports::CALL_HOST) => linker.func_wrap(MODULE, name, call_host).map(drop),
+            (MODULE, name @ imports::START_CALL) => linker.func_wrap(MODULE, name, start_call).map(drop),
+            (MODULE, name @ imports::NEXT_REPLY) => linker.func_wrap(MODULE, name, next_reply).map(drop),
             (MODULE, name @ imports::FINISH) => linker.func_wrap(MODULE, name, finish).map(drop),
             (MODULE, name @ imports::STACK_LEFT) => linker.func_wrap(MODULE, name, stack_left).map(drop),
             (MODULE, name @ imports::OPEN_DEVICE) => linker.func_wrap(MODULE, name, open_device).map(drop),
@@ -93,6 +99,7 @@ impl Linked for LinkedScript {
                 Entry::MakeBytecode => {
                     live.call_with_input(store, (&self.module, 0), Task::MakeBytecode as u32, None).await?;
                 }
+                Entry::Step => live.call_with_input(store, (&self.module, 0), Task::RunStep as u32, None).await?,
                 Entry::Snapshot => return Returned::snapshot(store, live),
                 Entry::Instantiate | Entry::Fetch(_) => {}
             }
@@ -128,6 +135,7 @@ fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
     let fact = match Fact::try_from(which)? {
         Fact::Source => script.and_then(|script| script.source.as_deref()),
         Fact::Name => script.map(|script| &*script.path),
+        Fact::Location => script.and_then(|script| script.location.as_deref()),
         Fact::Language => script.map(|script| &*script.language),
         Fact::Prepared => script.and_then(|script| script.prepared.as_deref()),
         Fact::HostFunctions => script.map(|script| &*script.host_functions),
@@ -138,6 +146,11 @@ fn fact(mut caller: Caller<'_, Guest>, which: u32) -> Result<i64> {
         }
         Fact::Preload => {
             joined = script.filter(|script| !script.preload.is_empty()).map(|script| script.preload.join(","));
+            joined.as_deref()
+        }
+        Fact::HasRichValues => script.filter(|script| script.has_rich_values).map(|_| ""),
+        Fact::OutputLeft => {
+            joined = Some(guest.host.meter.output_left().to_string());
             joined.as_deref()
         }
         Fact::Refusal => guest.account.refusal.map(|_| ""),
@@ -168,14 +181,38 @@ fn descriptor_or_errno(result: Result<u32, Errno>) -> i32 {
     result.map_or_else(|errno| -(errno as i32), u32::cast_signed)
 }
 
+fn host_function(name: &[u8], bits: u32, overlaps: bool) -> message::Call {
+    let (is_spread, has_keywords) = (bits & shape::SPREAD != 0, bits & shape::KEYWORDS != 0);
+    message::Call::HostFn(clip(name), ArgumentShape { is_spread, has_keywords, is_bytes: false, overlaps })
+}
+
 fn call_host(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, bits: u32) -> Result<i64> {
-    let name = clip(abi::bytes(&mut caller, name, name_len as usize)?.0);
-    let shape = ArgumentShape {
-        is_spread: bits & shape::SPREAD != 0,
-        has_keywords: bits & shape::KEYWORDS != 0,
-        is_bytes: false,
-    };
-    abi::call(caller, message::Call::HostFn(name, shape), json, len)
+    let call = host_function(abi::bytes(&mut caller, name, name_len as usize)?.0, bits, false);
+    abi::call(caller, call, json, len)
+}
+
+/// The host has to hold the arguments of all open calls, so together they have the limit of one.
+fn start_call(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, bits: u32) -> Result<i64> {
+    let call = host_function(abi::bytes(&mut caller, name, name_len as usize)?.0, bits, true);
+    let (argument, Guest { host, script, .. }) = abi::bytes(&mut caller, json, len as usize)?;
+    host.meter.check_argument(argument)?;
+    let held: u64 = script.open_calls.iter().map(|&(_, len)| len).sum();
+    if script.open_calls.len() == MAX_OVERLAPPING_CALLS || held + u64::from(len) > host.meter.max_argument() {
+        return Ok(-1);
+    }
+    let number = host.ask(call, argument);
+    script.open_calls.push((number, len.into()));
+    Ok(number.cast_signed())
+}
+
+fn next_reply(mut caller: Caller<'_, Guest>, nanos: u64, number_at: u32) -> Result<i64> {
+    let (place, guest) = abi::bytes(&mut caller, number_at, size_of::<i64>())?;
+    let is_open = |number| guest.script.open_calls.iter().any(|&(open, _)| open == number);
+    let reply = guest.host.await_any_reply(is_open, Duration::from_nanos(nanos))?;
+    let (number, answer) = reply.unwrap_or((u64::MAX, Ok(Vec::new())));
+    guest.script.open_calls.retain(|&(open, _)| open != number);
+    place.copy_from_slice(&number.to_le_bytes());
+    Ok(abi::answer(guest, answer))
 }
 
 fn finish(mut caller: Caller<'_, Guest>, ending: u32, text: u32, len: u32, trace: u32, trace_len: u32) -> Result<()> {

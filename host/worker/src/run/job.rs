@@ -69,7 +69,7 @@ fn prepare(
     }
     let guest = store.data_mut();
     if let Some(scratch) = resources.scratch.as_ref().filter(|_| is_new) {
-        let folder = scratch.folder(order.plugin);
+        let folder = scratch.folder(order.plugin, guest.setup.keeps_scratch);
         guest.wasi.scratch =
             Some(folder.map_err(|error| internal(&format_args!("cannot make a scratch folder: {error}")))?);
     }

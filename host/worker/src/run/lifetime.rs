@@ -61,8 +61,8 @@ impl Lifetime {
         let guest = lasting.store.data_mut();
         guest.end_job();
         guest.wasi.earlier_cpu += reading.cpu;
-        if let Some(scratch) = &guest.wasi.scratch {
-            or_lose_worker(scratch.clear());
+        if let Some(scratch) = &mut guest.wasi.scratch {
+            or_lose_worker(scratch.end_job());
         }
         plugin.lasting = Some(lasting);
     }

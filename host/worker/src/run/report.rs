@@ -28,7 +28,7 @@ pub(super) fn send(
     }
     let scratch = store.data_mut().wasi.scratch.as_mut();
     let room = room.unwrap_or(allowed);
-    let Collected { files, mut contents, unmatched } = match scratch.map(|it| it.collect(&extras.collect, room)) {
+    let Collected { files, mut contents, unmatched } = match scratch.map(|it| it.collect(extras, room)) {
         None => Collected::default(),
         Some(Ok(collected)) => collected,
         Some(Err(failure)) => {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
 use wexec_sys::Folder;
-use wexec_wire::message::{FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH};
+use wexec_wire::message::{Collecting, FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH};
 use wexec_wire::text::clip;
 
 #[derive(Default)]
@@ -19,7 +19,12 @@ pub(crate) struct Collected {
 }
 
 /// Reads at most `most` bytes. Files that are named come first, and then those that are found, by their paths.
-pub(crate) fn collect(scratch: &Folder, wanted: &[String], mut most: u64) -> Result<Collected, Failure> {
+pub(crate) fn collect(
+    scratch: &Folder,
+    wanted: &[String],
+    how: Collecting,
+    mut most: u64,
+) -> Result<Collected, Failure> {
     let (mut collected, mut patterns, mut named) = (Collected::default(), Vec::new(), HashSet::new());
     for (index, path) in wanted.iter().enumerate() {
         match scratch.open_regular_file(path) {
@@ -27,6 +32,7 @@ pub(crate) fn collect(scratch: &Folder, wanted: &[String], mut most: u64) -> Res
                 named.insert(without_dots(path));
                 collected.add(path, file, &mut most)?;
             }
+            None if how == Collecting::Exactly => collected.unmatched.push(index),
             None => patterns.push((index, without_dots(path))),
         }
     }
@@ -54,7 +60,9 @@ pub(crate) fn collect(scratch: &Folder, wanted: &[String], mut most: u64) -> Res
     for path in &found {
         // The guest chose this path, so it is output too.
         most = most.checked_sub(path.len() as u64).ok_or(Failure::OutputLimit)?;
-        if let Some(file) = scratch.open_regular_file(path) {
+        if how == Collecting::Paths {
+            collected.files.push((path.clone(), 0));
+        } else if let Some(file) = scratch.open_regular_file(path) {
             collected.add(path, file, &mut most)?;
         }
     }

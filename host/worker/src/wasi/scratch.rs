@@ -1,4 +1,4 @@
-//! The scratch folder: filling it, measuring it, collecting from it and emptying it.
+//! The scratch folder: filling it, measuring it, collecting from it, and emptying or keeping it.
 
 use super::collect::{Collected, collect};
 use crate::host::Host;
@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use wexec_sys::Folder;
 use wexec_sys::clock::monotonic;
-use wexec_sys::folder::{BLOCK, Usage};
-use wexec_wire::message::{Failure, PluginId};
+use wexec_sys::folder::{BLOCK, Inventory, Usage};
+use wexec_wire::message::{Extras, Failure, PluginId};
 
 /// Emptying a folder that holds more than either of these takes longer than replacing the worker does.
 const QUICK_TO_CLEAR: Usage = Usage { bytes: 64 << 20, entries: 256 };
@@ -21,12 +21,14 @@ impl Scratch {
         Self(Arc::new(root))
     }
 
-    /// A new folder, so that not even its times or size tell of an earlier job.
-    pub(crate) fn folder(&self, plugin: PluginId) -> io::Result<ScratchFolder> {
+    /// A new folder, so that not even its times or size tell of an earlier job. If it `lasts`, jobs leave their
+    /// files in it.
+    pub(crate) fn folder(&self, plugin: PluginId, lasts: bool) -> io::Result<ScratchFolder> {
         let name = plugin.0.to_string();
         let folder = self.0.make_directory(&name)?;
         folder.clear()?;
-        Ok(ScratchFolder { name, parent: self.0.clone(), folder, limit: None, last: Measurement::default() })
+        let (parent, kept) = (self.0.clone(), lasts.then(Inventory::default));
+        Ok(ScratchFolder { name, parent, folder, limit: None, last: Measurement::default(), kept })
     }
 }
 
@@ -37,6 +39,8 @@ pub(crate) struct ScratchFolder {
     folder: Folder,
     limit: Option<u64>,
     last: Measurement,
+    /// If it lasts: what it held before the running job.
+    kept: Option<Inventory>,
 }
 
 #[derive(Default)]
@@ -57,7 +61,7 @@ impl ScratchFolder {
 
     /// Writes `files`, whose contents are next in the job's frame.
     pub(crate) fn fill(&mut self, host: &Host, files: &[(String, u64)]) -> Result<(), Failure> {
-        if self.limit.is_some_and(|limit| files.iter().map(|&(_, len)| len.max(BLOCK)).sum::<u64>() > limit) {
+        if !self.has_room_for(files) {
             return Err(Failure::DiskLimit);
         }
         let mut buffer = Vec::new();
@@ -78,6 +82,18 @@ impl ScratchFolder {
             }
         }
         Ok(())
+    }
+
+    fn has_room_for(&self, files: &[(String, u64)]) -> bool {
+        let Some(limit) = self.limit.filter(|_| !files.is_empty()) else { return true };
+        let charge = |len: u64| len.max(1).next_multiple_of(BLOCK);
+        let wanted: u64 = files.iter().map(|&(_, len)| charge(len)).sum();
+        if self.kept.is_none() {
+            return wanted <= limit;
+        }
+        let replaced = files.iter().filter_map(|(path, _)| self.folder.open_regular_file(path)?.metadata().ok());
+        let freed: u64 = replaced.map(|file| charge(file.len())).sum();
+        self.folder.usage(u64::MAX).is_ok_and(|usage| usage.bytes.saturating_sub(freed).saturating_add(wanted) <= limit)
     }
 
     /// Walks the folder only if its file system has grown enough to matter, or for sparse files, now and then.
@@ -103,18 +119,35 @@ impl ScratchFolder {
         self.limit.is_some_and(|limit| self.last.usage.bytes > limit)
     }
 
-    /// Whether it was slow to empty when it was last measured. One that is over its limit was not measured in full.
+    /// Whether it was slow to empty when it was last measured. One that is over its limit was not measured in full, and one
+    /// that lasts is not emptied.
     pub(crate) fn is_large(&self) -> bool {
         let Usage { bytes, entries } = self.last.usage;
-        self.was_over_limit() || bytes > QUICK_TO_CLEAR.bytes || entries > QUICK_TO_CLEAR.entries
+        self.kept.is_none()
+            && (self.was_over_limit() || bytes > QUICK_TO_CLEAR.bytes || entries > QUICK_TO_CLEAR.entries)
     }
 
-    /// Checks the limit one last time, and reads at most `most` bytes of the files that are `wanted`.
-    pub(crate) fn collect(&mut self, wanted: &[String], most: u64) -> Result<Collected, Failure> {
+    /// Checks the limit one last time, and reads at most `most` bytes of the files that the job wants.
+    pub(crate) fn collect(&mut self, job: &Extras, most: u64) -> Result<Collected, Failure> {
         if self.was_over_limit() || self.measure() {
             return Err(Failure::DiskLimit);
         }
-        collect(&self.folder, wanted, most)
+        collect(&self.folder, &job.collect, job.collecting, most)
+    }
+
+    /// Empties it, unless it lasts. One that lasts and is over its limit loses what the job has added, so that the next job
+    /// can run.
+    pub(crate) fn end_job(&mut self) -> io::Result<()> {
+        let Some(before) = self.kept.take() else { return self.clear() };
+        if self.was_over_limit() {
+            let allowed = before.bytes().max(self.limit.unwrap_or_default());
+            self.folder.shrink_to(before)?;
+            if self.folder.usage(allowed)?.bytes > allowed {
+                return Err(io::Error::other("the scratch folder cannot be brought back under its limit"));
+            }
+        }
+        self.kept = Some(self.folder.inventory()?);
+        Ok(())
     }
 
     pub(crate) fn clear(&self) -> io::Result<()> {

@@ -72,6 +72,22 @@ pub fn call_host(name: &[u8], argument: &[u8], shape: u32) -> Result<Vec<u8>, Ve
     reply(unsafe { imports::call_host(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) })
 }
 
+/// Starts a call that may overlap others, and returns its number. It returns `None` if another call has to end first.
+pub fn start_call(name: &[u8], argument: &[u8], shape: u32) -> Option<u64> {
+    // SAFETY: the worker only reads the two slices.
+    let number = unsafe { imports::start_call(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) };
+    number.try_into().ok()
+}
+
+/// Waits at most `seconds`, which may be infinite, for a call that was started. Returns its number, and what [`call_host`]
+/// would.
+pub fn next_reply(seconds: f64) -> Option<(u64, Result<Vec<u8>, Vec<u8>>)> {
+    let mut number = -1;
+    // SAFETY: the worker writes only the number.
+    let reply = reply(unsafe { imports::next_reply((seconds * 1e9) as u64, &mut number) });
+    Some((number.try_into().ok()?, reply))
+}
+
 /// Returns a new descriptor for `device`, or an `errno`.
 pub fn open_device(device: Device) -> Result<i32, i32> {
     descriptor(imports::open_device(device as u32))

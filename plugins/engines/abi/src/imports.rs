@@ -27,6 +27,11 @@ imports! {
     DUPLICATE = safe fn duplicate(fd: i32, to: i32) -> i32;
     /// Calls a host function with JSON that has a [`shape`](crate::shape), and answers with its reply.
     CALL_HOST = unsafe fn call_host(name: *const u8, name_len: usize, json: *const u8, len: usize, shape: u32) -> i64;
+    /// Starts a call as `call_host` does, and returns its number. It returns -1 if another call has to end first.
+    START_CALL = unsafe fn start_call(name: *const u8, name_len: usize, json: *const u8, len: usize, shape: u32) -> i64;
+    /// Waits at most `nanos` for the reply to a call that was started, writes its `number`, and answers with the reply. The
+    /// number is -1 if none has come.
+    NEXT_REPLY = unsafe fn next_reply(nanos: u64, number: *mut i64) -> i64;
     /// Reports the [`Ending`](crate::Ending) of the running export, with a text and a traceback.
     FINISH = unsafe fn finish(ending: u32, text: *const u8, len: usize, trace: *const u8, trace_len: usize);
 }

@@ -16,6 +16,7 @@ pub mod exports;
 pub mod guest;
 pub mod imports;
 mod numbers;
+pub mod session;
 
 pub use numbers::{Device, Ending, Fact, Task, UnknownNumber, shape};
 

@@ -55,6 +55,12 @@ numbered! {
         Language = 9,
         /// What the engine gave as `prepared` when it described the script.
         Prepared = 10,
+        /// There is one only if the script's values are rich, and not plain JSON.
+        HasRichValues = 11,
+        /// How many more bytes the job may print and return, in digits.
+        OutputLeft = 12,
+        /// The guest's path of the script, if its file is in a granted folder.
+        Location = 13,
     }
 }
 
@@ -104,6 +110,8 @@ numbered! {
         RunTopLevel = -4,
         /// Compile the modules of packages. It comes as a call, whose input and result are [`bytecode`](crate::bytecode)'s.
         MakeBytecode = -5,
+        /// Run a step of a session. It comes as a call to an interpreter of any language, as [`session`](crate::session) says.
+        RunStep = -6,
     }
 }
 

@@ -60,9 +60,9 @@ pub fn run_to_the_end(ctx: &Ctx<'_>) -> Result<()> {
 }
 
 /// Runs microtasks and tasks until `is_done`, or until there are none.
-fn run_until(ctx: &Ctx<'_>, is_done: impl Fn() -> bool) -> Result<()> {
+pub fn run_until(ctx: &Ctx<'_>, is_done: impl Fn() -> bool) -> Result<()> {
     run_microtasks(ctx)?;
-    while !is_done() {
+    while !is_done() && !native::has_exited() {
         let Some(is_own) = hook::<Option<bool>>(ctx, "findTask", ())? else { break };
         let turn = hook(ctx, "runTask", ()).or_else(|error| offer(ctx, error)).and_then(|()| run_microtasks(ctx));
         if is_own { turn? } else { only_report(ctx, turn, "in a timer of an earlier job")? }
@@ -121,8 +121,14 @@ fn only_report(ctx: &Ctx<'_>, first: Result<()>, place: &str) -> Result<()> {
 }
 
 /// In an instance that lasts, leaves nothing of a job that has failed to run in the next.
-pub fn clean_up(ctx: &Ctx<'_>) {
-    while only_report(ctx, run_microtasks(ctx), "after the job had ended").is_err() && native::take_exit() {
+///
+/// A microtask cannot be dropped. So if the job `is_stopped`, the first thing that each prints or asks of the host ends it.
+pub fn clean_up(ctx: &Ctx<'_>, is_stopped: bool) {
+    loop {
+        native::set_exit(is_stopped);
+        if only_report(ctx, run_microtasks(ctx), "after the job had ended").is_ok() | !native::take_exit() {
+            return;
+        }
         ctx.catch();
     }
 }

@@ -11,6 +11,7 @@ mod json;
 mod modules;
 mod native;
 mod pack;
+mod session;
 mod text;
 
 use failure::Failure;
@@ -18,7 +19,7 @@ use rquickjs::function::IntoArgs;
 use rquickjs::{Context, Ctx, Exception, FromJs, Function, Object, Persistent, Promise, Result, Runtime, Value, qjs};
 use std::cell::{Cell, OnceCell};
 use wexec_engine_abi::guest::{self, finish, stack};
-use wexec_engine_abi::{Ending, Fact, export_name};
+use wexec_engine_abi::{Ending, Fact, Task, export_name};
 
 /// What QuickJS leaves of a segment of the stack, for its functions that do not check.
 const STACK_MARGIN: usize = 128 << 10;
@@ -141,6 +142,9 @@ fn run_to_the_end<'js>(ctx: &Ctx<'js>) -> Result<Option<Promise<'js>>> {
 
 /// Only an ES module gives a promise.
 fn start_top_level<'js>(ctx: &Ctx<'js>, start: &str) -> Result<Option<Promise<'js>>> {
+    if guest::fact(Fact::HasRichValues).is_some() {
+        json::use_rich_values();
+    }
     let promise: Option<Promise> = hook(ctx, start, ())?;
     if let Some(promise) = &promise {
         event_loop::mark_handled(promise)?;
@@ -181,7 +185,9 @@ fn run_top_level(ctx: &Ctx<'_>) -> Result<()> {
 unsafe extern "C" fn call_function(len: usize, index: usize) {
     run(|ctx| {
         // SAFETY: the caller promises the length.
-        let result = call(ctx, index, || unsafe { guest::input(len) });
+        let input = || unsafe { guest::input(len) };
+        let is_step = index == Task::RunStep as usize;
+        let result = if is_step { session::run_step(ctx, &input()) } else { call(ctx, index, input) };
         let (has_exited, has_returned) = (native::take_exit(), result.is_ok());
         let must_end = match result {
             _ if has_exited => {
@@ -198,7 +204,10 @@ unsafe extern "C" fn call_function(len: usize, index: usize) {
             }
         };
         if has_returned || !must_end && is_lasting() {
-            event_loop::clean_up(ctx);
+            event_loop::clean_up(ctx, is_step && has_exited);
+            if is_step {
+                hook::<()>(ctx, "abandonStep", ()).map_err(|error| Failure::new(ctx, error))?;
+            }
             event_loop::end_job(ctx, is_lasting, "the call").map_err(|error| Failure::new(ctx, error))?;
         }
         Ok(())

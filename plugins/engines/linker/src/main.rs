@@ -3,6 +3,7 @@
 //!
 //! As a component, CPython would spend most of each job filling the function table that its modules share.
 
+mod arguments;
 mod link;
 mod module;
 mod pack;
@@ -46,7 +47,7 @@ fn link(folder: &Path, driver: &Path, output: &Path) -> Result<()> {
 
 /// `map` is what wasm-ld wrote when it linked `module`.
 fn add_pack(module: &Path, map: &Path, pack: &Path, output: &Path) -> Result<()> {
-    let wasm = stack::let_grow(&fs::read(module)?, stack::JAVASCRIPT)?;
+    let wasm = stack::let_grow(&arguments::raise_limit(&fs::read(module)?)?, stack::JAVASCRIPT)?;
     finish(&pack::add(&wasm, &fs::read_to_string(map)?, &fs::read(pack)?)?, output)
 }
 

@@ -13,7 +13,7 @@ use wasmparser::{DataKind, Operator, Parser, Payload};
 const IMPORT_MODULE: &str = "pack";
 /// The crates that the engine uses without `load_tables`, beside the standard library. All others count as large.
 const SMALL_CRATES: &str =
-    "bitflags errno foldhash hashbrown memchr rquickjs_core rquickjs_sys rustix wexec_engine_abi";
+    "bitflags errno foldhash hashbrown libm memchr rquickjs_core rquickjs_sys rustix wexec_engine_abi";
 
 /// Takes a destination, an offset in the passive segment and a length.
 pub fn read_segment(segment: u32) -> Function {

@@ -7,12 +7,19 @@ from asyncio import SelectorEventLoop
 from typing import Any
 
 ENDLESS = "every task is waiting, and nothing is left that could wake one"
+# How often it looks for a reply of the host's while it also waits for something else, in seconds.
+POLLING = 0.002
 
 
 class Selector(selectors.SelectSelector):
     is_woken = False
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if take_reply := _wexec_waits.take_reply:
+            waits_for_more = self.get_map() or _wexec_waits.threads or _wexec_waits.alarm
+            if take_reply(0 if waits_for_more else timeout) or not waits_for_more:
+                return []
+            timeout = POLLING if timeout is None else min(timeout, POLLING)
         if self.get_map():
             return super().select(timeout)
         if _wexec_waits.threads:

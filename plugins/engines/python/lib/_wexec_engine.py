@@ -3,15 +3,15 @@
 import _wexec
 import _wexec_describe
 import _wexec_files
+import _wexec_host
 import _wexec_objects
 import _wexec_packages
 import _wexec_random
+import _wexec_snippets
 import _wexec_waits
 import _wexec_wide
-import ast
 import builtins
 import functools
-import linecache
 import os
 import site
 import sys
@@ -24,11 +24,13 @@ from _wexec_abi import (
     DESCRIBE,
     END_PROGRAM,
     FUNCTIONS,
+    HAS_RICH_VALUES,
     INVALID_INPUT,
     INVALID_OUTPUT,
     MAKE_BYTECODE,
     NAME,
     PRELOAD,
+    RUN_STEP,
     SOURCE,
     SYNTAX_ERROR,
     TOO_DEEP,
@@ -40,17 +42,13 @@ from _wexec_json import decode, encode
 from _wexec_tzset import tzset
 from collections.abc import Callable
 from os import _exit
-from types import CodeType, CoroutineType, ModuleType
+from types import CoroutineType, ModuleType
 from typing import Any
 
-CO_COROUTINE = 0x80
-SNIPPET_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 SNIPPET_FUNCTION = {"name": "eval", "signature": "def eval(snippet)", "doc": "Evaluates a snippet.", "input": "value"}
 
 # Each function of the script, and whether it takes an input.
 functions: list[tuple[Callable[..., Any], bool]] = []
-snippets = 0
-snippet_globals: dict[str, Any] = {}
 
 
 def prepare() -> None:
@@ -71,8 +69,9 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
     if task == END_PROGRAM:
         end_program(argument)
         return None
+    is_call = task >= 0 or task == RUN_STEP
     try:
-        if task >= 0:
+        if is_call:
             try:
                 call(task, argument)
             except BaseException:
@@ -92,7 +91,7 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
         else:
             run_top_level()
     except SystemExit as stop:
-        if (code := exit_code(stop)) != 0 or task < 0:
+        if (code := exit_code(stop)) != 0 or not is_call:
             _exit(code)
         # A function that exits with 0 has returned nothing, and its instance lives on.
         finish(VALUE, b"null", b"")
@@ -104,10 +103,14 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
 def call(index: int, data: bytes) -> None:
     if _wexec_random.due:
         _wexec_random.after_snapshot()
+    if index == RUN_STEP:
+        import _wexec_session
+
+        return _wexec_session.run_step(data)
     function, takes_input = functions[index]
     if takes_input:
         try:
-            argument = decode(data)
+            argument = _wexec_host.decode(data)
         except (ValueError, RecursionError) as error:
             return finish(INVALID_INPUT, f"it is not JSON: {error}".encode(), b"")
         result = function(argument)
@@ -118,7 +121,7 @@ def call(index: int, data: bytes) -> None:
     if _wexec_waits.threads or _wexec_waits.alarm:
         _wexec_waits.end_call()
     try:
-        output = encode(result)
+        output = _wexec_host.encode(result)
     except (TypeError, ValueError) as error:
         return finish(INVALID_OUTPUT, to_bytes(str(error)), b"")
     return finish(VALUE, output, b"")
@@ -160,6 +163,8 @@ def enter(module_name: str) -> dict[str, Any]:
     _wexec_packages.extend_path()
     _wexec_random.after_snapshot()
     tzset()
+    if fact(HAS_RICH_VALUES) is not None:
+        _wexec_host.use_rich_values()
     if "logging" in sys.modules:
         # It has been preloaded, and counts `relativeCreated` from this.
         vars(sys.modules["logging"])["_startTime"] = time.time_ns()
@@ -168,15 +173,10 @@ def enter(module_name: str) -> dict[str, Any]:
     return vars(module)
 
 
-def remember(path: str, source: str) -> None:
-    """Lets tracebacks and `inspect` find the lines of a file that no grant has."""
-    linecache.cache[path] = (len(source), None, [f"{line}\n" for line in source.split("\n")], path)
-
-
 def load(module_name: str) -> tuple[Callable[[], None], dict[str, Any]]:
     """Returns a function that runs the script and has no Python frame of its own, and the script's globals."""
     source, path, scope = (fact(SOURCE) or b"").decode(), script_path(), enter(module_name)
-    remember(path, source)
+    _wexec_snippets.remember(path, source)
     scope["__file__"] = path
     _wexec_wide.adapt_to(source, scope)
     return functools.partial(eval, compile(source, path, "exec", dont_inherit=True), scope), scope
@@ -195,11 +195,10 @@ def preload(modules: list[str]) -> None:
 
 
 def run_top_level() -> None:
-    global snippet_globals
     if fact(SOURCE) is None:
-        snippet_globals = enter("__main__")
-        snippet_globals |= {name: functools.partial(wexec.call, name) for name in wexec.host_functions()}
-        functions.append((evaluate, True))
+        _wexec_snippets.scope = enter("__main__")
+        _wexec_snippets.scope |= {name: functools.partial(wexec.call, name) for name in wexec.host_functions()}
+        functions.append((_wexec_snippets.evaluate, True))
         has_coroutines = True
     else:
         stem = os.path.basename(script_path()).partition(".")[0]
@@ -231,39 +230,3 @@ def undefined(name: str) -> Callable[..., None]:
         raise NameError(f"the top level did not define `{name}`")
 
     return fail
-
-
-def evaluate(snippet: dict[str, Any]) -> Any:
-    """Returns the value of the last statement, if that is an expression."""
-    global snippets
-    snippets += 1
-    source, path = snippet["code"], f"<snippet-{snippets}>"
-    remember(path, source)
-    snippet_globals.update(snippet.get("inputs", ()))
-    _wexec_wide.adapt_to(source, snippet_globals)
-    codes = compile_snippet(source, path)
-    if any(code.co_flags & CO_COROUTINE for code in codes):
-        return evaluate_awaiting(codes)
-    for code in codes:
-        value = eval(code, snippet_globals)
-    return value
-
-
-def compile_snippet(source: str, path: str) -> list[CodeType]:
-    if "\n" not in source:
-        try:
-            return [compile(source, path, "eval", SNIPPET_FLAGS, True)]
-        except SyntaxError:
-            pass
-    tree: Any = compile(source, path, "exec", SNIPPET_FLAGS | ast.PyCF_ONLY_AST, True)
-    last = [ast.Expression(tree.body.pop().value)] if tree.body and type(tree.body[-1]) is ast.Expr else []
-    statements = compile(tree, path, "exec", SNIPPET_FLAGS, True)
-    return [statements, *(compile(expression, path, "eval", SNIPPET_FLAGS, True) for expression in last)]
-
-
-async def evaluate_awaiting(codes: list[CodeType]) -> Any:
-    for code in codes:
-        value = eval(code, snippet_globals)
-        if code.co_flags & CO_COROUTINE:
-            value = await value
-    return value

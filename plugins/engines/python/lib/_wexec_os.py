@@ -1,7 +1,8 @@
-"""The functions of `os` on descriptors and files that CPython leaves out for WASI."""
+"""The functions of `os` and `time` that CPython leaves out for WASI."""
 
 import os
 import posix
+import time
 from _wexec import duplicate, duplicate_to
 from errno import EBUSY
 from operator import index
@@ -17,6 +18,8 @@ def prepare() -> None:
         if not hasattr(os, name):
             os.__all__.append(name)
         vars(os)[name] = vars(posix)[name] = function
+    # There is only one real thread.
+    vars(time).update(thread_time=time.process_time, thread_time_ns=time.process_time_ns)
 
 
 def checked(answer: int) -> int:

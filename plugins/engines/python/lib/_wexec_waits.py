@@ -10,6 +10,8 @@ real_sleep = time.sleep
 threads: Any = None
 # While an alarm is set, this sleeps in a way that lets it ring.
 alarm: Callable[[float], None] | None = None
+# While calls of host functions are open, this waits for a reply, and returns whether one came in time.
+take_reply: Callable[[float | None], bool] | None = None
 
 
 def pause(seconds: float) -> None:

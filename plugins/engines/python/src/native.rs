@@ -63,6 +63,15 @@ method!(call_host(name: Bytes, json: Bytes, shape: u32), c"y#y#I", [name.start, 
     Py_BuildValue(c"iN".as_ptr(), c_int::from(reply.is_ok()), to_object(Some(reply.unwrap_or_else(|text| text))))
 });
 
+method!(start_call(name: Bytes, json: Bytes, shape: u32), c"y#y#I", [name.start, name.len, json.start, json.len, shape], {
+    Py_BuildValue(c"L".as_ptr(), guest::start_call(name.get(), json.get(), shape).map_or(-1, u64::cast_signed))
+});
+
+method!(next_reply(seconds: f64), c"d", [seconds], {
+    let (number, reply) = guest::next_reply(seconds).map_or((-1, Ok(Vec::new())), |(it, reply)| (it.cast_signed(), reply));
+    Py_BuildValue(c"LiN".as_ptr(), number, c_int::from(reply.is_ok()), to_object(Some(reply.unwrap_or_else(|text| text))))
+});
+
 method!(bytecode(offset: u32, len: u32), c"II", [offset, len], {
     let mut bytes = vec![0; len as usize];
     read_bytecode(bytes.as_mut_ptr(), offset as usize, bytes.len());
@@ -138,6 +147,8 @@ pub extern "C" fn module() -> *mut Object {
         method(c"config", config as _),
         method(c"finish", finish as _),
         method(c"call_host", call_host as _),
+        method(c"start_call", start_call as _),
+        method(c"next_reply", next_reply as _),
         method(c"bytecode", bytecode as _),
         method(c"invocation", invocation as _),
         method(c"repeated_key", repeated_key as _),

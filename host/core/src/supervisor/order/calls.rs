@@ -3,12 +3,11 @@
 use crate::supervisor::Supervisor;
 use crate::supervisor::scheduler::{JobId, WorkerId};
 use crate::supervisor::threads::Threads;
-use crate::sync::{lock, register, wake};
 use bytes::Bytes;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::task::{Context, Waker};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
+use tokio::sync::Notify;
 use wexec_wire::control::Seq;
 use wexec_wire::message::Call;
 
@@ -28,13 +27,21 @@ pub(crate) struct Request {
 pub(crate) struct Caller {
     pub(crate) job: JobId,
     pub(crate) deadline: Option<Instant>,
+    /// The value with which a host function has stopped the step of a session.
+    pub(crate) stop: OnceLock<Bytes>,
     has_ended: AtomicBool,
-    waker: Mutex<Option<Waker>>,
+    on_end: Notify,
 }
 
 impl Caller {
     pub(crate) fn new(job: JobId, deadline: Option<Instant>) -> Arc<Self> {
-        Arc::new(Self { job, deadline, has_ended: AtomicBool::new(false), waker: Mutex::default() })
+        Arc::new(Self {
+            job,
+            deadline,
+            stop: OnceLock::new(),
+            has_ended: AtomicBool::new(false),
+            on_end: Notify::new(),
+        })
     }
 
     /// Whether it has ended or been cancelled, so that nobody waits for a reply.
@@ -42,14 +49,16 @@ impl Caller {
         self.has_ended.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn wake_on_end(&self, context: &Context<'_>) {
-        register(&mut lock(&self.waker), context);
+    pub(crate) async fn ended(&self) {
+        let notified = self.on_end.notified();
+        if !self.has_ended() {
+            notified.await;
+        }
     }
 
     pub(crate) fn end(&self) {
         self.has_ended.store(true, Ordering::SeqCst);
-        let waker = lock(&self.waker).take();
-        wake(waker);
+        self.on_end.notify_waiters();
     }
 }
 
@@ -65,7 +74,8 @@ pub(crate) struct Address {
     /// Each attempt of a job has its own.
     pub(crate) seq: Seq,
     pub(crate) call: u64,
-    pub(crate) is_host_function: bool,
+    /// It is a call of a host function, and the job does nothing until the reply.
+    pub(crate) is_awaited: bool,
 }
 
 impl Replier {

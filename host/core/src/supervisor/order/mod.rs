@@ -140,7 +140,7 @@ impl Order {
 
     /// Whether a caller has asked for it, rather than the loading of a plugin.
     pub(crate) fn is_callers(&self) -> bool {
-        matches!(self.entry, Entry::Function(..) | Entry::Command)
+        matches!(self.entry, Entry::Function(..) | Entry::Command | Entry::Step)
     }
 
     /// What follows the job's message in its frame.

@@ -91,16 +91,17 @@ impl State {
             FromWorker::Printed => channel.front.is_ring_full = true,
             FromWorker::Retiring => channel.front.is_last = true,
             FromWorker::Call(number, call) => {
-                let is_host_function = matches!(call, Call::HostFn(..));
+                // A job that goes on beside its call may well be computing, so it keeps its place.
+                let is_awaited = matches!(call, Call::HostFn(_, shape) if !shape.overlaps);
                 pending.has_read_stream |= matches!(call, Call::ReadStdin);
                 self.deferred.calls.push(DeferredCall {
                     services: pending.order.services().clone(),
-                    address: Address { worker, seq, call: number, is_host_function },
+                    address: Address { worker, seq, call: number, is_awaited },
                     call,
                     argument: bulk,
                     caller: pending.caller(deadline::elapsed(channel, seq, self.now).unwrap_or_default()),
                 });
-                self.tell(is_host_function.then_some(Event::Called(worker)));
+                self.tell(is_awaited.then_some(Event::Called(worker)));
             }
             FromWorker::Done(report) => self.accept_report(index, job, report, bulk)?,
         }

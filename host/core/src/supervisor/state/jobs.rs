@@ -237,6 +237,9 @@ impl Jobs {
         tally.add_usage(&outcome.usage);
         pending.attempts += 1;
         outcome.attempts = pending.attempts;
+        if let Some(stop) = pending.caller.as_ref().and_then(|caller| caller.stop.get()) {
+            outcome.captured.get_or_insert_default().stop = Some(stop.clone());
+        }
         pending.end_calls();
         let order = &pending.order;
         let has_retries =

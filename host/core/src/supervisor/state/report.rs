@@ -39,7 +39,9 @@ pub(super) fn outcome(
 fn result(order: &Order, verdict: Result<ResultKind, Failure>, bytes: Vec<u8>) -> Result<Payload, JobError> {
     let codec = match order.entry {
         Entry::Function(_, codec) | Entry::Fetch(codec) => codec,
-        Entry::Command | Entry::Snapshot | Entry::Instantiate | Entry::Describe | Entry::MakeBytecode => Codec::Json,
+        Entry::Command | Entry::Snapshot | Entry::Instantiate | Entry::Describe | Entry::MakeBytecode | Entry::Step => {
+            Codec::Json
+        }
     };
     let (kind, bytes) = match verdict.map_err(|failure| JobError::new(failure, &order.limits, &order.spec.name))? {
         _ if order.entry == Entry::Command => (ResultKind::Nothing, Vec::new()),

@@ -115,7 +115,7 @@ impl State {
 
     pub(crate) fn reply(
         &mut self,
-        Address { worker, seq, call, is_host_function }: Address,
+        Address { worker, seq, call, is_awaited }: Address,
         answer: Result<Vec<Bytes>, String>,
         cpu: Duration,
     ) {
@@ -123,7 +123,7 @@ impl State {
             && self.first_job(index).is_some_and(|(_, first)| first == seq)
         {
             self.channels[index].reply(call, answer, cpu);
-            self.tell(is_host_function.then_some(Event::Answered(worker)));
+            self.tell(is_awaited.then_some(Event::Answered(worker)));
         }
     }
 

@@ -280,7 +280,7 @@ impl Channel {
         self.replies
             .push(&Reply { call, failed: answer.is_err(), cpu }, &answer.unwrap_or_else(|text| vec![text.into()]));
         self.flush();
-        self.front.protocol.replied(self.replies.is_empty());
+        self.front.protocol.replied(call, self.replies.pushed());
     }
 
     /// Checks a frame against the first job, which was offered as `seq` at `position`.
@@ -298,7 +298,7 @@ impl Channel {
             is_taken: self.control.is_claimed(seq) && self.connection.outbox.written() > position,
             output_limit: order.output_limit(),
             files_to_collect: order.files_to_collect().len(),
-            are_replies_sent: self.replies.is_empty(),
+            replies_sent: self.replies.written(),
         };
         let checked = self.front.protocol.check(message, bulk_len, &facts);
         if checked == Err(Violation::NotTaken) {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from .._data._options import Limits, as_pairs, as_text, as_texts, require_known
 from .._services._host import HostFunctions, Reentry
@@ -20,6 +20,7 @@ class PluginOptions(Limits, total=False):
     dirs_rw: Mapping[Any, str]
     packages: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     preload: Iterable[str]
+    values: Literal["json", "rich"]
     scratch: str | None
     tenant: str | None
     reuse: bool
@@ -40,9 +41,12 @@ class Settings:
         self.packages = as_texts("packages", [packages] if isinstance(packages, (str, os.PathLike)) else packages)
         self.preload = as_texts("preload", given.get("preload") or ())
         self.reuse, self.prestart = bool(given.get("reuse")), bool(given.get("prestart"))
-        functions = as_pairs("host_functions", given.get("host_functions") or {}, lambda _, function: function)
-        self.functions = HostFunctions(dict(functions), reentry)
-        self.host_functions = self.functions.handlers()
+        if (values := given.get("values", "json")) not in ("json", "rich"):
+            raise ValueError(f"`values` is 'json' or 'rich', not {values!r}")
+        self.has_rich_values = values == "rich"
+        self.functions = HostFunctions(reentry, self.has_rich_values)
+        self.functions.add(given.get("host_functions") or {})
+        self.host_functions = [(name, self.functions.handler(name)) for name in self.functions.functions]
 
 
 def _optional_text(given: Mapping[str, object], key: str) -> str | None:

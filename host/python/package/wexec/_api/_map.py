@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncGenerator, Generator, Iterable
 
 from .. import _native
-from .._data import _values
 from .._data._outcome import Outcome
 from .._waiting._awaiting import wait_for
 from .._waiting._gevent import blocking
@@ -30,7 +29,7 @@ class Map:
         try:
             self._module.pool.require_open()
             for index, value in self._inputs:
-                if not feed.add(_values.encode(value, f"inputs[{index}]", takes_bytes)):
+                if not feed.add(self._module.encode(value, f"inputs[{index}]", takes_bytes)):
                     break
             else:
                 feed.end()
@@ -46,7 +45,7 @@ class Map:
         taken = self._feed.take()
         if self._failure and self._feed.is_finished:
             raise self._failure
-        return taken and Outcome(taken[1], taken[0])
+        return taken and self._module.outcome(taken[1], taken[0])
 
     def outcomes(self) -> Generator[Outcome, None, None]:
         try:

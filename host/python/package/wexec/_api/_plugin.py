@@ -10,7 +10,6 @@ from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from .. import _native
-from .._data import _values
 from .._data._info import ModuleInfo
 from .._data._options import (
     CommandOptions,
@@ -22,7 +21,7 @@ from .._data._options import (
     require_count,
     require_known,
 )
-from .._data._outcome import Outcome, result_of, unwrap
+from .._data._outcome import Outcome, unwrap
 from .._services._host import Context, current
 from .._waiting._awaiting import wait_for, wait_for_job
 from .._waiting._future import Future
@@ -82,18 +81,18 @@ class Functions:
     ) -> Job:
         if not isinstance(name, str):
             raise TypeError(f"the name of a function is a string, not {type(name).__name__}")
-        data = _values.encode(input, "input", self._module.takes_bytes(name))
+        data = self._module.encode(input, "input", self._module.takes_bytes(name))
         return name, data, self._options(given, JobOptions, loop)
 
     def _submit(self, job: Job, convert: Callable[[Any], T]) -> Future[T]:
         return Future(self._module.unfinished, self, partial(self._enter().start, *job), convert)
 
     async def _await(self, job: Job) -> Outcome:
-        return Outcome(await wait_for_job(self._module.unfinished, partial(self._enter().start, *job)))
+        return self._module.outcome(await wait_for_job(self._module.unfinished, partial(self._enter().start, *job)))
 
     def call(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Any:
         """Calls a function, and returns its result or raises a `JobError`."""
-        return Outcome(blocking(self._enter().run, *self._job(name, input, options))).result()
+        return self._module.result(blocking(self._enter().run, *self._job(name, input, options)))
 
     async def acall(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Any:
         """Like `call`, for `asyncio`. Cancelling the task cancels the job."""
@@ -101,7 +100,7 @@ class Functions:
 
     def run_function(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Outcome:
         """Calls a function, and returns its whole outcome, whatever that is."""
-        return Outcome(blocking(self._enter().run, *self._job(name, input, options)))
+        return self._module.outcome(blocking(self._enter().run, *self._job(name, input, options)))
 
     async def arun_function(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Outcome:
         """Like `run_function`, for `asyncio`."""
@@ -109,16 +108,16 @@ class Functions:
 
     def submit(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Future[Any]:
         """Queues a call without waiting, and returns the future of its result."""
-        return self._submit(self._job(name, input, options), result_of)
+        return self._submit(self._job(name, input, options), self._module.result)
 
     def submit_function(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Future[Outcome]:
         """Like `submit`, but the future's result is the whole outcome."""
-        return self._submit(self._job(name, input, options), Outcome)
+        return self._submit(self._job(name, input, options), self._module.outcome)
 
     def try_submit(self, name: str, input: object = None, /, **options: Unpack[JobOptions]) -> Future[Any]:
         """Like `submit`, but raises `QueueFull` if `queue_capacity` jobs are waiting for a worker."""
         start = partial(blocking, self._enter().try_start, name, *self._job(name, input, options)[1:])
-        return Future(self._module.unfinished, self, start, result_of)
+        return Future(self._module.unfinished, self, start, self._module.result)
 
     def map(
         self, name: str, inputs: Iterable[object], /, *, ordered: bool = True, **options: Unpack[MapOptions]
@@ -201,7 +200,7 @@ class Plugin(Loaded):
 
     def run(self, args: Sequence[StrPath] = (), stdin: Stdin = b"", **options: Unpack[CommandOptions]) -> Outcome:
         """Runs it as a whole program, which also takes the keyword `env`. A file as `stdin` is read on demand."""
-        return Outcome(blocking(self._enter().run, *self._command(args, stdin, options)))
+        return self._module.outcome(blocking(self._enter().run, *self._command(args, stdin, options)))
 
     async def arun(
         self, args: Sequence[StrPath] = (), stdin: Stdin = b"", **options: Unpack[CommandOptions]
@@ -213,7 +212,7 @@ class Plugin(Loaded):
         self, args: Sequence[StrPath] = (), stdin: Stdin = b"", **options: Unpack[CommandOptions]
     ) -> Future[Outcome]:
         """Like `run`, without waiting."""
-        return self._submit(self._command(args, stdin, options), Outcome)
+        return self._submit(self._command(args, stdin, options), self._module.outcome)
 
     def _rolls_back(self, rollback: bool | None) -> bool:
         return self.info.kind == "script" if rollback is None else rollback

@@ -22,6 +22,7 @@ from ._loading import PluginOptions
 from ._loading import Settings as PluginSettings
 from ._module import Module
 from ._plugin import Plugin
+from ._session import Session
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -157,8 +158,8 @@ class Pool:
         here to its path for the guest; the guest's path of a `scratch` folder for each job; a `tenant`, whose plugins
         share no process with another's; `reuse`, to keep an instance between jobs; `prestart`, to start a worker now;
         and a `name` for messages. A script also takes `packages`, one or more folders that `pip install --target` or
-        `npm install --prefix` has filled, and a list of modules to `preload`. Without grants, a guest sees no file,
-        variable or socket.
+        `npm install --prefix` has filled, a list of modules to `preload`, and `values="rich"`. Without grants, a guest
+        sees no file, variable or socket.
         """
         return Plugin(*self._load(self._source(module), options))
 
@@ -197,6 +198,14 @@ class Pool:
     async def atypescript(self, **options: Unpack[PluginOptions]) -> Interpreter:
         """Like `typescript`, for `asyncio`."""
         return Interpreter(*await self._aload(self._native.interpreter("typescript"), options))
+
+    def session(self, language: Language = "python", /, **options: Unpack[PluginOptions]) -> Session:
+        """Starts a session, which is what an agent's code tool needs. It takes the keywords of `load`."""
+        return Interpreter(*self._load(self._native.interpreter(language), options)).session()
+
+    async def asession(self, language: Language = "python", /, **options: Unpack[PluginOptions]) -> Session:
+        """Like `session`, for `asyncio`."""
+        return await Interpreter(*await self._aload(self._native.interpreter(language), options)).asession()
 
     def inspect(self, module: StrPath | bytes, /) -> ModuleInfo:
         """Describes a module without running any of it. Unlike `load`, it accepts unmet imports."""

@@ -8,9 +8,8 @@ from functools import partial
 from typing import Any
 
 from .. import _native
-from .._data import _values
 from .._data._options import require_count
-from .._data._outcome import Outcome, result_of, unwrap
+from .._data._outcome import Outcome, unwrap
 from .._waiting._awaiting import wait_for, wait_for_job
 from .._waiting._future import Future
 from .._waiting._gevent import blocking
@@ -35,11 +34,6 @@ class Kept:
         return f"<wexec.Kept results of {self._name!r}>"
 
 
-def _results(raw: list[_native.RawOutcome] | _native.RawOutcome) -> list[Any]:
-    outcomes: list[_native.RawOutcome] = unwrap(raw)
-    return [result_of(outcome) for outcome in outcomes]
-
-
 class Team(Closable):
     """Workers that each hold one instance of a plugin, and that reach each other with `wexec_guest::team`.
 
@@ -58,28 +52,32 @@ class Team(Closable):
         return self._native
 
     def _input(self, name: str, input: object) -> bytes | _native.Kept | list[bytes]:
-        encode = partial(_values.encode, takes_bytes=self._module.takes_bytes(name))
+        encode = partial(self._module.encode, takes_bytes=self._module.takes_bytes(name))
         if isinstance(input, Each):
             return [encode(value, f"inputs[{index}]") for index, value in enumerate(input.inputs)]
         return input._native if isinstance(input, Kept) else encode(input, "input")
 
+    def _results(self, raw: list[_native.RawOutcome] | _native.RawOutcome) -> list[Any]:
+        outcomes: list[_native.RawOutcome] = unwrap(raw)
+        return [self._module.result(outcome) for outcome in outcomes]
+
     def call(self, name: str, input: object = None, /) -> list[Any]:
         """Calls a function on every worker, and returns the results in worker order or raises the first failure."""
-        return _results(blocking(self._enter().call, name, self._input(name, input)))
+        return self._results(blocking(self._enter().call, name, self._input(name, input)))
 
     async def acall(self, name: str, input: object = None, /) -> list[Any]:
         """Like `call`, for `asyncio`."""
         start = partial(self._enter().start, name, self._input(name, input))
-        return _results(await wait_for_job(self._module.unfinished, start))
+        return self._results(await wait_for_job(self._module.unfinished, start))
 
     def run_function(self, name: str, input: object = None, /) -> list[Outcome]:
         """Like `call`, but returns each worker's whole outcome."""
-        return [Outcome(raw) for raw in blocking(self._enter().outcomes, name, self._input(name, input))]
+        return [self._module.outcome(raw) for raw in blocking(self._enter().outcomes, name, self._input(name, input))]
 
     def submit(self, name: str, input: object = None, /) -> Future[list[Any]]:
         """Like `call`, without waiting."""
         return Future(
-            self._module.unfinished, self, partial(self._enter().start, name, self._input(name, input)), _results
+            self._module.unfinished, self, partial(self._enter().start, name, self._input(name, input)), self._results
         )
 
     def keep(self, name: str, input: object = None, /) -> Kept:
@@ -88,7 +86,7 @@ class Team(Closable):
 
     def fetch(self, kept: Kept, worker_id: int) -> Any:
         """Waits for the result that one worker keeps."""
-        return result_of(blocking(self._enter().fetch, kept._native, require_count("worker_id", worker_id)))
+        return self._module.result(blocking(self._enter().fetch, kept._native, require_count("worker_id", worker_id)))
 
     def join(self) -> None:
         """Waits for all calls that are queued, and raises the first failure that nobody has been told of."""

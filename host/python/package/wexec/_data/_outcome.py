@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 from . import _values
 
 if TYPE_CHECKING:
-    from .._native import RawOutcome, _Details
+    from .._native import RawOutcome, RawStep, _Details
 
 T = TypeVar("T")
 
@@ -47,15 +47,18 @@ class Outcome:
     index: int
     """In a `map`, the place of its input. Otherwise it is 0."""
 
-    def __init__(self, raw: RawOutcome, index: int = 0) -> None:
+    def __init__(self, raw: RawOutcome, index: int = 0, is_rich: bool = False) -> None:
         self._raw, self.index, self.output = raw, index, raw[0]
         details = raw[2] or _NO_DETAILS
         self.status, self.error, self.exit_code, self.backtrace, self.stdout, self.stderr, self._left = details
         if raw[1]:
             try:
-                self.output = _values.decode(self.output)
+                self.output = _values.decode_rich(self.output) if is_rich else _values.decode(self.output)
             except ValueError as error:
-                self.output, self.status, self.error = None, "invalid_output", f"the result is not JSON: {error}"
+                self._refuse_output(f"the result is {'no rich value' if is_rich else 'not JSON'}: {error}")
+
+    def _refuse_output(self, why: str) -> None:
+        self.output, self.status, self.error = None, "invalid_output", why
 
     @property
     def ok(self) -> bool:
@@ -101,21 +104,39 @@ class Outcome:
     def __repr__(self) -> str:
         fields = {"output": self.output, "stdout": self.stdout or None, "stderr": self.stderr or None}
         shown = "".join(f" {name}={reprlib.repr(value)}" for name, value in fields.items() if value is not None)
-        return f"<wexec.Outcome {self.status}{f' ({self.error})' if self.error else ''}{shown}>"
+        return f"<wexec.{type(self).__name__} {self.status}{f' ({self.error})' if self.error else ''}{shown}>"
+
+
+class Step(Outcome):
+    """The end of a session's step. Its `output` is the last value if that can cross to the host, or else `None`."""
+
+    __slots__ = ("display", "stopped", "text")
+
+    display: str | None
+    """The last value as its language shows it, cut short if that is long. It is `None` if there is no value."""
+    text: str
+    """What a model should read: what was printed, and then the display or what went wrong. It is bounded."""
+    stopped: bool
+    """Whether a host function raised `Stop`. The `output` is then its value."""
+
+    def __init__(self, raw: RawStep, stop_value: object = None) -> None:
+        super().__init__(raw[0], is_rich=True)
+        _, self.display, self.text, self.stopped = raw
+        if self.stopped:
+            self.output = stop_value
+
+    def _refuse_output(self, why: str) -> None:
+        self.output = None
 
 
 _NO_DETAILS: _Details = ("ok", None, None, None, b"", b"", ([], [], None))
 _ERRORS: dict[str, type[JobError]] = {}
 
 
-def result_of(raw: RawOutcome) -> Any:
-    return Outcome(raw).result()
-
-
 def unwrap(value: T | RawOutcome) -> T:
     """Raises the error of a raw outcome that came in place of a value."""
     if isinstance(value, tuple):
-        result_of(cast("RawOutcome", value))
+        Outcome(cast("RawOutcome", value)).result()
     return cast("T", value)
 
 

@@ -1,4 +1,4 @@
-"""How values cross between Python and a guest: `bytes` as they are, and all else as JSON.
+"""How values cross between Python and a guest: `bytes` as they are, and all else as JSON, which may be rich.
 
 `json` does the common case. Slower code takes over for long integers, keys of mixed types and whatever is wrong.
 """
@@ -9,12 +9,14 @@ import sys
 from typing import Any, NoReturn
 
 from .._native import is_plain
-from . import _integers
+from . import _integers, _rich
 
 BYTES = (bytes, bytearray, memoryview)
 
 # Python's default limit. Up to here, the quadratic time of its own conversion does not matter.
 _QUICK_DIGITS = 4300
+# In bytes a second. Decoding rich values is several times as fast, unless their keys collide.
+_SLOWEST_RATE = 1 << 20
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * (_integers.ALWAYS_ALLOWED_DIGITS + 1)
 
@@ -29,6 +31,20 @@ _from_json = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode
 _from_json_with_long_integers = json.JSONDecoder(parse_constant=_refuse_constant, parse_int=_integers.parse).raw_decode
 # The first releases of 3.10 have no limit.
 _max_digits = getattr(sys, "get_int_max_str_digits", lambda: 0)
+
+
+class Encoded(bytes):
+    """JSON that is ready to be sent."""
+
+
+def encode_rich(value: object, name: str, takes_bytes: bool = False) -> bytes:
+    """Like `encode`, for a script with rich values. No function of a script takes bytes."""
+    return value if isinstance(value, Encoded) else _rich.encode(value, name)
+
+
+def decode_rich(data: bytes) -> Any:
+    """Raises `ValueError` if it is no rich value, or if its keys take far more time than its length explains."""
+    return _rich.decode(data, seconds=1 + len(data) / _SLOWEST_RATE)
 
 
 def encode(value: object, name: str, takes_bytes: bool = False) -> bytes:

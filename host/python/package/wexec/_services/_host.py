@@ -7,18 +7,30 @@ import concurrent.futures
 import contextvars
 import inspect
 import logging
-import sys
 import traceback
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from .. import _native
 from .._data import _values
+from .._data._options import as_pairs
 from .._waiting import _gevent, _threads
 from .._waiting._waiters import SIGNAL_INTERVAL
+from ._describing import describe_error, signature_of
+
+
+class Stop(BaseException):
+    """A host function raises this to end the step of a session at once. The step's `output` is then `value`.
+
+    The session keeps its state. To a job that is in no session, this is an ordinary error.
+    """
+
+    def __init__(self, value: object = None) -> None:
+        super().__init__(value)
+        self.value = value
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,8 @@ class Context:
     # Stands for the instance that runs the job, unless one of the pool's workers does.
     instance: object
     variables: contextvars.Context
+    # The values with which host functions have stopped the job. The first counts.
+    stops: list[object] = field(default_factory=list)
 
 
 class HostCall:
@@ -120,29 +134,38 @@ class Reentry:
 class HostFunctions:
     """Those of one plugin. Rust holds them weakly, so that a function which refers to its plugin is no leak."""
 
-    def __init__(self, functions: Mapping[str, Callable[..., object]], reentry: Reentry) -> None:
+    def __init__(self, reentry: Reentry, is_rich: bool) -> None:
+        self.functions: dict[str, tuple[Callable[..., object], list[inspect.Parameter] | None]] = {}
+        self.reentry, self.is_rich = reentry, is_rich
+        # That of the module.
+        self.kind = ""
+        self.is_of_session = False
+
+    def add(self, given: Mapping[str, Callable[..., object]]) -> dict[str, Callable[..., object]]:
+        """Adds all of them or none, and returns them."""
+        functions = dict(as_pairs("host_functions", given, lambda _, function: function))
         for name, function in functions.items():
             if not callable(function):
                 raise TypeError(f"the host function {name!r} is of type {type(function).__name__}, and not callable")
-        self.functions = {name: (function, _parameters(function)) for name, function in functions.items()}
-        self.reentry = reentry
-        # That of the module.
-        self.kind = ""
+        self.functions.update({name: (function, _parameters(function)) for name, function in functions.items()})
+        return functions
 
-    def handlers(self) -> list[tuple[str, Callable[[_native.Request], None]]]:
-        return [(name, partial(_handle, weakref.ref(self), name)) for name in self.functions]
+    def handler(self, name: str) -> Callable[[_native.Request], None]:
+        return partial(_handle, weakref.ref(self), name)
 
     def _decode(
         self, request: _native.Request, parameters: list[inspect.Parameter] | None
     ) -> tuple[list[Any], dict[str, Any]]:
-        if self.kind not in ("script", "extism", "component", "library_component"):
+        if not self.is_rich and self.kind not in ("script", "extism", "component", "library_component"):
             return _arguments(request, parameters), {}
-        args, kwargs = _shaped_arguments(request)
+        args, kwargs = _shaped_arguments(request, _values.decode_rich if self.is_rich else _values.decode)
         if self.kind == "extism":
             args = [bytes(it) if isinstance(it, list) else it for it in args]
         return args, kwargs
 
     def _encode(self, result: object, name: str) -> bytes:
+        if self.is_rich:
+            return _values.encode_rich(result, name)
         if self.kind == "script":
             return _values.encode_json(result, name)
         return _values.encode(result, name, takes_bytes=self.kind == "extism")
@@ -158,11 +181,17 @@ class HostFunctions:
             request.reply(self._encode(result, f"{name}(...)"))
         except BaseException as error:
             _gevent.pass_on(error)
-            logging.getLogger("wexec").debug("the host function `%s` failed", name, exc_info=True)
-            text = "".join(traceback.format_exception_only(error)).strip()
-            request.fail(text.encode(errors="backslashreplace").decode())
+            self._fail(name, request, call, error)
         finally:
             self.reentry.leave(call)
+
+    def _fail(self, name: str, request: _native.Request, call: HostCall, error: BaseException) -> None:
+        if self.is_of_session and isinstance(error, Stop):
+            call._context.stops.append(error.value)
+            return request.stop()
+        logging.getLogger("wexec").debug("the host function `%s` failed", name, exc_info=error)
+        text = "".join(traceback.format_exception_only(error)).strip().encode(errors="backslashreplace").decode()
+        return request.fail_as(text, describe_error(error)) if self.is_of_session else request.fail(text)
 
 
 def _handle(reference: weakref.ref[HostFunctions], name: str, request: _native.Request) -> None:
@@ -172,27 +201,16 @@ def _handle(reference: weakref.ref[HostFunctions], name: str, request: _native.R
         call._context.variables.copy().run(functions.answer, name, request, call)
 
 
-def _signature(function: Callable[..., object]) -> inspect.Signature:
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        # Annotations are evaluated here, and may name what only a type checker imports.
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
-
-
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | None:
-    try:
-        parameters = _signature(function).parameters.values()
-    except ValueError:
-        # Some built-in functions do not say.
+    if (signature := signature_of(function)) is None:
         return None
+    parameters = signature.parameters.values()
     return [it for it in parameters if it.kind not in (it.KEYWORD_ONLY, it.VAR_KEYWORD)]
 
 
-def _shaped_arguments(request: _native.Request) -> tuple[list[Any], dict[str, Any]]:
+def _shaped_arguments(request: _native.Request, decode: Callable[[bytes], Any]) -> tuple[list[Any], dict[str, Any]]:
     is_spread, has_keywords, is_bytes = request.shape()
-    value: Any = request.data() if is_bytes else _values.decode(request.data())
+    value: Any = request.data() if is_bytes else decode(request.data())
     args = (value or []) if is_spread else [value]
     return (args[:-1], args[-1]) if has_keywords else (args, {})
 

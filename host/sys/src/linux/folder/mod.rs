@@ -2,7 +2,7 @@
 
 mod tree;
 
-pub use tree::{BLOCK, Usage};
+pub use tree::{BLOCK, Inventory, Usage};
 
 use super::ends::Handle;
 use super::file::FileId;

@@ -6,7 +6,8 @@ use nix::dir::Dir;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::libc;
 use nix::sys::stat::{FileStat, Mode, fstat, fstatat, mkdirat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
+use nix::unistd::{UnlinkatFlags, ftruncate, unlinkat};
+use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io;
@@ -23,11 +24,22 @@ pub struct Usage {
     pub entries: u64,
 }
 
+/// What a tree held at one time: for each inode, its length and how many names it had.
+#[derive(Default)]
+pub struct Inventory(HashMap<libc::ino_t, (libc::off_t, u64)>);
+
+impl Inventory {
+    /// About what the tree was charged for.
+    pub fn bytes(&self) -> u64 {
+        self.0.values().map(|&(len, names)| (len as u64).max(1).next_multiple_of(BLOCK) * names).sum()
+    }
+}
+
 /// What a walk has come to.
 enum Seen<'a> {
     /// Anything but a directory.
     File(&'a FileStat),
-    Directory,
+    Directory(&'a FileStat),
     /// A directory whose contents come next.
     DirectoryStart,
     /// A directory whose contents have all been visited.
@@ -62,11 +74,18 @@ impl Folder {
         Ok(unlinkat(&self.0, name, UnlinkatFlags::RemoveDir)?)
     }
 
-    /// Creates the file at `path`, and the folders that lead to it. No part of `path` may be `..`.
+    /// Creates the file at `path`, and the folders that lead to it. No part of `path` may be `..`. A symlink at `path` is
+    /// replaced.
     pub fn create_file(&self, path: &str) -> io::Result<File> {
         let (parent, name) = self.descend(path, Self::make_directory)?;
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        Ok(openat(&parent.0, name, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into())
+        let create = || openat(&parent.0, name, flags, Mode::S_IRUSR | Mode::S_IWUSR);
+        match create() {
+            Err(nix::Error::ELOOP) => unlinkat(&parent.0, name, UnlinkatFlags::NoRemoveDir).and_then(|()| create()),
+            created => created,
+        }
+        .map(File::from)
+        .map_err(io::Error::from)
     }
 
     /// Opens `path` if it is a regular file that no symlink leads to. No part of `path` may be `..`.
@@ -91,7 +110,7 @@ impl Folder {
                 Seen::File(stat) if is(libc::S_IFREG, stat) && path.len() + name.len() <= max_len => {
                     flow = str::from_utf8(&[&path, name].concat()).map_or(flow, &mut visit);
                 }
-                Seen::File(_) | Seen::Directory => {}
+                Seen::File(_) | Seen::Directory(_) => {}
                 Seen::DirectoryStart => path.extend([name, b"/"].concat()),
                 Seen::DirectoryEnd => path.truncate(path.len() - name.len() - 1),
             }
@@ -106,7 +125,7 @@ impl Folder {
         self.walk(|_, _, seen| {
             let bytes = match seen {
                 Seen::File(stat) => charge(stat),
-                Seen::Directory => BLOCK,
+                Seen::Directory(_) => BLOCK,
                 Seen::DirectoryStart | Seen::DirectoryEnd => return Ok(ControlFlow::Continue(())),
             };
             usage = Usage { bytes: usage.bytes.saturating_add(bytes), entries: usage.entries + 1 };
@@ -147,8 +166,46 @@ impl Folder {
         self.walk(|parent, name, seen| {
             match seen {
                 Seen::File(_) => unlinkat(parent, name, UnlinkatFlags::NoRemoveDir)?,
-                Seen::Directory | Seen::DirectoryStart => {}
+                Seen::Directory(_) | Seen::DirectoryStart => {}
                 Seen::DirectoryEnd => unlinkat(parent, name, UnlinkatFlags::RemoveDir)?,
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    /// Notes what is in the tree, for [`Folder::shrink_to`].
+    pub fn inventory(&self) -> io::Result<Inventory> {
+        let mut inventory = Inventory::default();
+        self.walk(|_, _, seen| {
+            if let Seen::File(stat) | Seen::Directory(stat) = seen {
+                inventory.0.entry(stat.st_ino).or_insert((stat.st_size, 0)).1 += 1;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(inventory)
+    }
+
+    /// Removes what is new since `earlier`, and cuts each file that has grown back to its length. A new folder stays if
+    /// something older has been moved into it.
+    pub fn shrink_to(&self, Inventory(mut earlier): Inventory) -> io::Result<()> {
+        self.walk(|parent, name, seen| {
+            match seen {
+                Seen::File(stat) => match earlier.get_mut(&stat.st_ino) {
+                    Some((len, names @ 1..)) => {
+                        *names -= 1;
+                        if is(libc::S_IFREG, stat) && stat.st_size > *len {
+                            let flags = OFlag::O_WRONLY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+                            ftruncate(openat(parent, name, flags, Mode::empty())?, *len)?;
+                        }
+                    }
+                    _ => unlinkat(parent, name, UnlinkatFlags::NoRemoveDir)?,
+                },
+                Seen::DirectoryEnd
+                    if !earlier.contains_key(&fstatat(parent, name, AtFlags::AT_SYMLINK_NOFOLLOW)?.st_ino) =>
+                {
+                    let _ = unlinkat(parent, name, UnlinkatFlags::RemoveDir);
+                }
+                Seen::Directory(_) | Seen::DirectoryStart | Seen::DirectoryEnd => {}
             }
             Ok(ControlFlow::Continue(()))
         })
@@ -170,7 +227,7 @@ impl Folder {
                     let stat = fstatat(&here, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
                     let seen = if is(libc::S_IFDIR, &stat) {
                         subdirectories.push(name.to_owned());
-                        Seen::Directory
+                        Seen::Directory(&stat)
                     } else {
                         Seen::File(&stat)
                     };

@@ -175,5 +175,5 @@ fn encode(guest: &Guest, ty: &ComponentFunc, arguments: &[Val]) -> Result<(Vec<u
         [only] => to_json::write(&Json(only), limit)?,
         several => to_json::write(&several.iter().map(Json).collect::<Vec<_>>(), limit)?,
     };
-    Ok((argument, ArgumentShape { is_spread: arguments.len() != 1, has_keywords: false, is_bytes }))
+    Ok((argument, ArgumentShape { is_spread: arguments.len() != 1, has_keywords: false, is_bytes, overlaps: false }))
 }

@@ -35,6 +35,8 @@ function commonJsFunctions(source, lookUp) {
   if (source.text.includes("exports")) {
     const { names } = require("engine/modules/exported-names").scan(source.text);
     for (const name of names) if (!found.has(name) && name !== "__esModule") found.set(name, undefined);
+    if (/\bmodule\.exports\s*=\s*(?:async\b|function\b|(?:[\w$]+|\([^()]*\))\s*=>)/.test(source.text))
+      found.set("default");
   }
   return Array.from(found, ([name, value]) => describeExport(name, value));
 }
@@ -58,12 +60,21 @@ function beforeRunning(source) {
   return { format: "module", functions };
 }
 
+// Those that an instance has from its class.
+function methodNames(object) {
+  const prototype = typeof object === "object" && !Array.isArray(object) && Object.getPrototypeOf(object);
+  if (!prototype || prototype === Object.prototype) return [];
+  const members = Object.entries(Object.getOwnPropertyDescriptors(prototype));
+  return members.filter(([name, { value }]) => value && name !== "constructor").map(([name]) => name);
+}
+
 // For CommonJS. Each also has its `value`.
 function afterRunning(source, { exports, lookUp }) {
   const entry = (name, value, self) => [name, { ...describeExport(name, value), value: value.bind(self) }];
   const entries = Array.from(topLevelFunctions(source, lookUp), ([name, value]) => entry(name, value));
   if (typeof exports === "function") entries.push(entry("default", exports));
-  for (const [name, value] of Object(exports) === exports ? Object.entries(exports) : []) {
+  for (const name of Object(exports) === exports ? [...methodNames(exports), ...Object.keys(exports)] : []) {
+    const value = exports[name];
     if (typeof value === "function") entries.push(entry(name, value, exports));
   }
   // The host numbers functions in the order of their names' bytes, and would spell a control character out.

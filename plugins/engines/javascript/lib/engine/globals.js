@@ -38,13 +38,15 @@ const lazyGlobals = new Map([
 const KEPT = /^(?:(?:set|clear)(?:Timeout|Interval)|Text(?:De|En)coder|crypto|performance|structuredClone)$/;
 const isReplaceable = (name) => name === "global" || (lazyGlobals.has(name) && !KEPT.test(name));
 
+// A script may have added `get` or `value` to `Object.prototype`, so no descriptor inherits from that.
 function define(object, name, value, enumerable = false) {
-  Object.defineProperty(object, name, { value, enumerable, writable: true, configurable: true });
+  Object.defineProperty(object, name, { __proto__: null, value, enumerable, writable: true, configurable: true });
   return value;
 }
 
 function defineLazily(object, name, load, enumerable = false) {
   Object.defineProperty(object, name, {
+    __proto__: null,
     get: () => define(object, name, load(), enumerable),
     set(value) {
       define(this, name, value, enumerable);
@@ -77,6 +79,19 @@ forwardToIntl(Object.getPrototypeOf(Uint8Array.prototype), "toLocaleString", "ar
 forwardToIntl(String.prototype, "localeCompare", "compare");
 forwardToIntl(String.prototype, "toLocaleLowerCase", "lower");
 forwardToIntl(String.prototype, "toLocaleUpperCase", "upper");
+
+const sortInQuickJs = Array.prototype.sort;
+const { sort, toSorted } = {
+  sort(compare) {
+    const isUsual = typeof compare === "function" && Array.isArray(this);
+    return isUsual ? (native.sort(this, this.length, compare), this) : sortInQuickJs.call(this, compare);
+  },
+  toSorted(compare) {
+    return sort.call(Array.from(this), compare);
+  },
+};
+define(Array.prototype, "sort", sort);
+define(Array.prototype, "toSorted", toSorted);
 
 // `intl/local_time` replaces these two once there is another zone.
 for (const name of ["toString", "toTimeString"]) {

@@ -6,6 +6,7 @@ const script = require("engine/script");
 const stacks = require("engine/stacks");
 
 const esm = () => require("engine/modules/esm");
+const steps = () => require("engine/session/steps");
 // If a script has never asked for `process`, it has no listeners and no `exitCode`.
 const ending = () => require.ifLoaded("node/process/ending");
 
@@ -20,17 +21,22 @@ function raiseRejection() {
   return true;
 }
 
-// Returns the text and the frames of what was thrown.
+const textOf = (value) =>
+  value instanceof Error || typeof value === "string" ? String(value) : require("node/util/inspect").inspect(value);
+
+// Returns the text of what was thrown, and its frames with what has caused it.
 function explain(thrown) {
-  const isError = thrown instanceof Error;
-  const text = isError || typeof thrown === "string" ? String(thrown) : require("node/util/inspect").inspect(thrown);
-  return [text.toWellFormed(), isError ? stacks.framesOf(thrown).toWellFormed() : ""];
+  const lines = thrown instanceof Error ? [stacks.framesOf(thrown)] : [];
+  if (thrown instanceof Error && thrown.cause !== undefined) lines.push(`  [cause]: ${textOf(thrown.cause)}`);
+  if (thrown instanceof AggregateError) lines.push(...thrown.errors.map((it) => `  [error]: ${textOf(it)}`));
+  return [textOf(thrown).toWellFormed(), lines.join("\n").toWellFormed()];
 }
 
 function prepareSnapshot(isPreload) {
   loop.forget();
   require.ifLoaded("node/process/stdio")?.forget();
   require("engine/modules/sources").forget();
+  if (native.hasRichValues()) require("engine/rich");
   if (isPreload) require.ifLoaded("node/process")?.[Symbol.for("wexec.forgetJob")]();
   else script.loadMentioned();
 }
@@ -49,6 +55,13 @@ module.exports = {
 
   parseExactly: json.parseExactly,
   toJson: json.toJson,
+  readRich: (text, hasLongInteger) => require("engine/rich").read(text, hasLongInteger),
+  writeRich: (value) => require("engine/rich").write(value),
+
+  abandonStep: () => steps().abandon(),
+  presentStep: (value) => steps().present(value),
+  readStep: (text, hasLongInteger) => steps().read(text, hasLongInteger),
+  runStep: (step) => steps().run(step),
 
   endJob: loop.endJob,
   findTask: loop.findTask,

@@ -24,8 +24,9 @@ function check(key, value) {
   if (ArrayBuffer.isView(value)) {
     refuse(`a value of type \`${value[Symbol.toStringTag]}\`; make it an array with \`Array.from\``);
   }
-  const opaque = OPAQUE.find((type) => value instanceof type);
-  return opaque ? refuse(`a value of type \`${opaque.name}\``) : value;
+  const hidesAll = Object.keys(value).length === 0 && value[Symbol.toStringTag];
+  const opaque = OPAQUE.find((type) => value instanceof type)?.name ?? hidesAll;
+  return opaque ? refuse(`a value of type \`${opaque}\``) : value;
 }
 
 // An integer is a number if that has its value, and is written with the same digits again.

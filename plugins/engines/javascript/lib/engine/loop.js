@@ -9,6 +9,8 @@ let [job, owner] = [0, 0];
 // How many pending tasks keep a program alive.
 let keepers = 0;
 let [operations, readers, immediates] = [[], [], []];
+// The tasks that wait for the reply to a call of a host function, by the number of the call.
+const callers = new Map();
 // The tasks of the current phase, and which is next.
 let [phase, batch, position] = [0, [], 0];
 
@@ -46,12 +48,27 @@ function after(delay, run) {
   return task;
 }
 
+function whenReply(number, run) {
+  const task = new Task(() => run(task.reply));
+  callers.set(number, task);
+}
+
+function takeReply(patience) {
+  const [number, reply] = native.nextReply(patience) ?? [];
+  const task = callers.get(number);
+  return callers.delete(number) ? [Object.assign(task, { reply })] : [];
+}
+
 // This is where the loop waits.
 function takeInputAndOutput() {
   const ready = operations.splice(0);
   const patience = ready.length > 0 || immediates.length > 0 ? 0 : timers.timeLeft();
   readers = readers.filter((task) => task.isPending);
-  if (readers.length > 0) {
+  if (callers.size > 0) {
+    // Only a session has these, and its stdin is empty.
+    ready.push(...readers.splice(0));
+    ready.push(...takeReply(ready.length > 0 ? 0 : patience));
+  } else if (readers.length > 0) {
     if (patience === Infinity || native.waitForInput(patience)) ready.push(...readers.splice(0));
   } else if (patience > 0) {
     native.sleep(patience);
@@ -98,13 +115,22 @@ function endJob() {
   return keepers;
 }
 
+// Drops those that would keep a program alive.
+function dropKeepers() {
+  if (keepers === 0) return;
+  const all = [timers.all(), operations, readers, immediates, batch, [...callers.values()]].flat();
+  for (const task of all) if (task.keepsAlive) task.cancel();
+  callers.clear();
+}
+
 function forget() {
-  for (const task of [timers.takeAll(), operations, readers, immediates, batch].flat()) task.cancel();
+  for (const task of [timers.all(), operations, readers, immediates, batch].flat()) task.cancel();
   [operations, readers, immediates, phase, batch, position] = [[], [], [], 0, [], 0];
 }
 
 module.exports = {
   after,
+  dropKeepers,
   endJob,
   findTask,
   forget,
@@ -114,5 +140,6 @@ module.exports = {
   nextTick,
   runTask,
   runTicks,
+  whenReply,
   whenInput: (run) => enqueue(readers, run),
 };

@@ -18,7 +18,7 @@ let openFunctions;
 
 function readMain() {
   const [name, text] = [native.scriptName(), native.scriptSource()];
-  return text === undefined ? undefined : { name, path: sources().absolute(name), text };
+  return text === undefined ? undefined : { name, path: sources().absolute(native.scriptPath() ?? name), text };
 }
 
 function describe() {

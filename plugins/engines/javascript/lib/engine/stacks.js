@@ -26,7 +26,7 @@ function format(error, frames) {
 
 // This does nothing to a frozen error.
 function setStack(error, value) {
-  Reflect.defineProperty(error, "stack", { value, writable: true, configurable: true });
+  Reflect.defineProperty(error, "stack", { __proto__: null, value, writable: true, configurable: true });
   return value;
 }
 
@@ -47,6 +47,7 @@ Error.captureStackTrace = function captureStackTrace(error, above) {
   const frames = error.stack;
   if (Error.prepareStackTrace) return;
   Reflect.defineProperty(error, "stack", {
+    __proto__: null,
     get: () => setStack(error, format(error, frames)),
     set,
     configurable: true,

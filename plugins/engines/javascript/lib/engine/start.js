@@ -2,12 +2,26 @@
 
 const files = new Map();
 
+/** In Node, the built-in modules have loaded before a script can add these, which every descriptor would inherit. */
+function withPlainDescriptors(run) {
+  const added = ["get", "set", "value", "writable"].filter((key) => key in Object.prototype);
+  const hidden = added.map((key) => [key, Object.getOwnPropertyDescriptor(Object.prototype, key)]);
+  for (const key of added) Reflect.deleteProperty(Object.prototype, key);
+  try {
+    run();
+  } finally {
+    for (const [key, descriptor] of hidden) {
+      Reflect.defineProperty(Object.prototype, key, Object.setPrototypeOf(descriptor, null));
+    }
+  }
+}
+
 function load(name) {
   if (files.has(name)) return files.get(name).exports;
   const file = { exports: {} };
   files.set(name, file);
   try {
-    native.loadLibrary(name)(file, load, native);
+    withPlainDescriptors(() => native.loadLibrary(name)(file, load, native));
   } catch (error) {
     // Such as a stack overflow, which a script may catch.
     files.delete(name);

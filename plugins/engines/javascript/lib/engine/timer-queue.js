@@ -38,4 +38,4 @@ function takeDue() {
   return due;
 }
 
-module.exports = { add, takeAll: () => heap.splice(0).map((timer) => timer.task), takeDue, timeLeft };
+module.exports = { add, all: () => heap.map((timer) => timer.task), takeDue, timeLeft };

@@ -1,25 +1,9 @@
 // The global `wexec`.
 
-const { toJson } = require("engine/json");
-
-// A script may replace this.
-const { parse } = JSON;
+const { HostError, call, hostFunctions } = require("engine/host");
 
 const toData = (data = "") => (data instanceof Uint8Array ? data : String(data));
 const toText = (bytes) => native.decode(bytes, false).replace(/^\ufeff/, "");
-
-class HostError extends Error {
-  name = "HostError";
-}
-
-function call(name, ...args) {
-  const isSpread = args.length !== 1;
-  const reply = native.callHost(name, toJson(args.length > 1 ? args : args[0]), isSpread);
-  if (typeof reply === "string") throw new HostError(reply);
-  return reply[0];
-}
-
-const hostFunctions = () => parse(native.hostFunctions() || "[]");
 
 let args, env;
 const wexec = {

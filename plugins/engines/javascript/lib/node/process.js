@@ -102,14 +102,14 @@ function forgetJob() {
 }
 forgetJob();
 
-const stream = (get) => ({ get, enumerable: true, configurable: true });
+const stream = (get) => ({ __proto__: null, get, enumerable: true, configurable: true });
 Object.defineProperties(process, {
   stdin: stream(() => stdio().stdin),
   stdout: stream(() => (streams[1] = stdio().stdout)),
   stderr: stream(() => (streams[2] = stdio().stderr)),
-  mainModule: { get: () => require("engine/modules/commonjs").main(), configurable: true },
-  [Symbol.for("wexec.forgetJob")]: { value: forgetJob },
-  [Symbol.toStringTag]: { value: "process", writable: true, configurable: true },
+  mainModule: { __proto__: null, get: () => require("engine/modules/commonjs").main(), configurable: true },
+  [Symbol.for("wexec.forgetJob")]: { __proto__: null, value: forgetJob },
+  [Symbol.toStringTag]: { __proto__: null, value: "process", writable: true, configurable: true },
 });
 
 module.exports = process;

@@ -1,6 +1,7 @@
 //! The functions that `lib/engine/modules` is built on, and QuickJS's way into it.
 
 mod resolver;
+mod steps;
 mod typescript;
 
 pub use resolver::forget_files;
@@ -11,6 +12,7 @@ use crate::{grants, hook};
 use rquickjs::context::EvalOptions;
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::{Ctx, Function, Module, Object, Result, Value};
+use swc_common::{SourceMap, Span};
 
 /// Leaves finding and reading a module to the hooks.
 pub struct Hooks;
@@ -42,6 +44,7 @@ pub fn add_functions(native: &Object<'_>) -> Result<()> {
         "openSourceMap": typescript::open_source_map,
         "readSource": read_source,
         "resolve": resolver::resolve,
+        "rewriteStep": steps::rewrite,
         "stripTypes": typescript::strip_types,
     );
     Ok(())
@@ -75,4 +78,18 @@ fn evaluate(ctx: Ctx<'_>, Text(code): Text, Text(name): Text, may_await: bool) -
 fn read_source(Text(path): Text) -> Option<String> {
     let bytes = std::fs::read(grants::locate(&path)).ok()?;
     Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Gives `result` the `error` of a parser, and its `line` and `column`.
+fn describe_error<'js>(
+    result: Object<'js>,
+    error: &str,
+    place: Option<Span>,
+    files: &SourceMap,
+) -> Result<Object<'js>> {
+    if let Some(place) = place.and_then(|span| files.try_lookup_char_pos(span.lo).ok()) {
+        result.set("line", place.line)?;
+        result.set("column", place.col.0 + 1)?;
+    }
+    result.set("error", error).map(|()| result)
 }

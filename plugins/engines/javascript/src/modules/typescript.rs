@@ -18,8 +18,9 @@ impl Emitter for Errors {
     }
 }
 
-fn options() -> Options {
+fn options(keeps_imports: bool) -> Options {
     let mut transform = TransformConfig::default();
+    transform.typescript.verbatim_module_syntax = keeps_imports;
     // Fields are then as in Node, and a script with only types to import stays CommonJS.
     (transform.typescript.native_class_properties, transform.typescript.no_empty_export) = (true, true);
     // Only this mode has enums and parameter properties, and drops the imports of types that do not say `type`.
@@ -27,28 +28,21 @@ fn options() -> Options {
 }
 
 /// Gives the `code` and its source `map`, or else an `error` with its `line` and `column`.
-pub fn strip_types(ctx: Ctx<'_>, Text(source): Text) -> Result<Object<'_>> {
+pub fn strip_types(ctx: Ctx<'_>, Text(source): Text, keeps_imports: bool) -> Result<Object<'_>> {
     pack::load_tables();
     let (files, (sender, errors)) = (Lrc::<SourceMap>::default(), mpsc::channel());
     let handler = Handler::with_emitter(false, false, Box::new(Errors(sender)));
-    let output =
-        GLOBALS.set(&Globals::new(), || HANDLER.set(&handler, || operate(&files, &handler, source, options())));
+    let output = GLOBALS
+        .set(&Globals::new(), || HANDLER.set(&handler, || operate(&files, &handler, source, options(keeps_imports))));
     let result = Object::new(ctx)?;
     match (errors.try_recv(), output) {
-        (Ok((message, span)), _) => {
-            result.set("error", message)?;
-            if let Some(place) = span.and_then(|span| files.try_lookup_char_pos(span.lo).ok()) {
-                result.set("line", place.line)?;
-                result.set("column", place.col.0 + 1)?;
-            }
-        }
-        (Err(_), Err(error)) => result.set("error", error.message)?,
+        (Ok((message, span)), _) => super::describe_error(result, &message, span, &files),
+        (Err(_), Err(error)) => super::describe_error(result, &error.message, None, &files),
         (Err(_), Ok(TransformOutput { code, map })) => {
             result.set("code", code)?;
-            result.set("map", map)?;
+            result.set("map", map).map(|()| result)
         }
     }
-    Ok(result)
 }
 
 /// Gives a function from a line and a column of the code to those of its source. All count from 1.

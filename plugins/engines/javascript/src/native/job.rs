@@ -1,14 +1,14 @@
-//! What a script has of its job: facts, the standard streams, the host, the clock and random numbers.
+//! What a script has of its job: facts, the standard streams, the clock and random numbers.
 
 use super::add;
 use crate::text::{Text, with_bytes, with_utf8};
-use crate::{can_be_called, fact, grants, is_lasting, json};
-use rquickjs::{Ctx, Exception, IntoJs, Object, Result, TypedArray, Value, qjs};
+use crate::{can_be_called, fact, grants, is_lasting};
+use rquickjs::{Ctx, Exception, Object, Result, TypedArray, Value, qjs};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
-use wexec_engine_abi::{Fact, guest, shape};
+use wexec_engine_abi::{Fact, guest};
 
 const WASM_PAGE: usize = 1 << 16;
 
@@ -17,7 +17,7 @@ thread_local! {
     static RANDOM: Cell<u64> = const { Cell::new(0) };
     /// When this instance first looked at the clock.
     static ORIGIN: Cell<Option<Instant>> = const { Cell::new(None) };
-    /// Whether the script has exited with 0, and is being unwound.
+    /// Whether the script has exited with 0 or been stopped, and is being unwound.
     static HAS_EXITED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -25,7 +25,6 @@ pub fn add_functions(native: &Object<'_>) -> Result<()> {
     add!(
         native,
         "args": || std::env::args().skip(1).collect::<Vec<_>>(),
-        "callHost": call_host,
         "config": |Text(key): Text| guest::config(key.as_bytes()).and_then(|value| String::from_utf8(value).ok()),
         "declaredFunctions": || fact(Fact::Functions),
         "env": || std::env::vars().map(|(key, value)| vec![key, value]).collect::<Vec<_>>(),
@@ -34,6 +33,7 @@ pub fn add_functions(native: &Object<'_>) -> Result<()> {
         "language": || fact(Fact::Language),
         "memorySize": || (std::arch::wasm32::memory_size::<0>() as f64) * WASM_PAGE as f64,
         "now": now,
+        "outputLeft": || fact(Fact::OutputLeft),
         "packages": || fact(Fact::Packages),
         "preloads": || fact(Fact::Preload),
         "prepared": || fact(Fact::Prepared),
@@ -42,8 +42,10 @@ pub fn add_functions(native: &Object<'_>) -> Result<()> {
         "randomBytes": random_bytes,
         "scratch": || fact(Fact::Scratch),
         "scriptName": || fact(Fact::Name),
+        "scriptPath": || fact(Fact::Location),
         "scriptSource": || fact(Fact::Source),
         "sleep": |millis: f64| std::thread::sleep(duration(millis)),
+        "stop": stop,
         "timeZone": || std::env::var("TZ").ok(),
         "waitForInput": wait_for_input,
         "wexecRead": read,
@@ -97,11 +99,16 @@ fn random_bytes(ctx: Ctx<'_>, len: usize) -> Result<TypedArray<'_, u8>> {
     TypedArray::new_copy(ctx, bytes)
 }
 
-/// An instance that lasts keeps its state when a call exits with 0, so that throws what no script can catch.
+/// An instance that lasts keeps its state when a call exits with 0.
 fn exit(ctx: Ctx<'_>, code: i32) -> Result<()> {
     if code != 0 || !can_be_called() || !is_lasting() {
         std::process::exit(code)
     }
+    stop(ctx)
+}
+
+/// Ends the call with no result, by throwing what no script can catch.
+pub(super) fn stop(ctx: Ctx<'_>) -> Result<()> {
     let error = Exception::from_message(ctx.clone(), "it exited")?;
     // SAFETY: both the context and the error are alive.
     unsafe { qjs::JS_SetUncatchableError(ctx.as_raw().as_ptr(), error.as_raw()) };
@@ -111,6 +118,10 @@ fn exit(ctx: Ctx<'_>, code: i32) -> Result<()> {
 
 pub fn has_exited() -> bool {
     HAS_EXITED.get()
+}
+
+pub fn set_exit(has_exited: bool) {
+    HAS_EXITED.set(has_exited);
 }
 
 pub fn take_exit() -> bool {
@@ -138,6 +149,10 @@ fn with_data<T>(data: Value<'_>, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
 }
 
 fn print<'js>(ctx: Ctx<'js>, fd: u32, data: Value<'js>) -> Result<()> {
+    if has_exited() {
+        // `new Promise` catches even what no script can.
+        return stop(ctx);
+    }
     let stream: &mut dyn Write = if fd == 2 { &mut io::stderr() } else { &mut io::stdout() };
     or_throw(&ctx, "print", with_data(data, |bytes| stream.write_all(bytes).and_then(|()| stream.flush()))?)
 }
@@ -167,13 +182,4 @@ fn read_folder(ctx: Ctx<'_>, path: String) -> Result<Vec<String>> {
     let name = |entry: io::Result<std::fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
     let names = std::fs::read_dir(grants::locate(&path)).and_then(|entries| entries.map(name).collect());
     or_throw(&ctx, &format!("list `{path}`"), names)
-}
-
-/// Returns an array with the reply, or the text of an error.
-fn call_host(ctx: Ctx<'_>, name: String, argument: String, is_spread: bool) -> Result<Value<'_>> {
-    let shape = if is_spread { shape::SPREAD } else { 0 };
-    match guest::call_host(name.as_bytes(), argument.as_bytes(), shape) {
-        Ok(reply) => vec![json::parse(&ctx, reply)?].into_js(&ctx),
-        Err(text) => String::from_utf8_lossy(&text).as_ref().into_js(&ctx),
-    }
 }

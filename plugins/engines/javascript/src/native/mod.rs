@@ -3,11 +3,14 @@
 mod bytes;
 mod files;
 mod hashes;
+mod host;
 mod job;
+mod math;
 mod reflection;
+mod sorting;
 mod urls;
 
-pub use job::{complain, forget_seed_and_clock, has_exited, take_exit};
+pub use job::{complain, forget_seed_and_clock, has_exited, set_exit, take_exit};
 
 use crate::text::Text;
 use crate::{event_loop, intl, modules, pack};
@@ -31,9 +34,11 @@ pub fn functions<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
         "noteTask": event_loop::note_task,
         "noteTick": event_loop::note_tick,
         "packedJson": packed_json,
+        "sort": sorting::sort,
     );
     bytes::add_functions(&native)?;
     hashes::add_functions(&native)?;
+    host::add_functions(&native)?;
     intl::add_functions(&native)?;
     job::add_functions(&native)?;
     modules::add_functions(&native)?;

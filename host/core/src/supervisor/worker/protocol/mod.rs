@@ -1,13 +1,14 @@
 //! What a worker may say, and when. This is pure, so that it can be tested against anything that a worker could send.
 
+use wexec_engine_abi::session::MAX_OVERLAPPING_CALLS;
 use wexec_wire::control::Seq;
 use wexec_wire::message::{Attachments, Call, FromWorker, LOG_RECORD_COST, MAX_PATH, MAX_TEXT, Report, stays_inside};
 
 #[cfg(test)]
 mod tests;
 
-/// More than a guest can have: it may wait for stdin while it makes one other call.
-const MAX_OPEN_CALLS: u8 = 4;
+/// More than a guest can have, beside those that overlap: it may wait for stdin while it makes one other call.
+const MAX_BLOCKING_CALLS: usize = 4;
 
 /// What a worker did that it must not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,8 +41,8 @@ pub(crate) struct Facts {
     pub(crate) is_taken: bool,
     pub(crate) output_limit: u64,
     pub(crate) files_to_collect: usize,
-    /// Every reply has left the host.
-    pub(crate) are_replies_sent: bool,
+    /// How many bytes of replies have left the host.
+    pub(crate) replies_sent: u64,
 }
 
 /// What a worker has said during one job.
@@ -50,8 +51,16 @@ pub(crate) struct Protocol {
     printed: u64,
     logged: u64,
     has_reached_log_limit: bool,
-    open_calls: u8,
-    unsent_replies: u8,
+    open_calls: Vec<OpenCall>,
+}
+
+/// A call is open until its reply has left the host, since the worker cannot have read it before.
+struct OpenCall {
+    number: u64,
+    overlaps: bool,
+    argument_len: u64,
+    /// Once there is a reply: where it ends in the stream of replies.
+    reply_end: Option<u64>,
 }
 
 /// The most bulk that may follow `message`, within what its job allows in any frame.
@@ -69,20 +78,25 @@ impl Protocol {
     pub(crate) fn check(&mut self, message: &FromWorker, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
         match message {
             FromWorker::Printed | FromWorker::Retiring => Ok(()),
-            FromWorker::Call(_, call) => self.check_call(call, bulk_len, facts),
+            FromWorker::Call(number, call) => self.check_call(*number, call, bulk_len, facts),
             FromWorker::Done(report) => check_report(report, bulk_len, facts),
         }
     }
 
-    fn check_call(&mut self, call: &Call, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
-        if facts.are_replies_sent {
-            self.unsent_replies = 0;
-        }
-        // A reply that is still here cannot have been read, so its call counts as open.
-        if self.open_calls + self.unsent_replies >= MAX_OPEN_CALLS {
+    fn check_call(&mut self, number: u64, call: &Call, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
+        let overlaps = matches!(call, Call::HostFn(_, shape) if shape.overlaps);
+        self.open_calls.retain(|open| open.reply_end.is_none_or(|end| end > facts.replies_sent));
+        self.open_calls.push(OpenCall { number, overlaps, argument_len: bulk_len as u64, reply_end: None });
+        let alike = self.open_calls.iter().filter(|open| open.overlaps == overlaps);
+        let is_too_many = if overlaps {
+            alike.clone().count() > MAX_OVERLAPPING_CALLS
+                || alike.map(|open| open.argument_len).sum::<u64>() > facts.output_limit
+        } else {
+            alike.count() > MAX_BLOCKING_CALLS
+        };
+        if is_too_many {
             return Err(Violation::TooManyCalls);
         }
-        self.open_calls += 1;
         match call {
             Call::Log { .. } | Call::LogLimit if self.has_reached_log_limit => return Err(Violation::LoggedTooMuch),
             Call::Log { .. } => self.logged = self.logged.saturating_add(bulk_len as u64 + LOG_RECORD_COST),
@@ -92,10 +106,11 @@ impl Protocol {
         if self.logged > facts.output_limit { Err(Violation::LoggedTooMuch) } else { Ok(()) }
     }
 
-    /// Counts a reply to one of the calls. `are_replies_sent` is as in [`Facts`], with this one.
-    pub(crate) fn replied(&mut self, are_replies_sent: bool) {
-        self.open_calls = self.open_calls.saturating_sub(1);
-        self.unsent_replies = if are_replies_sent { 0 } else { self.unsent_replies + 1 };
+    /// Notes the reply to the call `number`, which ends at `end` in the stream of replies.
+    pub(crate) fn replied(&mut self, number: u64, end: u64) {
+        if let Some(open) = self.open_calls.iter_mut().find(|open| open.number == number && open.reply_end.is_none()) {
+            open.reply_end = Some(end);
+        }
     }
 
     /// Counts a record from the ring.

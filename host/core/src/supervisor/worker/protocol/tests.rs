@@ -1,10 +1,9 @@
 use super::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use wexec_wire::message::{Measures, ResultKind};
+use wexec_wire::message::{ArgumentShape, Measures, ResultKind};
 
-const FACTS: Facts =
-    Facts { seq: Seq(5), is_taken: true, output_limit: 1000, files_to_collect: 2, are_replies_sent: true };
+const FACTS: Facts = Facts { seq: Seq(5), is_taken: true, output_limit: 1000, files_to_collect: 2, replies_sent: 0 };
 
 fn done(seq: u64, attachments: Attachments) -> FromWorker {
     let (verdict, attachments) = (Ok(ResultKind::Value), Some(Box::new(attachments)));
@@ -42,18 +41,17 @@ proptest! {
     fn a_worker_is_refused_exactly_when_it_would_make_the_host_hold_too_much(steps in steps()) {
         let mut protocol = Protocol::default();
         let (mut unanswered, mut unread, mut logged, mut notices, mut printed) = (0, 0, 0, 0, 0);
+        let mut replies = 0;
         for step in steps {
             let (call, len, is_late) = match step {
                 Step::Reply if unanswered > 0 => {
-                    (unanswered, unread) = (unanswered - 1, unread + 1);
-                    protocol.replied(false);
+                    (unanswered, unread, replies) = (unanswered - 1, unread + 1, replies + 1);
+                    protocol.replied(0, replies);
                     continue;
                 }
                 Step::Reply => continue,
                 Step::Read => {
                     unread = 0;
-                    // The host finds out at its next reply or the worker's next call.
-                    protocol.unsent_replies = 0;
                     continue;
                 }
                 Step::Print(len) => {
@@ -72,7 +70,7 @@ proptest! {
                 }
             };
             unanswered += 1;
-            let facts = Facts { are_replies_sent: unread == 0, ..FACTS };
+            let facts = Facts { replies_sent: replies - unread, ..FACTS };
             let is_accepted = protocol.check(&FromWorker::Call(0, call), len, &facts).is_ok();
             prop_assert_eq!(is_accepted, unanswered + unread <= 4 && logged <= 1000 && !is_late);
             if !is_accepted {
@@ -104,10 +102,21 @@ fn a_report_must_be_of_the_first_job_and_that_must_have_been_taken() {
 #[test]
 fn replies_that_have_left_the_host_no_longer_count() {
     let (mut protocol, call) = (Protocol::default(), FromWorker::Call(0, Call::ReadStdin));
-    for _ in 0..100 {
-        assert_eq!(protocol.check(&call, 0, &FACTS), Ok(()));
-        protocol.replied(false);
+    for replies_sent in 0..100 {
+        assert_eq!(protocol.check(&call, 0, &Facts { replies_sent, ..FACTS }), Ok(()));
+        protocol.replied(0, replies_sent + 1);
     }
+}
+
+#[test]
+fn calls_that_overlap_are_bounded_in_number_and_by_their_arguments_together() {
+    let shape = ArgumentShape { overlaps: true, ..ArgumentShape::default() };
+    let accepted = |len| {
+        let mut protocol = Protocol::default();
+        let call = |number| FromWorker::Call(number, Call::HostFn(String::new(), shape));
+        (0..100).take_while(|&number| protocol.check(&call(number), len, &FACTS).is_ok()).count()
+    };
+    assert_eq!([1, 100, 1001].map(accepted), [64, 10, 0]);
 }
 
 #[test]

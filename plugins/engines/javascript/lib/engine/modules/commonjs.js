@@ -42,7 +42,7 @@ function makeRequire(module) {
 }
 
 function evaluate(source, head, tail) {
-  sources.trackPlaces(source, head.length);
+  sources.enter(source, head.length);
   return native.evaluate(`${head}${source.text.replace(/^#!/, "//")}\n${tail}`, source.name, false);
 }
 
@@ -59,6 +59,10 @@ function awaitsAtTopLevel({ text }) {
   return !parses("function") && parses("async function");
 }
 
+// What only a module can have: its keywords, or a declaration of one of the five names.
+const MAY_BE_MODULE =
+  /\b(?:import|export|await|(?:let|const|class)\b[^=;]*\b(?:exports|require|module|__filename|__dirname))\b/;
+
 // Returns what `parse` does, or nothing if the source is an ES module. As in Node, that is whatever is not CommonJS.
 function ifCommonJs(source, parse) {
   if (source.format === "module") return undefined;
@@ -66,7 +70,8 @@ function ifCommonJs(source, parse) {
     const parsed = parse();
     return source.format === "commonjs" || !awaitsAtTopLevel(source) ? parsed : undefined;
   } catch (error) {
-    if (source.format === "commonjs" || !(error instanceof SyntaxError)) throw error;
+    if (source.format === "commonjs" || !(error instanceof SyntaxError) || !MAY_BE_MODULE.test(source.text))
+      throw error;
     return undefined;
   }
 }
@@ -134,6 +139,14 @@ function runMain(source, isProgram) {
   return { exports: module.exports, lookUp };
 }
 
+// TypeScript is often written to be compiled to CommonJS, and then uses `require` beside `import`.
+function lendNames({ path, text }, isProgram) {
+  if (!/\brequire\s*[.(]|\b__(?:dir|file)name\b/.test(text)) return;
+  const module = new Module(path);
+  if (isProgram) main = module;
+  Object.assign(globalThis, { require: makeRequire(module), module, __filename: path, __dirname: module.path });
+}
+
 // A package may have nothing for `require`, or an ES module that awaits.
 function preload(specifier) {
   try {
@@ -143,4 +156,16 @@ function preload(specifier) {
   }
 }
 
-module.exports = { Module, cache, compile, hoist, load, main: () => main, makeRequire, preload, runMain };
+module.exports = {
+  Module,
+  cache,
+  compile,
+  evaluate,
+  hoist,
+  lendNames,
+  load,
+  main: () => main,
+  makeRequire,
+  preload,
+  runMain,
+};

@@ -8,6 +8,8 @@ const commonjs = require("engine/modules/commonjs");
 const sources = require("engine/modules/sources");
 
 const ENGINE = "<engine>";
+// What follows the path in the name of a bundle that is run only so that it sets a global.
+const FOR_EFFECT = "?effect";
 
 const errors = () => require("engine/errors");
 const resolver = () => require("engine/modules/resolve");
@@ -15,8 +17,6 @@ const probe = () => require.ifLoaded("engine/modules/probe");
 
 // For each module: the names of those that it imports, the text until it is compiled, and the `load` of a facade.
 const [imports, texts, loaders] = [new Map(), new Map(), new Map()];
-// The paths that some module imports only for their effect.
-const importedForEffect = new Set();
 // The facades whose CommonJS is running.
 const running = new Set();
 let mainName;
@@ -26,10 +26,10 @@ function findImport(specifier, importer) {
   if (importer.startsWith(ENGINE)) return specifier;
   const id = builtIns.idOf(specifier);
   if (id) return `node:${id}`;
-  const path = resolver().resolveFile(specifier, sources.absolute(importer), "import");
+  const path = resolver().resolveFile(specifier, sources.pathOf(importer), "import");
   const isForEffect = (quote) => texts.get(importer)?.includes(`import ${quote}${specifier}${quote}`);
-  if (resolver().isPath(specifier) && (isForEffect('"') || isForEffect("'"))) importedForEffect.add(path);
-  return sources.nameOf(path);
+  const mayBeBundle = resolver().isPath(specifier) && path.endsWith(".js") && (isForEffect('"') || isForEffect("'"));
+  return mayBeBundle && setsGlobal(sources.read(path)) ? path + FOR_EFFECT : sources.nameOf(path);
 }
 
 function resolve(specifier, importer) {
@@ -65,11 +65,18 @@ function commonJsFacade(source, body) {
 }
 
 // A bundle for both browsers and Node has an effect only where there is no `module`: it then sets a global.
-const setsGlobal = ({ path, format, text }) =>
-  importedForEffect.has(path) && !format && /typeof (?:exports|module)\b/.test(text) && !/\brequire\(["']/.test(text);
+function setsGlobal(source) {
+  const isBundle = /typeof (?:exports|module)\b/.test(source.text) && !/\brequire\(["']/.test(source.text);
+  return isBundle && commonjs.compile(source) !== undefined;
+}
+
+function effectFacade(name) {
+  const source = sources.read(name.slice(0, -FOR_EFFECT.length));
+  return facade(name, [], () => [commonjs.evaluate(source, "(function () { ", "})").call(globalThis)]);
+}
 
 function asModule(source) {
-  sources.trackPlaces(source);
+  sources.enter(source);
   texts.set(source.name, source.text);
   return source.text;
 }
@@ -81,11 +88,12 @@ function load(name) {
   const standIn = probe()?.load(name);
   if (standIn !== undefined) return standIn;
   if (name.startsWith("node:")) return builtInFacade(name);
-  const path = sources.absolute(name);
+  if (name.endsWith(FOR_EFFECT)) return effectFacade(name);
+  const path = sources.pathOf(name);
   if (path.endsWith(".json")) return facade(name, [], () => [commonjs.load(path).exports]);
   if (alreadyRead.has(name)) return asModule(alreadyRead.get(name));
   const source = sources.read(path);
-  const body = setsGlobal(source) ? undefined : commonjs.compile(source);
+  const body = commonjs.compile(source);
   return body ? commonJsFacade(source, body) : asModule(source);
 }
 
@@ -94,7 +102,7 @@ const toUrl = (path) => `file://${encodeURI(path.toWellFormed()).replace(/[?#]/g
 function fillMeta(meta, name) {
   texts.delete(name);
   if (loaders.has(name)) return void (meta.load = loaders.get(name));
-  const filename = sources.absolute(name);
+  const filename = sources.pathOf(name);
   function resolve(specifier) {
     if (builtIns.idOf(specifier)) return `node:${builtIns.idOf(specifier)}`;
     if (resolver().isPath(specifier)) return new (require("web/url").URL)(specifier, toUrl(filename)).href;
@@ -106,6 +114,7 @@ function fillMeta(meta, name) {
 
 function runMain(source, isProgram) {
   if (isProgram) mainName = source.name;
+  if (source.map && !source.name.endsWith(".mts")) commonjs.lendNames(source, isProgram);
   return native.compileModule(source.name, asModule(source))();
 }
 

@@ -55,7 +55,7 @@ function load(name) {
   if (part === undefined) return undefined;
   if (part === "stop") return STOP;
   if (!attempt.modules.has(part)) return exportAll(attempt.wanted.get(part) ?? []);
-  sources.trackPlaces({ ...attempt.modules.get(part), name });
+  sources.enter({ ...attempt.modules.get(part), name });
   return attempt.modules.get(part).text;
 }
 

@@ -2,7 +2,7 @@
 
 const { coded, unavailable } = require("engine/errors");
 const builtIns = require("engine/modules/built-ins");
-const { absolute, folderOf } = require("engine/modules/sources");
+const { absolute, folderOf, formerPathOf } = require("engine/modules/sources");
 
 // How many files of a package, and of those that it uses, are searched for a module that the engine lacks.
 const MOST_SEARCHED = 200;
@@ -67,7 +67,9 @@ function resolveFile(specifier, importer, kind) {
   if (kind === "import" && specifier.startsWith("file:")) specifier = require("node/url").fileURLToPath(specifier);
   if (/^(?:data|https?|jsr|npm):/.test(specifier)) throw unavailable(`importing from a URL, such as \`${specifier}\`,`);
   const folder = folderOf(importer);
-  const path = (isPath(specifier) ? forNode : chooseEntry)(specifier, folder, kind);
+  const find = (from) => (isPath(specifier) ? forNode : chooseEntry)(specifier, from, kind);
+  const former = folderOf(formerPathOf(importer));
+  const path = find(folder) ?? (former === folder ? undefined : find(former));
   if (path !== undefined) return path;
   const message = `Cannot find module '${specifier}' from ${importer}: ${whereLooked(specifier, folder)}`;
   throw coded(Error, kind === "import" ? "ERR_MODULE_NOT_FOUND" : "MODULE_NOT_FOUND", message);

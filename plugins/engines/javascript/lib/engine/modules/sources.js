@@ -19,6 +19,12 @@ function absolute(path) {
   return `/${parts.join("/")}`;
 }
 
+// That of the module whose frames show `name`.
+function pathOf(name) {
+  if (name === main?.name) return main.path;
+  return absolute(name.startsWith("<snippet") ? `${require("engine/snippets").folder()}/${name}` : name);
+}
+
 function parseJson(path, text) {
   try {
     return JSON.parse(text);
@@ -45,12 +51,17 @@ function declaredFormat(path) {
   return /\.m[jt]s$/i.test(path) || packageType(folderOf(path)) === "module" ? "module" : undefined;
 }
 
-function stripTypes({ name, text }) {
-  const { code, map, error, line, column } = native.stripTypes(text);
-  if (error === undefined) return { text: code, map };
-  const thrown = new SyntaxError(error);
-  thrown.stack = `${thrown}\n    at ${name}${line ? `:${line}:${column}` : ""}`;
+// Returns what a native parser has given, unless that is an error.
+function orThrow(name, parsed) {
+  if (parsed.error === undefined) return parsed;
+  const thrown = new SyntaxError(parsed.error);
+  thrown.stack = `${thrown}\n    at ${name}${parsed.line ? `:${parsed.line}:${parsed.column}` : ""}`;
   throw thrown;
+}
+
+function stripTypes({ name, text }) {
+  const { code, map } = orThrow(name, native.stripTypes(text, false));
+  return { text: code, map };
 }
 
 function prepare(source, isTypeScript) {
@@ -69,8 +80,11 @@ function read(path) {
   return prepare({ name: path, path, text: readText(path) }, /\.[cm]?ts$/.test(path));
 }
 
-// Has frames show places in the source. `indent` is the length of what is put before its first line.
-function trackPlaces({ name, map }, indent = 0) {
+// Call this before a source is compiled. `indent` is the length of what is put before its first line.
+function enter({ name, text, map }, indent = 0) {
+  if (text.includes("RegExp") && /RegExp(?:\.(?:\$|last[MP]|input|leftC|rightC)|\[)/.test(text))
+    require("engine/last-match");
+  // Frames show places in the source.
   if (!map && indent === 0) return void origins.delete(name);
   let inTypeScript;
   origins.set(name, (line, column) => {
@@ -82,11 +96,16 @@ function trackPlaces({ name, map }, indent = 0) {
 module.exports = {
   absolute,
   adopt: (source) => void (main = source),
+  enter,
   folderOf,
   forget: () => packageTypes.clear(),
+  // Where the script would be if its path were the guest's. An import that is not beside the script may be there.
+  formerPathOf: (path) => (path === main?.path ? absolute(main.name) : path),
   nameOf: (path) => (path === main?.path ? main.name : path),
+  orThrow,
+  pathOf,
   prepare,
   read,
   readJson: (path) => parseJson(path, readText(path)),
-  trackPlaces,
+  stripTypes,
 };

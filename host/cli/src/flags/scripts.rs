@@ -1,4 +1,4 @@
-//! `--packages` and `--preload`.
+//! The flags that only scripts have.
 
 use crate::exit::Failure;
 use std::path::PathBuf;
@@ -6,14 +6,17 @@ use wexec::{Language, LoadError, PluginBuilder};
 use wexec_front::registry::language;
 
 #[derive(Clone, clap::Args)]
-pub(crate) struct Imports {
+pub(crate) struct ScriptFlags {
     /// Let a script import what `pip install --target DIR` or `npm install --prefix DIR` has left there
     #[arg(long, value_name = "DIR")]
     pub(crate) packages: Vec<PathBuf>,
     /// Import these modules once, and start each script from there
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = module_name)]
     pub(crate) preload: Vec<String>,
-    /// Once they are [sorted](Imports::sorted): those of `preload` that are Python's. The rest are JavaScript's.
+    /// Pass a script's values as tagged JSON, which also holds bytes, sets, dates and the like
+    #[arg(long)]
+    pub(crate) rich_values: bool,
+    /// Once they are [sorted](ScriptFlags::sorted): those of `preload` that are Python's. The rest are JavaScript's.
     #[arg(skip)]
     for_python: Option<Vec<String>>,
 }
@@ -27,11 +30,15 @@ fn module_name(text: &str) -> Result<String, &'static str> {
         .ok_or("write modules as `import` names them, such as `statistics,dateutil.parser`")
 }
 
-impl Imports {
+impl ScriptFlags {
     /// For a run that has one module, of this name.
     pub(crate) fn require_script(&self, name: &str) -> Result<(), Failure> {
-        if !(self.packages.is_empty() && self.preload.is_empty()) && Language::of_path(name).is_none() {
-            return Err(Failure::usage(format!("`--packages` and `--preload` are for scripts, which `{name}` is not")));
+        if !(self.packages.is_empty() && self.preload.is_empty() && !self.rich_values)
+            && Language::of_path(name).is_none()
+        {
+            return Err(Failure::usage(format!(
+                "`--packages`, `--preload` and `--rich-values` are for scripts, which `{name}` is not"
+            )));
         }
         Ok(())
     }
@@ -39,7 +46,7 @@ impl Imports {
     pub(super) fn apply(&self, plugin: PluginBuilder) -> PluginBuilder {
         let is_python = language(&plugin) == Some(Language::Python);
         let is_own = |name: &&String| self.for_python.as_ref().is_none_or(|names| names.contains(name) == is_python);
-        self.with_packages(plugin).preload(self.preload.iter().filter(is_own))
+        self.with_packages(plugin).preload(self.preload.iter().filter(is_own)).rich_values(self.rich_values)
     }
 
     fn with_packages(&self, plugin: PluginBuilder) -> PluginBuilder {

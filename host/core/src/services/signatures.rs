@@ -1,0 +1,101 @@
+//! What the steps of a session, and the model that writes them, are told of its host functions.
+
+use super::HostFn;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use wexec_engine_abi::bytecode;
+
+#[derive(Default)]
+pub(crate) struct Signatures {
+    by_name: BTreeMap<String, Signature>,
+    changes: u64,
+    json: Arc<str>,
+}
+
+/// As [`wexec_engine_abi::session`] has it.
+#[derive(Serialize)]
+struct Signature {
+    name: String,
+    signature: String,
+    doc: String,
+    is_async: bool,
+    version: u64,
+}
+
+impl Signatures {
+    pub(crate) fn of(functions: &HashMap<String, HostFn>) -> Self {
+        let mut signatures = Self::default();
+        for (name, function) in functions.iter().filter(|(name, _)| *name != bytecode::LOOK_UP) {
+            signatures.add(name, matches!(function, HostFn::Async(..)));
+        }
+        signatures
+    }
+
+    pub(crate) fn add(&mut self, name: &str, is_async: bool) {
+        let (signature, doc, version) = ("(*args)".to_owned(), String::new(), self.note_change());
+        self.by_name.insert(name.to_owned(), Signature { name: name.to_owned(), signature, doc, is_async, version });
+    }
+
+    pub(crate) fn document(&mut self, name: &str, signature: &str, doc: &str) {
+        let version = self.note_change();
+        if let Some(known) = self.by_name.get_mut(name) {
+            (known.signature, known.doc, known.version) = (signature.to_owned(), doc.to_owned(), version);
+        }
+    }
+
+    fn note_change(&mut self) -> u64 {
+        (self.changes, self.json) = (self.changes + 1, Arc::default());
+        self.changes
+    }
+
+    pub(crate) fn json(&mut self) -> Arc<str> {
+        if self.json.is_empty() {
+            self.json = serde_json::json!(self.by_name.values().collect::<Vec<_>>()).to_string().into();
+        }
+        self.json.clone()
+    }
+
+    /// `language` is the id of the session's.
+    pub(crate) fn describe_tool(&self, language: &str) -> String {
+        let (runs, overlaps) = match language {
+            "python" => ("Python 3.14", "`asyncio.gather`"),
+            "typescript" => ("TypeScript with Node's main modules", "`Promise.all`"),
+            _ => ("JavaScript with Node's main modules", "`Promise.all`"),
+        };
+        let mut text = format!(
+            "Runs {runs} in a sandbox that has no network. Variables, imports and the files in the working folder last from \
+             one call to the next. The result is what the code prints, and the value of its last expression. `await` works at \
+             the top level."
+        );
+        if !self.by_name.is_empty() {
+            text += "\n\nThese functions are already defined.";
+        }
+        if self.by_name.values().any(|function| function.is_async) {
+            text += &format!(" Await those that are `async`; {overlaps} runs them at the same time.");
+        }
+        for function in self.by_name.values() {
+            text += "\n\n";
+            text += &if language == "python" { function.as_python() } else { function.as_javascript() };
+        }
+        text
+    }
+}
+
+impl Signature {
+    fn heading(&self, keyword: &str) -> String {
+        format!("{}{keyword} {}{}", if self.is_async { "async " } else { "" }, self.name, self.signature)
+    }
+
+    fn as_python(&self) -> String {
+        match &*self.doc {
+            "" => format!("{}: ...", self.heading("def")),
+            doc => format!("{}:\n    \"\"\"{}\"\"\"", self.heading("def"), doc.replace('\n', "\n    ")),
+        }
+    }
+
+    fn as_javascript(&self) -> String {
+        let comment: String = self.doc.lines().map(|line| format!("// {line}\n")).collect();
+        comment + &self.heading("function")
+    }
+}

@@ -1,0 +1,70 @@
+// The host functions of a session. Calls of those that are async overlap.
+
+const { define } = require("engine/globals");
+const host = require("engine/host");
+const loop = require("engine/loop");
+const { wexec } = require("engine/wexec");
+
+// A script may replace this.
+const { parse } = JSON;
+
+// The calls for which the worker has no room yet, from `nextQueued` on.
+let [queued, nextQueued] = [[], 0];
+
+function sendQueued() {
+  for (; nextQueued < queued.length; nextQueued++) {
+    const { name, packed, resolve, reject } = queued[nextQueued];
+    const number = native.startCall(name, ...packed);
+    if (number === undefined) return;
+    loop.whenReply(number, (reply) => {
+      try {
+        resolve(host.unpack(reply));
+      } catch (error) {
+        reject(error);
+      }
+      sendQueued();
+    });
+  }
+  forgetQueued();
+}
+
+function forgetQueued() {
+  [queued, nextQueued] = [[], 0];
+}
+
+function callOverlapping(name, args) {
+  return new Promise((resolve, reject) => {
+    if (queued.push({ name, packed: host.pack(args), resolve, reject }) === 1) sendQueued();
+  });
+}
+
+function makeFunction({ name, signature, doc, is_async }) {
+  const { [name]: made } = is_async
+    ? { [name]: async (...args) => await callOverlapping(name, args) }
+    : { [name]: (...args) => host.call(name, ...args) };
+  const source = `${is_async ? "async " : ""}function ${name}${signature} { /* ${doc || "a host function"} */ }`;
+  for (const [key, value] of Object.entries({ signature, doc, toString: () => source })) define(made, key, value);
+  return made;
+}
+
+// The descriptions as the last step got them, and the version of each function in those.
+let described;
+const versions = new Map();
+const OWN_NAMES =
+  /^(?:HostError|args|call|config|env|exit|hostFunctions|read(?:Dir|File|FileBytes|Line|Stdin|StdinBytes)|write|writeFile)$/;
+
+// Defines those that are new. A step may have given the names of the others to values of its own.
+function update(descriptions) {
+  if (descriptions === described) return;
+  for (const description of parse(descriptions)) {
+    const { name, version } = description;
+    if (versions.get(name) === version) continue;
+    const made = makeFunction(description);
+    require("engine/session/variables").set(name, made);
+    if (!OWN_NAMES.test(name)) wexec[name] = made;
+    versions.set(name, version);
+  }
+  [described, host.functions.current] = [descriptions, [...versions.keys()]];
+}
+
+module.exports = { forgetQueued, update };

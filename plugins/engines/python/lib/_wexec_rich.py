@@ -1,0 +1,1 @@
+../../../../host/python/package/wexec/_data/_rich.py
