@@ -95,7 +95,7 @@ if (require.main === module || !module.parent) throw new Error('it is not the pr
 
     let folder = folder();
     let path = write(&folder, "step.cjs", "module.exports = (record) => record.id");
-    assert_eq!(wexec(&["map", &path, "-f", "default"]).feed(r#"{"id": 7}"#).exits(0).lines()[0]["value"], 7);
+    assert_eq!(wexec(&["map", &path, "-f", "default"]).feed(r#"{"id": 7}"#).exits(0).lines()[0]["output"], 7);
 }
 
 #[test]
