@@ -13,6 +13,7 @@ mod measure;
 mod package;
 mod peers;
 mod scaling;
+mod science;
 mod scripts;
 mod supervision;
 mod tenants;
@@ -82,6 +83,7 @@ const TOPICS: &[(&str, &[(&str, Section)])] = &[
         ],
     ),
     ("Scripts", &[("scripts", scripts::all), ("imports", scripts::imports)]),
+    ("numpy and pandas", &[("science", science::all)]),
     ("Python", &[("package", package::all)]),
     ("Tenants", &[("tenants", tenants::all)]),
     (

@@ -17,6 +17,28 @@ const PACKAGES: [&str; 6] = [
     "mini-racer==0.14.1",
 ];
 
+fn succeeds(command: &mut Command) -> bool {
+    command.status().is_ok_and(|status| status.success())
+}
+
+/// Returns the interpreter of the peers, once it has `packages`.
+pub(crate) fn python_with(bench: &Bench, packages: &[&str]) -> Result<PathBuf> {
+    let folder = bench.target.join("peers");
+    let python = folder.join("bin/python");
+    let base = std::env::var_os("WEXEC_BENCH_PYTHON").unwrap_or_else(|| "python3".into());
+    ensure!(
+        python.exists()
+            || succeeds(Command::new(&base).args(["-c", "import sys; sys.exit(sys.version_info < (3, 12))"]))
+                && succeeds(Command::new(&base).args(["-m", "venv"]).arg(&folder)),
+        "the peers need Python 3.12 or later; name one with `WEXEC_BENCH_PYTHON`"
+    );
+    ensure!(
+        succeeds(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(packages)),
+        "cannot install {packages:?}"
+    );
+    Ok(python)
+}
+
 pub(crate) struct Peers {
     /// The interpreter that they run on.
     pub(crate) python: PathBuf,
@@ -26,20 +48,7 @@ pub(crate) struct Peers {
 impl Peers {
     /// Runs `script`, which is beside `peers.py`, once `wheels` are installed.
     pub(crate) fn start(bench: &Bench, script: &str, arguments: &[PathBuf], wheels: &[PathBuf]) -> Result<Self> {
-        let folder = bench.target.join("peers");
-        let python = folder.join("bin/python");
-        let succeeds = |command: &mut Command| command.status().is_ok_and(|status| status.success());
-        let base = std::env::var_os("WEXEC_BENCH_PYTHON").unwrap_or_else(|| "python3".into());
-        ensure!(
-            python.exists()
-                || succeeds(Command::new(&base).args(["-c", "import sys; sys.exit(sys.version_info < (3, 12))"]))
-                    && succeeds(Command::new(&base).args(["-m", "venv"]).arg(&folder)),
-            "the peers need Python 3.12 or later; name one with `WEXEC_BENCH_PYTHON`"
-        );
-        ensure!(
-            succeeds(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(PACKAGES)),
-            "cannot install {PACKAGES:?}"
-        );
+        let python = python_with(bench, &PACKAGES)?;
         for wheel in wheels {
             let mut pip = Command::new(&python);
             ensure!(

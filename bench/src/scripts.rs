@@ -19,15 +19,15 @@ const SUMMARIZE: [(Language, &str); 2] = [
 const SYMPY: &str = "sympy==1.14.0";
 const USES_SYMPY: &str = "import sympy\nx = sympy.Symbol('x')\nprint(sympy.expand((x + 1) ** 2))";
 
-fn add_engines(bench: &Bench) -> Result<()> {
+pub(crate) fn add_engines(bench: &Bench, names: &[&str]) -> Result<()> {
     let mut add = bench.wexec("engine");
-    add.args(["add", "python", "javascript", "--build-dir"]).arg(bench.target.join("tmp/engine-build"));
+    add.arg("add").args(names).arg("--build-dir").arg(bench.target.join("tmp/engine-build"));
     ensure!(add.output()?.status.success(), "cannot build the engines with {add:?}");
     Ok(())
 }
 
 pub(crate) fn all(bench: &Bench) -> Result<()> {
-    add_engines(bench)?;
+    add_engines(bench, &["python", "javascript"])?;
     let peers = Peers::start(bench, "peers.py", &[], &[])?;
     snippets(bench, &peers)?;
     transforms(bench)?;
@@ -36,7 +36,7 @@ pub(crate) fn all(bench: &Bench) -> Result<()> {
 }
 
 pub(crate) fn imports(bench: &Bench) -> Result<()> {
-    add_engines(bench)?;
+    add_engines(bench, &["python"])?;
     let (pool, packages, mut pip) = (bench.pool(1)?, bench.path("packages"), Command::new("python3"));
     pip.args(["-m", "pip", "install", "-qq", "--no-compile", SYMPY, "--target"]).arg(&packages);
     ensure!(pip.status()?.success(), "cannot install {SYMPY}");

@@ -1,4 +1,4 @@
-"""Builds the wheel and the sdist. Maturin makes the extension, and this adds the `wexec` binary and both engines.
+"""Builds the wheel and the sdist. Maturin makes the extension, and this adds the `wexec` binary and two engines.
 
 The wheel takes two settings (`pip wheel --config-settings`): `profile`, which is `release` unless it is `dev`, and
 `binary`, the path of a `wexec` that has been built already.
@@ -29,12 +29,12 @@ def build_binary(target: Path, profile: str) -> Path:
     return target / ("debug" if profile == "dev" else profile) / "wexec"
 
 
-def build_engines(target: Path, binary: Path) -> dict[str, Path]:
+def build_engines(target: Path, binary: Path, names: list[str]) -> dict[str, Path]:
     """Returns each of their files by its name in the wheel. The tests keep theirs in the same place."""
     engines, work = target / "tmp/engines", target / "tmp/engine-build"
-    command: list[str | Path] = [binary, "engine", "add", "python", "javascript", "--build-dir", work]
+    command: list[str | Path] = [binary, "engine", "add", *names, "--build-dir", work]
     subprocess.run(command, env={**os.environ, "WEXEC_ENGINE_DIR": str(engines)}, check=True)
-    files = (path for path in sorted(engines.glob("[!.]*/**/*")) if path.is_file())
+    files = (path for name in names for path in sorted(engines.glob(f"{name}-[0-9]*/**/*")) if path.is_file())
     return {f"wexec/engines/{path.relative_to(engines)}": path for path in files}
 
 
@@ -59,7 +59,7 @@ def build_wheel(
     metadata = subprocess.check_output(["cargo", "metadata", "--format-version=1", "--no-deps"])
     target = Path(json.loads(metadata)["target_directory"])
     binary = Path(settings["binary"]) if "binary" in settings else build_binary(target, profile)
-    files = build_engines(target, binary)
+    files = build_engines(target, binary, ["python", "javascript"])
     with tempfile.TemporaryDirectory() as folder:
         files["wexec/bin/wexec"] = Path(folder, "wexec")
         subprocess.run(["strip", "--strip-debug", "-o", files["wexec/bin/wexec"], binary], check=True)

@@ -3,7 +3,8 @@
 use wexec_sources::{Listing, folder_of};
 
 /// What the engines' own workspace takes from this folder.
-const WORKSPACE: [&str; 7] = [".cargo", "Cargo.lock.in", "Cargo.toml.in", "cpython", "javascript", "linker", "python"];
+const WORKSPACE: [&str; 8] =
+    [".cargo", "Cargo.lock.in", "Cargo.toml.in", "cpython", "javascript", "linker", "python", "science"];
 
 fn main() -> std::io::Result<()> {
     let (own, abi) = (folder_of("wexec-engines")?, folder_of("wexec-engine-abi")?);

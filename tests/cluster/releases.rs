@@ -108,6 +108,9 @@ fn a_client_reads_a_released_machine_and_says_when_to_upgrade_that() {
             let line = run(wexec(&["batch", "--nats", &server.url()]), job.to_string()).await.exits(1).line();
             assert_mentions(&line["error"], &["format 1.1", "upgrade wexec on the serving machine"]);
         }
+        let job = json!({"source": "pass", "language": "python", "engine": "python"}).to_string();
+        let line = run(wexec(&["batch", "--nats", &server.url()]), job).await.exits(1).line();
+        assert_mentions(&line["error"], &["format 1.2", "upgrade wexec on the serving machine"]);
         let status = run(wexec(&["status", "--nats", &server.url()]), String::new()).await.exits(0).stdout;
         assert_mentions(status, &["first release", "200 workers"]);
 

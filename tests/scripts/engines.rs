@@ -1,5 +1,6 @@
 //! `wexec engine`, and the examples that use engines.
 
+use crate::fixture::nats::{Server, drain};
 use crate::fixture::*;
 use std::fs;
 use std::process::Command;
@@ -11,6 +12,45 @@ fn a_script_without_its_engine_says_what_to_type() {
         let run = wexec(&["run", &write(&folder, name, "")]).env("WEXEC_ENGINE_DIR", within(&folder, "none")).finish();
         assert_mentions(run.exits(126).stderr, &[&format!("`wexec engine add {language}`")]);
     }
+}
+
+#[test]
+fn an_engine_that_is_named_has_to_be_there_and_to_fit_the_script() {
+    let folder = folder();
+    let run = |file: &str, engine: &str| {
+        let mut run = wexec(&["run", &write(&folder, file, "(module)"), "--engine", engine]);
+        run.env("WEXEC_ENGINE_DIR", within(&folder, "none")).finish()
+    };
+    assert_mentions(run("a.py", "python-science").exits(126).stderr, &["engine add python-science", "wexec[science]"]);
+    assert_mentions(run("a.py", "python-sceince").exits(126).stderr, &["`python-sceince`", "wexec engine list"]);
+    assert_mentions(run("a.js", "python-science").exits(126).stderr, &["no engine for JavaScript"]);
+    assert_mentions(run("a.wat", "python-science").exits(126).stderr, &["only a script"]);
+    assert_mentions(run("a.py", "numpy").exits(2).stderr, &["wexec engine list"]);
+    let outside = pool(1).interpreter(Language::Python).engine("python-1/../python").load();
+    assert_mentions(outside.unwrap_err(), &["no engine for Python"]);
+}
+
+#[test]
+fn the_plain_engine_says_where_numpy_is() {
+    build_engine(Language::Python);
+    let python = pool(1).interpreter(Language::Python).engine("python").load().unwrap();
+    let error = python.call::<_, ()>("eval", &wexec::Snippet::new("import numpy.linalg")).unwrap_err();
+    assert_mentions(error, &["ModuleNotFoundError: No module named 'numpy'", "wexec engine add python-science"]);
+}
+
+#[test]
+#[cfg_attr(no_nats, ignore = "needs nats-server")]
+fn the_engine_of_a_line_or_a_client_reaches_a_serving_machine() {
+    build_engine(Language::Python);
+    let server = Server::start(&["-js"]);
+    let machine = server.serve(&[]);
+    let line = |engine: Value| format!("{}\n", json!({"source": "pass", "language": "python", "engine": engine}));
+    let lines = [line(json!("python")), line(json!("python-of-line")), line(Value::Null)].concat();
+    let lines = wexec(&["batch", "--engine", "python-of-flag", "--nats", &server.url()]).feed(lines).exits(1).lines();
+    assert_eq!(lines[0]["status"], "ok");
+    assert_mentions(&lines[1]["error"], &["`python-of-line`, which is not there"]);
+    assert_mentions(&lines[2]["error"], &["`python-of-flag`, which is not there"]);
+    drain(machine);
 }
 
 #[test]
@@ -29,6 +69,7 @@ fn a_missing_tool_is_named_before_anything_is_built() {
     };
     assert_mentions(add("rustc", "echo /nowhere", "python"), &["rustup target add wasm32-wasip1"]);
     assert_mentions(add("clang", "exit 127", "python javascript"), &["`clang` is missing", "apt install"]);
+    assert_mentions(add("python3.14", "exit 127", "python-science"), &["`python3.14` is missing"]);
     assert!(!folder.path().join("engines").exists());
 }
 

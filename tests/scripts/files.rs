@@ -29,6 +29,12 @@ fn write_without_a_folder_names_the_option() {
 }
 
 #[test]
+fn a_script_can_go_back_to_the_folder_that_it_started_in() {
+    let source = "import contextlib, os\nfor _ in 1, 2:\n  with contextlib.chdir('/tmp'): print(os.getcwd())\nprint(os.getcwd())";
+    assert_eq!(output(python(&pool(1), source).scratch("/tmp")), "/tmp\n/tmp\n/\n");
+}
+
+#[test]
 fn other_missing_files_are_reported_as_in_cpython() {
     let pool = pool(1);
     assert_mentions(output(python(&pool, "open('in.txt')")), &["No such file or directory: 'in.txt'"]);

@@ -2,12 +2,14 @@
 
 mod engines;
 mod python;
+mod science;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-const USAGE: &str = "usage: cargo xtask (demo | test [FILTER] | test-python [FILTER] | lint | wheel | bench [FILTER])";
+const USAGE: &str = "usage: cargo xtask (demo | test [FILTER] | test-python [FILTER] | test-science [FILTER] | lint | \
+                     wheel | bench [FILTER])";
 
 type Result<T = ()> = std::result::Result<T, String>;
 
@@ -95,6 +97,7 @@ fn test(filter: &[String]) -> Result {
     // Only the tests of components need this, and they show as ignored without it.
     add_target("wasm32-wasip2").unwrap_or_else(|error| eprintln!("xtask: {error}"));
     run(cargo_for_plugins("test --locked --quiet --").args(filter))?;
+    engines::test(filter)?;
     run(cargo("test --locked --no-fail-fast --").args(filter))?;
     python::test(filter)
 }
@@ -111,6 +114,12 @@ fn lint() -> Result {
     run(&mut cargo_for_plugins("clippy --locked --all-targets -- -D warnings"))?;
     run(&mut cargo_for_plugins("clippy --locked --target wasm32-wasip1 -- -D warnings"))?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn wheels() -> Result {
+    let folder = target().join("wheels");
+    println!("{}", python::wheel(&folder, &[])?.display());
+    science::wheel("release", &folder).map(|path| println!("{}", path.display()))
 }
 
 fn bench(filter: &[String]) -> Result {
@@ -134,8 +143,9 @@ fn main() -> ExitCode {
         Some(("demo", [])) => demo(),
         Some(("test", filter)) => test(filter),
         Some(("lint", [])) => lint(),
-        Some(("wheel", [])) => python::wheel(&target().join("wheels"), &[]).map(|path| println!("{}", path.display())),
+        Some(("wheel", [])) => wheels(),
         Some(("test-python", filter)) => python::test(filter),
+        Some(("test-science", filter)) => science::test(filter),
         Some(("bench", filter)) => bench(filter),
         _ => Err(USAGE.to_owned()),
     };

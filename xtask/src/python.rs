@@ -8,7 +8,7 @@ use std::process::Command;
 const MYPY: &str = "mypy==2.5.0";
 
 /// Returns the Python of the virtual environment in `folder`, once that has `packages`.
-fn python_with(folder: &Path, packages: &[&str]) -> Result<PathBuf> {
+pub(crate) fn python_with(folder: &Path, packages: &[&str]) -> Result<PathBuf> {
     let python = folder.join("bin/python");
     if !python.exists() {
         run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
@@ -16,7 +16,7 @@ fn python_with(folder: &Path, packages: &[&str]) -> Result<PathBuf> {
     run(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(packages)).map(|()| python)
 }
 
-fn tools() -> Result<PathBuf> {
+pub(crate) fn tools() -> Result<PathBuf> {
     python_with(&target().join("venv"), &["ruff==0.17.8", MYPY, "maturin==1.17.0"])
 }
 
@@ -27,7 +27,13 @@ fn path_with_tools() -> String {
 /// `ruff.toml` and `mypy.ini` say what is checked.
 pub(crate) fn lint() -> Result {
     let python = tools()?;
-    let checks = ["ruff check", "ruff format --check", "mypy", "mypy --python-version 3.14 plugins/engines/python/lib"];
+    let checks = [
+        "ruff check",
+        "ruff format --check",
+        "mypy",
+        "mypy --python-version 3.14 plugins/engines/python/lib plugins/engines/science/lib",
+        "mypy --python-version 3.14 --exclude /lib/ plugins/engines/science",
+    ];
     checks.into_iter().try_for_each(|check| run(in_root(&python).arg("-m").args(check.split(' '))))
 }
 

@@ -7,7 +7,7 @@ use crate::{signals, terminal};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use wexec::{Language, Limit, Limits, Pool};
 use wexec_engines::{LICENSES, SOURCES};
 use wexec_front::engines::{self, Engines};
@@ -17,7 +17,10 @@ pub(crate) struct Recipe {
     pub(crate) name: &'static str,
     /// The language of the scripts that it runs.
     pub(crate) language: Language,
-    needs_clang: bool,
+    /// Checks for what it needs beside Rust.
+    check_tools: fn() -> Result<(), Failure>,
+    /// Its build takes so long that it has to outlast a failure.
+    pub(crate) is_slow: bool,
     /// Its own files in `plugins/engines/licenses`.
     licenses: &'static [&'static str],
     build: fn(&Build<'_>) -> Result<Built, Failure>,
@@ -28,25 +31,37 @@ pub(crate) const RECIPES: &[Recipe] = &[
     Recipe {
         name: "python",
         language: Language::Python,
-        needs_clang: false,
-        licenses: &["python-crates.txt", "python-parts.txt"],
-        build: |build| build.python(),
+        check_tools: || Ok(()),
+        is_slow: false,
+        licenses: PYTHON_LICENSES,
+        build: |build| build.python(Python::Plain),
     },
     Recipe {
         name: "javascript",
         language: Language::JavaScript,
-        needs_clang: true,
+        check_tools: toolchain::require_clang,
+        is_slow: false,
         licenses: &["javascript.txt", "javascript-crates.txt"],
         build: |build| build.javascript(),
     },
+    Recipe {
+        name: "python-science",
+        language: Language::Python,
+        check_tools: toolchain::require_cpython,
+        is_slow: true,
+        licenses: PYTHON_LICENSES,
+        build: |build| build.python(Python::Science),
+    },
 ];
+
+const PYTHON_LICENSES: &[&str] = &["python-crates.txt", "python-parts.txt"];
 
 /// The files in `plugins/engines/licenses` that go with every engine.
 const SHARED_LICENSES: [&str; 2] = ["README.md", "runtime.txt"];
 
 pub(crate) fn check_tools(recipe: &Recipe) -> Result<(), Failure> {
     toolchain::require_target(&std::env::temp_dir())?;
-    if recipe.needs_clang { toolchain::require_clang() } else { Ok(()) }
+    (recipe.check_tools)()
 }
 
 /// Builds an engine, and puts it in place of any that is there. `work` is a folder for the sources and for cargo.
@@ -55,6 +70,8 @@ pub(crate) fn add(engines: &Engines, recipe: &Recipe, work: &Path, pool: &Pool) 
     fs::create_dir_all(engines.path()).map_err(cannot_write)?;
     let staged = tempfile::Builder::new().prefix(".partial-").tempdir_in(engines.path()).map_err(cannot_write)?;
     let new = staged.path().join("new");
+    // All that are there get applied, and another release may have left some.
+    let _ = fs::remove_dir_all(work.join("science/patches"));
     embedded::write(work, SOURCES, str::to_owned)?;
     let mut licenses = LICENSES.to_vec();
     licenses.retain(|(file, _)| SHARED_LICENSES.contains(file) || recipe.licenses.contains(file));
@@ -65,6 +82,11 @@ pub(crate) fn add(engines: &Engines, recipe: &Recipe, work: &Path, pool: &Pool) 
     // If there is none, or it cannot be moved, the next step says all that matters.
     let _ = fs::rename(engines.folder(recipe.name), staged.path().join("old"));
     fs::rename(new, engines.folder(recipe.name)).map_err(cannot_write)
+}
+
+enum Python {
+    Plain,
+    Science,
 }
 
 struct Built {
@@ -97,7 +119,7 @@ impl Build<'_> {
         Ok(Built { code: read(&module)?, image: engines::start(self.pool.plugin(&module).limits(limits()))? })
     }
 
-    fn python(&self) -> Result<Built, Failure> {
+    fn python(&self, which: Python) -> Result<Built, Failure> {
         self.step("fetching CPython");
         let unpacked = tempfile::tempdir_in(self.work).map_err(Failure::internal)?;
         let (folder, library) = (unpacked.path(), unpacked.path().join("lib"));
@@ -106,20 +128,33 @@ impl Build<'_> {
         embedded::write(&library, &embedded::under("python/lib/", SOURCES), str::to_owned)?;
         fs::copy(library.join("LICENSE.txt"), self.destination.join("licenses/python.txt"))
             .map_err(Failure::internal)?;
+        let features = match which {
+            Python::Plain => "",
+            Python::Science => self.add_packages(folder).map(|()| "science")?,
+        };
 
         self.step("compiling the driver");
+        self.linker(["exports".as_ref(), folder.as_os_str()])?;
         let for_linker = ["-zstack-size=2097152", &format!("@{}", folder.join("exports").display())];
-        self.compile("--release --package python-engine", &for_linker)?;
+        self.compile(&format!("--release --package python-engine --features={features}"), &for_linker)?;
         let (driver, module) = (self.built("release/python_engine"), folder.join("python.wasm"));
         let link = || self.linker(["python".as_ref(), folder.as_os_str(), driver.as_os_str(), module.as_os_str()]);
         let engine = || self.pool.plugin(&module).limits(limits()).dir(&library, "/usr/lib/python3.14");
 
-        self.step("compiling the standard library");
+        self.step("compiling the libraries to bytecode");
         link()?;
         engines::start(engine().dir_rw(folder, "/out").config("pack", "/out/bytecode"))?;
         self.step("starting the interpreter");
         link()?;
         Ok(Built { code: read(&module)?, image: engines::start(engine())? })
+    }
+
+    /// Builds numpy and the other packages of `science/recipes.toml`.
+    fn add_packages(&self, folder: &Path) -> Result<(), Failure> {
+        let mut python = Command::new(toolchain::CPYTHON);
+        python.arg("-B").args(["science/build.py", "target/science"].map(|path| self.work.join(path)));
+        python.arg(folder).arg(self.destination.join("licenses")).stderr(Stdio::inherit());
+        self.run(&mut python).map(drop)
     }
 
     /// Returns the folder of the crate that carries CPython.
@@ -152,11 +187,11 @@ impl Build<'_> {
         cargo
     }
 
-    fn run(&self, cargo: &mut Command) -> Result<Vec<u8>, Failure> {
-        match toolchain::output(cargo)? {
+    fn run(&self, command: &mut Command) -> Result<Vec<u8>, Failure> {
+        match toolchain::output(command)? {
             _ if signals::has_received() => Err(wexec::JobError::Cancelled.into()),
             Some(output) => Ok(output),
-            None => Err(Failure::Other(Exit::FAILED, format!("cargo could not build the engine `{}`", self.name))),
+            None => Err(Failure::Other(Exit::FAILED, format!("the engine `{}` could not be built", self.name))),
         }
     }
 

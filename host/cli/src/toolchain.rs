@@ -5,6 +5,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub(crate) const TARGET: &str = "wasm32-wasip1";
+/// It builds the packages of `python-science`, and lends them its headers.
+pub(crate) const CPYTHON: &str = "python3.14";
 
 pub(crate) fn cargo(folder: &Path) -> Command {
     let mut cargo = Command::new("cargo");
@@ -37,15 +39,18 @@ pub(crate) fn require_target(folder: &Path) -> Result<(), Failure> {
     ))
 }
 
+fn works(program: &str, arguments: &str) -> bool {
+    Command::new(program).args(arguments.split(' ')).stdin(Stdio::null()).output().is_ok_and(|it| it.status.success())
+}
+
+pub(crate) fn require_cpython() -> Result<(), Failure> {
+    let advice = "get it from your system's packages, or with `micromamba create -n build -c conda-forge python=3.14`";
+    let missing = || Failure::Other(Exit::FAILED, format!("`{CPYTHON}` is missing, and builds numpy; {advice}"));
+    works(CPYTHON, "--version").then_some(()).ok_or_else(missing)
+}
+
 /// Checks that C can be compiled for WASI.
 pub(crate) fn require_clang() -> Result<(), Failure> {
-    let works = |program: &str, arguments: &str| {
-        Command::new(program)
-            .args(arguments.split(' '))
-            .stdin(Stdio::null())
-            .output()
-            .is_ok_and(|it| it.status.success())
-    };
     let missing = if !works("clang", "--version") {
         "`clang` is missing"
     } else if !works("llvm-ar", "--version") {

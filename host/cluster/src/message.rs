@@ -10,7 +10,9 @@ use wexec_front::spec::{Value, weight};
 
 pub(crate) const FORMAT: &str = "1";
 /// That of a chunk which the first release would run wrongly, and so has to refuse.
-pub(crate) const LATER_FORMAT: &str = "1.1";
+pub(crate) const SECOND_FORMAT: &str = "1.1";
+/// That of a chunk which names an engine.
+pub(crate) const LATEST_FORMAT: &str = "1.2";
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Headers keep their meaning in every format, so that any two releases can tell that they differ.

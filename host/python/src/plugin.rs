@@ -22,6 +22,7 @@ struct Settings {
     env: Vec<(String, String)>,
     dirs: Vec<(PathBuf, String)>,
     dirs_rw: Vec<(PathBuf, String)>,
+    engine: Option<String>,
     packages: Vec<PathBuf>,
     preload: Vec<String>,
     has_rich_values: bool,
@@ -56,6 +57,7 @@ impl Builder {
         it = settings.dirs.into_iter().fold(it, |it, (host, guest)| it.dir(host, guest));
         it = settings.dirs_rw.into_iter().fold(it, |it, (host, guest)| it.dir_rw(host, guest));
         it = settings.packages.into_iter().fold(it, PluginBuilder::packages).preload(settings.preload);
+        it = settings.engine.into_iter().fold(it, PluginBuilder::engine);
         it = settings.scratch.into_iter().fold(it, PluginBuilder::scratch);
         it = settings.tenant.into_iter().fold(it, PluginBuilder::tenant);
         it = it.rich_values(settings.has_rich_values);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Only files of these types are listed, so that what an editor or an interpreter leaves behind changes no hash.
-const EXTENSIONS: [&str; 9] = ["in", "js", "json", "md", "py", "rs", "toml", "txt", "wat"];
+const EXTENSIONS: [&str; 13] = ["c", "h", "in", "inc", "js", "json", "md", "patch", "py", "rs", "toml", "txt", "wat"];
 /// How many hexadecimal digits of a hash are kept.
 const HASH_DIGITS: usize = 16;
 

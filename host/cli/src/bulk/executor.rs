@@ -51,6 +51,7 @@ impl Executor {
             limits: sandbox.limits.0,
             env: grants.env.clone(),
             config: grants.config.clone(),
+            engine: grants.scripts.engine.clone(),
             preload: grants.scripts.preload.clone(),
             is_unordered: flags.is_unordered(),
             max_failures: flags.max_failures.map(NonZeroUsize::get),

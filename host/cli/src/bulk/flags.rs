@@ -163,6 +163,7 @@ impl Flags {
             ("--id", json!(self.id)),
             ("--failed", json!(self.failed.as_ref().map(|path| path.to_string_lossy()))),
             ("--values", json!(self.values)),
+            ("--engine", json!(grants.scripts.engine)),
             ("--rich-values", json!(grants.scripts.rich_values.then_some(true))),
             ("--unordered", json!(self.unordered)),
             ("--usage", json!(self.usage)),

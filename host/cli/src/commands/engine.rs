@@ -20,7 +20,7 @@ pub(crate) struct Engine {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Build engines with cargo, unless they are up to date; JavaScript also needs clang
+    /// Build engines with cargo, unless they are up to date; javascript also needs clang, and python-science needs CPython 3.14
     Add {
         #[command(flatten)]
         chosen: Chosen,
@@ -39,7 +39,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Chosen {
-    /// python or javascript
+    /// python, javascript, or python-science, which has numpy and pandas
     #[arg(required = true, value_name = "NAME", value_parser = recipe)]
     recipes: Vec<&'static Recipe>,
 }
@@ -47,7 +47,7 @@ struct Chosen {
 fn recipe(name: &str) -> Result<&'static Recipe, String> {
     RECIPES.iter().find(|recipe| recipe.name == name).ok_or_else(|| {
         let names: Vec<_> = RECIPES.iter().map(|recipe| format!("`{}`", recipe.name)).collect();
-        format!("write {}", names.join(" or "))
+        format!("write one of {}", names.join(", "))
     })
 }
 
@@ -88,11 +88,20 @@ fn add(engines: &Engines, chosen: &[&Recipe], force: bool, build_dir: Option<Pat
     let missing: Vec<_> = RECIPES.iter().filter(|recipe| is_wanted(recipe.name)).collect();
     missing.iter().copied().try_for_each(engines::check_tools)?;
     let (pool, temporary) = (Host::default().pool_for_one_job()?, tempfile::tempdir().map_err(Failure::internal)?);
-    let work = std::path::absolute(build_dir.as_deref().unwrap_or(temporary.path())).map_err(Failure::usage)?;
+    let lasting = engines.path().join(".build");
     for recipe in missing {
-        engines::add(engines, recipe, &work, &pool)?;
+        let default = if recipe.is_slow { &lasting } else { temporary.path() };
+        let work = std::path::absolute(build_dir.as_deref().unwrap_or(default)).map_err(Failure::usage)?;
+        engines::add(engines, recipe, &work, &pool).inspect_err(|_| {
+            if work == lasting {
+                terminal::note(format_args!("wexec: the next try goes on from what is in `{}`", work.display()));
+            }
+        })?;
         // This checks it, and fills the compile cache.
-        pool.interpreter(recipe.language).load()?;
+        pool.interpreter(recipe.language).engine(recipe.name).load()?;
+        if work == lasting {
+            let _ = std::fs::remove_dir_all(work);
+        }
     }
     Ok(())
 }

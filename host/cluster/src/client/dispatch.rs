@@ -240,8 +240,10 @@ impl Dispatch {
         let (id, mut headers) = (unique_name(), HeaderMap::new());
         // With this, the server drops a second try if the first arrived after all.
         headers.insert(async_nats::header::NATS_MESSAGE_ID, id.as_str());
-        if open.chunk.needs_later_release() {
-            headers.insert(FORMAT_HEADER, message::LATER_FORMAT);
+        if open.chunk.has_engines() {
+            headers.insert(FORMAT_HEADER, message::LATEST_FORMAT);
+        } else if open.chunk.needs_later_release() {
+            headers.insert(FORMAT_HEADER, message::SECOND_FORMAT);
         }
         let message =
             Outgoing { subject: jobs_subject(&self.run), chunk, id, headers, body: open.chunk.encode()?.into() };

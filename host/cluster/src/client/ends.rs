@@ -9,7 +9,8 @@ use crate::runtime::runtime;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use tokio::sync::mpsc;
-use wexec_core::{JobError, Outcome};
+use wexec_core::{JobError, Language, Outcome};
+use wexec_front::registry::runs_in;
 use wexec_front::spec::{JobSpec, Target, Value};
 
 /// A connection that has not been given work.
@@ -62,11 +63,13 @@ impl<T> Sender<T> {
         let run = &self.run;
         let last = self.last.take().filter(|(last, _)| Arc::ptr_eq(last, &target)).unwrap_or_else(|| {
             let (env, config) = ([&run.env[..], &target.env].concat(), [&run.config[..], &target.config].concat());
+            let fits = |engine: &String| Language::of_path(&target.name).is_some_and(|it| runs_in(it, engine));
             (
                 target.clone(),
                 Arc::new(Target {
                     env,
                     config,
+                    engine: target.engine.clone().or_else(|| run.engine.clone().filter(fits)),
                     preload: run.preload.clone(),
                     plugin_limits: run.limits,
                     ..Target::clone(&target)

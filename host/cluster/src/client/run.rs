@@ -13,7 +13,9 @@ pub struct Run {
     pub env: Vec<Pair>,
     /// The settings of every plugin.
     pub config: Vec<Pair>,
-    /// The modules that every Python script wants preloaded.
+    /// The engine of each script in its language that names none.
+    pub engine: Option<String>,
+    /// The modules that every script wants preloaded.
     pub preload: Vec<String>,
     /// Whether outcomes come as their jobs end.
     pub is_unordered: bool,

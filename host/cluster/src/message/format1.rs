@@ -168,6 +168,10 @@ impl Chunk {
         let tenants: Vec<_> = self.targets.iter().map(|target| &target.tenant).collect();
         // An earlier release overlooks these, which only makes the jobs slower.
         let preloads: Vec<_> = self.targets.iter().map(|target| &target.preload).collect();
+        if self.has_engines() {
+            let engines: Vec<_> = self.targets.iter().map(|target| &target.engine).collect();
+            return postcard::to_stdvec(&(targets, jobs, later, tenants, preloads, engines));
+        }
         if preloads.iter().any(|modules| !modules.is_empty()) {
             return postcard::to_stdvec(&(targets, jobs, later, tenants, preloads));
         }
@@ -184,6 +188,10 @@ impl Chunk {
         self.has_tenants()
             || !limits.iter().all(Vec::is_empty)
             || to_collect.any(|path| path.contains(['*', '?']) || path.ends_with('/'))
+    }
+
+    pub(crate) fn has_engines(&self) -> bool {
+        self.targets.iter().any(|target| target.engine.is_some())
     }
 
     fn has_tenants(&self) -> bool {
@@ -203,6 +211,9 @@ impl Chunk {
         }
         for (target, modules) in targets.iter_mut().zip(take_later(&mut rest).ok()?) {
             target.preload = modules;
+        }
+        for (target, engine) in targets.iter_mut().zip(take_later(&mut rest).ok()?) {
+            target.engine = engine;
         }
         jobs.iter().all(|&(_, target, _)| target < targets.len()).then(|| Self {
             targets: targets.into_iter().map(Arc::new).collect(),
@@ -309,7 +320,7 @@ macro_rules! twins {
     };
 }
 
-twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later preload tenant);
+twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later engine preload tenant);
 twins!(Input, JobInput: enum None Json Field Line Raw);
 
 impl From<Outcome<Value>> for Verdict {

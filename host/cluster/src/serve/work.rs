@@ -8,7 +8,8 @@ use super::state::{HEARTBEAT, HoldUp, Service};
 use crate::error::Result;
 use crate::message::format1::{self, Chunk, Part};
 use crate::message::{
-    self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, LATER_FORMAT, REFUSAL_HEADER, Refusal, header, size_of_outcome,
+    self, CHUNK_HEADER, FORMAT, FORMAT_HEADER, LATEST_FORMAT, REFUSAL_HEADER, Refusal, SECOND_FORMAT, header,
+    size_of_outcome,
 };
 use crate::nats::names::{module_object, outcomes_subject};
 use crate::nats::store::{Outgoing, is_wanted};
@@ -171,9 +172,9 @@ impl Work<'_> {
     /// Says why, if the chunk will not be run.
     async fn read_and_run(&self, message: &Message, share: &mut Share) -> Result<Option<(Refusal, String)>> {
         let format = header(message.headers.as_ref(), FORMAT_HEADER).unwrap_or_default();
-        if ![FORMAT, LATER_FORMAT].contains(&format) {
+        if ![FORMAT, SECOND_FORMAT, LATEST_FORMAT].contains(&format) {
             let why = format!(
-                "it speaks formats up to {LATER_FORMAT}, and the client format {}; upgrade wexec on the serving machine",
+                "it speaks formats up to {LATEST_FORMAT}, and the client format {}; upgrade wexec on the serving machine",
                 escape_line(format)
             );
             return Ok(Some((Refusal::Unreadable, why)));

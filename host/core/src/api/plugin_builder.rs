@@ -72,6 +72,18 @@ impl PluginBuilder {
         self.mount(host.as_ref(), guest.into(), Access::ReadWrite)
     }
 
+    /// Runs a script or interpreter in the engine `name`, in place of its language's own.
+    ///
+    /// ```no_run
+    /// # let pool = wexec::Pool::new()?;
+    /// let script = pool.plugin("report.py").engine("python-science").preload(["pandas"]).load()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn engine(mut self, name: impl Into<String>) -> Self {
+        self.0.settings.engine = Some(name.into());
+        self
+    }
+
     /// Lets a script import from `host`, a folder that `pip install --target` or `npm install --prefix` has filled. It can
     /// only read it.
     ///

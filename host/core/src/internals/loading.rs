@@ -17,6 +17,11 @@ pub fn script_name(language: Language) -> &'static str {
     language.script_name()
 }
 
+/// Whether `engine` is the name of one for `language`.
+pub fn runs_in(language: Language, engine: &str) -> bool {
+    language.runs_in(engine)
+}
+
 /// Says whether the module is a script.
 pub fn set_language(builder: &mut PluginBuilder, language: Option<Language>) {
     builder.0.settings.language = language;

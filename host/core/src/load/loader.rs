@@ -22,9 +22,11 @@ use wexec_sys::Access;
 use wexec_sys::memory::{address_space_limit, cpu_features};
 use wexec_wire::frame::MAX_BULK;
 use wexec_wire::message::{BoundsChecks, Build, CodeSettings, CompileOrder, Confinement, Description, Hello};
+use wexec_wire::text::escape_line;
 
 /// How often a thread that is loading looks whether anyone still waits for it.
 pub(super) const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
+const ENGINE_COMPILE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Below this much address space, memories cannot each reserve 4 GiB.
 const ROOMY_ADDRESS_SPACE: u64 = 128 << 30;
 /// What a module may make the host hold grows with its size. These are bytes for each of its own: of zeros between its
@@ -195,15 +197,23 @@ impl Loader {
         language: Language,
         abandoned: &Abandoned,
     ) -> Result<[Arc<Artifact>; 2], LoadError> {
-        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name));
         let module = request.name.clone();
+        if !language.runs_in(name) {
+            let reason = format!("`{}` is no engine for {language}", escape_line(name));
+            return Err(LoadError::Invalid { module, reason });
+        }
+        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name));
         let stale = || LoadError::StaleEngine { module: module.clone(), engine: name.to_owned() };
         let [code, image] = found.map_err(|unusable| match unusable {
-            Unusable::Missing => LoadError::NoEngine { module: request.name.clone(), language },
+            Unusable::Missing if name == language.default_engine() => {
+                LoadError::NoEngine { module: module.clone(), language }
+            }
+            Unusable::Missing => LoadError::NoNamedEngine { module: module.clone(), engine: name.to_owned() },
             Unusable::Stale => stale(),
         })?;
-        // The limits on loading are meant for the script.
-        let request = Request { limits: Limits::BUILT_IN.fuel(request.limits.fuel), ..request };
+        // The limits on loading are meant for the script. The largest engine takes minutes on a slow machine.
+        let limits = Limits::BUILT_IN.fuel(request.limits.fuel).compile_timeout(ENGINE_COMPILE_TIMEOUT);
+        let request = Request { limits, ..request };
         let code = self.artifact(request.clone(), &code, abandoned)?;
         if code.description.engine_abi != Some(wexec_engine_abi::VERSION) {
             return Err(stale());

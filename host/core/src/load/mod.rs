@@ -45,6 +45,8 @@ pub(crate) struct PluginSettings {
     pub(crate) name: String,
     /// Set if the module is a script.
     pub(crate) language: Option<Language>,
+    /// Set if that has named one.
+    pub(crate) engine: Option<String>,
     /// The functions of the script will be called, so its top level runs at load and not when one is first looked up.
     pub(crate) expects_calls: bool,
     pub(crate) limits: Limits,
@@ -236,6 +238,7 @@ impl Recipe {
         let (source, language, packages) = (self.source.clone(), settings.language, settings.packages.clone());
         let mounts = settings.mounts.iter().filter(|(_, guest)| !packages.contains(guest));
         let folders: Vec<_> = mounts.map(|((host, _), guest)| (host.clone(), guest.clone())).collect();
+        let engine = settings.engine.clone();
         let request = Request {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
@@ -252,7 +255,8 @@ impl Recipe {
                 }),
                 Code::Script(language, source) => {
                     let script = script::for_engine(&request, language, source, packages, &folders);
-                    let [artifact, image] = loader.engine(request, language.default_engine(), language, abandoned)?;
+                    let engine = engine.as_deref().unwrap_or(language.default_engine());
+                    let [artifact, image] = loader.engine(request, engine, language, abandoned)?;
                     Ok(Compiled { artifact, image: Some(image), script: Some(script) })
                 }
             }
@@ -286,6 +290,8 @@ impl Recipe {
             Err(LoadError::Invalid { module, reason })
         } else if !is_script && self.settings.has_rich_values {
             Err(LoadError::Invalid { module, reason: "only a script can have rich values".to_owned() })
+        } else if !is_script && self.settings.engine.is_some() {
+            Err(LoadError::Invalid { module, reason: "only a script can have an engine".to_owned() })
         } else if !names.is_empty() {
             Err(LoadError::MissingHostFunctions { module, names })
         } else {

@@ -180,6 +180,21 @@ pub enum LoadError {
         /// The engine that is missing.
         language: Language,
     },
+    /// It is a script, and the [engine](crate::PluginBuilder::engine) that it names is not there.
+    #[error(
+        "`{module}` needs the engine `{engine}`, which is not there; {}",
+        if engine == "python-science" {
+            "build it with `wexec engine add python-science`, or get it with `pip install 'wexec[science]'`"
+        } else {
+            "`wexec engine list` shows the engines"
+        }
+    )]
+    NoNamedEngine {
+        /// Its path or name.
+        module: String,
+        /// The name of the engine.
+        engine: String,
+    },
     /// It is a script, and its engine was built by another release of wexec.
     #[error(
         "`{module}` needs the engine `{engine}`, which was built by another release; update it with \
@@ -288,6 +303,7 @@ impl LoadError {
             | Self::CompileMemory { .. }
             | Self::CompilerFailed { .. }
             | Self::NoEngine { .. }
+            | Self::NoNamedEngine { .. }
             | Self::StaleEngine { .. }
             | Self::Grant { .. }
             | Self::Interrupted(_)

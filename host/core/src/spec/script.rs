@@ -42,12 +42,18 @@ impl Language {
         }
     }
 
-    /// The name of the engine that runs its scripts.
+    /// The name of the engine that runs its scripts, unless they name another.
     pub(crate) fn default_engine(self) -> &'static str {
         match self {
             Self::Python => Self::Python.id(),
             Self::JavaScript | Self::TypeScript => Self::JavaScript.id(),
         }
+    }
+
+    /// Whether `name` is that of its own engine, or of a variant such as `python-science`. No other name becomes a path.
+    pub(crate) fn runs_in(self, name: &str) -> bool {
+        let is_plain = name.len() <= 64 && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+        is_plain && name.split('-').next() == Some(self.default_engine())
     }
 
     /// What messages call a script that has no file.

@@ -38,6 +38,7 @@ pub(super) struct Key {
     digest: [u8; 32],
     env: Vec<Pair>,
     config: Vec<Pair>,
+    engine: Option<String>,
     preload: Vec<String>,
     limits: Limits,
     has_files: bool,
@@ -117,6 +118,7 @@ impl Registry {
             digest: target.digest,
             env: if names_function { target.env.clone() } else { Vec::new() },
             config: target.config.clone(),
+            engine: target.engine.clone(),
             preload: target.preload.clone(),
             limits: limits_at_load(target.limits, target.plugin_limits.or(self.limits)),
             has_files: !(target.files.is_empty() && target.collect.is_empty()),
@@ -145,6 +147,7 @@ impl Registry {
         let mut builder = (self.grant)(from_bytes(&self.pool, &key.name, module.clone()));
         builder = key.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value));
         builder = key.config.iter().fold(builder, |builder, (name, value)| builder.config(name, value));
+        builder = key.engine.iter().fold(builder, PluginBuilder::engine);
         if internals::language(&builder).is_some() {
             builder = builder.preload(&key.preload);
         }

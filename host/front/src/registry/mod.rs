@@ -13,4 +13,4 @@ pub use lookup::{Registry, expecting, from_bytes};
 pub use modules::{Module, ModuleFiles};
 pub use not_run::{NotRun, not_run};
 pub use recent::Recent;
-pub use wexec_core::internals::language;
+pub use wexec_core::internals::{language, runs_in};

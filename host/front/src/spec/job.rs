@@ -60,7 +60,9 @@ pub struct Target {
     pub reuse: bool,
     /// How often it runs again after a crash or timeout.
     pub retries: u32,
-    /// The modules that a Python script wants preloaded.
+    /// The engine that a script wants in place of its language's own.
+    pub engine: Option<String>,
+    /// The modules that a script wants preloaded.
     pub preload: Vec<String>,
     /// Whose job it is.
     pub tenant: Option<String>,

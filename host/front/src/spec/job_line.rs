@@ -24,6 +24,7 @@ struct Line<'a> {
     module: Option<PathBuf>,
     source: Option<String>,
     language: Option<Language>,
+    engine: Option<String>,
     function: Option<String>,
     tenant: Option<String>,
     #[serde(default, borrow, deserialize_with = "even_null")]
@@ -106,6 +107,7 @@ impl JobLine {
             FileContents::Binary { base64: text } => base64("files", &text).map(|bytes| (path, bytes)),
         });
         let target = Target {
+            engine: job.engine,
             function: job.function,
             tenant: job.tenant,
             args: job.args.unwrap_or_default(),
@@ -114,7 +116,6 @@ impl JobLine {
             files: files.collect::<Result<_, _>>()?,
             collect: job.collect.unwrap_or_default(),
             limits,
-
             ..Target::default()
         };
         Ok(Self { module, target, input })

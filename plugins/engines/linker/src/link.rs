@@ -1,312 +1,283 @@
-//! Static linking of one shared library to one ordinary module.
+//! Static linking of shared libraries to one ordinary module, the *driver*.
 //!
-//! The result has the driver's imports, then the driver's functions, the library's, and three more that are made here.
-//! The library's data follows the driver's memory. Its one mutable global is the stack pointer, which is the driver's.
-//! Every other global of either is an address, and becomes a constant.
+//! The result has the imports of all, then the driver's functions, each library's, and a few that are made here. The
+//! libraries' data follows the driver's memory, and is already relocated. The one mutable global is the stack pointer,
+//! which is the driver's. Every other global is an address, and becomes a constant.
 //!
-//! Where the driver exports `override_NAME`, the library calls that in place of `NAME`, be that its own or one of libc's.
+//! A module looks a symbol up in itself, then in each library that is no extension, and then in the driver. Where the driver
+//! exports `override_NAME`, libraries call that in place of `NAME`, be that the first library's own or one of libc's.
+
+mod encode;
+mod placement;
+mod relocate;
+mod signatures;
+#[cfg(test)]
+mod tests;
 
 use crate::module::Module;
-use crate::pack::read_segment;
-use anyhow::{Context, Result, bail};
-use std::collections::BTreeSet;
-use std::convert::Infallible;
-use wasm_encoder::reencode::{self, Reencode, RoundtripReencoder};
-use wasm_encoder::{self as encoder, ConstExpr, EntityType, ExportKind, Function, Instruction};
-use wasmparser::{DataKind, ExternalKind, Operator};
-use wexec_engine_abi::exports::{FOR_LINKER, FOR_WORKER};
+use anyhow::{Context, Result, bail, ensure};
+use placement::Placement;
+use relocate::Memory;
+use std::collections::{BTreeSet, HashMap};
+use wasmparser::{Export, ExternalKind, FuncType, Import};
 
 const PAGE: u64 = 1 << 16;
-/// The driver imports the library's functions from here, and `start_library` and `read_bytecode`.
-const LIBRARY: &str = "python";
+/// The driver imports the libraries' functions from here, and those that are [`Made`].
+const FROM_LIBRARIES: &str = "python";
+/// Libraries import symbols from here.
+const SYMBOLS: &str = "env";
 /// The index of the stack pointer, in the driver and in the result.
 const STACK_POINTER: u32 = 0;
 const DEALLOC: &str = "_Py_Dealloc";
+/// The index of the driver among the parts.
+const DRIVER: usize = 0;
 
-/// The symbols that the library imports and does not define itself.
-pub fn wanted_from_driver<'a>(library: &Module<'a>) -> impl Iterator<Item = &'a str> {
-    let addresses = library.global_imports.iter().filter(|import| import.module.starts_with("GOT."));
-    let names = library.function_imports.iter().map(|(import, _)| import).chain(addresses).map(|import| import.name);
-    names.filter(|name| !library.exports.contains_key(name)).collect::<BTreeSet<_>>().into_iter()
+/// A module to link.
+pub struct Part<'a> {
+    /// For errors. That of an extension is also the one by which Python imports it.
+    pub name: &'a str,
+    pub module: Module<'a>,
+    pub is_extension: bool,
 }
 
-/// Where the items of one of the two modules go.
-#[derive(Default)]
-struct Placement {
-    first_type: u32,
-    functions: Vec<u32>,
-    /// `None` is the stack pointer.
-    globals: Vec<Option<i32>>,
+/// The functions that the linker makes, in order.
+#[derive(Clone, Copy)]
+enum Made {
+    StartLibraries,
+    ReadBytecode,
+    Extensions,
+    Dealloc,
 }
 
-impl Placement {
-    fn evaluate(&self, expression: &wasmparser::ConstExpr<'_>) -> Result<i32> {
-        let mut sum = 0;
-        for operator in expression.get_operators_reader() {
-            sum += match operator? {
-                Operator::I32Const { value } => value,
-                Operator::GlobalGet { global_index } => {
-                    self.globals[global_index as usize].context("not a constant")?
-                }
-                Operator::I32Add | Operator::End => 0,
-                other => bail!("unexpected {other:?} in a constant"),
-            };
-        }
-        Ok(sum)
+/// The symbols that `libraries` import and do not define.
+pub fn wanted_from_driver<'a>(libraries: &[Part<'a>]) -> BTreeSet<&'a str> {
+    let shared = || libraries.iter().filter(|library| !library.is_extension);
+    let mut wanted = BTreeSet::new();
+    for library in libraries {
+        let addresses = library.module.global_imports.iter().filter(|import| import.module.starts_with("GOT."));
+        let calls = library.module.function_imports.iter().map(|(import, _)| import).filter(|it| it.module == SYMBOLS);
+        let is_defined = |name| shared().chain([library]).any(|it| it.module.exports.contains_key(name));
+        wanted.extend(calls.chain(addresses).map(|import| import.name).filter(|&name| !is_defined(name)));
     }
-}
-
-impl Reencode for Placement {
-    type Error = Infallible;
-
-    fn type_index(&mut self, index: u32) -> Result<u32, reencode::Error> {
-        Ok(self.first_type + index)
-    }
-
-    fn function_index(&mut self, index: u32) -> Result<u32, reencode::Error> {
-        Ok(self.functions[index as usize])
-    }
-
-    fn global_index(&mut self, index: u32) -> Result<u32, reencode::Error> {
-        assert!(self.globals[index as usize].is_none(), "global {index} is an address, and is written to");
-        Ok(STACK_POINTER)
-    }
-
-    fn instruction<'a>(&mut self, operator: Operator<'a>) -> Result<Instruction<'a>, reencode::Error> {
-        match operator {
-            Operator::GlobalGet { global_index } if let Some(value) = self.globals[global_index as usize] => {
-                Ok(Instruction::I32Const(value))
-            }
-            operator => reencode::utils::instruction(self, operator),
-        }
-    }
+    wanted
 }
 
 struct Linker<'a> {
-    driver: &'a Module<'a>,
-    library: &'a Module<'a>,
-    in_driver: Placement,
-    in_library: Placement,
+    parts: &'a [Part<'a>],
+    /// One for each part.
+    placements: Vec<Placement>,
+    /// What the result imports, each with the index of its type.
+    imports: Vec<(Import<'a>, u32)>,
+    /// The type of each function of the result, up to those that are made.
+    function_types: Vec<&'a FuncType>,
     /// The functions at the addresses from 1 on.
     table: Vec<u32>,
-    memory_base: i32,
+    addresses: HashMap<u32, i32>,
+    /// All that follows the driver's memory.
+    memory: Memory,
 }
 
-pub fn link(driver: &Module<'_>, library: &Module<'_>, bytecode: &[u8]) -> Result<Vec<u8>> {
+/// `parts` are the driver, CPython, and then any other libraries.
+pub fn link(parts: &[Part<'_>], bytecode: &[u8]) -> Result<Vec<u8>> {
+    let driver_memory = parts[DRIVER].module.memory.context("the driver has no memory")?;
     let mut linker = Linker {
-        driver,
-        library,
-        in_driver: Placement::default(),
-        in_library: Placement { first_type: driver.types.len() as u32, ..Placement::default() },
+        parts,
+        placements: Vec::new(),
+        imports: Vec::new(),
+        function_types: Vec::new(),
         table: Vec::new(),
-        memory_base: (driver.memory.context("the driver has no memory")?.initial * PAGE) as i32,
+        addresses: HashMap::new(),
+        memory: Memory::at((driver_memory.initial * PAGE) as i32),
     };
-    linker.place_functions()?;
-    linker.place_addresses()?;
+    linker.lay_out()?;
+    linker.for_each_part(Linker::resolve_functions)?;
+    linker.fill_table();
+    linker.for_each_part(Linker::resolve_globals)?;
+    linker.for_each_part(Linker::relocate)?;
+    linker.check_signatures()?;
     linker.encode(bytecode)
 }
 
-impl Linker<'_> {
-    /// The indices in the result at which the driver's functions, the library's and the new ones start.
-    fn first_functions(&self) -> [u32; 3] {
-        let imports = self.driver.function_imports.iter().filter(|(import, _)| import.module != LIBRARY).count();
-        let library = imports + self.driver.functions.len();
-        [imports, library, library + self.library.functions.len()].map(|index| index as u32)
+fn is_from_host(import: &Import<'_>) -> bool {
+    ![FROM_LIBRARIES, SYMBOLS].contains(&import.module)
+}
+
+impl<'a> Linker<'a> {
+    fn for_each_part(&mut self, step: fn(&mut Self, usize) -> Result<()>) -> Result<()> {
+        let names = self.parts.iter().map(|part| part.name);
+        names.enumerate().try_for_each(|(part, name)| step(self, part).with_context(|| format!("in `{name}`")))
     }
 
-    /// Finds a function that either module defines, in the library first.
-    fn function(&self, name: &str) -> Result<u32> {
-        let [in_driver, in_library, _] = self.first_functions();
-        let find = |module: &Module<'_>, first: u32| {
-            let export = module.exports.get(name).filter(|export| export.kind == ExternalKind::Func)?;
-            Some(first + export.index.checked_sub(module.function_imports.len() as u32)?)
-        };
-        let unexported = || {
-            let index = self.library.function_named(name).ok()?;
-            Some(in_library + index.checked_sub(self.library.function_imports.len() as u32)?)
-        };
-        let found = find(self.library, in_library).or_else(|| find(self.driver, in_driver)).or_else(unexported);
+    /// Gives each part its place among the types, functions, addresses of functions, and memory.
+    fn lay_out(&mut self) -> Result<()> {
+        let mut first_type = 0;
+        for Part { module, .. } in self.parts {
+            for &(import, ty) in module.function_imports.iter().filter(|(import, _)| is_from_host(import)) {
+                if self.imported(&import).is_none() {
+                    self.imports.push((import, first_type + ty));
+                    self.function_types.push(&module.types[ty as usize]);
+                }
+            }
+            self.placements.push(Placement { first_type, ..Placement::default() });
+            first_type += module.types.len() as u32;
+        }
+        let mut table_base = 1;
+        for (part, (Part { name, module, .. }, placement)) in self.parts.iter().zip(&mut self.placements).enumerate() {
+            (placement.first_function, placement.table_base) = (self.function_types.len() as u32, table_base);
+            self.function_types.extend(module.functions.iter().map(|&ty| &module.types[ty as usize]));
+            table_base += module.addressed.len() as i32;
+            if part != DRIVER {
+                let needs = module.needs.as_ref().with_context(|| format!("`{name}` is no shared library"))?;
+                placement.memory_base = self.memory.reserve(needs.memory_size, 1 << needs.memory_alignment);
+            }
+        }
+        Ok(())
+    }
+
+    fn imported(&self, import: &Import<'_>) -> Option<u32> {
+        let position = self.imports.iter().position(|(it, _)| (it.module, it.name) == (import.module, import.name));
+        position.map(|index| index as u32)
+    }
+
+    fn made(&self, function: Made) -> u32 {
+        self.function_types.len() as u32 + function as u32
+    }
+
+    /// The index in the result of the function `index` of `part`, unless that part imports it.
+    fn defined(&self, part: usize, index: u32) -> Option<u32> {
+        let imported = self.parts[part].module.function_imports.len() as u32;
+        Some(self.placements[part].first_function + index.checked_sub(imported)?)
+    }
+
+    fn exported_function(&self, part: usize, name: &str) -> Option<u32> {
+        let export = self.parts[part].module.exports.get(name).filter(|export| export.kind == ExternalKind::Func)?;
+        self.defined(part, export.index)
+    }
+
+    /// The parts in which `part` looks a symbol up, in order.
+    fn scope(&self, part: usize) -> impl Iterator<Item = usize> {
+        let shared = (DRIVER + 1..self.parts.len()).filter(|&other| !self.parts[other].is_extension);
+        Some(part).filter(|&part| part != DRIVER).into_iter().chain(shared).chain([DRIVER])
+    }
+
+    /// The driver can also call what a library has a name for and does not export.
+    fn function(&self, part: usize, name: &str) -> Result<u32> {
+        let unexported = |other: usize| self.defined(other, self.parts[other].module.function_named(name).ok()?);
+        let found = self.scope(part).find_map(|other| self.exported_function(other, name));
+        let found = found.or_else(|| self.scope(part).filter(|_| part == DRIVER).find_map(unexported));
         found.with_context(|| format!("the function `{name}` is not defined"))
     }
 
-    fn place_functions(&mut self) -> Result<()> {
-        let ([in_driver, in_library, new], mut imports) = (self.first_functions(), 0..);
-        for (import, _) in &self.driver.function_imports {
-            let index = match (import.module, import.name) {
-                (LIBRARY, "start_library") => new,
-                (LIBRARY, "read_bytecode") => new + 1,
-                (LIBRARY, name) => self.function(name)?,
-                _ => imports.next().unwrap_or_default(),
+    /// What libraries call in place of `name`.
+    fn replacement(&self, name: &str) -> Option<u32> {
+        if name == DEALLOC {
+            return Some(self.made(Made::Dealloc));
+        }
+        self.exported_function(DRIVER, &format!("override_{name}"))
+    }
+
+    fn resolve_functions(&mut self, part: usize) -> Result<()> {
+        let (module, mut functions) = (&self.parts[part].module, Vec::new());
+        for (import, ty) in &module.function_imports {
+            let function = match (import.module, import.name) {
+                (FROM_LIBRARIES, "start_libraries") => self.made(Made::StartLibraries),
+                (FROM_LIBRARIES, "read_bytecode") => self.made(Made::ReadBytecode),
+                (FROM_LIBRARIES, "extensions") => self.made(Made::Extensions),
+                (SYMBOLS, name)
+                    if part != DRIVER
+                        && let Some(function) = self.replacement(name) =>
+                {
+                    function
+                }
+                (_, name) => self.imported(import).map_or_else(|| self.function(part, name), Ok)?,
             };
-            self.in_driver.functions.push(index);
+            let (name, called) = (import.name, &module.types[*ty as usize]);
+            if let Some(defined) = self.function_types.get(function as usize).filter(|&&defined| defined != called) {
+                bail!("`{name}` is called as {called}, but is {defined}");
+            }
+            functions.push(function);
         }
-        self.in_driver.functions.extend(in_driver..in_library);
-        for (import, _) in &self.library.function_imports {
-            let function = self.overriding(import.name).map_or_else(|| self.function(import.name), Ok)?;
-            self.in_library.functions.push(function);
+        let own = (functions.len() as u32..).zip(self.placements[part].first_function..).take(module.functions.len());
+        for (index, function) in own {
+            let name = module.names.get(&index).filter(|_| part != DRIVER);
+            functions.push(name.and_then(|name| self.replacement(name)).unwrap_or(function));
         }
-        for index in in_library..new {
-            let function = match self.library.names.get(&(self.in_library.functions.len() as u32)) {
-                Some(&DEALLOC) => new + 2,
-                name => name.and_then(|name| self.overriding(name)).unwrap_or(index),
-            };
-            self.in_library.functions.push(function);
-        }
+        self.placements[part].functions = functions;
         Ok(())
     }
 
-    fn overriding(&self, name: &str) -> Option<u32> {
-        let export = self.driver.exports.get(&*format!("override_{name}"))?;
-        Some(self.in_driver.functions[export.index as usize])
+    fn fill_table(&mut self) {
+        for (Part { module, .. }, placement) in self.parts.iter().zip(&self.placements) {
+            self.table.extend(module.addressed.iter().map(|&index| placement.functions[index as usize]));
+        }
+        // CPython compares the addresses of functions, so those that it uses itself come first, and the driver's last.
+        let in_driver = self.parts[DRIVER].module.addressed.len();
+        for position in (in_driver..self.table.len()).chain(0..in_driver) {
+            self.addresses.entry(self.table[position]).or_insert(1 + position as i32);
+        }
     }
 
-    fn place_addresses(&mut self) -> Result<()> {
-        for (index, global) in (0..).zip(&self.driver.globals) {
-            let value = self.in_driver.evaluate(&global.init_expr)?;
-            self.in_driver.globals.push((index != STACK_POINTER).then_some(value));
-        }
-        let first_address = self.driver.first_address.as_ref().context("the driver has no table")?;
-        anyhow::ensure!(self.in_driver.evaluate(first_address)? == 1, "the driver's table does not start at 1");
-        self.table.extend(self.driver.addressed.iter().map(|&index| self.in_driver.functions[index as usize]));
-        let table_base = 1 + self.table.len() as i32;
-        self.table.extend(self.library.addressed.iter().map(|&index| self.in_library.functions[index as usize]));
-
-        for import in &self.library.global_imports {
-            let value = match (import.module, import.name) {
-                ("env", "__stack_pointer") => None,
-                ("env", "__memory_base") => Some(self.memory_base),
-                ("env", "__table_base") => Some(table_base),
-                ("GOT.mem", name) => Some(self.address_of_data(name)?),
-                ("GOT.func", name) => Some(self.address_of_function(name, table_base)?),
-                (module, name) => bail!("the library imports the global `{module}::{name}`"),
-            };
-            self.in_library.globals.push(value);
-        }
-        for global in &self.library.globals {
-            self.in_library.globals.push(Some(self.in_library.evaluate(&global.init_expr)?));
-        }
-        Ok(())
-    }
-
-    fn address_of_data(&self, name: &str) -> Result<i32> {
-        if let Some(export) = self.library.exports.get(name) {
-            let global = &self.library.globals[export.index as usize - self.library.global_imports.len()];
-            return Ok(self.memory_base + self.in_library.evaluate(&global.init_expr)?);
-        }
-        let export = self.driver.exports.get(name).with_context(|| format!("the variable `{name}` is not defined"))?;
-        self.in_driver.globals[export.index as usize].context("the stack pointer has no address")
-    }
-
-    /// CPython compares the addresses of functions, so the one that the library itself uses comes first.
-    fn address_of_function(&mut self, name: &str, table_base: i32) -> Result<i32> {
-        let function = self.function(name)?;
-        let mut in_order = (table_base as usize - 1..self.table.len()).chain(0..table_base as usize - 1);
-        let position = in_order.find(|&position| self.table[position] == function).unwrap_or_else(|| {
+    fn address_of_function(&mut self, function: u32) -> i32 {
+        *self.addresses.entry(function).or_insert_with(|| {
             self.table.push(function);
-            self.table.len() - 1
-        });
-        Ok(1 + position as i32)
+            self.table.len() as i32
+        })
     }
 
-    fn encode(mut self, bytecode: &[u8]) -> Result<Vec<u8>> {
-        let (driver, library) = (self.driver, self.library);
-        let mut types = encoder::TypeSection::new();
-        for ty in driver.types.iter().chain(&library.types) {
-            types.ty().func_type(&RoundtripReencoder.func_type(ty.clone())?);
-        }
-        let mut imports = encoder::ImportSection::new();
-        for (import, ty) in driver.function_imports.iter().filter(|(import, _)| import.module != LIBRARY) {
-            imports.import(import.module, import.name, EntityType::Function(*ty));
-        }
-
-        let (mut functions, mut code) = (encoder::FunctionSection::new(), encoder::CodeSection::new());
-        let mut data = encoder::DataSection::new();
-        for (module, placement) in [(driver, &mut self.in_driver), (library, &mut self.in_library)] {
-            for (&ty, body) in module.functions.iter().zip(&module.bodies) {
-                functions.function(placement.first_type + ty);
-                placement.parse_function_body(&mut code, body.clone())?;
-            }
-            for segment in &module.data {
-                let DataKind::Active { offset_expr, .. } = &segment.kind else { bail!("a data segment is passive") };
-                data.active(0, &ConstExpr::i32_const(placement.evaluate(offset_expr)?), segment.data.iter().copied());
-            }
-        }
-        for (parameters, body) in [(0, self.start_library()?), (3, read_segment(data.len())), (1, self.dealloc()?)] {
-            functions.function(types.len());
-            types.ty().function(vec![encoder::ValType::I32; parameters], []);
-            code.function(&body);
-        }
-        // A passive segment stays in the compiled code, which all instances share, and is in no snapshot.
-        data.passive(bytecode.iter().copied());
-
-        let mut module = encoder::Module::new();
-        module.section(&types).section(&imports).section(&functions);
-        self.encode_state(&mut module)?;
-        module.section(&encoder::DataCountSection { count: data.len() }).section(&code).section(&data);
-
-        let (mut names, mut function_names) = (encoder::NameSection::new(), encoder::NameMap::new());
-        let imported = library.function_imports.len() as u32;
-        for (index, name) in library.names.range(imported..) {
-            function_names.append(self.first_functions()[1] + index - imported, name);
-        }
-        names.functions(&function_names);
-        module.section(&names);
-        Ok(module.finish())
+    fn address_of_data(&self, part: usize, name: &str) -> Result<i32> {
+        let is_data = |export: &&Export<'_>| export.kind == ExternalKind::Global;
+        let exported = |other: usize| Some((other, self.parts[other].module.exports.get(name).filter(is_data)?.index));
+        let (owner, index) =
+            self.scope(part).find_map(exported).with_context(|| format!("the variable `{name}` is not defined"))?;
+        let (module, placement) = (&self.parts[owner].module, &self.placements[owner]);
+        let own_index = (index as usize).checked_sub(module.global_imports.len());
+        let global = own_index.with_context(|| format!("the variable `{name}` is only passed on"))?;
+        Ok(placement.memory_base + placement.evaluate(&module.globals[global].init_expr)?)
     }
 
-    /// Adds the sections from the table to the elements.
-    fn encode_state(&self, module: &mut encoder::Module) -> Result<()> {
-        let (len, element_type) = (1 + self.table.len() as u64, encoder::RefType::FUNCREF);
-        let table =
-            encoder::TableType { element_type, table64: false, minimum: len, maximum: Some(len), shared: false };
-        module.section(encoder::TableSection::new().table(table));
-
-        let mut memory = RoundtripReencoder.memory_type(self.driver.memory.context("the driver has no memory")?)?;
-        memory.minimum +=
-            u64::from(self.library.needs.as_ref().context("it is no shared library")?.memory_size).div_ceil(PAGE);
-        module.section(encoder::MemorySection::new().memory(memory));
-
-        let pointer = &self.driver.globals[STACK_POINTER as usize];
-        let top = ConstExpr::i32_const(self.in_driver.evaluate(&pointer.init_expr)?);
-        let (mut globals, mut exports) = (encoder::GlobalSection::new(), encoder::ExportSection::new());
-        globals.global(RoundtripReencoder.global_type(pointer.ty)?, &top);
-
-        exports.export("memory", ExportKind::Memory, 0);
-        let is_kept = |name| FOR_WORKER.contains(&name) || FOR_LINKER.contains(&name);
-        for export in self.driver.exports.values().filter(|export| is_kept(export.name)) {
-            if export.kind == ExternalKind::Func {
-                exports.export(export.name, ExportKind::Func, self.in_driver.functions[export.index as usize]);
-            } else {
-                let ty = encoder::GlobalType { val_type: encoder::ValType::I32, mutable: false, shared: false };
-                exports.export(export.name, ExportKind::Global, globals.len());
-                globals.global(ty, &ConstExpr::i32_const(self.address_of_data(export.name)?));
-            }
+    fn resolve_globals(&mut self, part: usize) -> Result<()> {
+        let module = &self.parts[part].module;
+        for import in &module.global_imports {
+            let value = match (import.module, import.name) {
+                (SYMBOLS, "__stack_pointer") => None,
+                (SYMBOLS, "__memory_base") => Some(self.placements[part].memory_base),
+                (SYMBOLS, "__table_base") => Some(self.placements[part].table_base),
+                ("GOT.mem", name) => Some(self.address_of_data(part, name)?),
+                ("GOT.func", name) => Some(self.address_of_function(self.function(part, name)?)),
+                (module, name) => bail!("it imports the global `{module}::{name}`"),
+            };
+            self.placements[part].globals.push(value);
         }
-        module.section(&globals).section(&exports);
-
-        let functions = encoder::Elements::Functions(self.table.as_slice().into());
-        module.section(encoder::ElementSection::new().active(None, &ConstExpr::i32_const(1), functions));
+        let placement = &mut self.placements[part];
+        for (index, global) in (0..).zip(&module.globals) {
+            let value = placement.evaluate(&global.init_expr)?;
+            placement.globals.push((part != DRIVER || index != STACK_POINTER).then_some(value));
+        }
+        if let Some(first) = &module.first_address {
+            ensure!(placement.evaluate(first)? == placement.table_base, "its table does not start where it was put");
+        }
         Ok(())
     }
 
-    /// CPython frees a long chain of objects in parts, once its stack in linear memory is nearly full. But freeing uses
-    /// none of that stack, so the native one would overflow first. This takes the place of `_Py_Dealloc`, and uses some.
-    fn dealloc(&self) -> Result<Function> {
-        const FRAME: i32 = 256;
-        let mut body = Function::new([]);
-        body.instructions().global_get(STACK_POINTER).i32_const(FRAME).i32_sub().global_set(STACK_POINTER);
-        body.instructions().local_get(0).call(self.function(DEALLOC)?);
-        body.instructions().global_get(STACK_POINTER).i32_const(FRAME).i32_add().global_set(STACK_POINTER).end();
-        Ok(body)
+    fn relocate(&mut self, part: usize) -> Result<()> {
+        if part == DRIVER {
+            return Ok(());
+        }
+        relocate::load(&self.parts[part].module, &mut self.placements[part], &mut self.memory)
     }
 
-    /// Does what a dynamic loader would.
-    fn start_library(&self) -> Result<Function> {
-        let mut body = Function::new([]);
-        if let Some(start) = self.library.start {
-            body.instructions().call(self.in_library.functions[start as usize]);
+    fn check_signatures(&self) -> Result<()> {
+        let type_at = |address: i32| {
+            let function = *self.table.get(usize::try_from(address).ok()?.checked_sub(1)?)?;
+            self.function_types.get(function as usize).copied()
+        };
+        let mut wrong = String::new();
+        for (part, placement) in self.parts.iter().zip(&self.placements).filter(|(part, _)| part.is_extension) {
+            for problem in signatures::check(&self.memory, &placement.pointers, &type_at) {
+                wrong += &format!("\n  in `{}`, {problem}", part.name);
+            }
         }
-        body.instructions().call(self.function("__wasm_apply_data_relocs")?).call(self.function("_initialize")?).end();
-        Ok(body)
+        ensure!(wrong.is_empty(), "these functions would trap when CPython calls them, and need a patch:{wrong}");
+        Ok(())
     }
 }

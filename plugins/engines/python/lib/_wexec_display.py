@@ -1,5 +1,6 @@
 """The `repr` of a value, of which no more is made than is shown."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ BRACKETS: dict[type, tuple[str, str]] = {
 }
 # Writing a longer integer in decimal takes seconds.
 MAX_BITS = 1 << 18
+# What a frame of pandas gets in place of the 80 characters of a terminal.
+FRAME_OPTIONS = ("display.max_columns", 50, "display.width", 200)
 
 
 def display(value: object, limit: int) -> str:
@@ -28,6 +31,18 @@ def display(value: object, limit: int) -> str:
     return "".join(parts)
 
 
+def whole(value: Any) -> str:
+    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+    is_scalar = isinstance(value, getattr(numpy, "generic", ()))
+    if is_scalar and value.dtype.kind in "biuf":
+        return str(value)
+    # With 0, which the step has then left as it was, pandas would leave out the columns that do not fit.
+    if pandas and isinstance(value, getattr(pandas, "DataFrame", ())) and pandas.get_option("display.max_columns") == 0:
+        with pandas.option_context(*FRAME_OPTIONS):
+            return repr(value)
+    return repr(value)
+
+
 def pieces(value: Any, limit: int, ancestors: set[int]) -> Iterator[str]:
     kind = type(value)
     if kind in (str, bytes, bytearray):
@@ -35,7 +50,7 @@ def pieces(value: Any, limit: int, ancestors: set[int]) -> Iterator[str]:
     elif kind is int and value.bit_length() > MAX_BITS:
         yield f"<int of {value.bit_length()} bits>"
     elif kind not in BRACKETS or not value:
-        yield repr(value)
+        yield whole(value)
     elif id(value) in ancestors:
         yield "...".join(BRACKETS[kind])
     else:

@@ -184,7 +184,7 @@ def load(module_name: str) -> tuple[Callable[[], None], dict[str, Any]]:
 
 def preload(modules: list[str]) -> None:
     enter("__main__")
-    _wexec_random.is_preloading = True
+    _wexec_random.is_preloading = _wexec_random.is_before_snapshot = True
     try:
         for name in modules:
             __import__(name)
@@ -195,6 +195,7 @@ def preload(modules: list[str]) -> None:
 
 
 def run_top_level() -> None:
+    _wexec_random.is_before_snapshot = True
     if fact(SOURCE) is None:
         _wexec_snippets.scope = enter("__main__")
         _wexec_snippets.scope |= {name: functools.partial(wexec.call, name) for name in wexec.host_functions()}

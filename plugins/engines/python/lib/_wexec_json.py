@@ -10,14 +10,17 @@ def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"`{name}` is not JSON")
 
 
-def refuse_object(value: object) -> NoReturn:
+def convert(value: Any) -> object:
+    """A number of numpy's is a plain one, and anything else is refused."""
+    if type(value).__module__ == "numpy" and getattr(value, "shape", None) == () and value.dtype.kind in "biuf":
+        return float(value) if value.dtype.kind == "f" else value.item()
     raise TypeError(f"JSON cannot hold a value of type `{type(value).__name__}`")
 
 
 def encoder(escape: Callable[[str], str]) -> Callable[[Any, int], list[str]]:
     make = json.encoder.c_make_encoder  # type: ignore[attr-defined]
     # With no set of markers, a cycle ends in `RecursionError`.
-    made: Callable[[Any, int], list[str]] = make(None, refuse_object, escape, None, ":", ",", False, False, False)
+    made: Callable[[Any, int], list[str]] = make(None, convert, escape, None, ":", ",", False, False, False)
     return made
 
 

@@ -15,6 +15,12 @@ from typing import Any
 compile_source = SourceFileLoader.source_to_code
 has_packages = False
 
+IN_SCIENCE_ENGINE = {"numpy", "pandas", "pydantic_core", "regex", "rpds"}
+ADVICE = (
+    "the engine `python-science` has it: get that with `pip install 'wexec[science]'` or "
+    "`wexec engine add python-science`, and choose it with `--engine` or `engine=`"
+)
+
 
 def prepare() -> None:
     # CPython's own hook would prefer an extension to the pure module of the same name.
@@ -75,6 +81,7 @@ class NativeExtensions:
             for file in getattr(sys.path_importer_cache.get(folder), "_path_cache", ()):
                 if file.startswith(prefix) and file.endswith((".so", ".pyd")):
                     # With a `name`, `from package import extension` would put an error of its own in place of this.
-                    raise ModuleNotFoundError(
-                        f"`{name}` is a native extension ({folder}/{file}), and wexec only runs pure Python"
-                    )
+                    why = f"`{name}` is a native extension ({folder}/{file}), and wexec only runs pure Python"
+                    raise ModuleNotFoundError(f"{why}; {ADVICE}" if name.split(".")[0] in IN_SCIENCE_ENGINE else why)
+        if name in IN_SCIENCE_ENGINE:
+            raise ModuleNotFoundError(f"No module named {name!r}; {ADVICE}", name=name)

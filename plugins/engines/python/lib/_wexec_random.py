@@ -10,6 +10,8 @@ unseeded: dict[int, Any] = {}
 due: list[Any] = []
 tempfile_modules: list[Any] = []
 is_preloading = False
+# Whether modules are being preloaded, or a top level is running.
+is_before_snapshot = False
 
 
 def watch_random(module: Any) -> None:
@@ -29,6 +31,8 @@ def watch_random(module: Any) -> None:
 
 
 def before_snapshot() -> None:
+    global is_before_snapshot
+    is_before_snapshot = False
     due[:] = unseeded.values()
     for module in tempfile_modules:
         # It makes a new generator when it next needs a name.

@@ -18,6 +18,8 @@ from zlib import decompress
 OWN_BUILTINS = globals()["__builtins__"] = dict(vars(builtins))
 
 ROOT = os.path.dirname(__file__)
+# Only the engine `python-science` has any.
+PACKAGES = f"{ROOT}/site-packages"
 # These need a screen, or a part of CPython that is not built for WASI.
 LEFT_OUT = {"ctypes", "curses", "ensurepip", "idlelib", "tkinter", "turtle", "turtledemo", "venv", "ssl"}
 # A module with this prefix stands in for the one that the rest of its name says.
@@ -25,27 +27,38 @@ STAND_IN = "_wexec_as_"
 # Scripts import these for free. Each makes every snapshot larger.
 PRELOADED = "bisect collections dataclasses datetime functools heapq itertools json math re string typing".split()
 
+# The offset, length and path of each module by its name, and of each of the packages' data files by its path.
 Index = dict[str, tuple[int, int, str]]
+
+
+def module_name(path: str) -> str:
+    """That of a file or a folder."""
+    within = path.removeprefix(f"{PACKAGES}/").removeprefix(f"{ROOT}/")
+    return within.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def sources() -> Iterator[tuple[str, str]]:
     for folder, _, files in os.walk(ROOT):
-        for path in sorted(os.path.join(folder, file) for file in files if file.endswith(".py")):
-            name = os.path.relpath(path, ROOT).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-            if name.partition(".")[0] not in LEFT_OUT:
+        for path in sorted(os.path.join(folder, file) for file in files):
+            if not path.endswith(".py"):
+                if path.startswith(PACKAGES):
+                    yield path, path
+            elif (name := module_name(path)).partition(".")[0] not in LEFT_OUT:
                 yield name.removeprefix(STAND_IN), path
 
 
 def pack(destination: str) -> None:
-    """Writes the length of the index, the index, and the compressed code of each module."""
+    """Writes the length of the index, the index, and the compressed code of each module or data of each file."""
     from _wexec_defer import defer_imports
 
     index: Index = {}
     codes = bytearray()
     for name, path in sources():
         with open(path, "rb") as file:
-            source = defer_imports(name, file.read())
-        code = zlib.compress(marshal.dumps(compile(source, path, "exec", dont_inherit=True)))
+            data = file.read()
+        if name != path:
+            data = marshal.dumps(compile(defer_imports(name, data), path, "exec", dont_inherit=True))
+        code = zlib.compress(data)
         index[name] = (len(codes), len(code), path)
         codes += code
     head = marshal.dumps(index)
@@ -62,6 +75,8 @@ class StandardLibrary:
         self.start = 4 + length
         # What is done to some modules once they have run.
         self.after_import: dict[str, Callable[[ModuleType], None]] = {}
+        # `_wexec_bundle.Bundle`, in an engine that has packages.
+        self.bundle: Any = None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.index:
@@ -76,10 +91,17 @@ class StandardLibrary:
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
-    def get_code(self, name: str) -> CodeType:
+    def read(self, name: str) -> bytes:
         offset, length, _ = self.index[name]
-        code: CodeType = loads(decompress(_wexec.bytecode(self.start + offset, length)))
+        return decompress(_wexec.bytecode(self.start + offset, length))
+
+    def get_code(self, name: str) -> CodeType:
+        code: CodeType = loads(self.read(name))
         return code
+
+    def get_resource_reader(self, name: str) -> Any:
+        path = self.index[name][2]
+        return self.bundle.resource(os.path.dirname(path)) if path.startswith(PACKAGES) else None
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__spec__.name if module.__spec__ else module.__name__
@@ -100,7 +122,7 @@ class StandardLibrary:
         """A hook for `sys.path_hooks`."""
         if not path.startswith(f"{ROOT}/"):
             raise ImportError("it is not in the standard library")
-        return Package(self, path.removeprefix(f"{ROOT}/").replace("/", "."))
+        return Package(self, module_name(path))
 
 
 class Package:
@@ -158,5 +180,7 @@ def start() -> Callable[[int, Any], object] | None:
     _wexec_waits.prepare()
     _wexec_os.prepare()
     _wexec_engine.prepare()
+    if "_wexec_science" in library.index:
+        __import__("_wexec_science").prepare(library)
     _wexec_objects.prepare()
     return _wexec_engine.dispatch

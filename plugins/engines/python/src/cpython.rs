@@ -33,10 +33,18 @@ pub struct ModuleDefinition {
     pub unused: [usize; 4],
 }
 
+/// `struct _inittab`. An array of these ends with one that has neither.
+#[repr(C)]
+pub struct Extension {
+    pub name: *const c_char,
+    pub make: Option<extern "C" fn() -> *mut Object>,
+}
+
 #[link(wasm_import_module = "python")]
 unsafe extern "C" {
-    /// `engine-linker` makes these two.
-    pub fn start_library();
+    /// `engine-linker` makes these three.
+    pub fn start_libraries();
+    pub fn extensions() -> *const Extension;
     pub fn read_bytecode(into: *mut u8, offset: usize, len: usize);
 
     pub fn PyInitConfig_Create() -> *mut Config;

@@ -27,6 +27,9 @@ unsafe extern "C" {
     fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     fn close(fd: c_int) -> c_int;
     fn mkdir(path: *const c_char, mode: u32) -> c_int;
+    fn chdir(path: *const c_char) -> c_int;
+    fn strdup(text: *const c_char) -> *mut c_char;
+    static mut __wasilibc_cwd: *mut c_char;
     fn access(path: *const c_char, mode: c_int) -> c_int;
     fn stat(path: *const c_char, status: *mut c_void) -> c_int;
     fn lstat(path: *const c_char, status: *mut c_void) -> c_int;
@@ -159,6 +162,28 @@ unsafe extern "C" fn override_open(path: *const c_char, flags: c_int, _: *const 
 unsafe extern "C" fn override_mkdir(path: *const c_char, mode: u32) -> c_int {
     // SAFETY: the caller promises a C string.
     unsafe { explain(mkdir(path, mode), CStr::from_ptr(path)) }
+}
+
+/// A job starts in `/`, so it can go back there even if no folder is granted at that path.
+///
+/// # Safety
+///
+/// As for `chdir`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn override_chdir(path: *const c_char) -> c_int {
+    // SAFETY: the caller promises a C string. There is one thread, and libc may free the copy when it next moves.
+    unsafe {
+        let result = chdir(path);
+        if result == 0 || CStr::from_ptr(path) != c"/" {
+            return result;
+        }
+        let root = strdup(path);
+        if root.is_null() {
+            return result;
+        }
+        __wasilibc_cwd = root;
+    }
+    0
 }
 
 /// # Safety

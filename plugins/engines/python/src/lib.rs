@@ -12,6 +12,8 @@ mod native;
 mod overrides;
 mod passwords;
 mod print;
+#[cfg(feature = "science")]
+mod sorting;
 mod sqlite;
 mod sqlite_dates;
 
@@ -34,12 +36,18 @@ const SOURCES: &CStr = c"/usr/lib/python3.14";
 
 #[unsafe(export_name = export_name!(START_ENGINE))]
 extern "C" fn start_engine() {
-    // SAFETY: this export runs first, and once. Every string is a C string, and each object is checked for null.
+    // SAFETY: this export runs first, and once. Every string is a C string, each object is checked for null, and the
+    // array of extensions is read only up to its end.
     unsafe {
         guest::run_constructors();
-        start_library();
+        start_libraries();
         let config = PyInitConfig_Create();
         let mut failures = PyInitConfig_AddModule(config, c"_wexec".as_ptr(), native::module);
+        let mut extension = extensions();
+        while let Some(make) = (*extension).make {
+            failures |= PyInitConfig_AddModule(config, (*extension).name, make);
+            extension = extension.add(1);
+        }
         for (name, value) in NUMBERS {
             failures |= PyInitConfig_SetInt(config, name.as_ptr(), value);
         }

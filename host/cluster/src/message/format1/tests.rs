@@ -27,6 +27,7 @@ fn a_chunk_has_the_released_bytes() {
         plugin_limits: Limits::default().memory(64),
         reuse: true,
         retries: 300,
+        engine: None,
         preload: Vec::new(),
         tenant: None,
     };
@@ -52,6 +53,13 @@ fn modules_to_preload_follow_all_that_an_earlier_release_reads() {
     let bytes = chunk(&["statistics"]).encode().unwrap();
     assert!(bytes.starts_with(&chunk(&[]).encode().unwrap()));
     assert_eq!(Chunk::decode(&bytes), Some(chunk(&["statistics"])));
+}
+
+#[test]
+fn an_engine_travels_with_its_target() {
+    let target = spec::Target { engine: Some("python-science".into()), ..spec::Target::default() };
+    let chunk = Chunk { targets: vec![Arc::default(), Arc::new(target)], jobs: vec![(0, 1, JobInput::None)] };
+    assert_eq!(Chunk::decode(&chunk.encode().unwrap()), Some(chunk));
 }
 
 #[test]

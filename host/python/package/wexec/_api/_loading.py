@@ -18,6 +18,7 @@ class PluginOptions(Limits, total=False):
     env: Mapping[str, str]
     dirs: Mapping[Any, str]
     dirs_rw: Mapping[Any, str]
+    engine: str | None
     packages: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     preload: Iterable[str]
     values: Literal["json", "rich"]
@@ -37,6 +38,7 @@ class Settings:
         self.config, self.env, self.dirs, self.dirs_rw = (
             as_pairs(key, given.get(key) or {}) for key in ("config", "env", "dirs", "dirs_rw")
         )
+        self.engine = _optional_text(given, "engine")
         packages = given.get("packages") or ()
         self.packages = as_texts("packages", [packages] if isinstance(packages, (str, os.PathLike)) else packages)
         self.preload = as_texts("preload", given.get("preload") or ())

@@ -158,8 +158,8 @@ class Pool:
         here to its path for the guest; the guest's path of a `scratch` folder for each job; a `tenant`, whose plugins
         share no process with another's; `reuse`, to keep an instance between jobs; `prestart`, to start a worker now;
         and a `name` for messages. A script also takes `packages`, one or more folders that `pip install --target` or
-        `npm install --prefix` has filled, a list of modules to `preload`, and `values="rich"`. Without grants, a guest
-        sees no file, variable or socket.
+        `npm install --prefix` has filled, a list of modules to `preload`, `values="rich"`, and an `engine` such as
+        `"python-science"`. Without grants, a guest sees no file, variable or socket.
         """
         return Plugin(*self._load(self._source(module), options))
 

@@ -72,6 +72,11 @@ class _Writer:
             return self._mapping({it.name: getattr(value, it.name) for it in dataclasses.fields(value)}, depth)
         if _is_instance(value, "pydantic", "BaseModel"):
             return self.convert(value.model_dump() if hasattr(value, "model_dump") else value.dict(), depth + 1)
+        if _is_instance(value, "numpy", "generic") and value.dtype.kind in "biuf":
+            return self.convert(float(value) if value.dtype.kind == "f" else value.item(), depth)
+        if _is_instance(value, "pandas._libs.tslibs", "NaTType"):
+            # It is a `datetime`, which would read as the first day of the year 1.
+            raise CannotCross("is NaT, which has no rich form")
         return self._scalar(value)
 
     def _spend(self, cost: int) -> None:
