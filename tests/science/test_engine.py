@@ -24,6 +24,7 @@ np.repeat([1, 2], np.array([2, 1])), np.take([5, 6], np.array([1])), np.choose(n
 np.add.reduceat(np.arange(4), np.array([0, 2])), np.partition([3, 1, 2], np.array([1]))[1], np.strings.find(['ab'], 'c')
 np.random.RandomState(1).randint(0, 10**12, 3), np.random.RandomState(1).poisson(9, 2) << 40
 np.random.RandomState(1).permutation(3).dtype, np.random.default_rng(7).choice(10, 3), np.random.default_rng(7).normal()
+np.random.default_rng(1).choice(10**12, 3, replace=False), np.random.RandomState(1).tomaxint(2)
 np.linalg.inv([[4.0, 7], [2, 6]]).round(9), np.fft.fft([1, 2, 3, 4]), np.polyfit([0, 1, 2], [1, 3, 5.5], 1).round(9)
 np.sort([2, np.nan, -np.inf, -np.nan, -1.5, 0]), np.sort(np.array([3, -2.5, -7], 'f4')), np.sort([2**40, -1, 0])
 np.strings.slice(['abc'], -(2**40), 2**40, 2**32 + 1), np.sort(np.array([3, -2, 1], 'i4'))
@@ -73,7 +74,8 @@ def test_a_session_reads_a_csv_groups_it_and_writes_a_file(pool):
         step = session.run_code("s = totals.sold\n[s.sum(), s.mean(), s.any(), s.astype('f4').max()]")
         assert (repr(step.output), step.display) == ("[8, 4.0, True, 7.0]",) * 2
         assert session.run_code("s.to_numpy()").display == "array([1, 7])"
-        assert session.run_code("pd.NaT").output is None
+        assert [session.eval(it) for it in ("pd.NaT", "pd.Timedelta(1500)", "pd.Timestamp(1)")] == [None] * 3
+        assert "pandas" in session.describe()
         assert "..." not in session.run_code("pd.DataFrame({f'column {n}': [n] for n in range(30)})").display
 
 

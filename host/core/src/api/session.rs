@@ -112,8 +112,9 @@ impl Session {
 
     /// Returns the description of a tool that runs a model's code in this session, with the host functions that it has.
     pub fn describe(&self) -> String {
-        let language = self.plugin.0.spec.setup.script.as_ref().map(|script| &*script.language);
-        lock(&self.functions).signatures.describe_tool(language.unwrap_or_default())
+        let spec = &self.plugin.0.spec;
+        let language = spec.setup.script.as_ref().map(|script| &*script.language);
+        lock(&self.functions).signatures.describe_tool(language.unwrap_or_default(), spec.engine.as_deref())
     }
 
     /// Puts a file in the working folder, with the folders that lead to it. It never follows a symlink.

@@ -163,6 +163,7 @@ impl Recipe {
             encoded_setup: Bytes::new(),
             artifact,
             image,
+            engine: settings.engine.clone(),
             has_preloaded: false,
             limits: self.limits(),
             tenancy,

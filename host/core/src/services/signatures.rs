@@ -56,9 +56,10 @@ impl Signatures {
         self.json.clone()
     }
 
-    /// `language` is the id of the session's.
-    pub(crate) fn describe_tool(&self, language: &str) -> String {
+    /// `language` is the id of the session's, and `engine` the one that it has named.
+    pub(crate) fn describe_tool(&self, language: &str, engine: Option<&str>) -> String {
         let (runs, overlaps) = match language {
+            _ if engine == Some("python-science") => ("Python 3.14 with numpy and pandas", "`asyncio.gather`"),
             "python" => ("Python 3.14", "`asyncio.gather`"),
             "typescript" => ("TypeScript with Node's main modules", "`Promise.all`"),
             _ => ("JavaScript with Node's main modules", "`Promise.all`"),
@@ -70,6 +71,7 @@ impl Signatures {
         );
         if !self.by_name.is_empty() {
             text += "\n\nThese functions are already defined.";
+            text += if language == "python" { "" } else { " Pass their arguments by position, and not in an object." };
         }
         if self.by_name.values().any(|function| function.is_async) {
             text += &format!(" Await those that are `async`; {overlaps} runs them at the same time.");

@@ -1,6 +1,7 @@
 """A step behaves as the cell of a notebook does, and any last value is a result."""
 
 import json
+import textwrap
 import math
 from collections import Counter
 from datetime import datetime
@@ -95,10 +96,27 @@ def test_javascript_declares_again_imports_and_returns(pool):
     assert ":3:" in session.run_code("import x from './lib.mjs'\nconst y = 1\nnull.z").backtrace
 
 
+def test_a_step_may_give_the_names_of_the_language_to_its_own_values(pool):
+    async def double(n, factor=2):
+        return factor * n
+
+    session = pool.session("javascript", host_functions={"double": double})
+    session.eval("class Promise {}; class Set { items = [] }; const Map = 1, Date = 2, Object = 3, JSON = 4, Array = 5")
+    step = session.run_code("console.log(new Set()); ({ n: await double(2, undefined) })")
+    assert (step.text, step.output) == ("Set { items: [] }\n{ n: 4 }", {"n": 4})
+
+
+def test_python_has_help_and_a_wide_maxsize_from_step_to_step(session):
+    session.add_host_functions({"dedent": textwrap.dedent})
+    assert "dedent(text)" in session.run_code("from sys import *; help(dedent)").text
+    assert session.eval("maxsize") == 2**63 - 1
+
+
 def test_typescript_keeps_an_import_for_a_later_step(pool):
     session = pool.session("typescript")
     session.eval("import { join, ParsedPath } from 'path'; enum Size { Large = 2 }; const n: number = 1")
     assert session.eval("const n: string = join('a', `${Size.Large}`); return n") == "a/2"
+    assert session.eval("enum Size { Small }; enum Size { Tiny = 5 }; Object.keys(Size)") == ["0", "5", "Small", "Tiny"]
     assert session.eval("if (!n) return\nif (n === 'é') return; else return { n } as object\nthrow 1") == {"n": "a/2"}
 
 

@@ -54,6 +54,7 @@ functions: list[tuple[Callable[..., Any], bool]] = []
 def prepare() -> None:
     """Does once, when the engine is built, what every script would otherwise pay for."""
     site.setquit()
+    site.sethelper()
     _wexec_files.prepare()
     _wexec_packages.prepare()
     sys.executable = sys._base_executable = ""  # type: ignore[attr-defined]

@@ -7,6 +7,7 @@ import _wexec_rich
 import _wexec_snippets
 import _wexec_tools
 import _wexec_waits
+import _wexec_wide
 import asyncio
 import contextvars
 import os
@@ -40,6 +41,8 @@ loop: asyncio.AbstractEventLoop | None = None
 def begin() -> None:
     _wexec_host.in_session = functions
     _wexec_host.use_rich_values()
+    # One step may import what a later one names.
+    _wexec_wide.widen_maxsize(_wexec_snippets.scope)
     folder = os.path.join("/", (fact(SCRATCH) or b"").decode())
     os.chdir(folder)
     sys.path.insert(0, folder)

@@ -21,17 +21,23 @@ has_wide_search = False
 
 def adapt_to(source: str, scope: dict[str, Any]) -> None:
     """Call this before `source` runs in `scope`."""
-    global own, has_wide_search
-    if "maxsize" in source and "maxsize" in vars(sys) and READS_MAXSIZE.search(source):
+    global has_wide_search
+    if "maxsize" in source and READS_MAXSIZE.search(source):
+        widen_maxsize(scope)
+    if not has_wide_search and ("bisect" in source or "bisect" in scope) and MAY_SEARCH_WIDELY.search(source):
+        has_wide_search = True
+        left, right = widened(bisect.bisect_left, is_right=False), widened(bisect.bisect_right, is_right=True)
+        vars(bisect).update(bisect_left=left, bisect_right=right, bisect=right)
+
+
+def widen_maxsize(scope: dict[str, Any]) -> None:
+    global own
+    if "maxsize" in vars(sys):
         own = scope
         del sys.maxsize
         vars(sys)["__getattr__"] = attribute_of_sys
         vars(sys)["__dir__"] = lambda: [*vars(sys), "maxsize"]
         vars(itertools)["islice"] = islice
-    if not has_wide_search and ("bisect" in source or "bisect" in scope) and MAY_SEARCH_WIDELY.search(source):
-        has_wide_search = True
-        left, right = widened(bisect.bisect_left, is_right=False), widened(bisect.bisect_right, is_right=True)
-        vars(bisect).update(bisect_left=left, bisect_right=right, bisect=right)
 
 
 def attribute_of_sys(name: str) -> Any:

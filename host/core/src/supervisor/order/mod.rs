@@ -32,6 +32,8 @@ pub(crate) struct Spec {
     pub(crate) artifact: Arc<Artifact>,
     /// The snapshot that its instances start from.
     pub(crate) image: Option<Arc<Artifact>>,
+    /// The engine that a script has named.
+    pub(crate) engine: Option<String>,
     /// Whether this plugin has made an image of preloaded modules, which others share.
     pub(crate) has_preloaded: bool,
     /// The plugin's own and its pool's. What neither sets is still unset.

@@ -74,9 +74,10 @@ class _Writer:
             return self.convert(value.model_dump() if hasattr(value, "model_dump") else value.dict(), depth + 1)
         if _is_instance(value, "numpy", "generic") and value.dtype.kind in "biuf":
             return self.convert(float(value) if value.dtype.kind == "f" else value.item(), depth)
-        if _is_instance(value, "pandas._libs.tslibs", "NaTType"):
-            # It is a `datetime`, which would read as the first day of the year 1.
-            raise CannotCross("is NaT, which has no rich form")
+        # Those of pandas are subclasses. The nanoseconds of its NaT are NaN.
+        is_time = isinstance(value, (datetime.datetime, datetime.timedelta))
+        if is_time and (getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)):
+            raise CannotCross("is NaT or has nanoseconds, and so has no rich form")
         return self._scalar(value)
 
     def _spend(self, cost: int) -> None:

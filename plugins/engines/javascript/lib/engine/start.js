@@ -1,5 +1,11 @@
 // The first file to run. It defines the `require` of all others, sets up the globals and gives the engine its hooks.
 
+// The packer has each file take what it needs of these.
+native.builtIns = {};
+for (const name of Object.getOwnPropertyNames(globalThis)) {
+  if (name[0] <= "Z") native.builtIns[name] = globalThis[name];
+}
+
 const files = new Map();
 
 /** In Node, the built-in modules have loaded before a script can add these, which every descriptor would inherit. */

@@ -32,9 +32,16 @@ fn add_folder(ctx: &Ctx<'_>, folder: &Path, prefix: &str, entries: &mut Entries)
     Ok(())
 }
 
+/// A script may give these names to values of its own. So each file gets them from `native.builtIns`, as they were at first.
+const BUILT_INS: &str = "Array ArrayBuffer BigInt Boolean DataView Date Error JSON Map Math Number Object Promise Proxy \
+                         RangeError Reflect RegExp Set String Symbol SyntaxError TypeError Uint8Array WeakMap WeakSet";
+
 /// `lib/engine/stacks.js` leaves out the frames whose file starts with `<engine>`.
 fn compile(ctx: &Ctx<'_>, name: &str, body: &str) -> Result<Vec<u8>> {
-    let source = CString::new(format!("(function (module, require, native) {{ {body}\n}})"))?;
+    let is_used = |name: &&str| body.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == *name);
+    let used = BUILT_INS.split(' ').filter(is_used).collect::<Vec<_>>().join(", ");
+    let built_ins = format!("var {{ {used} }} = native.builtIns ?? globalThis;");
+    let source = CString::new(format!("(function (module, require, native) {{ {built_ins} {{ {body}\n}} }})"))?;
     let (file, raw) = (CString::new(format!("<engine>/{name}"))?, ctx.as_raw().as_ptr());
     let flags = qjs::JS_EVAL_FLAG_STRICT | qjs::JS_EVAL_FLAG_COMPILE_ONLY;
     // SAFETY: both texts end in a zero, and the caller owns the value that is returned.

@@ -38,10 +38,13 @@ function callOverlapping(name, args) {
   });
 }
 
+// As for any function, a parameter that gets `undefined` has its default.
+const given = (args) => args.slice(0, args.findLastIndex((value) => value !== undefined) + 1);
+
 function makeFunction({ name, signature, doc, is_async }) {
   const { [name]: made } = is_async
-    ? { [name]: async (...args) => await callOverlapping(name, args) }
-    : { [name]: (...args) => host.call(name, ...args) };
+    ? { [name]: async (...args) => await callOverlapping(name, given(args)) }
+    : { [name]: (...args) => host.call(name, ...given(args)) };
   const source = `${is_async ? "async " : ""}function ${name}${signature} { /* ${doc || "a host function"} */ }`;
   for (const [key, value] of Object.entries({ signature, doc, toString: () => source })) define(made, key, value);
   return made;

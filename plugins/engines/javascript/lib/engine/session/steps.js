@@ -52,6 +52,14 @@ function asObjectIfItIs(code) {
   return expression && parse(expression, true).error === undefined ? expression : code;
 }
 
+// An enum adds its members to any value that its name has. That of an earlier step is to be replaced instead.
+function withNewEnums(code) {
+  const declared = new Set();
+  return code.replace(/^\}\((\S+) \|\| \{\}\);/gm, (end, name) =>
+    declared.has(name) ? end : (declared.add(name), "}({});"),
+  );
+}
+
 // The stripper refuses a `return` outside a function, so each of those passes through it as a `throw`.
 function withoutTypes({ name, text }) {
   for (;;) {
@@ -61,7 +69,7 @@ function withoutTypes({ name, text }) {
     const [line, start] = [lines[stripped.line - 1] ?? "", stripped.column - 1];
     if (!stripped.error?.startsWith("Return statement") || !line.startsWith("return", start)) {
       const { code, map } = sources.orThrow(name, stripped);
-      return { text: code.replace(/throw \$wexec\b,?/g, "return"), map };
+      return { text: withNewEnums(code).replace(/throw \$wexec\b,?/g, "return"), map };
     }
     const rest = line.slice(start + "return".length);
     lines[stripped.line - 1] =
