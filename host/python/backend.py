@@ -19,7 +19,7 @@ import maturin
 
 # What the sdist holds. Cargo wants every member of the workspace, even those that the wheel does not need.
 SOURCES = [
-    *("Cargo.lock", "Cargo.toml", "LICENSE-APACHE", "LICENSE-MIT", "README.md", "pyproject.toml"),
+    *("Cargo.lock", "Cargo.toml", "Containerfile", "LICENSE-APACHE", "LICENSE-MIT", "README.md", "pyproject.toml"),
     *("bench", "docs", "guest-sdk", "host", "plugins", "tests", "xtask"),
 ]
 
@@ -60,6 +60,8 @@ def build_wheel(
     target = Path(json.loads(metadata)["target_directory"])
     binary = Path(settings["binary"]) if "binary" in settings else build_binary(target, profile)
     files = build_engines(target, binary, ["python", "javascript"])
+    # The host and the guest read and write rich values with the same code.
+    files["wexec/_data/_rich.py"] = Path("plugins/engines/python/lib/_wexec_rich.py")
     with tempfile.TemporaryDirectory() as folder:
         files["wexec/bin/wexec"] = Path(folder, "wexec")
         subprocess.run(["strip", "--strip-debug", "-o", files["wexec/bin/wexec"], binary], check=True)

@@ -1,8 +1,8 @@
 """A step behaves as the cell of a notebook does, and any last value is a result."""
 
 import json
-import textwrap
 import math
+import textwrap
 from collections import Counter
 from datetime import datetime
 from decimal import Decimal
