@@ -49,15 +49,11 @@ pub(crate) fn imports(bench: &Bench) -> Result<()> {
         })
     };
     let mut each_time = || run(program().packages(&packages));
-    let preloading = |modules: &[&str]| run(program().packages(&packages).preload(modules.iter().copied()));
-    // sympy imports the second of these when it first adds symbols.
-    let (top, all) = (["sympy"], ["sympy", "sympy.tensor.tensor"]);
-    preloading(&top).and_then(|_| preloading(&all))?;
-    let [top, all, each_time] = race(9, [&mut || preloading(&top), &mut || preloading(&all), &mut each_time])?;
-    for (preloaded, samples) in [("`sympy`", top), ("`sympy.tensor.tensor` too", all)] {
-        let work = format!("a program that expands (x + 1)², with {preloaded} preloaded");
-        compare(&work, &samples, "importing bytecode in each job", &each_time, Target::Rate(50.0));
-    }
+    let mut preloading = || run(program().packages(&packages).preload(["sympy"]));
+    preloading()?;
+    let [preloaded, each_time] = race(9, [&mut preloading, &mut each_time])?;
+    let work = "a program that expands (x + 1)², with `sympy` preloaded";
+    compare(work, &preloaded, "importing bytecode in each job", &each_time, Target::Rate(50.0));
     let memory = pool.script(Language::Python, "pass").load()?.command().run().usage().memory;
     state("the memory of a Python program that does nothing", mebibytes(memory >> 10), None);
     Ok(())

@@ -77,6 +77,8 @@ fn popular_packages_do_their_first_examples() {
         let script = script(&pool, &packages, source);
         assert_eq!(printed(if source.contains("save") { script.scratch("/") } else { script }), expected);
     }
+    let adds = "import sys, sympy\nbefore = set(sys.modules)\nprint(sympy.Symbol('x') + 1, set(sys.modules) - before)";
+    assert_eq!(printed(script(&pool, &packages, adds).preload(["sympy"])), "x + 1 set()\n");
     let report = printed(script(&pool, &packages, PYTEST).scratch("/"));
     assert_mentions(&report, &["1 failed, 1 passed", "assert [4] == [5]", "Captured stdout call", "ended with 1"]);
     assert!(!report.contains("unseen"), "{report}");

@@ -189,6 +189,7 @@ def preload(modules: list[str]) -> None:
     try:
         for name in modules:
             __import__(name)
+        _wexec_packages.import_deferred()
     finally:
         _wexec_random.is_preloading = False
         _wexec_files.flush_all()

@@ -8,6 +8,7 @@ from _imp import _fix_co_filename, source_hash  # type: ignore[attr-defined]
 from _wexec import call_host, fact
 from _wexec_abi import LOOK_UP_BYTECODE, PACKAGES
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.machinery import FileFinder, SourceFileLoader, SourcelessFileLoader
 from types import CodeType
 from typing import Any
@@ -15,6 +16,8 @@ from typing import Any
 compile_source = SourceFileLoader.source_to_code
 has_packages = False
 
+# Packages, each with a module that it imports only when it is used, and then almost always.
+DEFERRED = {"sympy": "sympy.tensor.tensor"}
 IN_SCIENCE_ENGINE = {"numpy", "pandas", "pydantic_core", "regex", "rpds"}
 ADVICE = (
     "the engine `python-science` has it: get that with `pip install 'wexec[science]'` or "
@@ -37,6 +40,14 @@ def extend_path() -> None:
     sys.path[:0] = [path for path in os.environ.get("PYTHONPATH", "").split(":") if path and path not in sys.path]
     if packages:
         sys.path += [path for path in packages.decode().split(":") if path not in sys.path]
+
+
+def import_deferred() -> None:
+    """Call this after preloading."""
+    for package, module in DEFERRED.items():
+        if package in sys.modules:
+            with suppress(ImportError):
+                __import__(module)
 
 
 def key_of(source: bytes) -> bytes:
