@@ -88,7 +88,9 @@ fn paths(code: &str, word: &str, base: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn no_part_of_a_crate_imports_one_above_it() {
-    ["host/core/src", "host/front/src", "host/cluster/src"].into_iter().for_each(assert_imports_run_down);
+    ["host/core/src", "host/front/src", "host/cluster/src", "host/server/src"]
+        .into_iter()
+        .for_each(assert_imports_run_down);
 }
 
 fn assert_imports_run_down(source: &str) {
@@ -109,14 +111,14 @@ fn assert_imports_run_down(source: &str) {
 }
 
 #[test]
-fn the_core_the_front_and_the_cluster_build_without_wasmtime() {
+fn the_core_the_front_the_cluster_and_the_server_build_without_wasmtime() {
     let tree = |package| {
         let mut cargo = Command::new(env!("CARGO"));
         succeed(cargo.args(["tree", "--locked", "--edges=no-dev", "--package", package]).current_dir(root()))
     };
     assert!(tree("wexec").contains("wasmtime"));
     assert!(!tree("wexec-core").contains("wasm") && !tree("wexec-cluster").contains("wasm"));
-    assert!(!tree("wexec-front").contains("wasm"));
+    assert!(!tree("wexec-front").contains("wasm") && !tree("wexec-server").contains("wasm"));
 }
 
 #[test]

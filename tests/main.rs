@@ -8,4 +8,5 @@ mod layout;
 mod modules;
 mod safety;
 mod scripts;
+mod server;
 mod supervision;

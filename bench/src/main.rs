@@ -15,6 +15,7 @@ mod peers;
 mod scaling;
 mod science;
 mod scripts;
+mod server;
 mod supervision;
 mod tenants;
 mod workloads;
@@ -96,6 +97,7 @@ const TOPICS: &[(&str, &[(&str, Section)])] = &[
             ("memory", command_line::memory),
         ],
     ),
+    ("Serving", &[("server", server::all)]),
     ("Cluster", &[("cluster", cluster::all)]),
 ];
 

@@ -75,6 +75,13 @@ impl Failure {
         }
     }
 
+    pub(crate) fn of_server(error: wexec_server::Error) -> Self {
+        match error {
+            wexec_server::Error::Usage(message) => Self::usage(message),
+            wexec_server::Error::Failed(message) => Self::internal(message),
+        }
+    }
+
     pub(crate) fn no_thread(error: io::Error) -> Self {
         Self::internal(format_args!("cannot start a thread: {error}; see `ulimit -u`"))
     }

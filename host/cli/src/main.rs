@@ -51,6 +51,6 @@ fn main() -> Exit {
         Ok(cli) => cli,
         Err(error) => return terminal::report_usage(&error),
     };
-    logging::start(cli.verbose, cli.log_format, matches!(cli.command, Command::Serve(_)));
+    logging::start(cli.verbose, cli.log_format, matches!(cli.command, Command::Serve(_) | Command::Mcp(_)));
     cli.command.run(Cli::command).unwrap_or_else(|failure| failure.report())
 }

@@ -1,4 +1,4 @@
-//! `serve --metrics`: Prometheus metrics and health checks over HTTP. No label comes from a job.
+//! The Prometheus metrics and health checks of `serve`. No label comes from a job.
 
 use crate::exit::Failure;
 use axum::Router;
@@ -20,7 +20,7 @@ use wexec_front::spec::STATUSES;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Reads the value of `--metrics`. A bare port is on loopback.
+/// Reads the value of `--metrics` or `--http`. A bare port is on loopback.
 pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     match text.strip_prefix(':').unwrap_or(text).parse::<u16>() {
         Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
@@ -41,8 +41,8 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
-    /// Starts to serve them, and returns where.
-    pub(crate) fn serve(address: SocketAddr, pool: Pool, health: Arc<Health>) -> Result<(Self, SocketAddr), Failure> {
+    /// Also returns the routes that show them.
+    pub(crate) fn new(pool: Pool, health: Arc<Health>) -> (Self, Router) {
         // From 10 µs to about three minutes.
         let times = || Histogram::new(exponential_buckets(1e-5, 4.0, 13));
         let metrics = Self { jobs: Family::default(), duration: times(), queued: times() };
@@ -55,16 +55,7 @@ impl Metrics {
         registry.register("wexec_job_duration_seconds", "How long jobs ran", metrics.duration.clone());
         registry.register("wexec_job_queued_seconds", "How long jobs waited for a worker here", metrics.queued.clone());
         registry.register_collector(Box::new(Machine { pool, health: health.clone() }));
-
-        let refuse = |error| Failure::usage(format_args!("cannot serve `--metrics` on {address}: {error}"));
-        let listener = TcpListener::bind(address).map_err(refuse)?;
-        let bound = listener.local_addr().map_err(refuse)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(refuse)?;
-        listener.set_nonblocking(true).map_err(refuse)?;
-        let serve =
-            async move { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes(registry, health)).await };
-        std::thread::Builder::new().spawn(move || runtime.block_on(serve)).map_err(Failure::no_thread)?;
-        Ok((metrics, bound))
+        (metrics, routes(registry, health))
     }
 
     pub(crate) fn observe<T>(&self, outcome: &Outcome<T>) {
@@ -74,6 +65,18 @@ impl Metrics {
             self.queued.observe(outcome.usage().queued.as_secs_f64());
         }
     }
+}
+
+/// Starts to serve `routes` on their own, and returns where.
+pub(crate) fn serve(address: SocketAddr, routes: Router) -> Result<SocketAddr, Failure> {
+    let refuse = |error| Failure::usage(format_args!("cannot serve `--metrics` on {address}: {error}"));
+    let listener = TcpListener::bind(address).map_err(refuse)?;
+    let bound = listener.local_addr().map_err(refuse)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(refuse)?;
+    listener.set_nonblocking(true).map_err(refuse)?;
+    let serve = async move { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await };
+    std::thread::Builder::new().spawn(move || runtime.block_on(serve)).map_err(Failure::no_thread)?;
+    Ok(bound)
 }
 
 fn routes(registry: Registry, health: Arc<Health>) -> Router {

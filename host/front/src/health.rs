@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// The state of a connection, and of the machine that serves on it.
 #[derive(Default)]
 pub struct Health {
+    needs_no_connection: bool,
     is_connected: AtomicBool,
     has_been_lost: AtomicBool,
     reconnections: AtomicU64,
@@ -12,6 +13,11 @@ pub struct Health {
 }
 
 impl Health {
+    /// That of a machine which only serves HTTP.
+    pub fn without_nats() -> Self {
+        Self { needs_no_connection: true, is_taking_jobs: true.into(), ..Self::default() }
+    }
+
     /// Whether a server is connected now.
     pub fn is_connected(&self) -> bool {
         self.is_connected.load(Relaxed)
@@ -24,7 +30,7 @@ impl Health {
 
     /// Whether the machine is connected, can get jobs, and is not draining.
     pub fn is_ready(&self) -> bool {
-        self.is_connected() && self.is_taking_jobs.load(Relaxed)
+        (self.needs_no_connection || self.is_connected()) && self.is_taking_jobs.load(Relaxed)
     }
 
     /// Notes that a server is connected. Returns whether the connection had been lost.

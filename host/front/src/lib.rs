@@ -1,5 +1,5 @@
-//! What the front ends of wexec share, and embedders do not see. The front ends are the command, the cluster and the
-//! Python package.
+//! What the front ends of wexec share, and embedders do not see. The front ends are the command, the cluster, the
+//! server and the Python package.
 //!
 //! This crate is internal, and any release may change its items. It builds without wasmtime.
 

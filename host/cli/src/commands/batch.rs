@@ -15,8 +15,8 @@ use wexec_front::spec::{JobLine, JobSpec, LineModule, Target, escape_path, json,
 /// Run a stream of whole jobs, each with its own module and limits
 ///
 /// Each line is a JSON object with the keys id, module, function, input, input_base64, args, stdin, stdin_base64,
-/// env, config, files, collect, limits and tenant. Only module is required, or in its place source and language. A
-/// line may lower a limit that a flag sets, but not raise it.
+/// env, config, files, collect, limits and tenant. Only module is required, or in its place module_base64, or source and
+/// language. A line may lower a limit that a flag sets, but not raise it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -84,7 +84,7 @@ impl Reader {
                 let module = self.modules.get(&path, limit, target.tenant.as_deref())?;
                 (escape_path(&path), module, Some(path))
             }
-            LineModule::Script(name, bytes) => (name.to_owned(), Module { digest: blake3::hash(&bytes), bytes }, None),
+            LineModule::Inline(name, bytes) => (name.to_owned(), Module { digest: blake3::hash(&bytes), bytes }, None),
         };
         let digest = module.digest.into();
         let target = Arc::new(Target { name, digest, reuse: self.reuse, retries: self.retries, ..target });

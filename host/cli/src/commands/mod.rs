@@ -8,6 +8,7 @@ mod doctor;
 mod engine;
 mod inspect;
 mod map;
+mod mcp;
 mod new;
 mod run;
 mod serve;
@@ -23,6 +24,7 @@ pub(crate) enum Command {
     Batch(batch::Batch),
     Team(team::Team),
     Serve(serve::Serve),
+    Mcp(mcp::Mcp),
     Status(status::Status),
     New(new::New),
     Build(build::Build),
@@ -42,6 +44,7 @@ impl Command {
             Self::Batch(command) => command.run(),
             Self::Team(command) => command.run(),
             Self::Serve(command) => command.run(),
+            Self::Mcp(command) => command.run(),
             Self::Status(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(),

@@ -3,6 +3,7 @@
 pub(crate) mod limits;
 pub(crate) mod nats;
 mod scripts;
+pub(crate) mod service;
 
 use crate::exit::Failure;
 use crate::{signals, terminal};

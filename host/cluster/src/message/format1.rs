@@ -320,7 +320,7 @@ macro_rules! twins {
     };
 }
 
-twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later engine preload tenant);
+twins!(Target, spec::Target: struct name digest function args env config files collect limits plugin_limits reuse retries; later engine preload tenant wants_scratch);
 twins!(Input, JobInput: enum None Json Field Line Raw);
 
 impl From<Outcome<Value>> for Verdict {

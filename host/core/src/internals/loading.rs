@@ -57,6 +57,14 @@ pub fn is_lasting(error: &LoadError) -> bool {
     error.is_lasting()
 }
 
+/// Whether a [`load_outcome`] has failed because its compiler or its worker died.
+pub fn has_lost_its_process(error: &LoadError) -> bool {
+    match error {
+        LoadError::Init { error, .. } | LoadError::Preload { error, .. } => matches!(**error, JobError::Crashed(_)),
+        other => matches!(other, LoadError::CompilerFailed { .. }),
+    }
+}
+
 /// Roughly, the memory that the host holds for `plugin`.
 pub fn plugin_size(plugin: &Plugin) -> usize {
     plugin.0.size()

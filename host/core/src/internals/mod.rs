@@ -16,8 +16,8 @@ pub use handles::{
 };
 pub use inlet::{Inlet, Place, Postponed};
 pub use loading::{
-    expect_calls, expect_files, is_lasting, language, load_outcome, plugin_size, read_module, runs_in, script_name,
-    set_language, share_init_places, start_engine,
+    expect_calls, expect_files, has_lost_its_process, is_lasting, language, load_outcome, plugin_size, read_module,
+    runs_in, script_name, set_language, share_init_places, start_engine,
 };
 pub use outcomes::{assemble, captured_mut, fail, has_captured, payload_bytes};
 pub use sessions::{add_host_fn, host_exception};

@@ -3,7 +3,7 @@
 use super::not_run::{NotRun, is_passing, not_run};
 use super::plugins::Plugins;
 use super::resolved::Resolved;
-use crate::spec::{self, Pair, Target};
+use crate::spec::{self, JobSpec, Pair, Target};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use std::collections::HashMap;
@@ -11,7 +11,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
-use wexec_core::{JobError, Language, Limit, Limits, LoadError, Plugin, PluginBuilder, Pool, PoolError, internals};
+use wexec_core::{
+    JobBuilder, JobError, Language, Limit, Limits, LoadError, Payload, Plugin, PluginBuilder, Pool, PoolError,
+    internals,
+};
 use wexec_wire::lock;
 
 /// How much of what a failed `init` printed is repeated in the outcome of each job.
@@ -81,12 +84,22 @@ impl Registry {
 
     /// Returns the plugin that runs the jobs of `target`, and blocks while that loads.
     pub fn plugin(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
-        internals::block_on(&self.pool, self.load_for(target, module))
+        internals::block_on(&self.pool, self.plugin_async(target, module))
             .map_err(|error| not_run(LoadError::from(error)))?
     }
 
+    /// Returns `job` as the pool takes it, once its plugin has loaded.
+    pub async fn describe(&self, job: &JobSpec) -> Result<JobBuilder<Payload>, NotRun> {
+        self.resolve(&job.target, &job.module).await?.describe(&job.target, job.input.clone()).map_err(not_run)
+    }
+
+    /// Gives a plugin that it does not keep what all of them have.
+    pub fn grant(&self, builder: PluginBuilder) -> PluginBuilder {
+        (self.grant)(builder)
+    }
+
     pub(super) async fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
-        Resolved::new(self.load_for(target, module).await?, target)
+        Resolved::new(self.plugin_async(target, module).await?, target)
     }
 
     /// Like [`Registry::resolve`], if that takes no loading.
@@ -100,7 +113,8 @@ impl Registry {
         Some(plugin.and_then(|plugin| Resolved::new(plugin, target)))
     }
 
-    async fn load_for(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
+    /// Like [`Registry::plugin`], without blocking.
+    pub async fn plugin_async(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
         let key = self.key(target);
         let first = self.load(key.clone(), module).await;
         match key.with_env(target, &first) {
@@ -121,7 +135,7 @@ impl Registry {
             engine: target.engine.clone(),
             preload: target.preload.clone(),
             limits: limits_at_load(target.limits, target.plugin_limits.or(self.limits)),
-            has_files: !(target.files.is_empty() && target.collect.is_empty()),
+            has_files: target.wants_scratch || !(target.files.is_empty() && target.collect.is_empty()),
             calls_script: Language::of_path(&target.name).is_some() && names_function,
             reuse: target.reuse,
         }
@@ -144,7 +158,7 @@ impl Registry {
     }
 
     fn builder(&self, key: &Key, module: &Bytes) -> PluginBuilder {
-        let mut builder = (self.grant)(from_bytes(&self.pool, &key.name, module.clone()));
+        let mut builder = self.grant(from_bytes(&self.pool, &key.name, module.clone()));
         builder = key.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value));
         builder = key.config.iter().fold(builder, |builder, (name, value)| builder.config(name, value));
         builder = key.engine.iter().fold(builder, PluginBuilder::engine);

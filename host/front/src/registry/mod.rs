@@ -13,4 +13,4 @@ pub use lookup::{Registry, expecting, from_bytes};
 pub use modules::{Module, ModuleFiles};
 pub use not_run::{NotRun, not_run};
 pub use recent::Recent;
-pub use wexec_core::internals::{language, runs_in};
+pub use wexec_core::internals::{has_lost_its_process, is_lasting, language, runs_in};

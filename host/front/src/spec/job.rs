@@ -52,6 +52,8 @@ pub struct Target {
     pub files: Vec<(String, Bytes)>,
     /// What to take out of its scratch folder.
     pub collect: Vec<String>,
+    /// Whether it has a scratch folder even without files. That does not travel over NATS.
+    pub wants_scratch: bool,
     /// Its own limits.
     pub limits: Limits,
     /// Those of a client's command line, which hold for the plugin's `init` too.

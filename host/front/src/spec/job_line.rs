@@ -15,19 +15,30 @@ use wexec_core::internals::script_name;
 /// A pool keeps the name of a tenant for as long as it keeps its statistics.
 const MAX_TENANT: usize = 256;
 
+/// A job has either `module`, `module_base64`, or both `source` and `language`. It has at most one kind of input.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "an object that describes a job")]
-struct Line<'a> {
-    /// It is read apart, so that it is echoed even if the rest is wrong.
+pub(super) struct Line<'a> {
+    /// Any value, which the outcome repeats.
+    // It is read apart, so that it is echoed even if the rest is wrong.
     #[serde(default, rename = "id")]
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     _id: serde::de::IgnoredAny,
+    /// A file. For a server, it is the name of one in `--modules`.
     module: Option<PathBuf>,
+    /// The bytes of a wasm module.
+    module_base64: Option<String>,
     source: Option<String>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::LanguageName>"))]
     language: Option<Language>,
+    /// For a script, in place of its language's own.
     engine: Option<String>,
+    /// Without one, a program runs, or a plugin's only function.
     function: Option<String>,
     tenant: Option<String>,
     #[serde(default, borrow, deserialize_with = "even_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     input: Option<&'a RawValue>,
     input_base64: Option<String>,
     stdin: Option<String>,
@@ -35,12 +46,16 @@ struct Line<'a> {
     args: Option<Vec<String>>,
     env: Option<BTreeMap<String, String>>,
     config: Option<BTreeMap<String, String>>,
+    /// What to put in the scratch folder, by path.
     files: Option<BTreeMap<String, FileContents>>,
+    /// Files, folders or globs to take out of the scratch folder.
     collect: Option<Vec<String>>,
+    /// Such as `{"timeout": "2s", "memory": "64MiB"}`.
     limits: Option<serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged, deny_unknown_fields, expecting = "a file is a string, or an object with the key `base64`")]
 enum FileContents {
     Text(String),
@@ -61,8 +76,8 @@ fn base64(key: &str, text: &str) -> Result<Bytes, String> {
 pub enum LineModule {
     /// The path of its file.
     File(PathBuf),
-    /// A script that is in the line itself, and a name that says its language.
-    Script(&'static str, Bytes),
+    /// One that is in the line itself, and a name that says its language if it is a script.
+    Inline(&'static str, Bytes),
 }
 
 /// A job whose module has not been read.
@@ -84,11 +99,12 @@ impl JobLine {
         }
         let job: Line<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(record))
             .map_err(|error| without_position(&error))?;
-        let module = match (job.module, job.source, job.language) {
-            (Some(path), None, None) => LineModule::File(path),
-            (None, Some(source), Some(language)) => LineModule::Script(script_name(language), source.into()),
-            (None, None, None) => return Err("missing field `module`".to_owned()),
-            _ => return Err("give either `module`, or both `source` and `language`".to_owned()),
+        let module = match (job.module, job.module_base64, job.source, job.language) {
+            (Some(path), None, None, None) => LineModule::File(path),
+            (None, Some(text), None, None) => LineModule::Inline("module.wasm", base64("module_base64", &text)?),
+            (None, None, Some(source), Some(language)) => LineModule::Inline(script_name(language), source.into()),
+            (None, None, None, None) => return Err("missing field `module`".to_owned()),
+            _ => return Err("give either `module`, or both `source` and `language`, or `module_base64`".to_owned()),
         };
         if job.tenant.as_ref().is_some_and(|name| name.len() > MAX_TENANT) {
             return Err(format!("the name of a `tenant` can have at most {MAX_TENANT} bytes"));

@@ -1,6 +1,6 @@
-//! Requests from outside that this process end or pause.
+//! Requests from outside that this process end, pause or read its settings again.
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 use std::sync::Arc;
@@ -50,6 +50,23 @@ impl Interruptions {
     /// Says whether the next one ends the process on the spot.
     pub fn set_fatal(&self, is_fatal: bool) {
         self.is_fatal.store(is_fatal, SeqCst);
+    }
+}
+
+/// Notes each request to read settings again.
+pub struct Reloads(Arc<AtomicBool>);
+
+impl Reloads {
+    /// From now on such a request does not end the process.
+    pub fn catch() -> Self {
+        let is_asked = Arc::<AtomicBool>::default();
+        let _ = flag::register(SIGHUP, is_asked.clone());
+        Self(is_asked)
+    }
+
+    /// Whether there has been one since this was last asked.
+    pub fn take(&self) -> bool {
+        self.0.swap(false, SeqCst)
     }
 }
 

@@ -27,6 +27,7 @@ fn a_chunk_has_the_released_bytes() {
         plugin_limits: Limits::default().memory(64),
         reuse: true,
         retries: 300,
+        wants_scratch: false,
         engine: None,
         preload: Vec::new(),
         tenant: None,

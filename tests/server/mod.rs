@@ -1,0 +1,8 @@
+//! `wexec serve --http` and `wexec mcp`, on loopback.
+
+mod access;
+mod clients;
+mod http;
+mod jobs;
+mod load;
+mod sessions;
