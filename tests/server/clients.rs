@@ -35,7 +35,7 @@ fn the_mcp_client_runs_code_on_both_transports() {
     write(&modules, "text.py", "def count(text: str):\n  'Counts words.'\n  return len(text.split())");
     let (arguments, variables) = (Vec::from_iter(shop.get_args().map(|it| it.to_str())), shop.get_envs());
     let variables: Value = variables.map(|(name, value)| (name.to_str().unwrap(), value.unwrap().to_str())).collect();
-    let servers = json!({"mcpServers": {"shop": {"command": "python3", "args": arguments, "env": variables}}});
+    let servers = json!({"mcpServers": {"shop": {"command": "python3", "args": arguments, "env": variables}, "far": {"url": ""}}});
     let flags = ["--tools-from", &write(&folder, "mcp.json", servers.to_string()), "--modules", &within(&modules, "")];
     let flags = [&flags[..], &["--timeout", "10m", "--max-sessions", "3"]].concat();
 

@@ -46,6 +46,12 @@ fn a_batch_answers_each_line_as_it_comes_and_in_order() {
     assert_mentions(connection.head(), &["200 ok", "application/x-ndjson"]);
     assert_eq!(serde_json::from_slice::<Value>(&connection.chunk()).unwrap()["output"], "first");
 
+    let mut polite = server.connect();
+    polite.write(head("POST /v1/batch", &[JSON, "Content-Length: 2", "Expect: 100-continue"]));
+    assert_mentions(polite.head(), &["100 continue"]);
+    polite.write("{}");
+    assert_eq!(polite.reply().json()["status"], "invalid_input");
+
     let jobs =
         (0..3000).map(|n| format!("{}\r\n", acting(json!([{"sleep_ms": u8::from(n % 500 == 0)}, {"return": n}]))));
     let body = jobs.collect::<String>() + "\nnonsense\n{\"id\": 7, \"module\": \"other\"}\n" + &" ".repeat(100_001);

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io;
 use std::process::{ExitCode, Termination};
 use wexec::{JobError, LoadError, PoolError, Status};
+use wexec_front::serving;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Exit(pub(crate) u8);
@@ -68,17 +69,10 @@ impl Failure {
         Self::Other(Exit::INTERNAL, message.to_string())
     }
 
-    pub(crate) fn of_cluster(error: wexec_cluster::Error) -> Self {
+    pub(crate) fn of_serving(error: serving::Error) -> Self {
         match error {
-            wexec_cluster::Error::Usage(message) => Self::Other(Exit::USAGE, message),
-            wexec_cluster::Error::Failed(message) => Self::Other(Exit::INTERNAL, message),
-        }
-    }
-
-    pub(crate) fn of_server(error: wexec_server::Error) -> Self {
-        match error {
-            wexec_server::Error::Usage(message) => Self::usage(message),
-            wexec_server::Error::Failed(message) => Self::internal(message),
+            serving::Error::Usage(message) => Self::Other(Exit::USAGE, message),
+            serving::Error::Failed(message) => Self::Other(Exit::INTERNAL, message),
         }
     }
 

@@ -10,6 +10,8 @@ pub mod ceilings;
 
 pub mod health;
 
+pub mod serving;
+
 pub mod engines;
 
 pub mod bindings;

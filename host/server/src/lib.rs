@@ -16,5 +16,5 @@ mod service;
 mod settings;
 
 pub use listen::HttpServer;
-pub use settings::{Error, HttpSettings, Settings};
+pub use settings::{HttpSettings, Settings};
 pub use stdio::serve_mcp_on_stdio;

@@ -54,8 +54,8 @@ impl HttpServer {
                 format!("anyone who can reach {address} could run code; give `--keys FILE`, or listen on loopback");
             return Err(Error::Usage(why));
         }
-        if max_body > Tenant::MAX_BODY {
-            return Err(Error::Usage(format!("`--max-body` can be at most {}MiB", Tenant::MAX_BODY >> 20)));
+        if !(1 << 10..=Tenant::MAX_BODY).contains(&max_body) {
+            return Err(Error::Usage(format!("`--max-body` can be from 1KiB to {}MiB", Tenant::MAX_BODY >> 20)));
         }
         let (reloads, runtime) = (keys.is_some().then(Reloads::catch), runtime()?);
         let access = Access::new(keys, &settings)?;

@@ -1,4 +1,4 @@
-//! What the command line tells a server, and why that may not start.
+//! What the command line tells a server.
 
 use serde::de::DeserializeOwned;
 use std::net::SocketAddr;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use wexec_core::Outcome;
 use wexec_front::health::Health;
 use wexec_front::registry::Registry;
+pub(crate) use wexec_front::serving::Error;
 use wexec_front::spec::Value;
 
 /// What every way of serving needs.
@@ -46,17 +47,6 @@ pub struct HttpSettings {
     pub monitoring: axum::Router,
     /// It is told when the server drains.
     pub health: Arc<Health>,
-}
-
-/// Why a server cannot start or go on.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A flag, or a file that one names, is wrong.
-    #[error("{0}")]
-    Usage(String),
-    /// The machine or the client has failed.
-    #[error("{0}")]
-    Failed(String),
 }
 
 /// Reads a file of settings. Such files hold secrets, so the error has only a place, and the `example` of what is right.

@@ -46,6 +46,12 @@ async def main():
         )
         assert result.content[0].text == "[ 7, 3.5 ]", result
 
+        assert await step("list([await shop_list(from_=2)])") == "[2]"
+        assert "the MCP server `shop`" in await step("await shop_list(0)")
+        assert await step("await shop_list(3)") == "3"
+        redrawn = await python("open('p.png', 'wb').write(b'\\x88')", session=session)
+        assert [block.type for block in redrawn.content] == ["text", "image", "text"], redrawn
+
         # Sessions that nobody has come back to make room for new ones.
         for _ in range(4):
             result = await python("x")

@@ -1,8 +1,12 @@
 """An MCP server whose tools wexec offers to the code that it runs."""
 
+import os
+from typing import Annotated
+
 import anyio
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
 
 server = MCPServer("shop")
 waiting = []
@@ -28,6 +32,12 @@ async def meet(names: list[str]) -> dict[str, int]:
 @server.tool()
 def calls_so_far() -> int:
     return len(waiting)
+
+
+@server.tool(name="list")
+def listing(start: Annotated[int, Field(validation_alias="from")]) -> int:
+    """Ends the server if it is given 0."""
+    return start or os._exit(1)
 
 
 server.run()

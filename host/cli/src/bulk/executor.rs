@@ -58,7 +58,7 @@ impl Executor {
             patience: flags.nats_wait.value(),
             is_stopped: signals::has_received,
         };
-        let client = signals::fatal_during(|| Client::connect(&access, run)).map_err(Failure::of_cluster)?;
+        let client = signals::fatal_during(|| Client::connect(&access, run)).map_err(Failure::of_serving)?;
         Ok(Self::Cluster(Box::new(client)))
     }
 
@@ -106,7 +106,7 @@ impl Outlet {
                 let next = if may_block { bindings::wait_for_next(outcomes) } else { outcomes.try_next() };
                 next.map(|(ticket, outcome)| Ok((ticket, check_record(outcome)?))).transpose()
             }
-            Self::Cluster(receiver) if may_block => receiver.receive().map_err(Failure::of_cluster),
+            Self::Cluster(receiver) if may_block => receiver.receive().map_err(Failure::of_serving),
             Self::Cluster(receiver) => Ok(receiver.try_receive()),
         }
     }

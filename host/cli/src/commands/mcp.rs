@@ -26,7 +26,7 @@ impl Mcp {
         self.sandbox.check_grants(&pool)?;
         signals::stop_checking();
         let settings = self.service.settings(&self.sandbox, self.sandbox.registry(pool));
-        wexec_server::serve_mcp_on_stdio(settings).map_err(Failure::of_server)?;
+        wexec_server::serve_mcp_on_stdio(settings).map_err(Failure::of_serving)?;
         Ok(Exit::OK)
     }
 }

@@ -102,7 +102,7 @@ impl Serve {
         let http = signals::fatal_during(|| self.http.bind(settings, monitoring, health.clone()))?;
         let settings = Serving { registry, ack_wait: self.ack_wait, is_stopped, health, observe };
         let nats = access.map(|access| signals::fatal_during(|| Server::connect(&access, settings)));
-        let nats = nats.transpose().map_err(Failure::of_cluster)?;
+        let nats = nats.transpose().map_err(Failure::of_serving)?;
 
         // A signal lets the jobs in hand finish.
         signals::stop_checking();
@@ -114,7 +114,7 @@ impl Serve {
         terminal::note(format_args!("serving with {workers} workers on {places}{at}"));
         let http = http.map(|server| std::thread::Builder::new().spawn(|| server.serve()));
         let http = http.transpose().map_err(Failure::no_thread)?;
-        nats.map(Server::serve).transpose().map_err(Failure::of_cluster)?;
+        nats.map(Server::serve).transpose().map_err(Failure::of_serving)?;
         http.map(|thread| thread.join()).transpose().map_err(|_| Failure::internal("the HTTP server has panicked"))?;
         Ok(Exit::OK)
     }
@@ -131,6 +131,6 @@ impl HttpFlags {
         let Self { http: Some(address), keys, max_body, client_timeout } = self else { return Ok(None) };
         let max_body = max_body.as_u64().try_into().unwrap_or(usize::MAX);
         let http = HttpSettings { address, keys, max_body, client_timeout, monitoring, health };
-        HttpServer::bind(settings, http).map(Some).map_err(Failure::of_server)
+        HttpServer::bind(settings, http).map(Some).map_err(Failure::of_serving)
     }
 }

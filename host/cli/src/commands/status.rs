@@ -22,7 +22,7 @@ pub(crate) struct Status {
 impl Status {
     pub(super) fn run(self) -> Result<Exit, Failure> {
         let access = self.nats.access().ok_or_else(|| Failure::usage("`--nats` is required"))?;
-        let status = wexec_cluster::Status::ask(&access).map_err(Failure::of_cluster)?;
+        let status = wexec_cluster::Status::ask(&access).map_err(Failure::of_serving)?;
         if self.json {
             return terminal::print(serde_json::to_string(&status).map_err(Failure::internal)? + "\n")
                 .map(|()| Exit::OK);

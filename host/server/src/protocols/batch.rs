@@ -4,7 +4,8 @@ use super::jobs::{id_in, line_of, run_record};
 use crate::http::{App, Caller, Context, Frames, with_type};
 use crate::service::{Cause, Held, Refusal, Tenant};
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{Request, State};
+use axum::http::header;
 use axum::response::Response;
 use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, stream};
@@ -27,12 +28,16 @@ struct Line {
     record: Result<(Bytes, Held, OwnedSemaphorePermit), Refusal>,
 }
 
-pub(super) async fn run(State(app): State<App>, Caller(tenant): Caller, body: Body) -> Result<Response, Refusal> {
+pub(super) async fn run(State(app): State<App>, Caller(tenant): Caller, request: Request) -> Result<Response, Refusal> {
     // Later lines wait for their places.
     drop(tenant.take_place()?);
+    let waits_to_send = request.headers().contains_key(header::EXPECT);
+    let mut frames = Frames::new(request.into_body(), app.client_timeout);
+    // hyper only tells such a client to go on if the body is read before the response starts.
+    let first = if waits_to_send { frames.next().await? } else { None };
     let (sender, mut lines) = mpsc::unbounded_channel();
     let reader = Reader { app: app.clone(), tenant: tenant.clone(), lines: sender, number: 0 };
-    let reader = AbortOnDropHandle::new(tokio::spawn(reader.read(body)));
+    let reader = AbortOnDropHandle::new(tokio::spawn(reader.read(first, frames)));
     let window = JOBS_PER_WORKER * app.service.settings.registry.pool().workers();
     let lines = stream::poll_fn(move |context| (&reader, lines.poll_recv(context)).1).enumerate();
     // Each is a task, so that a client which does not read holds up no load that others share.
@@ -61,18 +66,18 @@ struct Reader {
 }
 
 impl Reader {
-    async fn read(mut self, body: Body) {
+    async fn read(mut self, first: Option<Bytes>, frames: Frames) {
         let draining = self.app.service.draining.clone();
-        let result = draining.run_until_cancelled(self.split(Frames::new(body, self.app.client_timeout))).await;
+        let result = draining.run_until_cancelled(self.split(first, frames)).await;
         if let Err(refusal) = result.unwrap_or_else(|| Err(Cause::Unavailable.because("the server is stopping"))) {
             let _ = self.lines.send(Line { number: self.number + 1, record: Err(refusal) });
         }
     }
 
-    async fn split(&mut self, mut frames: Frames) -> Result<(), Refusal> {
+    async fn split(&mut self, mut first: Option<Bytes>, mut frames: Frames) -> Result<(), Refusal> {
         let ahead = Arc::new(Semaphore::new(self.app.max_body + LINE_COST));
         let (mut line, mut held) = (BytesMut::new(), Vec::new());
-        while let Some(frame) = frames.next().await? {
+        while let Some(frame) = if first.is_some() { first.take() } else { frames.next().await? } {
             for part in frame.split_inclusive(|&byte| byte == b'\n') {
                 if line.len() + part.len() > self.app.max_body {
                     return Err(self.app.too_large("the line"));
@@ -80,7 +85,7 @@ impl Reader {
                 line.extend_from_slice(part);
                 if part.ends_with(b"\n") {
                     held.clear();
-                    self.send(std::mem::take(&mut line).freeze(), &ahead).await?;
+                    self.send(std::mem::take(&mut line).freeze(), &ahead).await;
                     frames.renew();
                 } else {
                     held.push(self.tenant.hold(part.len())?);
@@ -88,18 +93,18 @@ impl Reader {
             }
         }
         held.clear();
-        self.send(line.freeze(), &ahead).await
+        self.send(line.freeze(), &ahead).await;
+        Ok(())
     }
 
-    async fn send(&mut self, line: Bytes, ahead: &Arc<Semaphore>) -> Result<(), Refusal> {
+    async fn send(&mut self, line: Bytes, ahead: &Arc<Semaphore>) {
         let line = Context::without_bom(&line);
         if !line.trim_ascii().is_empty() {
             let cost = line.len() + LINE_COST;
             let room = ahead.clone().acquire_many_owned(cost as u32).await.expect("it is never closed");
-            let record = Ok((line, self.tenant.hold(cost)?, room));
+            let record = Ok((line, self.tenant.wait_to_hold(cost).await, room));
             let _ = self.lines.send(Line { number: self.number + 1, record });
         }
         self.number += 1;
-        Ok(())
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use wexec_core::Language;
 use wexec_front::spec::{Target, escape_line, script_name};
 
-/// `preload` is overlooked, as it is by default in Dify's own sandbox. So is `enable_network`, which Dify always sets.
+/// `preload` is ignored, as it is by default in Dify's own sandbox. So is `enable_network`, which Dify always sets.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SandboxRequest {
     /// `python3` or `nodejs`.

@@ -26,7 +26,7 @@ const MAX_STREAM: usize = 1 << 20;
 const TEST_FILE: &str = "test_main.py";
 const RUN_PYTEST: &str = "import pytest\nraise SystemExit(pytest.main(['-p', 'no:cacheprovider', 'test_main.py']))";
 
-/// Other fields are overlooked, as SandboxFusion does. Among them is `compile_timeout`, since nothing is compiled.
+/// Other fields are ignored, as SandboxFusion does. Among them is `compile_timeout`, since nothing is compiled.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct RunCodeRequest {
     code: String,
@@ -147,6 +147,8 @@ fn describe(app: &App, tenant: &Tenant, request: RunCodeRequest, wanted: &[Strin
     if language == Language::Python && !target.files.is_empty() {
         target.env.push(("PYTHONPATH".to_owned(), "/".to_owned()));
     }
+    let name_fields = |it: Refusal| it.cause.because(format!("`run_timeout` or `memory_limit_MB`: {}", it.message));
+    app.service.check_limits(&target.limits).map_err(name_fields)?;
     app.service.program(tenant, (script_name(language), source), target, request.stdin)
 }
 

@@ -4,6 +4,7 @@ use super::refusal::{Cause, Refusal};
 use crate::settings::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use wexec_core::LoadError;
 use wexec_front::bindings::lock;
 use wexec_front::registry::{Module, ModuleFiles};
 use wexec_front::spec::escape_line;
@@ -51,10 +52,11 @@ impl Modules {
         };
         match lock(&self.files).get(&folder.join(&file), limit, tenant) {
             Ok(module) => Ok((file, module)),
-            // The error has the path.
+            // These errors have the path.
+            Err(LoadError::TooLarge { .. }) => Err(Cause::TooLarge.because(format!("`{file}` is above `max_module`"))),
             Err(error) => {
                 tracing::warn!("{error}");
-                Err(Cause::Unavailable.because(format!("`{file}` cannot be read, or is above `max_module`")))
+                Err(Cause::Unavailable.because(format!("`{file}` cannot be read; the server's log says why")))
             }
         }
     }

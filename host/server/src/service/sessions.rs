@@ -35,7 +35,9 @@ pub(crate) struct Entry {
     session: OnceCell<Session>,
     last_used: Mutex<Instant>,
     steps: AtomicU64,
-    /// Nobody has asked for it. It may end to make room, until it has a second step.
+    /// The files that MCP has last shown, oldest first, each with the hash of its contents.
+    pub(crate) shown: Mutex<Vec<(String, blake3::Hash)>>,
+    /// Nobody has asked for it. It may end to make room, and is among the first until it has a second step.
     is_implicit: bool,
     ended: CancellationToken,
 }
@@ -82,8 +84,9 @@ impl Sessions {
         let own = || by_id.values().filter(|entry| entry.tenant == tenant.name);
         let mut ended = None;
         if own().count() >= tenant.max_sessions {
-            let may_end = own().filter(|it| !is_in_use(it) && it.is_implicit && it.steps.load(Relaxed) < 2);
-            let Some(oldest) = may_end.min_by_key(|entry| *lock(&entry.last_used)).map(|entry| entry.id.clone()) else {
+            let may_end = own().filter(|entry| entry.is_implicit && !is_in_use(entry));
+            let first = may_end.min_by_key(|entry| (entry.steps.load(Relaxed) > 1, *lock(&entry.last_used)));
+            let Some(oldest) = first.map(|entry| entry.id.clone()) else {
                 let most = tenant.max_sessions;
                 return Err(Cause::Busy.because(format!("there can be at most {most} sessions; end one, or try again")));
             };
@@ -128,6 +131,7 @@ impl Service {
             session: OnceCell::new(),
             last_used: Mutex::new(Instant::now()),
             steps: AtomicU64::new(0),
+            shown: Mutex::default(),
             is_implicit,
             ended: CancellationToken::new(),
         };
@@ -142,8 +146,11 @@ impl Service {
     pub(crate) fn open_session(&self, tenant: &Tenant, id: &str) -> Result<OpenSession, Refusal> {
         let found = lock(&self.sessions.by_id).get(id).filter(|entry| entry.tenant == tenant.name).cloned();
         let idle = self.settings.session_idle;
-        let missing =
-            || Cause::NotFound.because(format!("there is no such session; one ends after {idle:?} without use"));
+        let missing = || {
+            Cause::NotFound.because(format!(
+                "there is no such session; it may have been idle for {idle:?}, lost its worker or made room"
+            ))
+        };
         found.map(OpenSession).ok_or_else(missing)
     }
 

@@ -9,7 +9,7 @@ const MAX_LOADS: usize = 32;
 /// The bytes of bodies that its requests may hold, and that those of all tenants may. Both count in units.
 const BODIES: usize = (256 << 20) / UNIT;
 const ALL_BODIES: usize = 4 * BODIES;
-const UNIT: usize = 1 << 10;
+const UNIT: usize = 16;
 
 static ALL: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(ALL_BODIES)));
 
@@ -31,6 +31,10 @@ pub(crate) struct Place {
 
 /// Bytes of a body that count against the tenant until this is dropped.
 pub(crate) struct Held(#[expect(dead_code, reason = "dropping them is their use")] [OwnedSemaphorePermit; 2]);
+
+fn units(bytes: usize) -> u32 {
+    bytes.div_ceil(UNIT).try_into().unwrap_or(u32::MAX)
+}
 
 impl Tenant {
     /// No body can be larger.
@@ -54,10 +58,16 @@ impl Tenant {
 
     pub(crate) fn hold(&self, bytes: usize) -> Result<Held, Refusal> {
         let take = |from: &Arc<Semaphore>| {
-            let permit = from.clone().try_acquire_many_owned(bytes.div_ceil(UNIT).try_into().unwrap_or(u32::MAX));
+            let permit = from.clone().try_acquire_many_owned(units(bytes));
             permit.map_err(|_| Cause::Busy.because("the server holds too many bytes of requests; try again"))
         };
         Ok(Held([take(&self.bodies)?, take(&ALL)?]))
+    }
+
+    /// Like [`Tenant::hold`], but it waits. Whatever the caller holds already must be on its way to being let go.
+    pub(crate) async fn wait_to_hold(&self, bytes: usize) -> Held {
+        let own = self.bodies.clone().acquire_many_owned(units(bytes)).await.expect("it is never closed");
+        Held([own, ALL.clone().acquire_many_owned(units(bytes)).await.expect("it is never closed")])
     }
 }
 

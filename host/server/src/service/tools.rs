@@ -1,9 +1,11 @@
 //! `--tools-from`: starts MCP servers, and gives their tools to sessions as functions that steps await.
 
+mod names;
 mod parameters;
 
 use crate::settings::{Error, read_json};
 use futures_util::future::{join_all, try_join_all};
+use names::{identifier, is_taken};
 use parameters::Parameters;
 use rmcp::model::{CallToolRequestParams, CallToolResult, Tool};
 use rmcp::service::{Peer, RoleClient, RunningService, ServiceExt};
@@ -12,16 +14,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::Mutex;
 use wexec_core::{HostCall, HostError, Session};
-use wexec_front::bindings::{argument_shape, lock};
+use wexec_front::bindings::argument_shape;
 
 const EXAMPLE: &str = r#"{"mcpServers": {"NAME": {"command": "PROGRAM", "args": [], "env": {}}}}"#;
 /// A server may first have to download itself.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Clients keep other settings in the same file, so those are overlooked.
+/// Clients keep other settings in the same file, so those are ignored.
 #[derive(Deserialize)]
 struct File {
     #[serde(rename = "mcpServers")]
@@ -30,7 +33,8 @@ struct File {
 
 #[derive(Deserialize)]
 struct Entry {
-    command: Option<String>,
+    #[serde(default)]
+    command: String,
     #[serde(default)]
     args: Vec<String>,
     #[serde(default)]
@@ -40,39 +44,52 @@ struct Entry {
     disabled: bool,
 }
 
-type Server = RunningService<RoleClient, ()>;
+type Connection = RunningService<RoleClient, ()>;
+
+struct Server {
+    name: String,
+    entry: Entry,
+    connection: Mutex<Connection>,
+}
 
 #[derive(Default)]
 pub(super) struct Tools {
-    servers: Mutex<Vec<Server>>,
+    servers: Vec<Arc<Server>>,
     /// By the names that steps call them by.
     functions: BTreeMap<String, Arc<Function>>,
 }
 
 struct Function {
-    server: Peer<RoleClient>,
+    server: Arc<Server>,
     tool: Tool,
     parameters: Parameters,
 }
 
-async fn start_server(name: &str, entry: &Entry) -> Result<(Server, Vec<Tool>), Error> {
+async fn connect(name: &str, entry: &Entry) -> Result<(Connection, Vec<Tool>), Error> {
     let cannot = |why: &dyn std::fmt::Display| Error::Usage(format!("cannot start the MCP server `{name}`: {why}"));
-    let program = entry.command.as_ref().ok_or_else(|| cannot(&"it has no `command`, and a `url` is not supported"))?;
-    let mut command = tokio::process::Command::new(program);
+    let mut command = tokio::process::Command::new(&entry.command);
     command.args(&entry.args).envs(&entry.env).current_dir(entry.cwd.as_deref().unwrap_or("."));
-    let child = TokioChildProcess::new(command).map_err(|error| cannot(&format!("`{program}`: {error}")))?;
+    let child = TokioChildProcess::new(command).map_err(|error| cannot(&format!("`{}`: {error}", entry.command)))?;
     let start = async {
-        let server = ().serve(child).await.map_err(|error| cannot(&error))?;
-        let tools = server.list_all_tools().await.map_err(|error| cannot(&error))?;
-        Ok((server, tools))
+        let connection = ().serve(child).await.map_err(|error| cannot(&error))?;
+        let tools = connection.list_all_tools().await.map_err(|error| cannot(&error))?;
+        Ok((connection, tools))
     };
     tokio::time::timeout(START_TIMEOUT, start).await.map_err(|_| cannot(&"it does not answer"))?
 }
 
-/// Makes a name that both languages take.
-fn identifier(name: &str) -> String {
-    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-    if name.starts_with(|letter: char| letter.is_ascii_alphabetic()) { name } else { format!("tool_{name}") }
+impl Server {
+    /// It is started again if it has ended.
+    async fn peer(&self) -> Result<Peer<RoleClient>, HostError> {
+        let mut connection = self.connection.lock().await;
+        if connection.is_transport_closed() {
+            tracing::warn!("the MCP server `{}` has ended, and is started again", self.name);
+            // The error may have a path of the host.
+            let started = connect(&self.name, &self.entry).await.inspect_err(|error| tracing::warn!("{error}"));
+            *connection = started.map_err(|_| HostError::new(format!("the MCP server `{}` is down", self.name)))?.0;
+        }
+        Ok(connection.peer().clone())
+    }
 }
 
 impl Tools {
@@ -80,21 +97,25 @@ impl Tools {
         let Some(file) = file else { return Ok(Self::default()) };
         let File { mut servers } = read_json(file, EXAMPLE)?;
         servers.retain(|_, entry| !entry.disabled);
-        let started = try_join_all(servers.iter().map(|(name, entry)| start_server(name, entry))).await?;
+        for (name, _) in servers.extract_if(.., |_, entry| entry.command.is_empty()) {
+            tracing::warn!("the MCP server `{name}` is left out, since it has no `command`");
+        }
+        let started = try_join_all(servers.iter().map(|(name, entry)| connect(name, entry))).await?;
         let names: Vec<_> = started.iter().flat_map(|(_, tools)| tools).map(|tool| identifier(&tool.name)).collect();
         let mut all = Self::default();
-        for (server_name, (server, tools)) in servers.keys().zip(started) {
+        for ((name, entry), (connection, tools)) in servers.into_iter().zip(started) {
+            let server = Arc::new(Server { name, entry, connection: Mutex::new(connection) });
             for tool in tools {
                 let own = identifier(&tool.name);
-                let is_shared = names.iter().filter(|&other| *other == own).count() > 1;
-                let name = if is_shared { identifier(&format!("{server_name}_{}", tool.name)) } else { own };
-                let parameters = Parameters::of(&tool.input_schema);
-                let function = Function { server: server.peer().clone(), tool, parameters };
+                let is_free = !is_taken(&tool.name) && names.iter().filter(|&other| *other == own).count() == 1;
+                let name = if is_free { own } else { identifier(&format!("{}_{}", server.name, tool.name)) };
+                let function =
+                    Function { server: server.clone(), parameters: Parameters::of(&tool.input_schema), tool };
                 if all.functions.insert(name.clone(), Arc::new(function)).is_some() {
                     return Err(Error::Usage(format!("two tools of `--tools-from` would both be named `{name}`")));
                 }
             }
-            lock(&all.servers).push(server);
+            all.servers.push(server);
         }
         Ok(all)
     }
@@ -109,8 +130,7 @@ impl Tools {
     }
 
     pub(super) async fn close(&self) {
-        let servers = std::mem::take(&mut *lock(&self.servers));
-        join_all(servers.into_iter().map(RunningService::cancel)).await;
+        join_all(self.servers.iter().map(async |server| server.connection.lock().await.close().await)).await;
     }
 }
 
@@ -119,7 +139,8 @@ impl Function {
         let arguments = self.parameters.bind(argument, argument_shape(&call));
         let arguments = arguments.map_err(|why| HostError::with_class("TypeError", why))?;
         let request = CallToolRequestParams::new(self.tool.name.clone()).with_arguments(arguments);
-        value_of(self.server.call_tool(request).await?)
+        let result = self.server.peer().await?.call_tool(request).await;
+        value_of(result.map_err(|error| HostError::new(format!("the MCP server `{}`: {error}", self.server.name)))?)
     }
 }
 

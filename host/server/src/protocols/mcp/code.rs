@@ -12,6 +12,7 @@ use serde_json::json;
 use std::collections::BTreeSet;
 use tokio::sync::OnceCell;
 use wexec_core::{Language, Limits, Snippet, Status};
+use wexec_front::bindings::lock;
 
 const TOOLS: [(&str, Language); 2] = [("run_python", Language::Python), ("run_javascript", Language::JavaScript)];
 /// How many new files a result has, and how large each may be. It only names the others.
@@ -103,17 +104,30 @@ pub(super) async fn call(
     Ok(result)
 }
 
+/// Those that it has shown lately count as new if they have changed.
 async fn new_files(open: &OpenSession, before: BTreeSet<String>) -> Vec<ContentBlock> {
-    let (mut blocks, mut left_out) = (Vec::new(), Vec::new());
-    let paths = open.session().list_files_async().await.unwrap_or_default();
-    for (index, path) in paths.into_iter().filter(|path| !before.contains(path)).enumerate() {
-        let contents =
-            if index < MAX_FILES { open.session().read_file_async(&path).await.ok().flatten() } else { None };
-        match contents.and_then(|contents| block_of(&open.id, &path, &contents)) {
-            Some(block) => blocks.push(block),
+    let (mut blocks, mut left_out, mut shown) = (Vec::new(), Vec::new(), lock(&open.shown).clone());
+    for path in open.session().list_files_async().await.unwrap_or_default() {
+        let known = shown.iter().position(|(other, _)| *other == path);
+        if before.contains(&path) && known.is_none() {
+            continue;
+        }
+        let is_read = known.is_some() || blocks.len() + left_out.len() < MAX_FILES;
+        let contents = if is_read { open.session().read_file_async(&path).await.ok().flatten() } else { None };
+        let hash = contents.as_ref().map(|contents| blake3::hash(contents));
+        if known.is_some_and(|index| Some(shown[index].1) == hash) {
+            continue;
+        }
+        shown.retain(|(other, _)| *other != path);
+        match contents.and_then(|contents| block_of(&open.id, &path, &contents)).zip(hash) {
+            Some((block, hash)) => {
+                blocks.push(block);
+                shown.push((path, hash));
+            }
             None => left_out.push(path),
         }
     }
+    *lock(&open.shown) = shown.split_off(shown.len().saturating_sub(MAX_FILES));
     let names = left_out.join(", ");
     blocks.extend(
         (!names.is_empty()).then(|| ContentBlock::text(format!("New files that are not shown: {names:.2000}"))),

@@ -1,5 +1,6 @@
 //! An MCP tool takes an object. This makes it look like a function, which takes arguments by position or by name.
 
+use super::names::identifier;
 use serde_json::{Map, Value};
 use wexec_front::bindings::ArgumentShape;
 
@@ -33,7 +34,7 @@ impl Parameters {
                 value @ (Value::Number(_) | Value::String(_)) => format!(" = {value}"),
                 _ => " = ...".to_owned(),
             };
-            format!("{name}: {}{default}", type_name(schema))
+            format!("{}: {}{default}", identifier(name), type_name(schema))
         });
         format!("({})", written.collect::<Vec<_>>().join(", "))
     }
@@ -45,7 +46,7 @@ impl Parameters {
             let details = ["enum", "properties", "items"].map(|key| schema.get(key).map(|it| format!("{key}: {it}")));
             let words = [schema["description"].as_str().map(str::to_owned)].into_iter().chain(details).flatten();
             let text = words.collect::<Vec<_>>().join("; ");
-            lines.extend((!text.is_empty()).then(|| format!("{name}: {text}")));
+            lines.extend((!text.is_empty()).then(|| format!("{}: {text}", identifier(name))));
         }
         lines.join("\n").trim().to_owned()
     }
@@ -59,7 +60,9 @@ impl Parameters {
         // JavaScript has no keywords, but a model may pass an object of them.
         let has_keywords = shape.has_keywords || matches!(&positional[..], [Value::Object(it)] if self.are_names(it));
         let mut bound = match positional.pop_if(|_| has_keywords) {
-            Some(Value::Object(keywords)) => keywords,
+            Some(Value::Object(keywords)) => {
+                keywords.into_iter().map(|(key, value)| (self.name_of(&key).to_owned(), value)).collect()
+            }
             _ => Map::new(),
         };
         if positional.len() > self.0.len() {
@@ -73,9 +76,16 @@ impl Parameters {
         Ok(bound)
     }
 
+    /// The tool's own name for what a step calls `key`.
+    fn name_of<'a>(&'a self, key: &'a str) -> &'a str {
+        let names = || self.0.iter().map(|parameter| &*parameter.name);
+        names().find(|name| *name == key).or_else(|| names().find(|name| identifier(name) == key)).unwrap_or(key)
+    }
+
     fn are_names(&self, object: &Map<String, Value>) -> bool {
-        let has_required = self.0.iter().all(|it| !it.is_required || object.contains_key(&it.name));
-        has_required && object.keys().all(|key| self.0.iter().any(|parameter| parameter.name == *key))
+        let given: Vec<_> = object.keys().map(|key| self.name_of(key)).collect();
+        let has_required = self.0.iter().all(|it| !it.is_required || given.contains(&&*it.name));
+        has_required && given.iter().all(|name| self.0.iter().any(|parameter| parameter.name == *name))
     }
 }
 
