@@ -50,6 +50,8 @@ pub(crate) fn imports(bench: &Bench) -> Result<()> {
     };
     let mut each_time = || run(program().packages(&packages));
     let mut preloading = || run(program().packages(&packages).preload(["sympy"]));
+    // As in `batch` and `serve`, an earlier script is still loaded. So the worker stays, with the image mapped.
+    let _earlier = program().packages(&packages).preload(["sympy"]).load()?;
     preloading()?;
     let [preloaded, each_time] = race(9, [&mut preloading, &mut each_time])?;
     let work = "a program that expands (x + 1)², with `sympy` preloaded";
