@@ -29,7 +29,7 @@ async def wait(n: int) -> int:
 
 def monty_calls(pool: Monty) -> object:
     with pool.checkout() as session:
-        return session.feed_run(CALLS, external_functions={"double": double})
+        return session.feed_run(CALLS, external_lookup={"double": double})
 
 
 def main(ours: str, theirs: str) -> None:
