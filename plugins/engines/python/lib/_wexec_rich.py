@@ -76,7 +76,7 @@ class _Writer:
             return self.convert(float(value) if value.dtype.kind == "f" else value.item(), depth)
         # Those of pandas are subclasses. The nanoseconds of its NaT are NaN.
         is_time = isinstance(value, (datetime.datetime, datetime.timedelta))
-        if is_time and (getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)):
+        if is_time and any(getattr(value, name, 0) for name in ("nanosecond", "nanoseconds")):
             raise CannotCross("is NaT or has nanoseconds, and so has no rich form")
         return self._scalar(value)
 
