@@ -42,14 +42,14 @@ pub(crate) fn imports(bench: &Bench) -> Result<()> {
     ensure!(pip.status()?.success(), "cannot install {SYMPY}");
     let program =
         || pool.script(Language::Python, USES_SYMPY).limits(wexec::Limits::default().timeout(Duration::from_secs(60)));
-    let run = |script: PluginBuilder| {
-        repeated(1, || {
+    let run = |script: PluginBuilder, count| {
+        repeated(count, || {
             ensure!(script.clone().load()?.command().run().stdout() == b"x**2 + 2*x + 1\n", "the expansion is wrong");
             Ok(())
         })
     };
-    let mut each_time = || run(program().packages(&packages));
-    let mut preloading = || run(program().packages(&packages).preload(["sympy"]));
+    let mut each_time = || run(program().packages(&packages), 1);
+    let mut preloading = || run(program().packages(&packages).preload(["sympy"]), 50);
     // As in `batch` and `serve`, an earlier script is still loaded. So the worker stays, with the image mapped.
     let _earlier = program().packages(&packages).preload(["sympy"]).load()?;
     preloading()?;
