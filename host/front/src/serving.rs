@@ -1,5 +1,11 @@
 //! What the transports of `serve` share.
 
+use crate::spec::Value;
+use wexec_core::Outcome;
+
+/// Gets each outcome.
+pub type Observer = Box<dyn Fn(&Outcome<Value>) + Send + Sync>;
+
 /// Why a server, or its client, cannot start or go on.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -5,11 +5,10 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use wexec_core::Outcome;
 use wexec_front::health::Health;
 use wexec_front::registry::Registry;
 pub(crate) use wexec_front::serving::Error;
-use wexec_front::spec::Value;
+use wexec_front::serving::Observer;
 
 /// What every way of serving needs.
 pub struct Settings {
@@ -30,7 +29,7 @@ pub struct Settings {
     /// Once this is true, no more requests are taken.
     pub is_stopped: fn() -> bool,
     /// Gets the outcome of each job and step.
-    pub observe: Box<dyn Fn(&Outcome<Value>) + Send + Sync>,
+    pub observe: Observer,
 }
 
 /// What only HTTP needs.

@@ -66,8 +66,11 @@ pub fn config(key: &[u8]) -> Option<Vec<u8>> {
     reply(unsafe { raw::config(key.as_ptr(), key.len()) }).ok()
 }
 
-/// Returns the reply as JSON, or the text of an error. `shape` has the bits of [`shape`](crate::shape).
-pub fn call_host(name: &[u8], argument: &[u8], shape: u32) -> Result<Vec<u8>, Vec<u8>> {
+/// The JSON that a host function has returned, or the text of its error.
+pub type Reply = Result<Vec<u8>, Vec<u8>>;
+
+/// `shape` has the bits of [`shape`](crate::shape).
+pub fn call_host(name: &[u8], argument: &[u8], shape: u32) -> Reply {
     // SAFETY: the worker only reads the two slices.
     reply(unsafe { imports::call_host(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) })
 }
@@ -79,9 +82,8 @@ pub fn start_call(name: &[u8], argument: &[u8], shape: u32) -> Option<u64> {
     number.try_into().ok()
 }
 
-/// Waits at most `seconds`, which may be infinite, for a call that was started. Returns its number, and what [`call_host`]
-/// would.
-pub fn next_reply(seconds: f64) -> Option<(u64, Result<Vec<u8>, Vec<u8>>)> {
+/// Waits at most `seconds`, which may be infinite, for a call that was started. Returns its number and its reply.
+pub fn next_reply(seconds: f64) -> Option<(u64, Reply)> {
     let mut number = -1;
     // SAFETY: the worker writes only the number.
     let reply = reply(unsafe { imports::next_reply((seconds * 1e9) as u64, &mut number) });
@@ -134,7 +136,7 @@ pub fn forget_grants() {
 }
 
 /// Fetches what an import has just answered: `n` bytes of value, or for `!n`, `n` bytes of error text.
-fn reply(answer: i64) -> Result<Vec<u8>, Vec<u8>> {
+fn reply(answer: i64) -> Reply {
     // SAFETY: the worker writes exactly as many bytes as it has just announced.
     let bytes = unsafe { receive(answer.max(!answer) as usize, raw::read_reply) };
     if answer >= 0 { Ok(bytes) } else { Err(bytes) }
