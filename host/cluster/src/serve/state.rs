@@ -7,18 +7,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::sync::watch;
-use wexec_core::Outcome;
 use wexec_front::bindings::lock;
 use wexec_front::health::Health;
 use wexec_front::registry::{Recent, Registry};
-use wexec_front::spec::Value;
+use wexec_front::serving::Observer;
 
 /// How often the server hears that a chunk is in progress. The shortest ack deadline is a second.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(300);
 /// How many bytes of modules are kept.
 const MODULE_BUDGET: usize = 256 << 20;
-
-type Observer = Box<dyn Fn(&Outcome<Value>) + Send + Sync>;
 
 /// The settings of a serving machine.
 pub struct Serving {

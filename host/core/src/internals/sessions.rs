@@ -1,7 +1,8 @@
 //! Sessions, for a front end whose host functions have types of another language.
 
-use crate::services::HostFn;
-use crate::{Bytes, HostCall, HostError, Session};
+use crate::api::Session;
+use crate::services::{HostCall, HostError, HostFn};
+use crate::spec::Bytes;
 
 /// Like [`Session::add_host_fn`]. If `is_async`, steps await the function, though it blocks a thread of the host.
 pub fn add_host_fn(
