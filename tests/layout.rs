@@ -88,7 +88,7 @@ fn paths(code: &str, word: &str, base: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn no_part_of_a_crate_imports_one_above_it() {
-    ["host/core/src", "host/front/src", "host/cluster/src", "host/server/src"]
+    ["host/core/src", "host/front/src", "host/http/src", "host/cluster/src", "host/server/src"]
         .into_iter()
         .for_each(assert_imports_run_down);
 }

@@ -6,6 +6,7 @@ mod embedding;
 mod fixture;
 mod layout;
 mod modules;
+mod network;
 mod safety;
 mod scripts;
 mod server;

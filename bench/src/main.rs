@@ -10,6 +10,7 @@ mod extism;
 mod floor;
 mod logic;
 mod measure;
+mod network;
 mod package;
 mod peers;
 mod scaling;
@@ -97,6 +98,7 @@ const TOPICS: &[(&str, &[(&str, Section)])] = &[
             ("memory", command_line::memory),
         ],
     ),
+    ("Requests", &[("network", network::all)]),
     ("Serving", &[("server", server::all)]),
     ("Cluster", &[("cluster", cluster::all)]),
 ];

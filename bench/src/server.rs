@@ -39,16 +39,20 @@ fn start(bench: &Bench) -> Result<Server> {
 
 /// The route reads and writes the same JSON, on one thread as the server has it on a small machine.
 fn start_bare_route() -> Result<SocketAddr> {
+    let echo = async |Json(job): Json<Value>| Json(json!({"status": "ok", "output": job["input"]}));
+    serve(Router::new().route("/v1/run", post(echo)))
+}
+
+/// Serves on loopback, on a thread of its own.
+pub(crate) fn serve(routes: Router) -> Result<SocketAddr> {
     let runtime = runtime()?;
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
     let address = listener.local_addr()?;
-    let echo = async |Json(job): Json<Value>| Json(json!({"status": "ok", "output": job["input"]}));
-    let serve = async move { axum::serve(listener, Router::new().route("/v1/run", post(echo))).await };
-    std::thread::spawn(move || runtime.block_on(serve));
+    std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, routes).await }));
     Ok(address)
 }
 
-fn runtime() -> Result<Runtime> {
+pub(crate) fn runtime() -> Result<Runtime> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
 }
 

@@ -22,13 +22,14 @@
 //! ```
 //!
 //! A plugin reads its settings with [`config`], pays for start-up once with [`init`], and calls back into the
-//! embedder through [`host_fn`]. Records of the `log` crate reach the host. In a [`team`], it works with copies of
-//! itself.
+//! embedder through [`host_fn`]. It can be granted [`http`]. Records of the `log` crate reach the host. In a [`team`],
+//! it works with copies of itself.
 //!
 //! The same crate also builds natively, so `cargo test` works on it; [`testing`] then stands in for the host.
 
 mod entry;
 mod host;
+pub mod http;
 mod shape;
 pub mod team;
 #[cfg(not(target_family = "wasm"))]

@@ -18,14 +18,17 @@
 //! ```
 
 use crate::host::{HostError, HostImport};
+use crate::http::{self, Request, Response};
 use crate::value::{Codec, Input, Output};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 type StandIn = Rc<dyn Fn(Vec<u8>) -> Result<Vec<u8>, String>>;
+type Server = Rc<dyn Fn(Request) -> Result<Response, http::Error>>;
 
 thread_local! {
+    static SERVER: RefCell<Option<Server>> = RefCell::default();
     static CONFIG: RefCell<HashMap<String, String>> = RefCell::default();
     static HOST_FNS: RefCell<HashMap<String, StandIn>> = RefCell::default();
 }
@@ -43,6 +46,16 @@ pub fn set_host_fn<A: Input, R: Output>(name: &str, function: impl Fn(A) -> Resu
         function(A::decode(argument, Codec::Json)?).map_err(|error| error.to_string())?.encode(Codec::Json)
     });
     HOST_FNS.with_borrow_mut(|functions| functions.insert(name.to_owned(), stand_in));
+}
+
+/// Makes `server` answer each [`http`] request. Nothing goes to the network.
+pub fn set_http(server: impl Fn(Request) -> Result<Response, http::Error> + 'static) {
+    SERVER.set(Some(Rc::new(server)));
+}
+
+pub(crate) fn http_request(request: Request) -> Result<Response, http::Error> {
+    let why = "HTTP has no stand-in; give it one with `wexec_guest::testing::set_http`";
+    SERVER.with_borrow(Clone::clone).ok_or_else(|| http::Error::new(http::ErrorKind::Denied, why))?(request)
 }
 
 pub(crate) fn config(key: &str) -> Option<String> {

@@ -202,20 +202,17 @@ fn wasi_0_3_is_refused_by_name() {
 }
 
 /// Runs a build of `shop.wit`.
-fn check_shop(module: &str) -> Plugin {
+fn check_shop(module: &str) -> PluginBuilder {
     let price = |_: &HostCall, item: String| Ok(item.len() as f64 / 2.0);
-    let plugin = pool(1)
-        .plugin(module)
-        .limits(Limits::default().compile_timeout(Limit::Unlimited))
-        .host_fn("price", price)
-        .load()
-        .unwrap();
+    let builder =
+        pool(1).plugin(module).limits(Limits::default().compile_timeout(Limit::Unlimited)).host_fn("price", price);
+    let plugin = builder.clone().load().unwrap();
     assert_eq!(
         call(&plugin, "total", json!([{"item": "tea", "count": 3}, {"item": "é", "count": 1, "note": "x"}])).unwrap(),
         5.5
     );
     assert!(matches!(call(&plugin, "total", json!([])), Err(JobError::Error(text)) if text == "there are no orders"));
-    plugin
+    builder
 }
 
 #[test]
@@ -223,16 +220,20 @@ fn check_shop(module: &str) -> Plugin {
 fn a_component_of_componentize_py_runs() {
     let tools = from_pip(&["componentize-py==0.25.1"]);
     let script = r#"PYTHONPATH="$1" "$1/bin/componentize-py" -d shop.wit -w shop componentize shop -o out.wasm"#;
-    check_shop(&built_with(&tools, &["shop.wit", "shop.py"], script));
+    _ = check_shop(&built_with(&tools, &["shop.wit", "shop.py"], script));
 }
 
 #[test]
 #[cfg_attr(no_npm, ignore = "needs npm")]
-fn a_component_of_jco_runs_until_it_makes_a_request() {
+fn a_component_of_jco_runs_and_needs_a_grant_to_make_a_request() {
     let tools = from_npm(&["@bytecodealliance/jco@1.15.4", "@bytecodealliance/componentize-js@0.19.3"]);
     let script = r#""$1/node_modules/.bin/jco" componentize shop.js --wit shop.wit -o out.wasm"#;
-    let plugin = check_shop(&built_with(&tools, &["shop.wit", "shop.js"], script));
-    assert_mentions(call(&plugin, "download", json!(null)).unwrap_err(), &["`wasi:http`", "no network"]);
+    let (module, server) = (built_with(&tools, &["shop.wit", "shop.js"], script), web::WebServer::plain());
+    let (builder, url) = (check_shop(&module), json!(server.url("/echo")));
+    let refused = call(&builder.clone().load().unwrap(), "download", url.clone()).unwrap_err();
+    assert_mentions(refused, &["`wasi:http`", "no network", "`--allow-host`"]);
+    let body = call(&builder.allow_host(&server.host).load().unwrap(), "download", url).unwrap();
+    assert!(body == server.last().to_string() && server.last()["body"] == "from jco", "{body}");
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn variables_last_as_long_as_the_instance_and_are_capped() {
 }
 
 #[test]
-fn host_functions_get_handles_as_bytes_and_http_is_refused() {
+fn host_functions_get_handles_as_bytes_and_http_needs_a_grant() {
     let pool = pool(1);
     let builder = pool.plugin(shipped("test/host_function.wasm"));
     assert_mentions(builder.clone().load().unwrap_err(), &["needs the host functions `hello_world`"]);
@@ -179,9 +179,12 @@ fn host_functions_get_handles_as_bytes_and_http_is_refused() {
     let mix = |_: &HostCall, (first, more, empty): (Vec<u8>, u8, Vec<u8>)| Ok(first[0] + more + empty.len() as u8);
     assert_eq!(call(&pool.plugin_bytes(several).host_fn("mix", mix).load().unwrap(), "f", "").unwrap(), "B");
 
-    let http = pool.load(shipped("test/http.wasm")).unwrap();
-    let error = call(&http, "http_get", r#"{"url": "https://example.invalid/"}"#).unwrap_err();
-    assert_mentions(error, &["HTTP request to https://example.invalid/ is not allowed", "no network"]);
+    let (server, http) = (web::WebServer::plain(), pool.plugin(shipped("test/http.wasm")));
+    let request = json!({"url": server.url("/")}).to_string();
+    let error = call(&http.clone().load().unwrap(), "http_get", &request).unwrap_err();
+    assert_mentions(error, &[&format!("HTTP request to {} is not allowed", server.url("/")), "no network"]);
+    let body = call(&http.allow_host(&server.host).load().unwrap(), "http_get", &request).unwrap();
+    assert_eq!(body, server.last().to_string());
 }
 
 #[test]

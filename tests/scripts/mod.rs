@@ -14,6 +14,7 @@ mod packages;
 mod preload;
 mod python;
 mod recursion;
+mod requests;
 mod sessions;
 mod snippets;
 mod threads;

@@ -39,7 +39,7 @@ fn what_is_not_there_imports_and_throws_with_its_name() {
         ("require('http').STATUS_CODES[404]", "`http.STATUS_CODES` is not available"),
         ("require('fs').watch('.')", "`fs.watch` is not available"),
         ("(await import('crypto')).createCipheriv()", "`crypto.createCipheriv` is not available"),
-        ("new ReadableStream()", "ReadableStream` is not available"),
+        ("new WritableStream()", "WritableStream` is not available"),
         ("await import('https://example.com/a.js')", "importing from a URL"),
         ("(1).toLocaleString('th')", "RangeError: The locale \"th\""),
         ("new Intl.DateTimeFormat('en', { calendar: 'hebrew' })", "hebrew"),

@@ -4,7 +4,7 @@
 
 use crate::entry::ResultKind;
 use crate::team::{Element, Operation};
-pub(crate) use crate::testing::{call_host, config};
+pub(crate) use crate::testing::{call_host, config, http_request};
 
 pub(crate) fn enter() {
     unreachable!("a native build exports no entry point")

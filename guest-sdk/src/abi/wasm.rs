@@ -2,6 +2,7 @@
 
 use crate::entry::ResultKind;
 use crate::host::HostImport;
+use crate::http::{self, Request, Response, messages};
 use crate::team::{Element, Operation};
 use std::cell::Cell;
 use std::io::Write;
@@ -16,6 +17,7 @@ mod raw {
         pub fn panic(message: *const u8, message_len: usize, file: *const u8, file_len: usize, line: u32);
         pub safe fn log_level() -> u32;
         pub fn write_log(level: u32, text: *const u8, len: usize);
+        pub fn http_request(request: *const u8, len: usize) -> i64;
         pub safe fn team_info(which: u32) -> usize;
         pub fn team_call(operation: u32, scope: u32, detail: u32, data: *const u8, len: usize) -> i64;
     }
@@ -66,6 +68,12 @@ pub(crate) fn config(key: &str) -> Option<String> {
 pub(crate) fn call_host(import: HostImport, argument: Vec<u8>) -> Result<Vec<u8>, String> {
     // SAFETY: `#[host_fn]` only builds a `HostImport` from an import of this signature, which only reads.
     reply(unsafe { (import.function)(argument.as_ptr(), argument.len()) })
+}
+
+pub(crate) fn http_request(request: Request) -> Result<Response, http::Error> {
+    let message = messages::write(request);
+    // SAFETY: the host only reads the message.
+    messages::read(reply(unsafe { raw::http_request(message.as_ptr(), message.len()) }))
 }
 
 pub(crate) fn team_call<T: Element>(

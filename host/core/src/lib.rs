@@ -25,6 +25,8 @@ mod admission;
 
 mod spec;
 
+mod http;
+
 mod sync;
 
 pub use api::{

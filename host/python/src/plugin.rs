@@ -30,6 +30,11 @@ struct Settings {
     tenant: Option<String>,
     reuse: bool,
     prestart: bool,
+    allow_hosts: Vec<String>,
+    /// The name, value and hosts of each.
+    secrets: Vec<(String, String, Vec<String>)>,
+    http_ca: Option<PathBuf>,
+    http_proxy: Option<String>,
     /// Each answers requests.
     host_functions: Vec<(String, Py<PyAny>)>,
 }
@@ -60,6 +65,10 @@ impl Builder {
         it = settings.engine.into_iter().fold(it, PluginBuilder::engine);
         it = settings.scratch.into_iter().fold(it, PluginBuilder::scratch);
         it = settings.tenant.into_iter().fold(it, PluginBuilder::tenant);
+        it = settings.allow_hosts.into_iter().fold(it, PluginBuilder::allow_host);
+        it = settings.secrets.into_iter().fold(it, |it, (name, value, hosts)| it.secret(name, value, hosts));
+        it = settings.http_ca.into_iter().fold(it, PluginBuilder::http_ca);
+        it = settings.http_proxy.into_iter().fold(it, PluginBuilder::http_proxy);
         it = it.rich_values(settings.has_rich_values);
         Self(
             settings

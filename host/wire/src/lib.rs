@@ -7,6 +7,7 @@
 
 pub mod control;
 pub mod frame;
+pub mod http;
 pub mod info;
 pub mod message;
 pub mod team;

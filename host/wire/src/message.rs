@@ -1,5 +1,9 @@
 //! The messages in frames. Both sides have the same version of this crate, which the handshake checks.
 
+mod report;
+
+pub use report::{Attachments, Failure, Measures, Refusal, Report, ResultKind};
+
 use super::control::Seq;
 use super::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind, spellings};
 use super::text::{escape_controls, escape_line};
@@ -244,6 +248,8 @@ pub struct PluginSetup {
     /// Whether what is in it stays from one job of an instance to the next.
     pub keeps_scratch: bool,
     pub reuse: bool,
+    /// Whether any host is granted. The host alone knows which.
+    pub has_network: bool,
     /// The most verbose level of log record that anyone listens to, from 0 for none to 5.
     pub log_level: u8,
     /// Whether its instances start from an image: the memories and globals of a snapshot.
@@ -413,6 +419,10 @@ pub enum FromWorker {
     Done(Report),
     /// The worker will exit after its next `Done`, and leave it to the host to empty a large scratch folder.
     Retiring,
+    /// The job does nothing but wait for calls that overlap, or it has stopped doing so.
+    Waiting(bool),
+    /// The job no longer wants the HTTP request of this call. It still gets a reply.
+    Abandoned(u64),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -431,6 +441,22 @@ pub enum Call {
         position: u64,
         len: u32,
     },
+    /// The argument and the reply are those of [`http`](crate::http).
+    Http {
+        overlaps: bool,
+    },
+}
+
+impl Call {
+    /// Whether the guest goes on, and takes the reply later.
+    pub fn overlaps(&self) -> bool {
+        matches!(self, Self::HostFn(_, ArgumentShape { overlaps: true, .. }) | Self::Http { overlaps: true })
+    }
+
+    /// Whether the job gives up its place until the reply. One that overlaps says when it is [`FromWorker::Waiting`].
+    pub fn is_awaited(&self) -> bool {
+        matches!(self, Self::HostFn(..) | Self::Http { .. }) && !self.overlaps()
+    }
 }
 
 /// How a guest passed the arguments of a host function, which its one JSON value does not tell.
@@ -475,111 +501,7 @@ pub struct Reply {
     pub cpu: Duration,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Report {
-    pub seq: Seq,
-    pub verdict: Result<ResultKind, Failure>,
-    pub usage: Measures,
-    pub attachments: Option<Box<Attachments>>,
-}
-
-/// What most reports do without.
-#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attachments {
-    /// The path and length of each file that was collected.
-    pub files: Vec<(String, u64)>,
-    /// The indices of what gave no file in [`Extras::collect`], in ascending order.
-    pub unmatched: Vec<usize>,
-    /// Where the guest was, if its failure does not say.
-    pub backtrace: String,
-    pub profile_len: u64,
-}
-
-impl Attachments {
-    /// How much of the report's bulk they take.
-    pub fn bulk_len(&self) -> u64 {
-        self.files.iter().fold(self.profile_len, |sum, &(_, len)| sum.saturating_add(len))
-    }
-}
-
 /// Whether `path` is relative, and stays inside the folder that it starts from.
 pub fn stays_inside(path: &str) -> bool {
     path.split('/').all(|part| !part.is_empty() && part != ".." && !part.contains('\0'))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ResultKind {
-    /// A command has no result.
-    Nothing,
-    Value,
-    Bytes,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Measures {
-    /// On the monotonic clock.
-    pub started_nanos: u64,
-    pub wall_nanos: u64,
-    pub cpu_nanos: u64,
-    pub memory: u64,
-    pub refusal: Option<Refusal>,
-    pub fuel: u64,
-}
-
-/// Why a guest's memory or table last failed to grow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Refusal {
-    Limit,
-    /// The module gives its memory this maximum, in bytes.
-    MemoryMaximum(u64),
-    /// The table can have no more than this many elements.
-    TableMaximum(u64),
-    AddressSpace,
-    /// The kernel gave no more.
-    System,
-}
-
-/// How a job failed, as far as its worker can tell.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Failure {
-    Error(String),
-    InvalidInput(String),
-    InvalidOutput(String),
-    Exit(u8),
-    Panic {
-        message: String,
-        file: String,
-        line: u32,
-    },
-    Trap {
-        message: String,
-        backtrace: String,
-    },
-    StackOverflow {
-        in_linear_memory: bool,
-        backtrace: String,
-    },
-    Timeout,
-    CpuLimit,
-    FuelLimit,
-    MemoryLimit(Refusal),
-    OutputLimit,
-    DiskLimit,
-    Cancelled,
-    /// The artifact could not be mapped.
-    Load(String),
-    Init(String),
-    Internal(String),
-    /// One that a script did not catch.
-    Exception {
-        message: String,
-        backtrace: String,
-    },
-}
-
-impl Failure {
-    /// Whether the function returned by itself, so that its instance is fit for another call.
-    pub fn spares_instance(&self) -> bool {
-        matches!(self, Self::Error(_) | Self::Exception { .. } | Self::InvalidInput(_) | Self::InvalidOutput(_))
-    }
 }

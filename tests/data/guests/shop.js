@@ -5,6 +5,6 @@ export function total(orders) {
   return orders.reduce((sum, order) => sum + price(order.item) * order.count, 0);
 }
 
-export async function download() {
-  return (await fetch("http://example.invalid/")).text();
+export async function download(url) {
+  return (await fetch(url, { method: "POST", body: "from jco" })).text();
 }

@@ -8,5 +8,5 @@ class WitWorld(wit_world.WitWorld):
             raise Err("there are no orders")
         return sum(wit_world.price(order.item) * order.count for order in orders)
 
-    def download(self):
+    def download(self, url):
         return ""

@@ -43,6 +43,11 @@ impl Executor {
                 "a client cannot grant folders; give `--dir`, `--dir-rw`, `--packages` or `--scratch` to `wexec serve`",
             ));
         }
+        if !grants.network.is_empty() {
+            return Err(Failure::usage(
+                "a client cannot grant the network; give `--allow-host`, `--secret`, `--http-ca` or `--http-proxy` to `wexec serve`",
+            ));
+        }
         if grants.scripts.rich_values {
             return Err(Failure::usage("over NATS, give `--rich-values` to `wexec serve`"));
         }

@@ -38,7 +38,7 @@ impl Batch {
         self.flags.usage = true;
         let options = self.flags.input_options(Wanted::Jobs, &self.sandbox);
         let inputs = Inputs::find(&self.jobs, options).map_err(Failure::usage)?;
-        let pool = self.sandbox.host.pool(self.flags.workers, &self.tenants)?;
+        let pool = self.sandbox.pool(self.flags.workers, &self.tenants)?;
         if self.flags.nats.access().is_none() {
             self.sandbox.check_grants(&pool)?;
         }

@@ -79,7 +79,7 @@ impl Map {
             ..Target::default()
         });
         self.sandbox.grants.scripts.require_script(&target.name)?;
-        let registry = self.sandbox.registry(self.sandbox.host.pool(self.flags.workers, &Tenants::default())?);
+        let registry = self.sandbox.registry(self.sandbox.pool(self.flags.workers, &Tenants::default())?);
         let info = module::compiling(&self.module, || self.describe(&registry, &target, &contents.bytes))?;
         let entry = module::choose_entry(&self.module, &info, self.function.as_deref(), &self.args)?;
 

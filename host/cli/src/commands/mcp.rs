@@ -22,7 +22,7 @@ pub(crate) struct Mcp {
 
 impl Mcp {
     pub(super) fn run(mut self) -> Result<Exit, Failure> {
-        let pool = self.sandbox.host.pool(None, &Tenants::default())?;
+        let pool = self.sandbox.pool(None, &Tenants::default())?;
         self.sandbox.check_grants(&pool)?;
         signals::stop_checking();
         let settings = self.service.settings(&self.sandbox, self.sandbox.registry(pool));

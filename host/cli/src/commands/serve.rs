@@ -90,7 +90,7 @@ impl Serve {
         if access.is_some() {
             self.sandbox.grants.refuse_host_fn()?;
         }
-        let pool = self.sandbox.host.pool(self.workers, &self.tenants)?;
+        let pool = self.sandbox.pool(self.workers, &self.tenants)?;
         self.sandbox.check_grants(&pool)?;
         let health = Arc::new(if access.is_some() { Health::default() } else { Health::without_nats() });
         let (metrics, monitoring) = Metrics::new(pool.clone(), health.clone());

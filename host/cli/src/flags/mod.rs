@@ -2,12 +2,14 @@
 
 pub(crate) mod limits;
 pub(crate) mod nats;
+mod network;
 mod scripts;
 pub(crate) mod service;
 
 use crate::exit::Failure;
 use crate::{signals, terminal};
 use limits::LimitFlags;
+use network::NetworkFlags;
 use scripts::ScriptFlags;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -50,6 +52,8 @@ pub(crate) struct Grants {
     /// Stand in for a host function, which then always returns this value
     #[arg(long, value_name = "NAME=JSON", value_parser = stand_in)]
     pub(crate) host_fn: Vec<Pair>,
+    #[command(flatten)]
+    pub(crate) network: NetworkFlags,
 }
 
 impl Grants {
@@ -108,22 +112,6 @@ fn stand_in(text: &str) -> Result<Pair, String> {
 }
 
 impl Host {
-    /// Makes the pool for a stream of jobs.
-    pub(crate) fn pool(&self, workers: Option<NonZeroUsize>, tenants: &Tenants) -> Result<Pool, Failure> {
-        // No host function here keeps a job waiting.
-        let mut builder = Pool::builder().max_waiting(0);
-        if let Some(workers) = workers {
-            builder = builder.workers(workers.get());
-        }
-        if let Some(processes) = tenants.max_processes {
-            builder = builder.max_processes(processes.get());
-        }
-        if let Some(running) = tenants.tenant_workers {
-            builder = builder.tenant_quota(Quota::default().running(running.get()));
-        }
-        self.build(builder)
-    }
-
     /// Makes a pool that starts no spare worker.
     pub(crate) fn pool_for_one_job(&self) -> Result<Pool, Failure> {
         self.build(Pool::builder().max_processes(1))
@@ -139,10 +127,29 @@ impl Host {
 }
 
 impl Sandbox {
+    /// Makes the pool for a stream of jobs.
+    pub(crate) fn pool(&self, workers: Option<NonZeroUsize>, tenants: &Tenants) -> Result<Pool, Failure> {
+        let mut builder = Pool::builder();
+        // No host function here keeps a job waiting, but a request does.
+        if self.grants.network.allow_host.is_empty() {
+            builder = builder.max_waiting(0);
+        }
+        if let Some(workers) = workers {
+            builder = builder.workers(workers.get());
+        }
+        if let Some(processes) = tenants.max_processes {
+            builder = builder.max_processes(processes.get());
+        }
+        if let Some(running) = tenants.tenant_workers {
+            builder = builder.tenant_quota(Quota::default().running(running.get()));
+        }
+        self.host.build(builder)
+    }
+
     /// Finds out at the start what would otherwise be wrong with every job, and which language each preloaded module is for.
     pub(crate) fn check_grants(&mut self, pool: &Pool) -> Result<(), Failure> {
-        let Grants { dir, dir_rw, scripts, .. } = &self.grants;
-        if !(dir.is_empty() && dir_rw.is_empty() && scripts.packages.is_empty()) {
+        let Grants { dir, dir_rw, scripts, network, .. } = &self.grants;
+        if !(dir.is_empty() && dir_rw.is_empty() && scripts.packages.is_empty() && network.is_empty()) {
             let plugin = self.apply_to_any_module(pool.plugin_bytes("(module)")).limits(Limits::default());
             scripts.packages.iter().fold(plugin, |plugin, folder| plugin.dir(folder, "/packages")).load()?;
         }
@@ -166,7 +173,8 @@ impl Sandbox {
     }
 
     fn apply_to_any_module(&self, plugin: PluginBuilder) -> PluginBuilder {
-        let Grants { dir, dir_rw, scratch, env, config, host_fn, .. } = &self.grants;
+        let Grants { dir, dir_rw, scratch, env, config, host_fn, network, .. } = &self.grants;
+        let plugin = network.apply(plugin);
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
         let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
         let plugin = if let Some(guest) = scratch { plugin.scratch(guest) } else { plugin };

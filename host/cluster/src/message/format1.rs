@@ -4,7 +4,8 @@
 //! No type of another crate of wexec is serialized, and so none can change it.
 //!
 //! What came later follows a body, if any of it is set: limits by name and then tenants, or the times that jobs were
-//! queued and then what they were to collect in vain. A release that does not know of it reads no further.
+//! queued, what they were to collect in vain, and then their HTTP requests. A release that does not know of it reads no
+//! further.
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -225,11 +226,18 @@ impl Chunk {
 /// The outcomes of some of a chunk's jobs, with the number of each.
 pub(crate) type Part = Vec<(u64, Outcome<Value>)>;
 
+/// The HTTP requests of a job, the bytes that it has sent, and those that it has received.
+type Traffic = [u64; 3];
+
 pub(crate) fn encode_part(part: Part) -> postcard::Result<Vec<u8>> {
     let queued: Vec<_> = part.iter().map(|(_, outcome)| outcome.usage().queued).collect();
     let unmatched: Vec<Vec<_>> = part.iter().map(|(_, it)| it.unmatched().map(str::to_owned).collect()).collect();
+    let usages = part.iter().map(|(_, outcome)| outcome.usage());
+    let traffic: Vec<Traffic> = usages.map(|it| [it.requests, it.bytes_sent, it.bytes_received]).collect();
     let verdicts: Vec<_> = part.into_iter().map(|(job, outcome)| (job, Verdict::from(outcome))).collect();
-    if !unmatched.iter().all(Vec::is_empty) {
+    if traffic.iter().any(|&[requests, ..]| requests > 0) {
+        postcard::to_stdvec(&(verdicts, queued, unmatched, traffic))
+    } else if !unmatched.iter().all(Vec::is_empty) {
         postcard::to_stdvec(&(verdicts, queued, unmatched))
     } else if !queued.iter().all(Duration::is_zero) {
         postcard::to_stdvec(&(verdicts, queued))
@@ -243,8 +251,14 @@ pub(crate) fn decode_part(bytes: &[u8]) -> Option<Part> {
     let (verdicts, mut rest) = postcard::take_from_bytes::<Vec<(u64, Verdict)>>(bytes).ok()?;
     let mut queued = take_later(&mut rest).ok()?.into_iter();
     let mut unmatched = take_later(&mut rest).ok()?.into_iter();
-    let mut outcome =
-        |it: Verdict| it.into_outcome(queued.next().unwrap_or_default(), unmatched.next().unwrap_or_default());
+    let mut traffic = take_later(&mut rest).ok()?.into_iter();
+    let mut outcome = |it: Verdict| {
+        let mut usage = Usage::default();
+        usage.queued = queued.next().unwrap_or_default();
+        let traffic: Traffic = traffic.next().unwrap_or_default();
+        [usage.requests, usage.bytes_sent, usage.bytes_received] = traffic;
+        it.into_outcome(usage, unmatched.next().unwrap_or_default())
+    };
     verdicts.into_iter().map(|(job, verdict)| Some((job, outcome(verdict)?))).collect()
 }
 
@@ -351,7 +365,8 @@ impl From<Outcome<Value>> for Verdict {
 }
 
 impl Verdict {
-    fn into_outcome(self, queued: Duration, unmatched: Vec<String>) -> Option<Outcome<Value>> {
+    /// `usage` has what came later.
+    fn into_outcome(self, mut usage: Usage, unmatched: Vec<String>) -> Option<Outcome<Value>> {
         let has_details = self.details.is_some();
         let Details { error, exit_code, backtrace, stdout, stderr, files } = self.details.unwrap_or_default();
         let result = match (*STATUSES.get(self.status as usize)?, self.output) {
@@ -360,9 +375,8 @@ impl Verdict {
             (Status::Ok, Output::Bytes(bytes)) => Ok(Value::Bytes(bytes.into())),
             (status, _) => Err(JobError::Remote { status, message: error.unwrap_or_default(), exit_code, backtrace }),
         };
-        let mut usage = Usage::default();
         (usage.wall, usage.cpu, usage.fuel) = (self.wall, self.cpu, self.fuel);
-        (usage.memory, usage.memory_refused, usage.queued) = (self.memory, self.memory_refused, queued);
+        (usage.memory, usage.memory_refused) = (self.memory, self.memory_refused);
         let captured = has_details.then(|| {
             Box::new(Captured { printed: [stdout.into(), stderr.into()], files, unmatched, ..Captured::default() })
         });

@@ -5,6 +5,8 @@ mod instance;
 mod job;
 mod job_builder;
 mod map;
+#[cfg(feature = "http")]
+mod network;
 mod plugin;
 mod plugin_builder;
 mod pool;

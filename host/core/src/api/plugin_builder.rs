@@ -10,7 +10,7 @@ use std::sync::Arc;
 use wexec_sys::Access;
 use wexec_wire::info::ModuleInfo;
 
-/// Describes a [`Plugin`]. Without grants, a guest sees no file, variable or socket.
+/// Describes a [`Plugin`]. Without grants, a guest sees no file or variable, and has no network.
 ///
 /// ```no_run
 /// use std::time::Duration;
@@ -107,7 +107,7 @@ impl PluginBuilder {
     /// Imports modules before a script or interpreter starts, so that its own imports of them cost nothing.
     ///
     /// The pool does that once for all plugins that have the same tenant, grants, variables and settings. The modules see
-    /// none of a job's own arguments or variables while they are imported, and have no host functions.
+    /// none of a job's own arguments or variables while they are imported, and have no host functions and no network.
     pub fn preload(mut self, modules: impl IntoIterator<Item: Into<String>>) -> Self {
         self.0.settings.preload.extend(modules.into_iter().map(Into::into));
         self

@@ -82,7 +82,7 @@ impl PoolBuilder {
         Self { max_processes: Some(processes), ..self }
     }
 
-    /// How many jobs may wait for a host function without counting towards [`workers`](Self::workers).
+    /// How many jobs may wait for a host function or a request without counting towards [`workers`](Self::workers).
     ///
     /// Each keeps its worker and its memory, and goes on as soon as the function returns. So up to `workers` and this
     /// many jobs are in progress. The default is four for each core, or 0 if `workers` is set.

@@ -114,7 +114,8 @@ impl Session {
     pub fn describe(&self) -> String {
         let spec = &self.plugin.0.spec;
         let language = spec.setup.script.as_ref().map(|script| &*script.language);
-        lock(&self.functions).signatures.describe_tool(language.unwrap_or_default(), spec.engine.as_deref())
+        let network = self.plugin.0.services.network.describe();
+        lock(&self.functions).signatures.describe_tool(language.unwrap_or_default(), spec.engine.as_deref(), &network)
     }
 
     /// Puts a file in the working folder, with the folders that lead to it. It never follows a symlink.

@@ -84,6 +84,7 @@ impl Loaded {
             entry,
             input,
             limits: limits.for_worker(),
+            allowance: limits.for_requests(),
             queue_timeout: None,
             options: None,
             traffic: Traffic::Single,

@@ -5,10 +5,10 @@ use super::engines::Engines;
 use super::init::with_printed;
 use super::loader::Loader;
 use super::script;
-use crate::services::{HostFn, JobServices, PluginServices};
+use crate::http::Client;
+use crate::services::{JobServices, PluginServices};
 use crate::spec::{Limits, LoadError, Outcome};
 use crate::supervisor::{Spec, Stage, Supervisor};
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -20,6 +20,7 @@ use wexec_wire::message::{PluginId, Seat};
 pub(crate) struct Owner {
     pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) loader: Arc<Loader>,
+    pub(super) http: Client,
     pub(crate) limits: Limits,
     pub(crate) queue_capacity: usize,
     background: Option<JoinHandle<()>>,
@@ -34,7 +35,14 @@ impl Owner {
         queue_capacity: usize,
     ) -> Arc<Self> {
         let loader = Arc::new(Loader::new(supervisor.clone(), cache, engines));
-        Arc::new(Self { supervisor, loader, limits, queue_capacity, background: Some(background) })
+        Arc::new(Self {
+            supervisor,
+            loader,
+            http: Client::default(),
+            limits,
+            queue_capacity,
+            background: Some(background),
+        })
     }
 }
 
@@ -144,9 +152,11 @@ impl Loaded {
         Self::open(self.pool.clone(), spec, self.info.clone(), self.services.clone())
     }
 
-    /// The same plugin with other host functions.
-    pub(super) fn with_host_fns(&self, host_fns: HashMap<String, HostFn>) -> Arc<Self> {
-        let services = Arc::new(PluginServices { host_fns, ..PluginServices::clone(&self.services) });
+    /// The same plugin with other services.
+    pub(super) fn with_services(&self, change: impl FnOnce(&mut PluginServices)) -> Arc<Self> {
+        let mut services = PluginServices::clone(&self.services);
+        change(&mut services);
+        let services = Arc::new(services);
         let spec = Spec { services: JobServices::default().with(&services), ..Spec::clone(&self.spec) };
         Self::open(self.pool.clone(), spec, self.info.clone(), services)
     }

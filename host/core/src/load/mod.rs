@@ -21,8 +21,9 @@ pub(crate) use init::with_printed;
 pub(crate) use loaded::{Loaded, Owner};
 pub(crate) use read::{Source, read_file};
 
+use crate::http::Settings as NetworkSettings;
 use crate::services::{HostFn, JobServices, PluginServices, log_level};
-use crate::spec::{Language, Limits, LoadError, MAX_STACK, Outcome};
+use crate::spec::{Language, Limits, LoadError, MAX_STACK, Outcome, escape_line};
 use crate::supervisor::{Artifact, Grant, Spec, Tenancy, Tenant};
 use bytes::Bytes;
 use loader::{Input, Request};
@@ -67,6 +68,7 @@ pub(crate) struct PluginSettings {
     /// If set, its `init` waits for one of these places.
     pub(crate) init_places: Option<Arc<Semaphore>>,
     pub(crate) host_fns: HashMap<String, HostFn>,
+    pub(crate) network: NetworkSettings,
 }
 
 /// All that it takes to load a plugin.
@@ -119,12 +121,16 @@ impl Recipe {
             let folders = mounts.map(|mount| spec.tenancy.grants[mount.grant].clone()).collect();
             host_fns.insert(bytecode::LOOK_UP.to_owned(), packages::look_up_function(&engine, folders).await?);
         }
+        let network = engine.services.network.clone();
+        // Other plugins start from the same image, so it is made with nothing that only this one is given.
+        let as_any_plugin =
+            |it: &mut PluginServices| (it.host_fns, it.network) = (host_fns.clone(), Default::default());
         let engine = match settings.preload[..] {
             [] => engine,
-            _ => preload::preloaded(&engine.with_host_fns(host_fns.clone()), &settings.preload).await?,
+            _ => preload::preloaded(&engine.with_services(as_any_plugin), &settings.preload).await?,
         };
         host_fns.extend(settings.host_fns.clone());
-        Ok(engine.with_host_fns(host_fns))
+        Ok(engine.with_services(|it| (it.host_fns, it.network) = (host_fns, network)))
     }
 
     async fn place_for_init(&self) -> Option<SemaphorePermit<'_>> {
@@ -142,6 +148,7 @@ impl Recipe {
     async fn open(&self) -> Result<Arc<Loaded>, LoadError> {
         let settings = &self.settings;
         let (mounts, grants) = self.grant().await?;
+        let network = self.grant_network().await?;
         let tenancy = Tenancy { tenant: settings.tenant.clone(), grants, scratch: settings.scratch.is_some() };
         if settings.prestart {
             self.pool.supervisor.prestart(tenancy.clone());
@@ -155,11 +162,12 @@ impl Recipe {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
             host_fns: if script.is_some() { settings.host_fns.clone() } else { self.imported_host_fns(&info) },
+            network,
         });
         let mut spec = Spec {
             id: PluginId(0),
             name: settings.name.clone(),
-            setup: self.setup(&artifact, mounts, script),
+            setup: self.setup(&artifact, mounts, services.network.has_hosts(), script),
             encoded_setup: Bytes::new(),
             artifact,
             image,
@@ -191,8 +199,9 @@ impl Recipe {
         if self.settings.language.is_some() { limits.stack(limits.stack.or(SCRIPT_STACK.into())) } else { limits }
     }
 
-    fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>, script: Option<Script>) -> PluginSetup {
+    fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>, has_network: bool, script: Option<Script>) -> PluginSetup {
         let (settings, description) = (&self.settings, &artifact.description);
+        let placeholders = || settings.network.placeholders().map(|(name, placeholder)| (name.clone(), placeholder));
         PluginSetup {
             name: settings.name.rsplit('/').next().unwrap_or_default().to_owned(),
             kind: description.info.kind,
@@ -201,12 +210,13 @@ impl Recipe {
             memory64: description.memory64,
             grows_tables: description.grows_tables,
             stack: self.limits().or(Limits::BUILT_IN).stack_size(),
-            config: settings.config.clone(),
-            env: settings.env.clone().into_iter().collect(),
+            config: placeholders().chain(settings.config.clone()).collect(),
+            env: settings.env.clone().into_iter().chain(placeholders()).collect(),
             mounts,
             scratch: settings.scratch.clone(),
             keeps_scratch: false,
             reuse: settings.reuse,
+            has_network,
             log_level: log_level(),
             has_image: script.is_some(),
             holdings: Vec::new(),
@@ -232,6 +242,18 @@ impl Recipe {
             guest: guest.clone(),
         };
         Ok((granted.iter().zip(&self.settings.mounts).map(mount).collect(), grants))
+    }
+
+    async fn grant_network(&self) -> Result<crate::http::Access, LoadError> {
+        let PluginSettings { name, env, tenant, network, .. } = &self.settings;
+        let module = name.clone();
+        if let Some((name, _)) = network.placeholders().find(|(name, _)| env.contains_key(*name)) {
+            let reason = format!("`{}` is both a variable and a secret; leave out the variable", escape_line(name));
+            return Err(LoadError::Invalid { module, reason });
+        }
+        let (client, owner, settings) = (self.pool.http.clone(), tenant.clone(), network.clone());
+        let grant = move || client.grant(owner, &settings).map_err(|reason| LoadError::Invalid { module, reason });
+        if network.names_files() { self.pool.loader.on_helper_thread(tenant, |_, _| grant()).await } else { grant() }
     }
 
     async fn compile(&self, host_functions: Option<BTreeSet<String>>) -> Result<Compiled, LoadError> {

@@ -16,7 +16,7 @@ pub(super) struct Key {
     rest: Vec<u8>,
 }
 
-/// Returns `engine` with `modules` imported. It must have none of the embedder's host functions.
+/// Returns `engine` with `modules` imported. It must have no network, and none of the embedder's host functions.
 pub(super) async fn preloaded(engine: &Loaded, modules: &[String]) -> Result<Arc<Loaded>, LoadError> {
     let spec = &engine.spec;
     let PluginSetup { config, env, mounts, scratch, .. } = &spec.setup;

@@ -1,5 +1,5 @@
-//! Answers what a running job asks of the host: functions, log, stdin and teams. Nothing here blocks the thread that
-//! read the request.
+//! Answers what a running job asks of the host: functions, HTTP, log, stdin and teams. Nothing here blocks the thread
+//! that read the request.
 
 mod host_error;
 mod host_fn;
@@ -16,7 +16,8 @@ pub(crate) use log::log_level;
 pub(crate) use signatures::Signatures;
 pub(crate) use stdin::Stdin;
 
-use crate::supervisor::{Caller, Replier, Request, Services, Tenant, Threads, Work};
+use crate::http::Access;
+use crate::supervisor::{Caller, Permit, Replier, Request, Services, Tenant, Threads, Work};
 use crate::sync::contain;
 use bytes::Bytes;
 use std::collections::HashMap;
@@ -37,6 +38,7 @@ pub(crate) struct PluginServices {
     pub(crate) name: String,
     pub(crate) tenant: Tenant,
     pub(crate) host_fns: HashMap<String, HostFn>,
+    pub(crate) network: Access,
 }
 
 /// What one job has on top of that.
@@ -63,7 +65,7 @@ struct Provider {
 }
 
 impl Services for Provider {
-    fn serve(&self, Request { call, argument, caller, replier }: Request, threads: &Arc<Threads>) {
+    fn serve(&self, Request { call, argument, caller, mut replier, permit }: Request, threads: &Arc<Threads>) {
         let helpers = Helpers { threads, tenant: &self.plugin.tenant, caller: caller.clone() };
         match call {
             Call::HostFn(name, shape) => match self.plugin.host_fns.get(&name) {
@@ -73,6 +75,11 @@ impl Services for Provider {
                 }
                 None => replier.send(Err(format!("there is no host function `{}`", escape_line(&name)))),
             },
+            Call::Http { .. } => {
+                let Some(Permit { account, wanted }) = permit else { return };
+                let reply = move |(answer, cpu)| replier.send_parts(answer, cpu);
+                self.plugin.network.start(argument.into(), account, async { _ = wanted.await }, reply);
+            }
             Call::Log { level } => self.log(helpers, level, argument, replier),
             Call::LogLimit => {
                 let notice = "the job's log records have reached its output limit, so the rest are dropped";

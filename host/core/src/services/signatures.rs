@@ -56,16 +56,22 @@ impl Signatures {
         self.json.clone()
     }
 
-    /// `language` is the id of the session's, and `engine` the one that it has named.
-    pub(crate) fn describe_tool(&self, language: &str, engine: Option<&str>) -> String {
+    /// `language` is the id of the session's, and `engine` the one that it has named. `network` says what it may
+    /// reach, if anything.
+    pub(crate) fn describe_tool(&self, language: &str, engine: Option<&str>, network: &str) -> String {
         let (runs, overlaps) = match language {
             _ if engine == Some("python-science") => ("Python 3.14 with numpy and pandas", "`asyncio.gather`"),
             "python" => ("Python 3.14", "`asyncio.gather`"),
             "typescript" => ("TypeScript with Node's main modules", "`Promise.all`"),
             _ => ("JavaScript with Node's main modules", "`Promise.all`"),
         };
+        let client = if language == "python" { "urllib.request" } else { "fetch" };
+        let network = match network {
+            "" => " that has no network.".to_owned(),
+            _ => format!(". {network} Use `{client}` for that."),
+        };
         let mut text = format!(
-            "Runs {runs} in a sandbox that has no network. Variables, imports and the files in the working folder last from \
+            "Runs {runs} in a sandbox{network} Variables, imports and the files in the working folder last from \
              one call to the next. The result is what the code prints, and the value of its last expression. `await` works at \
              the top level."
         );

@@ -1,5 +1,6 @@
 //! Limits, and how they are inherited.
 
+use crate::http::Allowance;
 use std::time::Duration;
 use wexec_wire::frame::MAX_BULK;
 use wexec_wire::message::JobLimits;
@@ -178,8 +179,8 @@ limits! {
     /// Bytes of native call stack, at most 1 GiB. Fixed at load; the default is 1 MiB, or 32 MiB for a script.
     stack: u64 = Limit::Value(1 << 20), Size,
         "Native call stack [default: 1MiB; 32MiB for a script]";
-    /// Bytes of result, stdout, stderr and collected files together, and of one argument to a host function. The
-    /// default is 64 MiB, or no limit for a job that streams both stdout and stderr.
+    /// Bytes of result, stdout, stderr and collected files together, and of one argument to a host function or
+    /// one HTTP request. The default is 64 MiB, or no limit for a job that streams both stdout and stderr.
     max_output: u64 = Limit::Value(64 << 20), Size,
         "Result plus captured output [default: 64MiB; none when `run` streams]";
     /// Bytes in the scratch folder, where each entry counts for at least 4 KiB. The default is 256 MiB.
@@ -188,6 +189,12 @@ limits! {
     /// Bytes of input, with the job's files. The default is 256 MiB.
     max_input: u64 = Limit::Value(256 << 20), Size,
         "One input [default: 256MiB]";
+    /// HTTP requests, of which each redirect is one more. The default is 1,000.
+    max_requests: u64 = Limit::Value(1000), Count,
+        "HTTP requests of a job [default: 1000]";
+    /// Bytes in the body of one HTTP response, once that is decompressed. The default is 32 MiB.
+    max_response: u64 = Limit::Value(32 << 20), Size,
+        "One HTTP response, decompressed [default: 32MiB]";
     /// Bytes of a module. Fixed at load; the default is 256 MiB.
     max_module: u64 = Limit::Value(256 << 20), Size,
         "One module [default: 256MiB]";
@@ -214,6 +221,12 @@ impl Limits {
             output: self.max_output.value(),
             disk: self.max_disk.value(),
         }
+    }
+
+    /// What the host's HTTP client enforces.
+    pub(crate) fn for_requests(&self) -> Allowance {
+        let [requests, memory] = [self.max_requests, self.memory].map(|limit| limit.value().unwrap_or(u64::MAX));
+        Allowance { requests, response: framed(self.max_response.value()), memory }
     }
 
     pub(crate) fn stack_size(&self) -> u64 {

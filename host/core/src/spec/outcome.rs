@@ -92,6 +92,12 @@ pub struct Usage {
     pub memory_refused: bool,
     /// The fuel that it used, if that is metered.
     pub fuel: Option<u64>,
+    /// How many HTTP requests it made. Each redirect is one more.
+    pub requests: u64,
+    /// The bytes in their bodies.
+    pub bytes_sent: u64,
+    /// The bytes in the bodies of the responses, before those were decompressed.
+    pub bytes_received: u64,
 }
 
 /// The end of a job: its result or error, and either way what it printed and used.

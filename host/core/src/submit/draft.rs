@@ -74,6 +74,7 @@ impl Draft {
                 entry,
                 input,
                 limits: limits.for_worker(),
+                allowance: limits.for_requests(),
                 queue_timeout,
                 options,
                 traffic,

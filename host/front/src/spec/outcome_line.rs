@@ -127,6 +127,10 @@ pub fn push_line(out: &mut Vec<u8>, outcome: &Outcome<Value>, heading: Heading<'
         }
         fields.field("memory_bytes", Some(usage.memory)).field("memory_refused", usage.memory_refused.then_some(true));
         fields.field("fuel", usage.fuel);
+        if usage.requests > 0 {
+            fields.field("requests", Some(usage.requests)).field("sent_bytes", Some(usage.bytes_sent));
+            fields.field("received_bytes", Some(usage.bytes_received));
+        }
     }
     drop(object);
     out.push(b'\n');

@@ -72,4 +72,8 @@ struct Usage {
     memory_bytes: u64,
     memory_refused: Option<bool>,
     fuel: Option<u64>,
+    /// These three are there if the job has made an HTTP request.
+    requests: Option<u64>,
+    sent_bytes: Option<u64>,
+    received_bytes: Option<u64>,
 }

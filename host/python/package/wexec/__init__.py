@@ -12,7 +12,7 @@ Each call is a job, which gets a fresh sandbox and ends in exactly one `Outcome`
 
 from . import _native
 from ._api._interpreter import Interpreter, Repl
-from ._api._loading import PluginOptions
+from ._api._loading import PluginOptions, Secret
 from ._api._plugin import Instance, Plugin
 from ._api._pool import Pool, Quota
 from ._api._session import Session
@@ -84,6 +84,7 @@ __all__ = [
     "QueueFull",
     "Quota",
     "Repl",
+    "Secret",
     "Session",
     "StackOverflow",
     "StateLost",

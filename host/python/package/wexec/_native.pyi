@@ -37,7 +37,7 @@ VERSION: str
 _Left: TypeAlias = tuple[list[tuple[str, bytes]], list[str], bytes | None]
 # Status, error, exit code, backtrace, stdout, stderr and what else the job left.
 _Details: TypeAlias = tuple[str, str | None, int | None, str | None, bytes, bytes, _Left]
-_Usage: TypeAlias = tuple[float, float, int, bool, int | None, float]
+_Usage: TypeAlias = tuple[float, float, int, bool, int | None, float, int, int, int]
 
 # The result, whether it is JSON, the details unless a plain success has none, usage, attempts and the worker's id.
 @type_check_only

@@ -38,7 +38,8 @@ pub(super) async fn run(State(app): State<App>, Caller(tenant): Caller, request:
     let (sender, mut lines) = mpsc::unbounded_channel();
     let reader = Reader { app: app.clone(), tenant: tenant.clone(), lines: sender, number: 0 };
     let reader = AbortOnDropHandle::new(tokio::spawn(reader.read(first, frames)));
-    let window = JOBS_PER_WORKER * app.service.settings.registry.pool().workers();
+    let pool = app.service.settings.registry.pool();
+    let window = JOBS_PER_WORKER * pool.workers() + pool.max_waiting();
     let lines = stream::poll_fn(move |context| (&reader, lines.poll_recv(context)).1).enumerate();
     // Each is a task, so that a client which does not read holds up no load that others share.
     let start =

@@ -10,15 +10,17 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wexec_core::Language;
+use wexec_core::{Language, Limits};
 use wexec_front::spec::{Target, escape_line, script_name};
 
-/// `preload` is ignored, as it is by default in Dify's own sandbox. So is `enable_network`, which Dify always sets.
+/// `preload` is ignored, as it is by default in Dify's own sandbox.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SandboxRequest {
     /// `python3` or `nodejs`.
     language: String,
     code: String,
+    /// With `false`, the code cannot use the hosts that the server grants.
+    enable_network: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,7 +59,7 @@ pub(super) async fn run(State(app): State<App>, caller: Result<Caller, Refusal>,
 async fn answer(app: &App, caller: Result<Caller, Refusal>, body: Body) -> Result<SandboxResult, Refusal> {
     let Caller(tenant) = caller?;
     let body = app.read_text(&tenant, body).await?;
-    let SandboxRequest { language, code } = parse(&body)?;
+    let SandboxRequest { language, code, enable_network } = parse(&body)?;
     let language = match &*language {
         "python3" => Language::Python,
         "nodejs" => Language::JavaScript,
@@ -66,7 +68,9 @@ async fn answer(app: &App, caller: Result<Caller, Refusal>, body: Body) -> Resul
             return Err(Cause::InvalidRequest.because(why));
         }
     };
-    let job = app.service.program(&tenant, (script_name(language), code), Target::default(), None)?;
+    let limits = if enable_network == Some(false) { Limits::default().max_requests(0) } else { Limits::default() };
+    let target = Target { limits, ..Target::default() };
+    let job = app.service.program(&tenant, (script_name(language), code), target, None)?;
     let outcome = app.service.run(&tenant.take_place()?, &job).await;
     let Program { ending, stdout, stderr, error } = Program::of(&outcome, usize::MAX);
     let exit_code = match ending {

@@ -80,17 +80,19 @@ impl Host {
 
     pub(crate) fn await_reply(&self, number: u64) -> Result<Answer, Stopped> {
         loop {
-            if let Some((_, answer)) = self.await_any_reply(|other| other == number, Duration::MAX)? {
+            if let Some((_, answer)) = self.await_any_reply(|other| other == number, Duration::MAX, || {})? {
                 return Ok(answer);
             }
         }
     }
 
-    /// Waits at most `timeout` for the reply to a call whose number `is_wanted`.
-    pub(crate) fn await_any_reply(
+    /// Waits at most `timeout` for the reply to a call whose number `is_wanted`. `on_tick` runs after each tick that
+    /// has brought none.
+    pub(super) fn await_any_reply(
         &self,
         is_wanted: impl Fn(u64) -> bool,
         timeout: Duration,
+        on_tick: impl Fn(),
     ) -> Result<Option<(u64, Answer)>, Stopped> {
         let (mut reply, until) = (None, monotonic().saturating_add(timeout));
         let patience = self.transport.patience * if self.seat == Seat::ALONE { 1 } else { TEAM_PATIENCE };
@@ -104,6 +106,9 @@ impl Host {
             self.check()?;
             wexec_sys::wait([lock(&self.replies).socket.readable()], Some(TICK.min(left)));
             reply = self.try_any_reply(&is_wanted);
+            if reply.is_none() {
+                on_tick();
+            }
         }
         self.meter.require_running().map(|()| reply)
     }

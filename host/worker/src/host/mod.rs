@@ -1,4 +1,4 @@
-//! The host, as a worker sees it: the [`transport`] of frames, the [`meter`] of the running job, and [`calls`].
+//! The host, as a worker sees it: the [`transport`] of frames, the [`meter`] of the running job, and [`calls`], which may [`overlap`].
 //!
 //! Imports, WASI streams and the epoch callback all reach the one [`Host`]. They all run on the main thread, so its
 //! locks are never contended.
@@ -6,6 +6,7 @@
 mod calls;
 mod meter;
 mod outgoing;
+mod overlap;
 mod ticker;
 mod transport;
 
@@ -15,6 +16,7 @@ pub(crate) use ticker::{TICK, Ticker};
 
 use calls::Replies;
 use meter::Meter;
+use overlap::Overlapping;
 use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -32,6 +34,7 @@ pub(crate) struct Host {
     pub(crate) transport: Transport,
     pub(crate) meter: Meter,
     replies: Mutex<Replies>,
+    overlapping: Mutex<Overlapping>,
 }
 
 impl Host {
@@ -44,7 +47,7 @@ impl Host {
     ) -> io::Result<&'static Self> {
         let (control, replies) = (&**Box::leak(Box::new(control)), Mutex::new(Replies::new(end.replies()?)));
         let (transport, meter) = (Transport::new(control, end, patience), Meter::new(control));
-        Ok(Box::leak(Box::new(Self { control, seat, transport, meter, replies })))
+        Ok(Box::leak(Box::new(Self { control, seat, transport, meter, replies, overlapping: Mutex::default() })))
     }
 
     /// Starts a job, unless the host has taken it back.
@@ -82,6 +85,7 @@ impl Host {
     }
 
     pub(crate) fn report(&self, report: Report, bulk: [&[u8]; 2]) {
+        self.forget_overlapping();
         self.transport.report(report, bulk, self.meter.is_resting());
         if self.meter.is_pinned() {
             // Cleaning up can wait until the caller has no use for its core.

@@ -1,6 +1,7 @@
 //! The data of a store: what a worker holds for one instance of any kind.
 
 use super::account::Account;
+use super::component::HttpData;
 use super::core_module::CoreData;
 use super::extism::ExtismData;
 use super::profile::Profile;
@@ -26,6 +27,7 @@ pub(crate) struct Guest {
     pub(crate) core: CoreData,
     pub(super) script: ScriptData,
     pub(super) extism: ExtismData,
+    pub(super) http: HttpData,
 }
 
 impl Guest {
@@ -45,6 +47,7 @@ impl Guest {
             core: CoreData::default(),
             script: ScriptData::default(),
             extism: ExtismData::new(holdings),
+            http: HttpData::new(host),
         }
     }
 
@@ -57,6 +60,7 @@ impl Guest {
     pub(crate) fn end_job(&mut self) {
         self.core.end_job();
         self.script = ScriptData::default();
+        self.extism.end_job();
     }
 
     /// Gets ready to be the data of a new store, whose instance takes over its files.

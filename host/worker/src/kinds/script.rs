@@ -9,7 +9,6 @@ use wasmtime::{Caller, ImportType, Linker, ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::types::Errno;
 use wexec_engine_abi::imports::{self, MODULE};
-use wexec_engine_abi::session::MAX_OVERLAPPING_CALLS;
 use wexec_engine_abi::{Device, Ending, Fact, Task, exports, shape};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::{self, ArgumentShape, Description, Entry, Failure, PluginSetup, Refusal, ResultKind};
@@ -22,8 +21,6 @@ pub(super) struct ScriptData {
     ending: Option<Result<Bytes, Failure>>,
     /// The address on the native stack at which its current export began.
     stack_base: Option<usize>,
-    /// The calls that the job has started and not had the reply to: the number of each, and the length of its argument.
-    open_calls: Vec<(u64, u64)>,
 }
 
 pub(super) struct Script;
@@ -66,6 +63,8 @@ impl Kind for Script {
             (MODULE, name @ imports::FACT) => linker.func_wrap(MODULE, name, fact).map(drop),
             (MODULE, name @ imports::CALL_HOST) => linker.func_wrap(MODULE, name, call_host).map(drop),
             (MODULE, name @ imports::START_CALL) => linker.func_wrap(MODULE, name, start_call).map(drop),
+            (MODULE, name @ imports::START_REQUEST) => linker.func_wrap(MODULE, name, start_request).map(drop),
+            (MODULE, name @ imports::ABANDON) => linker.func_wrap(MODULE, name, abandon).map(drop),
             (MODULE, name @ imports::NEXT_REPLY) => linker.func_wrap(MODULE, name, next_reply).map(drop),
             (MODULE, name @ imports::FINISH) => linker.func_wrap(MODULE, name, finish).map(drop),
             (MODULE, name @ imports::STACK_LEFT) => linker.func_wrap(MODULE, name, stack_left).map(drop),
@@ -191,26 +190,27 @@ fn call_host(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32,
     abi::call(caller, call, json, len)
 }
 
-/// The host has to hold the arguments of all open calls, so together they have the limit of one.
 fn start_call(mut caller: Caller<'_, Guest>, name: u32, name_len: u32, json: u32, len: u32, bits: u32) -> Result<i64> {
     let call = host_function(abi::bytes(&mut caller, name, name_len as usize)?.0, bits, true);
-    let (argument, Guest { host, script, .. }) = abi::bytes(&mut caller, json, len as usize)?;
-    host.meter.check_argument(argument)?;
-    let held: u64 = script.open_calls.iter().map(|&(_, len)| len).sum();
-    if script.open_calls.len() == MAX_OVERLAPPING_CALLS || held + u64::from(len) > host.meter.max_argument() {
-        return Ok(-1);
-    }
-    let number = host.ask(call, argument);
-    script.open_calls.push((number, len.into()));
-    Ok(number.cast_signed())
+    start(caller, call, json, len)
+}
+
+fn start_request(caller: Caller<'_, Guest>, request: u32, len: u32) -> Result<i64> {
+    start(caller, message::Call::Http { overlaps: true }, request, len)
+}
+
+fn start(mut caller: Caller<'_, Guest>, call: message::Call, pointer: u32, len: u32) -> Result<i64> {
+    let (argument, guest) = abi::bytes(&mut caller, pointer, len as usize)?;
+    Ok(guest.host.start(call, argument)?.map_or(-1, u64::cast_signed))
+}
+
+fn abandon(caller: Caller<'_, Guest>, number: u64) {
+    caller.data().host.abandon(number);
 }
 
 fn next_reply(mut caller: Caller<'_, Guest>, nanos: u64, number_at: u32) -> Result<i64> {
     let (place, guest) = abi::bytes(&mut caller, number_at, size_of::<i64>())?;
-    let is_open = |number| guest.script.open_calls.iter().any(|&(open, _)| open == number);
-    let reply = guest.host.await_any_reply(is_open, Duration::from_nanos(nanos))?;
-    let (number, answer) = reply.unwrap_or((u64::MAX, Ok(Vec::new())));
-    guest.script.open_calls.retain(|&(open, _)| open != number);
+    let (number, answer) = guest.host.next_reply(Duration::from_nanos(nanos))?.unwrap_or((u64::MAX, Ok(Vec::new())));
     place.copy_from_slice(&number.to_le_bytes());
     Ok(abi::answer(guest, answer))
 }

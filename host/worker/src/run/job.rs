@@ -1,7 +1,7 @@
 //! The steps of one job, from setting up its store to sending its report.
 
 use super::lifetime::Lifetime;
-use super::store::{drive, new_guest, new_store};
+use super::store::{drive, drop_ended_tasks, new_guest, new_store};
 use super::verdict::Verdict;
 use super::{Plugin, Resources, report};
 use crate::kinds::{Call, Called, Guest, Live, Profile, Returned};
@@ -49,6 +49,9 @@ pub(crate) fn run(
     // Before the store is dropped, so that the host works on the outcome while the memory is reset.
     let is_intact = report::send(resources, &mut store, verdict, &reading, order, extras);
     lifetime.end(resources, plugin, store, live.filter(|_| is_intact), &reading);
+    if plugin.setup.has_network {
+        drop_ended_tasks(resources);
+    }
     may_make_ready
 }
 

@@ -23,6 +23,7 @@ pub(super) fn new_store(plugin: &Plugin, guest: Guest) -> Store<Guest> {
         }
         Profile::sample(&mut store);
         store.data().host.check()?;
+        store.data().host.note_waiting(false);
         store.data_mut().wasi.audit()?;
         Ok(UpdateDeadline::Continue(1))
     });
@@ -74,4 +75,15 @@ pub(super) fn drive<T>(resources: &Resources, future: impl Future<Output = Resul
             }
         }
     })
+}
+
+/// Frees the tasks of requests that a job has left. The executor only does that while it runs, which most jobs never make it.
+pub(super) fn drop_ended_tasks(Resources { executor, .. }: &Resources) {
+    let mut before = usize::MAX;
+    while let alive @ 1.. = executor.metrics().num_alive_tasks()
+        && alive < before
+    {
+        before = alive;
+        executor.block_on(tokio::task::yield_now());
+    }
 }

@@ -12,6 +12,7 @@ mod raw {
         pub fn read_input(into: *mut u8);
         pub fn read_reply(into: *mut u8);
         pub fn config(key: *const u8, len: usize) -> i64;
+        pub fn http_request(request: *const u8, len: usize) -> i64;
     }
 
     #[link(wasm_import_module = "wasi_snapshot_preview1")]
@@ -66,7 +67,7 @@ pub fn config(key: &[u8]) -> Option<Vec<u8>> {
     reply(unsafe { raw::config(key.as_ptr(), key.len()) }).ok()
 }
 
-/// The JSON that a host function has returned, or the text of its error.
+/// The JSON that a host function has returned, or the response to a request, or the text of an error.
 pub type Reply = Result<Vec<u8>, Vec<u8>>;
 
 /// `shape` has the bits of [`shape`](crate::shape).
@@ -80,6 +81,23 @@ pub fn start_call(name: &[u8], argument: &[u8], shape: u32) -> Option<u64> {
     // SAFETY: the worker only reads the two slices.
     let number = unsafe { imports::start_call(name.as_ptr(), name.len(), argument.as_ptr(), argument.len(), shape) };
     number.try_into().ok()
+}
+
+/// Makes an HTTP request, and waits for it.
+pub fn http_request(request: &[u8]) -> Reply {
+    // SAFETY: the worker only reads the request.
+    reply(unsafe { raw::http_request(request.as_ptr(), request.len()) })
+}
+
+/// Starts an HTTP request, as [`start_call`] does a call.
+pub fn start_request(request: &[u8]) -> Option<u64> {
+    // SAFETY: the worker only reads the request.
+    unsafe { imports::start_request(request.as_ptr(), request.len()) }.try_into().ok()
+}
+
+/// Has the host end a request that was started. Its reply still comes.
+pub fn abandon(number: u64) {
+    imports::abandon(number);
 }
 
 /// Waits at most `seconds`, which may be infinite, for a call that was started. Returns its number and its reply.

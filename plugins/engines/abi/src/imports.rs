@@ -29,6 +29,10 @@ imports! {
     CALL_HOST = unsafe fn call_host(name: *const u8, name_len: usize, json: *const u8, len: usize, shape: u32) -> i64;
     /// Starts a call as `call_host` does, and returns its number. It returns -1 if another call has to end first.
     START_CALL = unsafe fn start_call(name: *const u8, name_len: usize, json: *const u8, len: usize, shape: u32) -> i64;
+    /// Starts an HTTP request, which is written as for a plugin's `http_request`. It returns as `start_call` does.
+    START_REQUEST = unsafe fn start_request(request: *const u8, len: usize) -> i64;
+    /// Has the host end a request that was started. Its reply still comes, and soon.
+    ABANDON = safe fn abandon(number: u64);
     /// Waits at most `nanos` for the reply to a call that was started, writes its `number`, and answers with the reply. The
     /// number is -1 if none has come.
     NEXT_REPLY = unsafe fn next_reply(nanos: u64, number: *mut i64) -> i64;

@@ -3,6 +3,7 @@
 
 use crate::failure::Failure;
 use crate::{hook, native};
+use rquickjs::convert::List;
 use rquickjs::promise::PromiseState;
 use rquickjs::{Ctx, Error, Exception, Promise, Result, Value};
 use std::cell::Cell;
@@ -138,7 +139,12 @@ pub fn end_job(ctx: &Ctx<'_>, is_lasting: impl FnOnce() -> bool, what: &str) -> 
     if !MAY_HAVE_TASKS.get() {
         return Ok(());
     }
-    let left: u32 = hook(ctx, "endJob", ())?;
+    let List((left, requests)): List<(u32, u32)> = hook(ctx, "endJob", ())?;
+    if requests > 0 {
+        let requests =
+            if requests == 1 { "a request that was".to_owned() } else { format!("{requests} requests that were") };
+        native::complain(&format!("wexec: dropped {requests} still open when {what} ended"));
+    }
     let are_kept = left > 0 && is_lasting();
     if left > 0 && !are_kept {
         let timers = if left == 1 { "a timer that was".to_owned() } else { format!("{left} timers that were") };

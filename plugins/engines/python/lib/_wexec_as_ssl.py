@@ -1,4 +1,4 @@
-"""`ssl`, for libraries that import it on their way. They can set up a context, but make no connection with it."""
+"""`ssl`, for HTTP clients. They can set up a context, but the host makes their connections and checks certificates."""
 
 from errno import ENOTSUP
 from types import SimpleNamespace
@@ -47,7 +47,7 @@ SSLEOFError, SSLSyscallError, SSLWantReadError, SSLWantWriteError, SSLZeroReturn
 
 
 def _refuse(*args: object, **kwargs: object) -> Any:
-    raise OSError(ENOTSUP, "`ssl` is not supported in wexec, where a script has no network")
+    raise OSError(ENOTSUP, "`ssl` is not supported in wexec, where the host makes a script's HTTP requests")
 
 
 def _accept(*args: object, **kwargs: object) -> None:
@@ -65,12 +65,21 @@ class SSLContext:
     options, verify_flags, verify_mode, check_hostname = OP_ALL, VERIFY_DEFAULT, CERT_REQUIRED, True
     minimum_version, maximum_version = TLSVersion.TLSv1_2, TLSVersion.MAXIMUM_SUPPORTED
     post_handshake_auth = hostname_checks_common_name = False
-    load_cert_chain = load_default_certs = load_verify_locations = set_default_verify_paths = _accept
+    has_own_certificate = False
+    load_default_certs = load_verify_locations = set_default_verify_paths = _accept
     set_alpn_protocols = set_ciphers = _accept
-    wrap_socket = wrap_bio = get_ca_certs = get_ciphers = cert_store_stats = _refuse
+    wrap_bio = get_ca_certs = get_ciphers = cert_store_stats = _refuse
 
     def __init__(self, protocol: int = PROTOCOL_TLS) -> None:
         self.protocol = protocol
+
+    def load_cert_chain(self, *args: object, **kwargs: object) -> None:
+        self.has_own_certificate = True
+
+    def wrap_socket(self, sock: Any, *args: object, server_hostname: str | None = None, **kwargs: object) -> Any:
+        if self.has_own_certificate:
+            raise SSLError("client certificates are not supported in wexec, where the host makes a script's requests")
+        return getattr(sock, "start_tls", _refuse)(server_hostname)
 
 
 def create_default_context(*args: object, **kwargs: object) -> SSLContext:

@@ -79,6 +79,7 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
                 _wexec_waits.drop_alarms()
                 raise
             finally:
+                _wexec_waits.drop_calls()
                 _wexec_files.after_call()
         elif task == BEGIN_PROGRAM:
             _wexec_files.open_stdin()
@@ -223,6 +224,7 @@ def run_top_level() -> None:
 
 
 def before_snapshot() -> None:
+    _wexec_waits.drop_calls()
     _wexec_files.before_snapshot()
     _wexec_random.before_snapshot()
     _wexec_objects.before_snapshot()

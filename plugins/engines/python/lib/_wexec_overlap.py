@@ -1,4 +1,4 @@
-"""Calls of host functions that overlap. An event loop takes their replies whenever it would wait."""
+"""Calls of the host that overlap. An event loop takes their replies whenever it would wait."""
 
 import _wexec
 import _wexec_host
@@ -6,20 +6,37 @@ import _wexec_waits
 import asyncio
 import math
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 type Reply = asyncio.Future[tuple[int, bytes]]
 
-# The calls that have been sent, by their numbers, and those for which the worker has no room yet.
+# The calls that have been sent, by their numbers, and how to start those for which the worker has no room yet.
 sent: dict[int, Reply] = {}
-queued: deque[tuple[bytes, bytes, int, Reply]] = deque()
+queued: deque[tuple[Callable[[], int], Reply]] = deque()
+
+
+def enqueue(start: Callable[[], int]) -> Reply:
+    reply: Reply = asyncio.get_running_loop().create_future()
+    queued.append((start, reply))
+    send_queued()
+    return reply
 
 
 async def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    reply: Reply = asyncio.get_running_loop().create_future()
-    queued.append((name.encode(), *_wexec_host.pack(args, kwargs), reply))
-    send_queued()
-    return _wexec_host.unpack(*await reply)
+    start = partial(_wexec.start_call, name.encode(), *_wexec_host.pack(args, kwargs))
+    return _wexec_host.unpack(*await enqueue(start))
+
+
+async def request(message: bytes) -> tuple[int, bytes]:
+    reply = enqueue(partial(_wexec.start_request, message))
+    try:
+        return await reply
+    except asyncio.CancelledError:
+        for number in [number for number, other in sent.items() if other is reply]:
+            _wexec.abandon(number)
+        raise
 
 
 def is_wanted(reply: Reply) -> bool:
@@ -28,9 +45,9 @@ def is_wanted(reply: Reply) -> bool:
 
 def send_queued() -> None:
     while queued:
-        name, argument, shape, reply = queued[0]
+        start, reply = queued[0]
         if is_wanted(reply):
-            if (number := _wexec.start_call(name, argument, shape)) < 0:
+            if (number := start()) < 0:
                 break
             sent[number] = reply
         queued.popleft()
@@ -59,8 +76,9 @@ def wait_for_all() -> None:
 
 
 def abandon() -> None:
+    """The host has ended the calls of a job that has ended."""
     for reply in filter(is_wanted, [*sent.values(), *(it[-1] for it in queued)]):
-        reply.set_result((False, b"the step that made this call failed before the reply came"))
+        reply.set_result((False, b"the job that made this call ended before the reply came"))
     sent.clear()
     queued.clear()
     _wexec_waits.take_reply = None

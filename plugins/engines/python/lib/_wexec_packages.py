@@ -7,9 +7,9 @@ import warnings
 from _imp import _fix_co_filename, source_hash  # type: ignore[attr-defined]
 from _wexec import call_host, fact
 from _wexec_abi import LOOK_UP_BYTECODE, PACKAGES
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from importlib.machinery import FileFinder, SourceFileLoader, SourcelessFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader, SourcelessFileLoader
 from types import CodeType
 from typing import Any
 
@@ -28,6 +28,7 @@ ADVICE = (
 def prepare() -> None:
     # CPython's own hook would prefer an extension to the pure module of the same name.
     sys.path_hooks[-1] = FileFinder.path_hook((SourceFileLoader, [".py"]), (SourcelessFileLoader, [".pyc"]))
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), HttpClients())
     sys.meta_path.append(NativeExtensions())
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment, method-assign]
 
@@ -78,6 +79,23 @@ def make_bytecode(sources: bytes) -> bytes:
             continue
         parts += [len(part).to_bytes(4, "little"), part]
     return b"".join(parts)
+
+
+class HttpClients:
+    """Finds the packages that open connections for HTTP, and adapts each once it has been imported."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in ("httpcore", "urllib3") else None
+        if spec is None or spec.loader is None or spec.submodule_search_locations is None:
+            return None
+        run = spec.loader.exec_module
+
+        def run_and_adapt(module: Any) -> None:
+            run(module)
+            getattr(__import__("_wexec_http_clients"), f"adapt_{name}")(module)
+
+        vars(spec.loader)["exec_module"] = run_and_adapt
+        return spec
 
 
 class NativeExtensions:

@@ -170,6 +170,7 @@ def start() -> Callable[[int, Any], object] | None:
         "concurrent.futures.thread": lambda module: __import__("_wexec_locks").adapt_futures(module),
         "csv": _wexec_wide.adapt_csv,
         "hashlib": lambda _: library.run("_wexec_hashlib"),
+        "http.client": lambda module: __import__("_wexec_http_clients").adapt_http_client(module),
         "queue": lambda module: __import__("_wexec_locks").adapt_queue(module),
         "random": adapt_random,
         "signal": _wexec_waits.adapt_signal,

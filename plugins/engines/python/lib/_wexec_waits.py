@@ -10,7 +10,7 @@ real_sleep = time.sleep
 threads: Any = None
 # While an alarm is set, this sleeps in a way that lets it ring.
 alarm: Callable[[float], None] | None = None
-# While calls of host functions are open, this waits for a reply, and returns whether one came in time.
+# While calls that overlap are open, this waits for a reply, and returns whether one came in time.
 take_reply: Callable[[float | None], bool] | None = None
 
 
@@ -57,3 +57,11 @@ def drop_alarms() -> None:
         import _wexec_alarms
 
         _wexec_alarms.clear()
+
+
+def drop_calls() -> None:
+    """A task may outlive its job, but its request does not."""
+    if take_reply is not None:
+        import _wexec_overlap
+
+        _wexec_overlap.abandon()

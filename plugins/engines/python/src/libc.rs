@@ -46,7 +46,7 @@ returning! { c_int = EAI_FAIL; getaddrinfo(_ _ _ _) getnameinfo(_ _ _ _ _ _ _) }
 returning! { *const c_char = null();
     gethostbyname(_) gethostbyaddr(_ _ _) getservbyname(_ _) getservbyport(_ _) getprotobyname(_) dlopen(_ _) dlsym(_ _)
 }
-returning! { *const c_char = c"there is no network".as_ptr(); gai_strerror(_) hstrerror(_) }
+returning! { *const c_char = c"there is no network, but for the HTTP requests that `--allow-host` grants".as_ptr(); gai_strerror(_) hstrerror(_) }
 returning! { *const c_char = c"native extension modules cannot be loaded".as_ptr(); dlerror() }
 returning! { *const c_char = c"Unknown signal".as_ptr(); strsignal(_) }
 returning! { () = (); freeaddrinfo(_) }

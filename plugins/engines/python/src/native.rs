@@ -30,6 +30,13 @@ fn to_object(bytes: Option<Vec<u8>>) -> *mut Object {
     unsafe { Py_BuildValue(c"y#".as_ptr(), start, len) }
 }
 
+/// Makes a tuple of whether a call has succeeded, and its bytes.
+fn to_pair(reply: guest::Reply) -> *mut Object {
+    let (has_succeeded, bytes) = (c_int::from(reply.is_ok()), to_object(Some(reply.unwrap_or_else(|text| text))));
+    // SAFETY: the arguments are as the format says, and it takes over the object.
+    unsafe { Py_BuildValue(c"iN".as_ptr(), has_succeeded, bytes) }
+}
+
 /// Defines a method. `$format` must match `$places`, and `$body` runs if the arguments fit.
 macro_rules! method {
     ($name:ident($($argument:ident: $type:ty),*), $format:literal, [$($place:expr),*], $body:expr) => {
@@ -59,8 +66,18 @@ method!(finish(ending: u32, text: Bytes, trace: Bytes), c"Iy#y#", [ending, text.
 });
 
 method!(call_host(name: Bytes, json: Bytes, shape: u32), c"y#y#I", [name.start, name.len, json.start, json.len, shape], {
-    let reply = guest::call_host(name.get(), json.get(), shape);
-    Py_BuildValue(c"iN".as_ptr(), c_int::from(reply.is_ok()), to_object(Some(reply.unwrap_or_else(|text| text))))
+    to_pair(guest::call_host(name.get(), json.get(), shape))
+});
+
+method!(http_request(request: Bytes), c"y#", [request.start, request.len], to_pair(guest::http_request(request.get())));
+
+method!(start_request(request: Bytes), c"y#", [request.start, request.len], {
+    Py_BuildValue(c"L".as_ptr(), guest::start_request(request.get()).map_or(-1, u64::cast_signed))
+});
+
+method!(abandon(number: u64), c"K", [number], {
+    guest::abandon(number);
+    to_object(None)
 });
 
 method!(start_call(name: Bytes, json: Bytes, shape: u32), c"y#y#I", [name.start, name.len, json.start, json.len, shape], {
@@ -148,6 +165,9 @@ pub extern "C" fn module() -> *mut Object {
         method(c"finish", finish as _),
         method(c"call_host", call_host as _),
         method(c"start_call", start_call as _),
+        method(c"http_request", http_request as _),
+        method(c"start_request", start_request as _),
+        method(c"abandon", abandon as _),
         method(c"next_reply", next_reply as _),
         method(c"bytecode", bytecode as _),
         method(c"invocation", invocation as _),

@@ -2,7 +2,7 @@
 
 #![cfg(target_family = "wasm")]
 
-use extism_pdk::{Error, FnResult, Memory, WithReturnCode, config, info, plugin_fn, var};
+use extism_pdk::{Error, FnResult, Json, Memory, WithReturnCode, config, http, info, json, plugin_fn, var};
 
 #[plugin_fn]
 pub fn reverse(mut data: Vec<u8>) -> FnResult<Vec<u8>> {
@@ -46,4 +46,14 @@ pub fn churn(_: ()) -> FnResult<String> {
         }
     }
     Ok("intact".to_owned())
+}
+
+/// Takes Extism's request, with a `body` beside its fields.
+#[plugin_fn]
+pub fn fetch(Json(order): Json<json::Value>) -> FnResult<json::Value> {
+    let body = order["body"].as_str().filter(|body| !body.is_empty());
+    let request = json::json!({"method": order["method"], "url": order["url"], "headers": order["headers"]});
+    let response = http::request(&json::from_value(request)?, body)?;
+    let body = String::from_utf8(response.body())?;
+    Ok(json::json!({"status": response.status_code(), "answer": response.header("x-answer"), "body": body}))
 }

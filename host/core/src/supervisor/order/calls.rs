@@ -1,5 +1,6 @@
 //! A running job's calls to the host. The supervisor only carries them: [`Services`] answer them.
 
+use crate::http::Account;
 use crate::supervisor::Supervisor;
 use crate::supervisor::scheduler::{JobId, WorkerId};
 use crate::supervisor::threads::Threads;
@@ -7,7 +8,7 @@ use bytes::Bytes;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 use wexec_wire::control::Seq;
 use wexec_wire::message::Call;
 
@@ -21,6 +22,14 @@ pub(crate) struct Request {
     pub(crate) argument: Vec<u8>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) replier: Replier,
+    pub(crate) permit: Option<Permit>,
+}
+
+/// What a call for an HTTP request has beyond the others.
+pub(crate) struct Permit {
+    pub(crate) account: Arc<Account>,
+    /// Its sender is dropped when the guest abandons the request, or the attempt ends.
+    pub(crate) wanted: oneshot::Receiver<()>,
 }
 
 /// One attempt of a job, as its calls see it.
@@ -74,7 +83,7 @@ pub(crate) struct Address {
     /// Each attempt of a job has its own.
     pub(crate) seq: Seq,
     pub(crate) call: u64,
-    /// It is a call of a host function, and the job does nothing until the reply.
+    /// The job has given up its place until the reply.
     pub(crate) is_awaited: bool,
 }
 
@@ -106,12 +115,13 @@ pub(crate) struct DeferredCall {
     pub(crate) call: Call,
     pub(crate) argument: Vec<u8>,
     pub(crate) caller: Arc<Caller>,
+    pub(crate) permit: Option<Permit>,
 }
 
 impl DeferredCall {
     pub(crate) fn serve(self, supervisor: &Arc<Supervisor>) {
-        let Self { services, address, call, argument, caller } = self;
+        let Self { services, address, call, argument, caller, permit } = self;
         let replier = Replier { supervisor: supervisor.clone(), address: Some(address) };
-        services.serve(Request { call, argument, caller, replier }, &supervisor.threads);
+        services.serve(Request { call, argument, caller, replier, permit }, &supervisor.threads);
     }
 }

@@ -5,6 +5,7 @@ pub(super) mod calls;
 pub(super) mod grant;
 pub(super) mod sink;
 
+use crate::http::Allowance;
 use crate::spec::{Limits, Outcome, Payload, framed};
 use crate::supervisor::scheduler::{JobId, Lane, Traffic};
 use crate::supervisor::threads::Tenant;
@@ -114,6 +115,7 @@ pub(crate) struct Order {
     pub(crate) entry: Entry,
     pub(crate) input: Bytes,
     pub(crate) limits: JobLimits,
+    pub(crate) allowance: Allowance,
     pub(crate) queue_timeout: Option<Duration>,
     pub(crate) options: Option<Box<Options>>,
     pub(crate) traffic: Traffic,

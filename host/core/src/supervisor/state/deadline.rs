@@ -43,12 +43,11 @@ pub(super) fn usage(channel: &mut Channel, seq: Seq, order: &Order, now: Duratio
     let wall = elapsed(channel, seq, now).unwrap_or_default();
     let progress = &channel.control.progress;
     Usage {
-        queued: Duration::ZERO,
         wall,
         cpu: cpu_used(channel).min(wall),
         memory: progress.memory.load(Relaxed),
-        memory_refused: false,
         fuel: order.spec.setup.settings.fuel.then(|| progress.fuel.load(Relaxed)),
+        ..Usage::default()
     }
 }
 

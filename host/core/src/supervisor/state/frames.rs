@@ -90,13 +90,16 @@ impl State {
         match message {
             FromWorker::Printed => channel.front.is_ring_full = true,
             FromWorker::Retiring => channel.front.is_last = true,
+            FromWorker::Waiting(true) => self.tell(Event::Called(worker)),
+            FromWorker::Waiting(false) => self.tell(Event::Answered(worker)),
+            FromWorker::Abandoned(number) => pending.abandon_request(number),
             FromWorker::Call(number, call) => {
-                // A job that goes on beside its call may well be computing, so it keeps its place.
-                let is_awaited = matches!(call, Call::HostFn(_, shape) if !shape.overlaps);
+                let is_awaited = call.is_awaited();
                 pending.has_read_stream |= matches!(call, Call::ReadStdin);
                 self.deferred.calls.push(DeferredCall {
                     services: pending.order.services().clone(),
                     address: Address { worker, seq, call: number, is_awaited },
+                    permit: matches!(call, Call::Http { .. }).then(|| pending.begin_request(number)),
                     call,
                     argument: bulk,
                     caller: pending.caller(deadline::elapsed(channel, seq, self.now).unwrap_or_default()),

@@ -1,8 +1,9 @@
 //! The jobs that have been submitted and not delivered. Each leaves through [`Jobs::deliver`], once.
 
 use super::stats::Tally;
+use crate::http::{Account, Traffic};
 use crate::spec::{JobError, Outcome, Payload, Status};
-use crate::supervisor::order::calls::Caller;
+use crate::supervisor::order::calls::{Caller, Permit};
 use crate::supervisor::order::{Attendance, Order};
 use crate::supervisor::scheduler::{Event, JobId, TenantId, WorkerId};
 use crate::supervisor::worker::delay::GRACE;
@@ -10,6 +11,7 @@ use crate::sync::IdMap;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::oneshot;
 use wexec_wire::control::Seq;
 
 /// How many workers may die with a job next in line before the job is taken to be the cause.
@@ -47,6 +49,15 @@ pub(crate) struct Pending {
     aborted: Option<Box<JobError>>,
     /// Made by its first call to the host.
     caller: Option<Arc<Caller>>,
+    /// Made by its first HTTP request.
+    requests: Option<Box<Requests>>,
+}
+
+/// The HTTP requests of one attempt.
+struct Requests {
+    account: Arc<Account>,
+    /// By the numbers of their calls. Dropping a sender ends its request.
+    open: Vec<(u64, oneshot::Sender<()>)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,6 +119,21 @@ impl Pending {
         caller
     }
 
+    /// Notes the HTTP request of the call `number`.
+    pub(crate) fn begin_request(&mut self, number: u64) -> Permit {
+        let new = || Box::new(Requests { account: Account::new(self.order.allowance), open: Vec::new() });
+        let (requests, (sender, wanted)) = (self.requests.get_or_insert_with(new), oneshot::channel());
+        requests.open.retain(|(_, sender)| !sender.is_closed());
+        requests.open.extend(self.cancelled_at.is_none().then_some((number, sender)));
+        Permit { account: requests.account.clone(), wanted }
+    }
+
+    pub(crate) fn abandon_request(&mut self, number: u64) {
+        if let Some(requests) = &mut self.requests {
+            requests.open.retain(|&(other, _)| other != number);
+        }
+    }
+
     /// Says why another attempt would not be the same job, if it would not.
     fn obstacle_to_retry(&self) -> Option<&'static str> {
         if self.has_read_stream {
@@ -122,6 +148,9 @@ impl Pending {
     fn end_calls(&mut self) {
         if let Some(caller) = self.caller.take() {
             caller.end();
+        }
+        if let Some(requests) = &mut self.requests {
+            requests.open.clear();
         }
     }
 }
@@ -144,6 +173,7 @@ impl Jobs {
             lost_workers: 0,
             aborted: None,
             caller: None,
+            requests: None,
         };
         self.start_by.extend(pending.start_by());
         self.pending.entry(id).or_insert(pending).queue(now)
@@ -233,6 +263,10 @@ impl Jobs {
             self.start_by.remove(&entry);
         }
         outcome.usage.queued = started.min(now).saturating_sub(pending.queued_at);
+        if let Some(Traffic { requests, sent, received }) = pending.requests.take().map(|it| it.account.traffic()) {
+            let usage = &mut outcome.usage;
+            (usage.requests, usage.bytes_sent, usage.bytes_received) = (requests, sent, received);
+        }
         let tally = self.by_tenant.entry(pending.tenant).or_default();
         tally.add_usage(&outcome.usage);
         pending.attempts += 1;

@@ -26,12 +26,12 @@ pub(super) fn outcome(
         captured.get_or_insert_default().refusal = Some(refusal);
     }
     let usage = Usage {
-        queued: Duration::ZERO,
         wall: Duration::from_nanos(measures.wall_nanos),
         cpu: Duration::from_nanos(measures.cpu_nanos),
         memory: measures.memory,
         memory_refused: measures.refusal.is_some(),
         fuel: order.spec.setup.settings.fuel.then_some(measures.fuel),
+        ..Usage::default()
     };
     Outcome { result: result(order, verdict, bulk), usage, attempts: 0, worker_pid: Some(pid), captured }
 }

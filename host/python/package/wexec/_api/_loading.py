@@ -10,6 +10,24 @@ from .._data._options import Limits, as_pairs, as_text, as_texts, require_known
 from .._services._host import HostFunctions, Reentry
 
 
+class Secret:
+    """A value that a guest may use in HTTP requests to `hosts`, and never sees."""
+
+    __slots__ = ("_hosts", "_value")
+
+    def __init__(self, value: str, *, hosts: Iterable[str]) -> None:
+        self._value, self._hosts = as_text("a secret's value", value), as_texts("hosts", hosts)
+
+    def __repr__(self) -> str:
+        return f"Secret(..., hosts={self._hosts!r})"
+
+
+def _as_secret(name: str, given: object) -> Secret:
+    if not isinstance(given, Secret):
+        raise TypeError(f"{name} must be a `wexec.Secret(value, hosts=[...])`, not {type(given).__name__}")
+    return given
+
+
 class PluginOptions(Limits, total=False):
     """The keywords of `Pool.load`, for a typed wrapper to name."""
 
@@ -18,6 +36,10 @@ class PluginOptions(Limits, total=False):
     env: Mapping[str, str]
     dirs: Mapping[Any, str]
     dirs_rw: Mapping[Any, str]
+    allow_hosts: Iterable[str]
+    secrets: Mapping[str, Secret]
+    http_ca: str | os.PathLike[str] | None
+    http_proxy: str | None
     engine: str | None
     packages: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     preload: Iterable[str]
@@ -38,6 +60,10 @@ class Settings:
         self.config, self.env, self.dirs, self.dirs_rw = (
             as_pairs(key, given.get(key) or {}) for key in ("config", "env", "dirs", "dirs_rw")
         )
+        self.allow_hosts = as_texts("allow_hosts", given.get("allow_hosts") or ())
+        secrets = as_pairs("secrets", given.get("secrets") or {}, _as_secret)
+        self.secrets = [(name, secret._value, secret._hosts) for name, secret in secrets]
+        self.http_ca, self.http_proxy = (_optional_text(given, key) for key in ("http_ca", "http_proxy"))
         self.engine = _optional_text(given, "engine")
         packages = given.get("packages") or ()
         self.packages = as_texts("packages", [packages] if isinstance(packages, (str, os.PathLike)) else packages)

@@ -31,6 +31,8 @@ class JobLimits(TypedDict, total=False):
     max_output: Amount
     max_disk: Amount
     max_input: Amount
+    max_requests: Amount
+    max_response: Amount
 
 
 class Limits(JobLimits, total=False):

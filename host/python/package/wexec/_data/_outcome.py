@@ -25,6 +25,10 @@ class Usage:
     fuel: int | None
     queued: float
     """How long it waited for a worker."""
+    requests: int = 0
+    """How many HTTP requests it made. The next two count the bytes in their bodies, and in those of the responses."""
+    bytes_sent: int = 0
+    bytes_received: int = 0
 
 
 class Outcome:

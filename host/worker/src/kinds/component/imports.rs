@@ -1,4 +1,4 @@
-//! What a component imports. WASI 0.2 is provided, `wasi:http` fails when it is used, and all else is a host function.
+//! What a component imports. WASI 0.2 is provided, `wasi:http` needs a grant, and all else is a host function.
 
 use super::to_json::{self, Json};
 use super::{from_json, is_bytes, to_bytes, wit};
@@ -75,20 +75,25 @@ fn probe(runtime: &Runtime, outline: &Outline<'_>) -> Option<Component> {
 
 /// A linker stops at the first import that it lacks, and names that in its error.
 pub(super) fn first_unmet(runtime: &Runtime, component: &Component) -> Result<Option<String>> {
-    let Err(error) = link(runtime, component) else { return Ok(None) };
+    let Err(error) = link(runtime, component, false) else { return Ok(None) };
     let ty = component.component_type();
     let named =
         ty.imports(&runtime.wasmtime).map(|(name, _)| name).find(|name| error_texts::names_import(&error, name));
     named.map(|name| Some(name.to_owned())).ok_or(error)
 }
 
-pub(super) fn link(runtime: &Runtime, component: &Component) -> Result<InstancePre<Guest>> {
+/// Unless it `has_network`, its first use of `wasi:http` ends its job.
+pub(super) fn link(runtime: &Runtime, component: &Component, has_network: bool) -> Result<InstancePre<Guest>> {
     let (wasmtime, ty) = (&runtime.wasmtime, component.component_type());
     if ty.imports(wasmtime).all(|(name, _)| is_built_in(name)) {
         return runtime.component_linker()?.instantiate_pre(component);
     }
     let (mut linker, mut resources) = (runtime.component_linker()?.clone(), Vec::new());
+    if has_network {
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    }
     for (name, import) in ty.imports(wasmtime) {
+        let is_provided = is_built_in(name) || (has_network && package(name) == Some(HTTP));
         let interface = match import.ty {
             ComponentItem::ComponentInstance(interface) => interface,
             ComponentItem::ComponentFunc(_) => {
@@ -97,7 +102,7 @@ pub(super) fn link(runtime: &Runtime, component: &Component) -> Result<InstanceP
             }
             _ => continue,
         };
-        let mut instance = (!is_built_in(name)).then(|| linker.instance(name)).transpose()?;
+        let mut instance = (!is_provided).then(|| linker.instance(name)).transpose()?;
         for (item, export) in interface.exports(wasmtime) {
             match (export.ty, &mut instance) {
                 // An interface lists those that it uses from others too, which must not be defined again.
@@ -109,7 +114,7 @@ pub(super) fn link(runtime: &Runtime, component: &Component) -> Result<InstanceP
                 }
                 (ComponentItem::ComponentFunc(_), Some(instance)) if package(name) == Some(HTTP) => {
                     instance.func_new(item, |_, _, _, _| {
-                        bail!("it used `wasi:http`, but guests have no network; give it a host function instead")
+                        bail!("it used `wasi:http`, but the guest has no network; `--allow-host` grants a host")
                     })?;
                 }
                 (ComponentItem::ComponentFunc(_), Some(instance)) => {

@@ -2,9 +2,12 @@
 
 mod bytes;
 mod from_json;
+mod http;
 mod imports;
 mod to_json;
 mod wit;
+
+pub(super) use http::HttpData;
 
 use super::{Artifacts, Call, Called, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
@@ -61,7 +64,7 @@ impl Kind for Component {
         if !description.info.unmet_imports.is_empty() {
             return Ok(Vec::new());
         }
-        let pre = imports::link(runtime, &component)?;
+        let pre = imports::link(runtime, &component, false)?;
         ensure!(
             !self.0.is_command() || CommandIndices::new(&pre).is_ok(),
             "its `wasi:cli/run` is not that of WASI 0.2"
@@ -71,7 +74,7 @@ impl Kind for Component {
     }
 
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
-        let pre = imports::link(runtime, &runtime.component(&artifacts.code)?)?;
+        let pre = imports::link(runtime, &runtime.component(&artifacts.code)?, setup.has_network)?;
         let command = self.0.is_command().then(|| CommandIndices::new(&pre)).transpose()?;
         Ok(Box::new(LinkedComponent {
             pre,

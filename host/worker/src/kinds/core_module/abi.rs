@@ -108,6 +108,9 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
         }
         Ok(())
     })?;
+    linker.func_wrap(MODULE, "http_request", |caller: Context<'_>, pointer, len| {
+        call(caller, Call::Http { overlaps: false }, pointer, len)
+    })?;
     linker.func_wrap(MODULE, "team_info", |caller: Context<'_>, which: u32| {
         let seat = caller.data().host.seat;
         let facts = [seat.worker_id, seat.num_workers, seat.num_groups];

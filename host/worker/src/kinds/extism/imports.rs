@@ -1,9 +1,9 @@
 //! The twelve functions of `extism:host/env` that are not in the kernel, and the embedder's in `extism:host/user`.
 
-use super::{ALLOC, ENV_MODULE, FREE, KERNEL_MEMORY, LENGTH, USER_MODULE, block};
+use super::{ALLOC, ENV_MODULE, FREE, KERNEL_MEMORY, LENGTH, USER_MODULE, block, http};
 use crate::kinds::Guest;
 use std::sync::Arc;
-use wasmtime::{Caller, Extern, FuncType, Linker, Memory, Result, Val, ValType, WasmResults, bail, ensure, format_err};
+use wasmtime::{Caller, Extern, FuncType, Linker, Memory, Result, Val, ValType, WasmResults, ensure, format_err};
 use wexec_wire::message::{ArgumentShape, Call};
 use wexec_wire::text::clip;
 
@@ -63,13 +63,16 @@ async fn var_set(mut caller: Context<'_>, key: u64, handle: u64) -> Result<()> {
     Arc::make_mut(caller.data_mut().extism.variables.get_or_insert_default()).set(key_bytes, value)
 }
 
-async fn http_request(mut caller: Context<'_>, request: u64) -> Result<u64> {
-    #[derive(serde::Deserialize)]
-    struct Request {
-        url: String,
-    }
-    let Request { url } = serde_json::from_slice(view(&mut caller, request).await?)?;
-    bail!("HTTP request to {:.2000} is not allowed: guests have no network, so give it a host function instead", url)
+async fn http_request(mut caller: Context<'_>, request: u64, body: u64) -> Result<u64> {
+    let (request, body) = (take(&mut caller, request).await?, take(&mut caller, body).await?);
+    let (response, body) = http::request(caller.data().host, &request, &body)?;
+    caller.data_mut().extism.response = response;
+    give(&mut caller, &body).await
+}
+
+async fn http_headers(mut caller: Context<'_>) -> Result<u64> {
+    let headers = caller.data().extism.response.headers.clone();
+    give(&mut caller, &headers).await
 }
 
 async fn log(mut caller: Context<'_>, level: u32, handle: u64) -> Result<()> {
@@ -87,11 +90,12 @@ pub(super) fn add_env(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
         "var_set" => {
             linker.func_wrap_async(ENV_MODULE, name, |caller, (key, value)| Box::new(var_set(caller, key, value)))
         }
-        "http_request" => linker.func_wrap_async(ENV_MODULE, name, |caller, (request, _): (u64, u64)| {
-            Box::new(http_request(caller, request))
-        }),
-        "http_status_code" => linker.func_wrap(ENV_MODULE, name, || 0_u32),
-        "http_headers" => linker.func_wrap(ENV_MODULE, name, || 0_u64),
+        "http_request" => linker
+            .func_wrap_async(ENV_MODULE, name, |caller, (request, body)| Box::new(http_request(caller, request, body))),
+        "http_status_code" => {
+            linker.func_wrap(ENV_MODULE, name, |caller: Context<'_>| caller.data().extism.response.status)
+        }
+        "http_headers" => linker.func_wrap_async(ENV_MODULE, name, |caller, ()| Box::new(http_headers(caller))),
         "get_log_level" => {
             linker.func_wrap(ENV_MODULE, name, |caller: Context<'_>| match caller.data().setup.log_level {
                 0 => i32::MAX,

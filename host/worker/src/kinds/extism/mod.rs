@@ -1,5 +1,6 @@
 //! Plugins that were built for Extism. Its kernel is [merged](merge) into each, and [`imports`] has the rest of its host.
 
+mod http;
 mod imports;
 mod inline;
 mod merge;
@@ -37,11 +38,16 @@ const CONSTRUCTORS: &str = "__wasm_call_ctors";
 /// An Extism plugin's part of the store's data.
 pub(super) struct ExtismData {
     variables: Option<Arc<Variables>>,
+    response: http::Response,
 }
 
 impl ExtismData {
     pub(super) fn new(holdings: &Holdings) -> Self {
-        Self { variables: holdings.variables.clone() }
+        Self { variables: holdings.variables.clone(), response: http::Response::default() }
+    }
+
+    pub(super) fn end_job(&mut self) {
+        self.response = http::Response::default();
     }
 
     pub(super) fn variables(&mut self) -> &mut Option<Arc<Variables>> {

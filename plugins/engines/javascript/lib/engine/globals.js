@@ -27,11 +27,17 @@ const lazyGlobals = new Map([
   ...from("web/crypto/key", "CryptoKey"),
   ...from("web/encoding", "TextDecoder", "TextEncoder"),
   ...from("web/events", "CustomEvent", "Event", "EventTarget"),
+  ...from("web/fetch", "fetch"),
+  ...from("web/fetch/form-data", "FormData"),
+  ...from("web/fetch/headers", "Headers"),
+  ...from("web/fetch/request", "Request"),
+  ...from("web/fetch/response", "Response"),
   ...from("web/performance", "performance"),
   ...from("web/performance/timeline", "PerformanceObserver"),
+  ...from("web/readable", "ReadableStream", "ReadableStreamDefaultController", "ReadableStreamDefaultReader"),
   ...from("web/url", "URL", "URLSearchParams"),
   // Packages extend these as they load. They throw when they are used.
-  ...["ReadableStream", "TransformStream", "WritableStream"].map((name) => [name, () => absent("stream/web", name)]),
+  ...["TextDecoderStream", "TransformStream", "WritableStream"].map((name) => [name, () => absent("stream/web", name)]),
 ]);
 
 // In a snippet, a host function takes the place of a global of its name, unless that is the language's or one of these.

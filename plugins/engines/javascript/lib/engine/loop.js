@@ -9,8 +9,10 @@ let [job, owner] = [0, 0];
 // How many pending tasks keep a program alive.
 let keepers = 0;
 let [operations, readers, immediates] = [[], [], []];
-// The tasks that wait for the reply to a call of a host function, by the number of the call.
+// The tasks that wait for the reply to a call of the host, by the number of the call.
 const callers = new Map();
+// How often it looks for input while it waits for a reply, in milliseconds.
+const POLLING = 2;
 // The tasks of the current phase, and which is next.
 let [phase, batch, position] = [0, [], 0];
 
@@ -49,12 +51,12 @@ function after(delay, run) {
 }
 
 function whenReply(number, run) {
-  const task = new Task(() => run(task.reply));
+  const task = new Task(() => run(...task.reply));
   callers.set(number, task);
 }
 
 function takeReply(patience) {
-  const [number, reply] = native.nextReply(patience) ?? [];
+  const [number, ...reply] = native.nextReply(patience) ?? [];
   const task = callers.get(number);
   return callers.delete(number) ? [Object.assign(task, { reply })] : [];
 }
@@ -65,9 +67,8 @@ function takeInputAndOutput() {
   const patience = ready.length > 0 || immediates.length > 0 ? 0 : timers.timeLeft();
   readers = readers.filter((task) => task.isPending);
   if (callers.size > 0) {
-    // Only a session has these, and its stdin is empty.
-    ready.push(...readers.splice(0));
-    ready.push(...takeReply(ready.length > 0 ? 0 : patience));
+    if (readers.length > 0 && native.waitForInput(0)) ready.push(...readers.splice(0));
+    ready.push(...takeReply(ready.length > 0 ? 0 : readers.length > 0 ? Math.min(patience, POLLING) : patience));
   } else if (readers.length > 0) {
     if (patience === Infinity || native.waitForInput(patience)) ready.push(...readers.splice(0));
   } else if (patience > 0) {
@@ -109,18 +110,24 @@ function runTicks() {
   }
 }
 
-// Returns how many tasks are left.
+// Returns how many tasks are left, and how many calls the host has ended with the job.
 function endJob() {
   owner = ++job;
-  return keepers;
+  const calls = dropCalls();
+  return [keepers, calls];
+}
+
+function dropCalls() {
+  for (const task of callers.values()) task.cancel();
+  callers.clear();
+  return require.ifLoaded("engine/calls")?.dropAll() ?? 0;
 }
 
 // Drops those that would keep a program alive.
 function dropKeepers() {
+  dropCalls();
   if (keepers === 0) return;
-  const all = [timers.all(), operations, readers, immediates, batch, [...callers.values()]].flat();
-  for (const task of all) if (task.keepsAlive) task.cancel();
-  callers.clear();
+  for (const task of [timers.all(), operations, readers, immediates, batch].flat()) if (task.keepsAlive) task.cancel();
 }
 
 function forget() {

@@ -5,9 +5,16 @@ const { checkGiven, checkOptions, expose, wellFormed } = require("web/interface"
 
 const errors = () => require("engine/errors");
 
+// Its own bytes, which must not be changed.
+let bytesOfBlob;
+
 class Blob {
   #bytes;
   #type;
+
+  static {
+    bytesOfBlob = (blob) => blob.#bytes;
+  }
 
   constructor(sources = [], options = undefined) {
     const { type = "", endings = "transparent" } = checkOptions(options);
@@ -46,7 +53,7 @@ class Blob {
   }
 
   stream() {
-    throw errors().unavailable("`Blob.stream`");
+    return require("web/readable").streamOf(this.#bytes.slice());
   }
 }
 
@@ -73,4 +80,4 @@ class File extends Blob {
 expose(Blob, ["size", "type"]);
 expose(File, ["size", "type", "name", "lastModified"]);
 
-module.exports = { Blob, File };
+module.exports = { Blob, File, bytesOfBlob };

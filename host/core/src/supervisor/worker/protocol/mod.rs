@@ -66,10 +66,10 @@ struct OpenCall {
 /// The most bulk that may follow `message`, within what its job allows in any frame.
 pub(crate) fn max_bulk(message: &FromWorker) -> usize {
     match message {
-        FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(..) | Call::Team(_)) => usize::MAX,
+        FromWorker::Done(_) | FromWorker::Call(_, Call::HostFn(..) | Call::Team(_) | Call::Http { .. }) => usize::MAX,
         FromWorker::Call(_, Call::Log { .. }) => MAX_TEXT,
         FromWorker::Call(_, Call::ReadStdin | Call::ReadStdinAt { .. } | Call::LogLimit) => 0,
-        FromWorker::Printed | FromWorker::Retiring => 0,
+        FromWorker::Printed | FromWorker::Retiring | FromWorker::Waiting(_) | FromWorker::Abandoned(_) => 0,
     }
 }
 
@@ -77,14 +77,14 @@ impl Protocol {
     /// Checks a whole frame, and counts it.
     pub(crate) fn check(&mut self, message: &FromWorker, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
         match message {
-            FromWorker::Printed | FromWorker::Retiring => Ok(()),
+            FromWorker::Printed | FromWorker::Retiring | FromWorker::Waiting(_) | FromWorker::Abandoned(_) => Ok(()),
             FromWorker::Call(number, call) => self.check_call(*number, call, bulk_len, facts),
             FromWorker::Done(report) => check_report(report, bulk_len, facts),
         }
     }
 
     fn check_call(&mut self, number: u64, call: &Call, bulk_len: usize, facts: &Facts) -> Result<(), Violation> {
-        let overlaps = matches!(call, Call::HostFn(_, shape) if shape.overlaps);
+        let overlaps = call.overlaps();
         self.open_calls.retain(|open| open.reply_end.is_none_or(|end| end > facts.replies_sent));
         self.open_calls.push(OpenCall { number, overlaps, argument_len: bulk_len as u64, reply_end: None });
         let alike = self.open_calls.iter().filter(|open| open.overlaps == overlaps);
@@ -101,7 +101,7 @@ impl Protocol {
             Call::Log { .. } | Call::LogLimit if self.has_reached_log_limit => return Err(Violation::LoggedTooMuch),
             Call::Log { .. } => self.logged = self.logged.saturating_add(bulk_len as u64 + LOG_RECORD_COST),
             Call::LogLimit => self.has_reached_log_limit = true,
-            Call::HostFn(..) | Call::ReadStdin | Call::ReadStdinAt { .. } | Call::Team(_) => {}
+            Call::HostFn(..) | Call::Http { .. } | Call::ReadStdin | Call::ReadStdinAt { .. } | Call::Team(_) => {}
         }
         if self.logged > facts.output_limit { Err(Violation::LoggedTooMuch) } else { Ok(()) }
     }

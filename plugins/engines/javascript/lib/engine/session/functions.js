@@ -1,40 +1,24 @@
 // The host functions of a session. Calls of those that are async overlap.
 
+const calls = require("engine/calls");
 const { define } = require("engine/globals");
 const host = require("engine/host");
-const loop = require("engine/loop");
 const { wexec } = require("engine/wexec");
 
 // A script may replace this.
 const { parse } = JSON;
 
-// The calls for which the worker has no room yet, from `nextQueued` on.
-let [queued, nextQueued] = [[], 0];
-
-function sendQueued() {
-  for (; nextQueued < queued.length; nextQueued++) {
-    const { name, packed, resolve, reject } = queued[nextQueued];
-    const number = native.startCall(name, ...packed);
-    if (number === undefined) return;
-    loop.whenReply(number, (reply) => {
+function callOverlapping(name, args) {
+  const packed = host.pack(args);
+  return new Promise((resolve, reject) => {
+    const settle = (hasSucceeded, bytes) => {
       try {
-        resolve(host.unpack(reply));
+        resolve(host.unpack(native.readReply(hasSucceeded, bytes)));
       } catch (error) {
         reject(error);
       }
-      sendQueued();
-    });
-  }
-  forgetQueued();
-}
-
-function forgetQueued() {
-  [queued, nextQueued] = [[], 0];
-}
-
-function callOverlapping(name, args) {
-  return new Promise((resolve, reject) => {
-    if (queued.push({ name, packed: host.pack(args), resolve, reject }) === 1) sendQueued();
+    };
+    calls.start(() => native.startCall(name, ...packed), settle);
   });
 }
 
@@ -70,4 +54,4 @@ function update(descriptions) {
   [described, host.functions.current] = [descriptions, [...versions.keys()]];
 }
 
-module.exports = { forgetQueued, update };
+module.exports = { update };

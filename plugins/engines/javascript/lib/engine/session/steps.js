@@ -134,9 +134,6 @@ function present(value) {
 }
 
 // Nothing that a failed or stopped step has left waiting runs in a later one.
-function abandon() {
-  functions.forgetQueued();
-  loop.dropKeepers();
-}
+const abandon = loop.dropKeepers;
 
 module.exports = { abandon, present, read, run };

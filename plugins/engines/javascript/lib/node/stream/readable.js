@@ -211,7 +211,7 @@ for (const name of OPERATORS.split(" ")) {
 Readable.prototype.addListener = Readable.prototype.on;
 Readable.prototype.off = Readable.prototype.removeListener;
 
-Object.assign(Readable, require("node/stream/conversions"), {
+Object.assign(Readable, require("node/stream/conversions").ofReadable, {
   ReadableState,
   from: (iterable, options) => require("node/stream/iteration").from(Readable, iterable, options),
 });

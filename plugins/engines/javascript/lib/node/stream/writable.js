@@ -331,7 +331,7 @@ define(Writable, members);
 Writable.prototype.pipe = function () {
   fail(this, streamError("ERR_STREAM_CANNOT_PIPE"));
 };
-Object.assign(Writable, require("node/stream/conversions"), { WritableState });
+Object.assign(Writable, require("node/stream/conversions").ofWritable, { WritableState });
 
 // A duplex stream inherits from `Readable` alone, and counts as a `Writable` all the same.
 Object.defineProperty(Writable, Symbol.hasInstance, {
