@@ -11,6 +11,8 @@ RUN cargo install --locked --path host/cli --root /opt/wexec \
 
 FROM debian:bookworm-slim
 COPY --from=build /opt/wexec /opt/wexec
+# The authorities for the requests that `--allow-host` grants.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # Compiled code is only for the machine that made it, so the cache is filled at the first request.
 ENV PATH=/opt/wexec/bin:$PATH WEXEC_ENGINE_DIR=/opt/wexec/engines WEXEC_CACHE_DIR=/tmp/wexec-cache
 USER 65534:65534

@@ -110,9 +110,16 @@ fn lint() -> Result {
     engines::lint()?;
     python::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    // Without the feature `http`.
+    run(&mut cargo("clippy --locked --package wexec-core -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package wexec-guest --target wasm32-wasip1 -- -D warnings"))?;
     run(&mut cargo_for_plugins("clippy --locked --all-targets -- -D warnings"))?;
     run(&mut cargo_for_plugins("clippy --locked --target wasm32-wasip1 -- -D warnings"))?;
+    if add_target("wasm32-wasip2").is_ok() {
+        run(&mut cargo_for_plugins(
+            "clippy --locked --package component-client --target wasm32-wasip2 -- -D warnings",
+        ))?;
+    }
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
 }
 
