@@ -233,7 +233,7 @@ fn a_component_of_jco_runs_and_needs_a_grant_to_make_a_request() {
     let refused = call(&builder.clone().load().unwrap(), "download", url.clone()).unwrap_err();
     assert_mentions(refused, &["`wasi:http`", "no network", "`--allow-host`"]);
     let body = call(&builder.allow_host(&server.host).load().unwrap(), "download", url).unwrap();
-    assert!(body == server.last().to_string() && server.last()["body"] == "from jco", "{body}");
+    assert_eq!((body.to_string(), &server.last()["body"]), (server.last().to_string(), &"from jco".into()));
 }
 
 #[test]

@@ -71,6 +71,7 @@ fn a_grant_or_a_secret_that_cannot_work_fails_the_load_and_shows_no_value() {
         (plugin().allow_host("*"), "invalid host `*`"),
         (plugin().secret("KEY", format!("{VALUE}\n"), ["a.example"]), "line break"),
         (plugin().secret("KEY", "", ["a.example"]), "is empty"),
+        (plugin().secret("KEY", VALUE, [VALUE]), "in place of its hosts"),
         (plugin().secret("KEY", VALUE, [""; 0]), "has no host"),
         (plugin().secret("KEY", VALUE, ["a.example"]).env("KEY", "x"), "both a variable and a secret"),
         (plugin().http_ca(write(&folder, "ca.pem", "no certificate")), "BEGIN CERTIFICATE"),

@@ -92,7 +92,8 @@ impl Policy {
         for (name, value) in &request.headers {
             let filled =
                 self.secrets.iter().try_fold(value.as_bytes().to_vec(), |it, secret| secret.fill_header(&it))?;
-            let both = basic_token(&filled).zip(basic_token(value.as_bytes())).filter(|(sent, own)| sent != own);
+            let is_encoded = self.secrets.iter().any(|secret| secret.is_in_credentials(value.as_bytes()));
+            let both = basic_token(&filled).zip(basic_token(value.as_bytes())).filter(|_| is_encoded);
             tokens.extend(both.map(|(sent, own)| (sent.to_vec(), own.to_vec())));
             message = message.header(name, filled);
         }

@@ -1,9 +1,10 @@
 //! Puts placeholders in place of the secrets that a server sends back.
 
 use super::secrets::Secret;
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Match};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use std::collections::VecDeque;
 use std::convert::Infallible;
 
 /// A shorter piece of Base64 would turn up by chance.
@@ -32,7 +33,7 @@ impl Scrubber {
 
     fn new(replacements: Vec<Replacement>) -> Result<Self, String> {
         let mut builder = AhoCorasick::builder();
-        builder.match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true);
+        builder.ascii_case_insensitive(true);
         // It is the quickest to build, and a request with Basic credentials builds one.
         builder.kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA));
         let searcher = builder.build(replacements.iter().map(|(found, _)| found));
@@ -48,13 +49,29 @@ impl Scrubber {
     }
 
     /// Gives `push` the pieces of the result.
+    ///
+    /// Texts that overlap are each replaced, unless one lies within the other. Otherwise a guest could have one text end in
+    /// the start of a value, and be given the rest.
     pub(crate) fn scrub<E>(&self, bytes: &[u8], mut push: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let mut start = 0;
-        for found in self.searcher.find_iter(bytes) {
-            push(&bytes[start..found.start()])?;
-            push(&self.replacements[found.pattern()].1)?;
+        let (mut start, mut undecided) = (0, VecDeque::<Match>::new());
+        let mut replace = |found: Match| {
+            push(&bytes[start..found.start().max(start)])?;
             start = found.end();
+            push(&self.replacements[found.pattern()].1)
+        };
+        // They come in the order of their ends.
+        for found in self.searcher.find_overlapping_iter(bytes) {
+            if undecided.back().is_some_and(|last| last.end() == found.end() && last.start() <= found.start()) {
+                continue;
+            }
+            while undecided.pop_back_if(|last| last.start() >= found.start()).is_some() {}
+            undecided.push_back(found);
+            let is_out_of_reach = |first: &mut Match| first.end() + self.searcher.max_pattern_len() <= found.end();
+            while let Some(first) = undecided.pop_front_if(is_out_of_reach) {
+                replace(first)?;
+            }
         }
+        undecided.into_iter().try_for_each(replace)?;
         push(&bytes[start..])
     }
 
@@ -78,7 +95,15 @@ fn forms(secret: &Secret) -> Vec<String> {
         Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
     });
+    // Go, Gson and .NET also escape some of what is special in HTML.
+    let escaped = ["&<>", "&<>='", "&<>'+`"].map(|special| {
+        let escape = |it: char| if special.contains(it) { format!("\\u{:04x}", it as u32) } else { it.to_string() };
+        in_json.chars().map(escape).collect::<String>()
+    });
+    let in_html = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let in_attribute = ["&#x27;", "&#39;"].map(|apostrophe| in_html.replace('"', "&quot;").replace('\'', apostrophe));
     let mut forms = vec![
+        in_html,
         value.clone(),
         in_ascii_json.collect(),
         in_json.replace('/', "\\/"),
@@ -88,6 +113,7 @@ fn forms(secret: &Secret) -> Vec<String> {
         in_query.replace('%', "%25"),
         in_query,
     ];
+    forms.extend(escaped.into_iter().chain(in_attribute));
     forms.extend(in_base64(value.as_bytes()).filter(|piece| piece.len() >= MIN_BASE64));
     forms.sort();
     forms.dedup();

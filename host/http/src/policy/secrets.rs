@@ -37,6 +37,8 @@ impl Secret {
             "has a line break or another control character, which HTTP cannot carry"
         } else if hosts.is_empty() {
             "has no host"
+        } else if hosts.join(",") == value {
+            "has its own value in place of its hosts; name the hosts that may get it"
         } else {
             let (placeholder, hosts) = (placeholder(name), patterns(hosts)?);
             return Ok(Self { name: name.to_owned(), placeholder, value: value.to_owned(), hosts });
@@ -57,7 +59,12 @@ impl Secret {
     }
 
     pub(super) fn is_in_header(&self, value: &HeaderValue) -> bool {
-        self.is_in(value.as_bytes()) || basic_credentials(value.as_bytes()).is_some_and(|it| self.is_in(&it))
+        self.is_in(value.as_bytes()) || self.is_in_credentials(value.as_bytes())
+    }
+
+    /// Whether `header` has Basic credentials, and the placeholder is in those.
+    pub(super) fn is_in_credentials(&self, header: &[u8]) -> bool {
+        basic_credentials(header).is_some_and(|credentials| self.is_in(&credentials))
     }
 
     pub(super) fn is_for(&self, origin: &Origin) -> bool {

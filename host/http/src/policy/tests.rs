@@ -193,9 +193,31 @@ proptest! {
         for form in forms {
             prop_assert!(scrub(&form).contains(KEY) && !scrub(&form).to_lowercase().contains(&value[..12]), "{form}");
         }
+        let in_json = serde_json::to_string(&text).unwrap();
+        let like_go = in_json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+        let like_dotnet = like_go.replace('+', "\\u002B").replace('\'', "\\u0027").replace('`', "\\u0060");
+        for form in [like_go, like_dotnet, text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")] {
+            prop_assert!(!scrub(&form).contains(&value[..12]), "{form}");
+        }
         let encoded = BASE64_STANDARD.encode(&text);
         let left = scrub(&encoded).replace(KEY, "").trim_end_matches('=').len();
         prop_assert!(left <= ((before.len() + after.len()) * 8).div_ceil(6) + 2, "{encoded}");
+    }
+
+    #[test]
+    fn no_text_beside_a_value_hides_it_from_the_scrubber(
+        value in "[erw][a-f0-9]{12}[erw]",
+        pieces in proptest::collection::vec((0..3_usize, 0..40_usize), 1..6),
+    ) {
+        let policy = policy(&["a.example"], &value, &["a.example"]);
+        let header = format!("Basic {KEY}~{}", &value[..1]);
+        let sent = request("GET", "https://a.example/", &[("x-a", &header)], "").unwrap();
+        let scrubber = policy.approve(&sent).unwrap().scrubber.unwrap();
+        let piece = |&(kind, cut): &(usize, usize)| [&value, &KEY[..KEY.len() - cut % 3], "~"][kind];
+        let text: String = pieces.iter().map(piece).collect();
+        let scrubbed = String::from_utf8(scrubber.scrubbed(text.as_bytes())).unwrap();
+        prop_assert!(!scrubbed.contains(&value[1..13]), "{text} became {scrubbed}");
+        prop_assert!(text.contains(&value) || scrubbed == text);
     }
 
     #[test]

@@ -106,7 +106,7 @@ class Connection:
             "url": url,
             "headers": [line.partition(":")[::2] for line in lines],
         } | timeouts
-        return b"%b\n%b" % (_wexec_json.encode(request), content)
+        return b"\n".join([_wexec_json.encode(request), content])
 
     def accept(self, succeeded: int, reply: bytes) -> None:
         if succeeded:
@@ -143,7 +143,7 @@ class Connection:
         """Each reader gets one response, which lasts when the connection is closed."""
         self.exchange()
         response, self.response = self.response, io.BytesIO()
-        return io.BufferedReader(response)  # type: ignore[type-var, return-value]
+        return io.BufferedReader(response)
 
     def start_tls(self, server_name: str | None) -> Connection:
         """`ssl` calls this."""

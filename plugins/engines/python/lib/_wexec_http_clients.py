@@ -36,6 +36,8 @@ def adapt_http_client(client: Any) -> None:
         self.sock = EagerConnection(self.host, self.port, self.timeout)
 
     client.HTTPConnection.connect = connect
+    # `makefile` may raise before a response has set this, and its finalizer still looks at it.
+    client.HTTPResponse.fp = None
 
 
 def adapt_urllib3(urllib3: Any) -> None:
