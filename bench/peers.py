@@ -10,11 +10,19 @@ from pydantic_monty import Monty
 from quickjs_rs import Runtime
 
 FIB = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+# As in `saving.rs`.
+SMALL = "table = {n: str(n) for n in range(100)}\ndef look(n): return table[n]"
 
 
 def monty_sum(pool: Monty) -> bool:
     with pool.checkout() as session:
         return bool(session.feed_run("1+2") == 3)
+
+
+def monty_restores(pool: Monty, saved: bytes) -> bool:
+    with pool.checkout() as session:
+        session.load_session(saved)
+        return bool(session.feed_run("look(7)") == "7")
 
 
 def eryx_prints(code: str, expected: str) -> bool:
@@ -47,10 +55,14 @@ def serve(peers: dict[str, Callable[[], bool]]) -> None:
 
 
 if __name__ == "__main__":
-    with Monty() as pool:
+    with Monty() as pool, Monty() as other_pool, other_pool.checkout() as small:
+        small.feed_run(SMALL)
+        saved = small.dump()
         serve(
             {
                 "monty": lambda: monty_sum(pool),
+                "monty-save": lambda: len(small.dump()) == len(saved),
+                "monty-restore": lambda: monty_restores(pool, saved),
                 "eryx": lambda: eryx_prints("print(1+2)", "3"),
                 "eryx-fib": lambda: eryx_prints(f"{FIB}print(fib(25))", "75025"),
                 "native-fib": native_fib,

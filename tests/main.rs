@@ -8,6 +8,7 @@ mod layout;
 mod modules;
 mod network;
 mod safety;
+mod saving;
 mod scripts;
 mod server;
 mod supervision;

@@ -13,6 +13,7 @@ mod measure;
 mod network;
 mod package;
 mod peers;
+mod saving;
 mod scaling;
 mod science;
 mod scripts;
@@ -87,6 +88,7 @@ const TOPICS: &[(&str, &[(&str, Section)])] = &[
     ("Scripts", &[("scripts", scripts::all), ("imports", scripts::imports)]),
     ("numpy and pandas", &[("science", science::all)]),
     ("Python", &[("package", package::all)]),
+    ("Saving and forking", &[("saving", saving::all)]),
     ("Tenants", &[("tenants", tenants::all)]),
     (
         "Command line",

@@ -24,7 +24,11 @@ pub struct Connection(pub BufReader<TcpStream>);
 
 impl Server {
     pub fn start(flags: &[&str]) -> Self {
-        let mut running = wexec(&["serve", "--http", "0"]).args(flags).start();
+        Self::of(wexec(&["serve", "--http", "0"]).args(flags))
+    }
+
+    pub fn of(command: &mut std::process::Command) -> Self {
+        let mut running = command.start();
         let line = await_stderr(&mut running, "serving with");
         let address = line.split("http://").nth(1).unwrap().split([' ', ';', '\n', '"']).next().unwrap().to_owned();
         Self { running, address }

@@ -2,7 +2,7 @@
 
 mod access;
 mod clients;
-mod http;
+pub mod http;
 mod jobs;
 mod load;
 mod sessions;

@@ -60,7 +60,9 @@ fn a_tenant_cannot_see_use_or_starve_the_sessions_of_another() {
 
     let own = start(&server, quiet);
     assert_eq!(send_step(&server, &own, quiet, "1 + 1").reply().json()["output"], 2);
-    for route in ["POST @/run", "DELETE @", "GET @/files", "GET @/files/a", "PUT @/files/a"] {
+    for route in
+        ["POST @/run", "DELETE @", "GET @/export", "POST @/fork", "GET @/files", "GET @/files/a", "PUT @/files/a"]
+    {
         let ask = |session: &str| server.ask(&route.replace('@', session), &[quiet], r#"{"code": "1"}"#);
         ask(&sessions[0]).is_refusal(404, &["no such session"]);
         assert_eq!(ask(&sessions[0]).body, ask("/v1/sessions/0").body);
@@ -76,4 +78,78 @@ fn an_idle_session_ends_but_not_in_the_middle_of_a_step() {
     assert_eq!(server.ask(&format!("GET {session}/files"), &[], "").status, 200);
     eventually("its place to be free", || server.post("/v1/sessions", json!({"language": "python"})).status == 200);
     assert_eq!(server.ask(&format!("GET {session}/files"), &[], "").status, 404);
+}
+
+#[test]
+fn routes_export_import_and_fork_a_session() {
+    build_engine(Language::Python);
+    let server = Server::start(&["--max-sessions", "4"]);
+    let session = start(&server, NO_KEY);
+    let run = |session: &str| send_step(&server, session, NO_KEY, "x += 1; x").reply().json()["output"].clone();
+    let path = |started: Reply| format!("/v1/sessions/{}", started.json()["id"].as_str().unwrap());
+    let import =
+        |state: &[u8]| server.ask("POST /v1/sessions/import", &["Content-Type: application/octet-stream"], state);
+    send_step(&server, &session, NO_KEY, "x = 1").reply();
+    let [whole, thin] =
+        ["", "?thin=true"].map(|query| server.ask(&format!("GET {session}/export{query}"), &[], "").body);
+    assert!(thin.len() < whole.len() / 10);
+    import(&thin[..100]).is_refusal(400, &["cut short"]);
+    let instance = pool(1).plugin_bytes("(module)").load().unwrap().instance().unwrap().save().unwrap();
+    import(&instance).is_refusal(400, &["not that of a session"]);
+    server.ask("POST /v1/sessions/import", &["Content-Type: text/plain"], "").is_refusal(415, &["octet-stream"]);
+
+    let fork = || server.post(&format!("{session}/fork"), json!({}));
+    for copy in [path(import(&whole)), path(import(&thin)), path(fork()), session.clone()] {
+        assert_eq!(run(&copy), 2);
+    }
+    fork().is_refusal(429, &["at most 4 sessions"]);
+}
+
+#[test]
+fn an_idle_session_is_saved_and_comes_back_also_after_a_restart() {
+    build_engine(Language::Python);
+    let (folder, [own, other]) = (folder(), ["X-Api-Key: own", "X-Api-Key: other"]);
+    let keys = write(&folder, "keys", r#"[{"tenant": "../a", "keys": ["own"]}, {"tenant": "b", "keys": ["other"]}]"#);
+    let shelf = within(&folder, "shelf");
+    let serve = |idle| {
+        Server::start(&["--keys", &keys, "--session-dir", &shelf, "--session-idle", idle, "--max-saved-sessions", "2"])
+    };
+    let saved = || succeed(std::process::Command::new("find").args([&shelf, "-name", "*.wexec-state"])).lines().count();
+    let run =
+        |server: &Server, session: &str, code| send_step(server, session, own, code).reply().json()["output"].clone();
+
+    let server = serve("20ms");
+    let session = start(&server, own);
+    run(&server, &session, "n = 0; open('kept', 'w').write('yes')");
+    // Requests come before, while and after it is saved.
+    for n in 1..=12 {
+        std::thread::sleep(ms(n * 25));
+        assert_eq!(run(&server, &session, "n += 1; n"), n);
+    }
+    eventually("the session to be saved", || saved() == 1);
+    send_step(&server, &session, other, "n").reply().is_refusal(404, &["no such session"]);
+    signal(server.running.pid(), Signal::SIGKILL);
+
+    let server = serve("none");
+    let steps = [(); 3].map(|()| send_step(&server, &session, own, "n += 1; open('kept').read()"));
+    assert_eq!(steps.map(|mut step| step.reply().json()["output"].clone()), ["yes"; 3]);
+    assert_eq!(saved(), 0);
+    signal(server.running.pid(), Signal::SIGTERM);
+    server.running.finish();
+
+    let server = serve("20ms");
+    assert_eq!(run(&server, &session, "n"), 15);
+    eventually("the session to be saved again", || saved() == 1);
+    assert_eq!(server.ask(&format!("DELETE {session}"), &[own], "").status, 204);
+    eventually("its file to go", || saved() == 0);
+    send_step(&server, &session, own, "n").reply().is_refusal(404, &["no such session"]);
+
+    let oldest = start(&server, own);
+    eventually("the oldest to be saved", || saved() == 1);
+    let [_, newest] = [(); 2].map(|()| start(&server, own));
+    signal(server.running.pid(), Signal::SIGTERM);
+    server.running.finish();
+    let server = serve("none");
+    send_step(&server, &oldest, own, "1").reply().is_refusal(404, &["made room"]);
+    assert_eq!((saved(), run(&server, &newest, "1")), (2, json!(1)));
 }

@@ -77,8 +77,9 @@ pub(crate) fn add(engines: &Engines, recipe: &Recipe, work: &Path, pool: &Pool) 
     licenses.retain(|(file, _)| SHARED_LICENSES.contains(file) || recipe.licenses.contains(file));
     embedded::write(&new.join("licenses"), &licenses, str::to_owned)?;
 
-    let Built { code, image } = (recipe.build)(&Build { name: recipe.name, work, destination: &new, pool })?;
-    Engines::write(&new, &code, &image).map_err(cannot_write)?;
+    let Built { code, images } = (recipe.build)(&Build { name: recipe.name, work, destination: &new, pool })?;
+    let parts: Vec<_> = [&code[..]].into_iter().chain(images.iter().map(|image| &image[..])).collect();
+    Engines::write(&new, &parts).map_err(cannot_write)?;
     // If there is none, or it cannot be moved, the next step says all that matters.
     let _ = fs::rename(engines.folder(recipe.name), staged.path().join("old"));
     fs::rename(new, engines.folder(recipe.name)).map_err(cannot_write)
@@ -91,8 +92,8 @@ enum Python {
 
 struct Built {
     code: Vec<u8>,
-    /// The state in which the interpreter has started.
-    image: wexec::Bytes,
+    /// The state in which the interpreter has started, and perhaps one in which it is also ready for snippets.
+    images: Vec<wexec::Bytes>,
 }
 
 struct Build<'a> {
@@ -116,7 +117,7 @@ impl Build<'_> {
         let engine = self.built("javascript/javascript_engine");
         self.linker([Path::new("javascript"), &engine, &map, &pack, &module])?;
         self.step("starting the interpreter");
-        Ok(Built { code: read(&module)?, image: engines::start(self.pool.plugin(&module).limits(limits()))? })
+        Ok(Built { code: read(&module)?, images: vec![engines::start(self.pool.plugin(&module).limits(limits()))?] })
     }
 
     fn python(&self, which: Python) -> Result<Built, Failure> {
@@ -146,7 +147,12 @@ impl Build<'_> {
         engines::start(engine().dir_rw(folder, "/out").config("pack", "/out/bytecode"))?;
         self.step("starting the interpreter");
         link()?;
-        Ok(Built { code: read(&module)?, image: engines::start(engine())? })
+        let mut images = vec![engines::start(engine())?];
+        // It keeps a thin state small. With numpy, it would add too much to the engine.
+        if let Python::Plain = which {
+            images.push(engines::start(engine().config("snippets", "yes"))?);
+        }
+        Ok(Built { code: read(&module)?, images })
     }
 
     /// Builds numpy and the other packages of `science/recipes.toml`.

@@ -4,15 +4,16 @@ use crate::events::host_function;
 use crate::feed::Feed;
 use crate::options::{Limits, Options};
 use crate::outcome::{self, pool_error, value_or_outcome};
-use crate::session::Session;
+use crate::session::{Session, state_to_python};
 use crate::task::{Stop, Task};
 use crate::team::Team;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 use wexec_core::{Bytes, Job, JobBuilder, JobError, LoadError, ModuleInfo, Outcome, Payload, PluginBuilder, Status};
-use wexec_front::bindings::{into_plugin, prepare_functions};
+use wexec_front::bindings::{as_instance, into_plugin, prepare_functions, saved_kind};
 
 /// The attributes of `wexec._api._loading.Settings`.
 #[derive(FromPyObject)]
@@ -30,6 +31,9 @@ struct Settings {
     tenant: Option<String>,
     reuse: bool,
     prestart: bool,
+    seed: Option<u64>,
+    /// In microseconds since 1970.
+    clock: Option<u64>,
     allow_hosts: Vec<String>,
     /// The name, value and hosts of each.
     secrets: Vec<(String, String, Vec<String>)>,
@@ -69,6 +73,11 @@ impl Builder {
         it = settings.secrets.into_iter().fold(it, |it, (name, value, hosts)| it.secret(name, value, hosts));
         it = settings.http_ca.into_iter().fold(it, PluginBuilder::http_ca);
         it = settings.http_proxy.into_iter().fold(it, PluginBuilder::http_proxy);
+        it = settings.seed.into_iter().fold(it, PluginBuilder::seed);
+        it = settings
+            .clock
+            .into_iter()
+            .fold(it, |it, start| it.clock(SystemTime::UNIX_EPOCH + Duration::from_micros(start)));
         it = it.rich_values(settings.has_rich_values);
         Self(
             settings
@@ -200,6 +209,34 @@ impl Plugin {
         let plugin = self.0.clone();
         let started = async move { plugin.instance_async().await.map(|it| into_plugin(it.rollback(rollback))) };
         task.start(py, started, |py, started| value_or_outcome(py, started.clone().map(Self)));
+    }
+
+    /// If it was loaded from a saved state: whether that is of a session, whether of an interpreter, whether its values are
+    /// rich, and whether it rolls back.
+    fn saved_kind(&self) -> Option<(bool, bool, bool, bool)> {
+        saved_kind(&self.0).map(|it| (it.is_session, it.interpreter.is_some(), it.has_rich_values, it.rolls_back))
+    }
+
+    /// This and the next three are for an instance.
+    fn save(&self, py: Python<'_>, is_thin: bool) -> PyResult<Py<PyAny>> {
+        let instance = as_instance(&self.0);
+        state_to_python(py, &py.detach(|| if is_thin { instance.save_thin() } else { instance.save() }))
+    }
+
+    fn start_save(&self, py: Python<'_>, is_thin: bool, task: &Task) {
+        match as_instance(&self.0) {
+            instance if is_thin => task.start(py, py.detach(|| instance.save_thin_async()), state_to_python),
+            instance => task.start(py, py.detach(|| instance.save_async()), state_to_python),
+        }
+    }
+
+    fn fork(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| as_instance(&self.0).fork()).map(|it| Self(into_plugin(it))))
+    }
+
+    fn start_fork(&self, py: Python<'_>, task: &Task) {
+        let twin = as_instance(&self.0).fork_async();
+        task.start(py, async { twin.await.map(into_plugin) }, |py, twin| value_or_outcome(py, twin.clone().map(Self)));
     }
 
     fn session(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {

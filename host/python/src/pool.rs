@@ -167,6 +167,10 @@ impl Pool {
         Ok(self.pool.interpreter(self::language(language)?).into())
     }
 
+    fn saved(&self, state: &[u8]) -> Builder {
+        self.pool.restore(state).into()
+    }
+
     /// As JSON.
     fn stats(&self, py: Python<'_>) -> String {
         let stats = py.detach(|| self.pool.stats());

@@ -35,6 +35,10 @@ fn file_to_python(py: Python<'_>, file: &Result<Option<Bytes>, JobError>) -> PyR
     value_or_outcome(py, file.clone().map(|file| file.map(|bytes| PyBytes::new(py, &bytes).unbind())))
 }
 
+pub(crate) fn state_to_python(py: Python<'_>, state: &Result<Bytes, JobError>) -> PyResult<Py<PyAny>> {
+    value_or_outcome(py, state.clone().map(|bytes| PyBytes::new(py, &bytes).unbind()))
+}
+
 #[pymethods]
 impl Session {
     fn run(&self, py: Python<'_>, code: String, inputs: Inputs, options: &Options) -> PyResult<Py<PyAny>> {
@@ -57,6 +61,27 @@ impl Session {
 
     fn describe(&self) -> String {
         self.0.describe()
+    }
+
+    fn save(&self, py: Python<'_>, is_thin: bool) -> PyResult<Py<PyAny>> {
+        state_to_python(py, &py.detach(|| if is_thin { self.0.save_thin() } else { self.0.save() }))
+    }
+
+    fn start_save(&self, py: Python<'_>, is_thin: bool, task: &Task) {
+        if is_thin {
+            task.start(py, py.detach(|| self.0.save_thin_async()), state_to_python);
+        } else {
+            task.start(py, py.detach(|| self.0.save_async()), state_to_python);
+        }
+    }
+
+    fn fork(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        value_or_outcome(py, py.detach(|| self.0.fork()).map(|it| Self(Arc::new(it))))
+    }
+
+    fn start_fork(&self, py: Python<'_>, task: &Task) {
+        let twin = self.0.fork_async();
+        task.start(py, async { twin.await.map(Arc::new) }, |py, twin| value_or_outcome(py, twin.clone().map(Self)));
     }
 
     fn write_file(&self, py: Python<'_>, path: &str, contents: &[u8]) -> PyResult<Py<PyAny>> {

@@ -24,8 +24,12 @@ pub struct Settings {
     pub max_queue: usize,
     /// How many sessions one tenant may have, unless its keys say.
     pub max_sessions: usize,
-    /// A session ends when it has not been used for this long.
+    /// A session ends, or is saved, when it has not been used for this long.
     pub session_idle: Duration,
+    /// The folder that sessions are saved in.
+    pub session_dir: Option<PathBuf>,
+    /// How many saved sessions one tenant may have.
+    pub max_saved_sessions: usize,
     /// Once this is true, no more requests are taken.
     pub is_stopped: fn() -> bool,
     /// Gets the outcome of each job and step.

@@ -21,6 +21,7 @@ pub use os::cores::Affinity;
 pub use os::ends::{ChildEnd, FrameReader, FrameWriter, Handle, HandleReceiver, HandleSender, HostEnd, ReplySender};
 pub use os::file::FileId;
 pub use os::folder::{Folder, FolderLock};
+pub use os::pages::{PageFile, PageTable};
 pub use os::poll::{Event, Poller, wait};
 pub use os::shared::{Doorbell, Shareable, Shared};
 pub use os::{clock, confine, file, folder, memory, process, signals, stdio};

@@ -1,8 +1,10 @@
 //! The messages in frames. Both sides have the same version of this crate, which the handshake checks.
 
 mod report;
+mod saving;
 
 pub use report::{Attachments, Failure, Measures, Refusal, Report, ResultKind};
+pub use saving::{Form, LayerId, MAX_LAYERS, Repeat};
 
 use super::control::Seq;
 use super::info::{ABI_VERSION, FunctionInfo, InputKind, ModuleInfo, ModuleKind, spellings};
@@ -112,6 +114,8 @@ pub fn missing_layers(confinement: Confinement) -> Option<&'static str> {
 pub struct CodeSettings {
     pub fuel: bool,
     pub bounds: BoundsChecks,
+    /// Whether NaNs and relaxed SIMD give the same bits on every processor.
+    pub is_repeatable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -125,6 +129,8 @@ pub enum BoundsChecks {
 pub struct CompileOrder {
     /// Whether the bulk is what [`Entry::Snapshot`] gave, rather than a module.
     pub is_image: bool,
+    /// Set if the bulk is the compressed module of a saved state. It is the length that the state gives for that.
+    pub unpacked_len: Option<u64>,
     pub settings: CodeSettings,
     pub memory: Option<u64>,
     /// The host's count of its cores. A confined process cannot read its cgroup's quota.
@@ -217,14 +223,18 @@ pub struct KeptId(pub u64);
 
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker<X = Box<Extras>> {
-    /// The bulk is its [`PluginSetup`], and its artifacts come as handles: the code, and then any image.
+    /// The bulk is its [`PluginSetup`], and its artifacts come as handles: the code, any image, and any baseline.
     Load {
         plugin: PluginId,
         code: ArtifactId,
         image: Option<ArtifactId>,
+        /// The image of its engine, from which a [thin](Form::Thin) state differs.
+        baseline: Option<ArtifactId>,
     },
     Unload(PluginId),
     Forget(KeptId),
+    /// They come as handles, and are for the next job.
+    Layers(Vec<LayerId>),
     /// The bulk is the contents of its files, and then its input.
     Job(JobOrder<X>),
 }
@@ -260,6 +270,9 @@ pub struct PluginSetup {
     pub lines: Bytes,
     /// Whether each new instance runs `init`, which no snapshot has done for it.
     pub runs_init: bool,
+    /// Whether its only instance is the one that [`Entry::Restore`] makes.
+    pub is_restored: bool,
+    pub repeat: Repeat,
     /// Set if its module is an engine.
     pub script: Option<Script>,
 }
@@ -343,6 +356,14 @@ pub enum Entry {
     MakeBytecode,
     /// An interpreter runs a step of a session.
     Step,
+    /// The result is the state of the lasting instance. No code of the guest's runs.
+    Save(Form),
+    /// Makes the lasting instance from such a state, which is the input.
+    Restore {
+        form: Form,
+        /// Whether its random numbers are to differ from those that the saved instance would have drawn.
+        reseeds: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -383,6 +404,8 @@ pub struct Extras {
     /// Whether a failure that would lose the instance puts it back as it was instead.
     pub rollback: bool,
     pub profile: bool,
+    /// Its place among the records of a `map`, if its plugin has a seed.
+    pub index: u64,
 }
 
 /// What is taken for each path in [`Extras::collect`].

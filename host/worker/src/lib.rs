@@ -5,7 +5,7 @@
 //! - `process` takes the process over before `main`, confines it, and is its main loop.
 //! - `run` runs one job.
 //! - `kinds` has all that differs between kinds of module.
-//! - `state` copies and restores what an instance has changed.
+//! - `state` copies, stores and restores what an instance has changed.
 //! - `wasi` gives a guest its streams, folders and clocks.
 //! - `compile` reads and rewrites modules, and configures wasmtime.
 //! - `host` is the way to the host, and the meter of the running job.

@@ -48,6 +48,9 @@ impl Executor {
                 "a client cannot grant the network; give `--allow-host`, `--secret`, `--http-ca` or `--http-proxy` to `wexec serve`",
             ));
         }
+        if !sandbox.repeat.is_empty() {
+            return Err(Failure::usage("`--seed` and `--clock` only work on this machine, and not with `--nats`"));
+        }
         if grants.scripts.rich_values {
             return Err(Failure::usage("over NATS, give `--rich-values` to `wexec serve`"));
         }

@@ -8,7 +8,7 @@ use crate::exit::Failure;
 use crate::input::{Format, Record};
 use bytes::Bytes;
 use std::sync::{Arc, mpsc};
-use wexec_front::spec::json;
+use wexec_front::spec::{JobSpec, json};
 
 pub(super) struct Feed<R> {
     pub(super) intake: Intake,
@@ -57,6 +57,7 @@ impl<R: FnMut(&Record, &Bytes) -> Request + Send + 'static> Feed<R> {
             let id: Option<Box<str>> = pointed.or(id).or_else(|| path().map(Into::into));
 
             let (index, line, file) = (record.index, record.place.line, origin.file.as_deref());
+            let job = job.map(|job| JobSpec { index, ..job });
             let id_text = id.as_deref().map(tracing::field::display);
             let _in_log_records = tracing::debug_span!("record", index, line, file, id = id_text).entered();
             if let Some(bar) = &self.bar {

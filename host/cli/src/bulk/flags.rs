@@ -65,7 +65,7 @@ pub(crate) struct Flags {
     #[arg(long)]
     pub(crate) usage: bool,
     /// Keep instances between jobs: faster, but jobs share memory
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["seed", "clock"])]
     pub(crate) reuse: bool,
     /// Echo this part of each record as `id`, such as /user/id
     #[arg(long, value_name = "POINTER", value_parser = pointer)]
@@ -176,6 +176,8 @@ impl Flags {
             ("--skip-lines", json!(Some(self.skip_lines).filter(|&lines| lines > 0))),
             ("--encoding", json!(self.encoding.map(Encoding::name))),
             ("--packages", json!(Some(packages).filter(|packages| !packages.is_empty()))),
+            ("--seed", json!(sandbox.repeat.seed)),
+            ("--clock", json!(sandbox.repeat.clock.map(|start| start.to_string()))),
             ("--host-fn", json!(Some(&grants.host_fn).filter(|functions| !functions.is_empty()))),
         ]
     }

@@ -88,6 +88,6 @@ impl Reader {
         };
         let digest = module.digest.into();
         let target = Arc::new(Target { name, digest, reuse: self.reuse, retries: self.retries, ..target });
-        Ok((JobSpec { target, module: module.bytes, input }, path))
+        Ok((JobSpec { target, module: module.bytes, input, index: 0 }, path))
     }
 }

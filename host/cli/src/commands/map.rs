@@ -114,7 +114,8 @@ impl Map {
                 (_, Wanted::Text) => Record::check_text(bytes).map(|()| JobInput::Line(bytes.clone())),
                 _ => record.check_json(bytes).map(|()| JobInput::Json(bytes.clone())),
             };
-            let job = input.map(|input| JobSpec { target: target.clone(), module: contents.bytes.clone(), input });
+            let job =
+                input.map(|input| JobSpec { target: target.clone(), module: contents.bytes.clone(), input, index: 0 });
             Request { job, id: None, module: None }
         };
         bulk::run(Plan { inputs, settings, module, is_command, read }, &self.flags, &self.sandbox, &registry)

@@ -21,8 +21,18 @@ use wexec_front::spec::Value;
 use wexec_server::{HttpServer, HttpSettings, Settings};
 
 /// The flags that do nothing without `--http`.
-const FOR_HTTP: [&str; 8] =
-    ["keys", "max_body", "client_timeout", "modules", "tools_from", "max_queue", "max_sessions", "session_idle"];
+const FOR_HTTP: [&str; 10] = [
+    "keys",
+    "max_body",
+    "client_timeout",
+    "modules",
+    "tools_from",
+    "max_queue",
+    "max_sessions",
+    "session_idle",
+    "session_dir",
+    "max_saved_sessions",
+];
 
 /// Run the jobs that come over HTTP, or that `map --nats` and `batch --nats` send
 ///

@@ -3,6 +3,7 @@
 pub(crate) mod limits;
 pub(crate) mod nats;
 mod network;
+mod repeat;
 mod scripts;
 pub(crate) mod service;
 
@@ -10,6 +11,7 @@ use crate::exit::Failure;
 use crate::{signals, terminal};
 use limits::LimitFlags;
 use network::NetworkFlags;
+use repeat::RepeatFlags;
 use scripts::ScriptFlags;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -25,6 +27,8 @@ pub(crate) struct Sandbox {
     pub(crate) limits: LimitFlags,
     #[command(flatten)]
     pub(crate) grants: Grants,
+    #[command(flatten)]
+    pub(crate) repeat: RepeatFlags,
     #[command(flatten)]
     pub(crate) host: Host,
 }
@@ -174,7 +178,7 @@ impl Sandbox {
 
     fn apply_to_any_module(&self, plugin: PluginBuilder) -> PluginBuilder {
         let Grants { dir, dir_rw, scratch, env, config, host_fn, network, .. } = &self.grants;
-        let plugin = network.apply(plugin);
+        let plugin = self.repeat.apply(network.apply(plugin));
         let plugin = dir.iter().fold(plugin, |plugin, (host, guest)| plugin.dir(host, guest));
         let plugin = dir_rw.iter().fold(plugin, |plugin, (host, guest)| plugin.dir_rw(host, guest));
         let plugin = if let Some(guest) = scratch { plugin.scratch(guest) } else { plugin };

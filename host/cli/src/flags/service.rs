@@ -25,9 +25,15 @@ pub(crate) struct ServiceFlags {
     /// How many sessions one tenant may have
     #[arg(long, value_name = "N", default_value = "16")]
     max_sessions: usize,
-    /// End a session that has not been used for this long
+    /// End or save a session that has not been used for this long
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = limits::duration)]
     session_idle: Limit<Duration>,
+    /// Save sessions here when they are idle or the server stops, and restore each on its next request
+    #[arg(long, value_name = "DIR")]
+    session_dir: Option<PathBuf>,
+    /// How many saved sessions one tenant may have; the oldest make room
+    #[arg(long, value_name = "N", default_value = "256", requires = "session_dir")]
+    max_saved_sessions: NonZeroUsize,
 }
 
 impl ServiceFlags {
@@ -41,6 +47,8 @@ impl ServiceFlags {
             max_queue: self.max_queue.get(),
             max_sessions: self.max_sessions,
             session_idle: self.session_idle.value().unwrap_or(Duration::MAX),
+            session_dir: self.session_dir,
+            max_saved_sessions: self.max_saved_sessions.get(),
             is_stopped: signals::has_received,
             observe: Box::new(|_| {}),
         }

@@ -82,7 +82,7 @@ impl<T> Chunks<T> {
         let (job, bytes) = (self.next_job, spec.as_ref().map_or(0, JobSpec::weight));
         self.next_job += 1;
         self.jobs.insert(job, (tag, self.next_chunk), bytes);
-        let JobSpec { target, module, input } = match spec {
+        let JobSpec { target, module, input, .. } = match spec {
             Ok(spec) => spec,
             Err(error) => {
                 self.end(job, error.into());

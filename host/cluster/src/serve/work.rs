@@ -203,8 +203,12 @@ impl Work<'_> {
         let loads = intake.loads();
         let send = async move {
             for (number, index, input) in jobs {
-                let job =
-                    modules[index].clone().map(|module| JobSpec { target: targets[index].clone(), module, input });
+                let job = modules[index].clone().map(|module| JobSpec {
+                    target: targets[index].clone(),
+                    module,
+                    input,
+                    index: 0,
+                });
                 intake.send_async(number, job).await?;
             }
             Result::<_>::Ok(())

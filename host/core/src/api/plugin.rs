@@ -133,6 +133,9 @@ impl Plugin {
     ///
     /// Fails if the worker does not start, or if instantiating does not succeed.
     pub fn instance(&self) -> Result<Instance, JobError> {
+        if self.0.saved.is_some() {
+            return self.0.supervisor().block_on(self.instance_async())?;
+        }
         let plugin = Self(self.callable()?.dedicated(Seat::ALONE));
         plugin.instantiate().run().into_result().map(|_| Instance::new(plugin))
     }
@@ -144,7 +147,7 @@ impl Plugin {
     /// As [`Plugin::instance`].
     pub async fn instance_async(&self) -> Result<Instance, JobError> {
         let plugin = Self(self.0.clone().await_callable().await?.dedicated(Seat::ALONE));
-        plugin.instantiate().submit().await.into_result().map(|_| Instance::new(plugin))
+        self.start(&plugin, false).await.map(|()| Instance::new(plugin))
     }
 
     /// Starts a [`Session`] of an [interpreter](crate::Pool::interpreter), in a worker of its own.
@@ -166,10 +169,26 @@ impl Plugin {
             return Err(JobError::InvalidInput(format!("`{}` is no interpreter, and so has no sessions", self.name())));
         }
         let plugin = Self(self.0.clone().await_callable().await?.for_session());
-        plugin.instantiate().submit().await.into_result().map(|_| Session::new(plugin))
+        let saved = self.0.saved.as_ref().and_then(|saved| saved.manifest.session.as_ref());
+        let (services, signatures) = (plugin.0.services.clone(), saved.map(|session| session.signatures.clone()));
+        self.start(&plugin, true).await.map(|()| Session::new(plugin, services, signatures.unwrap_or_default()))
     }
 
-    fn is_interpreter(&self) -> bool {
+    /// Makes the one instance of `dedicated`, which is a variant of this plugin.
+    async fn start(&self, dedicated: &Self, is_session: bool) -> Result<(), JobError> {
+        match &self.0.saved {
+            None => dedicated.instantiate().submit().await.into_result().map(drop),
+            Some(saved) if saved.manifest.session.is_some() == is_session => {
+                self.0.start_saved(&dedicated.0, saved).await
+            }
+            Some(_) => {
+                let (kind, method) = if is_session { ("an instance", "instance") } else { ("a session", "session") };
+                Err(JobError::InvalidInput(format!("the saved state is that of {kind}; start it with `{method}`")))
+            }
+        }
+    }
+
+    pub(crate) fn is_interpreter(&self) -> bool {
         self.0.spec.setup.script.as_ref().is_some_and(|script| script.source.is_none())
     }
 

@@ -7,6 +7,7 @@ use crate::spec::{Input, JobError, Language, Limits, LoadError, Outcome, Output,
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 use wexec_sys::Access;
 use wexec_wire::info::ModuleInfo;
 
@@ -146,6 +147,22 @@ impl PluginBuilder {
     /// That is faster, but a job then sees what earlier ones left in memory. To rely on that, use [`Plugin::instance`].
     pub fn reuse_instances(mut self, reuse: bool) -> Self {
         self.0.settings.reuse = reuse;
+        self
+    }
+
+    /// Makes random bytes, NaNs and the order of listings repeat. Each job draws the same numbers, but in a `map` they follow
+    /// from the index of its input too. They are not fit for keys.
+    ///
+    /// The module is compiled once more for this. It does not go with [`PluginBuilder::reuse_instances`].
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.0.settings.seed = Some(seed);
+        self
+    }
+
+    /// Starts the guest's time at `start`. It then moves only by a microsecond for each reading, and by sleeps, which return at
+    /// once. Limits still count real time. It does not go with [`PluginBuilder::reuse_instances`].
+    pub fn clock(mut self, start: SystemTime) -> Self {
+        self.0.settings.clock = Some(start);
         self
     }
 

@@ -91,6 +91,16 @@ impl Pool {
         PluginBuilder::new(self, Source::Snippets(language), Some(language))
     }
 
+    /// Starts to describe a plugin from what [`Session::save`](crate::Session::save) or
+    /// [`Instance::save`](crate::Instance::save) has returned. Its [`Plugin::session`] or [`Plugin::instance`] goes on from there.
+    ///
+    /// Give it host functions, grants, secrets and limits again. Loading names the host functions that are missing. The
+    /// engine, the kind of values and a session's working folder are the state's, and so are the seed and the clock unless
+    /// others are given. The bytes need not be trusted any more than a module.
+    pub fn restore(&self, saved: impl Into<Bytes>) -> PluginBuilder {
+        PluginBuilder::new(self, Source::Saved(saved.into().0), None)
+    }
+
     /// Describes the module at `path` without running any of it. Unlike loading, it accepts unmet imports.
     ///
     /// # Errors

@@ -1,7 +1,7 @@
 //! An interpreter that lasts, with the defaults that an agent's code tool needs.
 
 use super::{Command, JobBuilder, Plugin};
-use crate::services::{HostCall, HostError, HostFn, PluginServices, Signatures};
+use crate::services::{HostCall, HostError, HostFn, PluginServices, Signature, Signatures};
 use crate::spec::{Bytes, Input, JobError, Outcome, Output, Payload, Snippet, Step};
 use crate::sync::lock;
 use serde::Serialize;
@@ -45,9 +45,9 @@ struct StepInput<'a> {
 }
 
 impl Session {
-    pub(super) fn new(plugin: Plugin) -> Self {
-        let services = plugin.0.services.clone();
-        let functions = Functions { signatures: Signatures::of(&services.host_fns), services };
+    /// `inherited` are the signatures of the session that this one is a copy of.
+    pub(super) fn new(plugin: Plugin, services: Arc<PluginServices>, inherited: Vec<Signature>) -> Self {
+        let functions = Functions { signatures: Signatures::of(&services.host_fns, inherited), services };
         Self { plugin, functions: Mutex::new(functions) }
     }
 
@@ -165,6 +165,72 @@ impl Session {
     pub fn list_files_async(&self) -> impl Future<Output = Result<Vec<String>, JobError>> + Send + use<> {
         let job = self.collect(".", Collecting::Paths).submit();
         async { Ok(files_of(job.await)?.into_iter().map(|(path, _)| path).collect()) }
+    }
+
+    /// Returns the session's state after the steps so far, for [`Pool::restore`](crate::Pool::restore).
+    ///
+    /// It has the memory, the working folder, the files that are open in that, and the engine. So it opens on another machine
+    /// and in any later release. Host functions, grants, secrets and limits are not in it.
+    ///
+    /// ```no_run
+    /// # let pool = wexec::Pool::new()?;
+    /// let session = pool.interpreter(wexec::Language::Python).load()?.session()?;
+    /// session.run_code("squares = (n * n for n in range(2, 9)); next(squares)");
+    /// let saved = session.save()?;
+    ///
+    /// let later = pool.restore(saved).load()?.session()?;
+    /// assert_eq!(later.run_code("next(squares)").text(), "9");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the worker is lost. After any other failure, the session goes on.
+    pub fn save(&self) -> Result<Bytes, JobError> {
+        self.wait(self.save_async())
+    }
+
+    /// Like [`Session::save`], without the engine and without what equals its image. Only the same build of the engine can
+    /// restore that.
+    ///
+    /// # Errors
+    ///
+    /// Also fails if the session was restored with an engine that is not installed.
+    pub fn save_thin(&self) -> Result<Bytes, JobError> {
+        self.wait(self.save_thin_async())
+    }
+
+    /// Returns an independent twin, with the same host functions, grants and limits, and a copy of the working folder.
+    ///
+    /// The two share the pages of memory that neither has written since. They draw different random numbers, unless a seed
+    /// was chosen.
+    ///
+    /// # Errors
+    ///
+    /// As [`Session::save`], and if the twin's worker does not start.
+    pub fn fork(&self) -> Result<Self, JobError> {
+        self.wait(self.fork_async())
+    }
+
+    /// Like [`Session::save`], without blocking.
+    pub fn save_async(&self) -> impl Future<Output = Result<Bytes, JobError>> + Send + use<> {
+        self.plugin.0.save(false, Some(self.signatures()))
+    }
+
+    /// Like [`Session::save_thin`], without blocking.
+    pub fn save_thin_async(&self) -> impl Future<Output = Result<Bytes, JobError>> + Send + use<> {
+        self.plugin.0.save(true, Some(self.signatures()))
+    }
+
+    /// Like [`Session::fork`], without blocking. The twin has the state from when the future is first polled.
+    pub fn fork_async(&self) -> impl Future<Output = Result<Self, JobError>> + Send + use<> {
+        let (twin, signatures) = (self.plugin.0.clone().fork(), self.signatures());
+        let services = lock(&self.functions).services.clone();
+        async { Ok(Self::new(Plugin(twin.await?), services, signatures)) }
+    }
+
+    fn signatures(&self) -> Vec<Signature> {
+        lock(&self.functions).signatures.all()
     }
 
     fn collect(&self, path: &str, how: Collecting) -> Command {

@@ -47,6 +47,16 @@ pub fn into_plugin(instance: Instance) -> Plugin {
     instance.0
 }
 
+/// The instance in which all jobs of `plugin` run, which must be what [`into_plugin`] gave.
+pub fn as_instance(plugin: &Plugin) -> Instance {
+    Instance(plugin.clone())
+}
+
+/// Gives a job its place among the records of a `map`, from which its random numbers follow if its plugin has a seed.
+pub fn set_index(job: &mut JobBuilder<Payload>, index: u64) {
+    job.draft.set_index(index);
+}
+
 /// Ends the calls of a team, which breaks it.
 pub fn cancel_team(team: &Team) {
     team.ledger.cancel();

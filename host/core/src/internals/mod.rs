@@ -11,8 +11,8 @@ pub use crate::load::Engines;
 pub use crate::spec::{Captured, LIMITS, LimitInfo, STATUSES, Unit, input_too_large, weight};
 pub use crate::submit::Feed;
 pub use handles::{
-    WeakPool, WeakSupervisor, argument_shape, block_on, cancel_all, cancel_rest, cancel_team, count_failure,
-    into_plugin, prepare_functions, stdin_file, wait_for_next,
+    WeakPool, WeakSupervisor, argument_shape, as_instance, block_on, cancel_all, cancel_rest, cancel_team,
+    count_failure, into_plugin, prepare_functions, set_index, stdin_file, wait_for_next,
 };
 pub use inlet::{Inlet, Place, Postponed};
 pub use loading::{
@@ -20,4 +20,4 @@ pub use loading::{
     runs_in, script_name, set_language, share_init_places, start_engine,
 };
 pub use outcomes::{assemble, captured_mut, fail, has_captured, payload_bytes};
-pub use sessions::{add_host_fn, host_exception};
+pub use sessions::{SavedKind, add_host_fn, host_exception, saved_kind};

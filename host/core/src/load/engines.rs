@@ -1,4 +1,4 @@
-//! The folder in which built engines are kept. Each has a name, and a folder of its own with its code and its image.
+//! The folder in which built engines are kept. Each has a name, and a folder of its own with its code and its images.
 
 use super::cache::user_folder;
 use super::loader::Input;
@@ -7,7 +7,8 @@ use std::{fs, io};
 
 /// Raise it whenever the files in an engine's folder change their names.
 const FORMAT: u32 = 1;
-const PARTS: [&str; 2] = ["code.wasm", "image"];
+/// Only some engines have the last, which interpreters then start from.
+const PARTS: [&str; 3] = ["code.wasm", "image", "snippets-image"];
 /// The hash of each part on a line, so that the compile cache can be searched without reading them. A last line has the
 /// hash of the sources that the engine was built from.
 const DIGESTS: &str = "digests";
@@ -46,28 +47,30 @@ impl Engines {
 
     /// Whether the engine `name` is there, and was built from the sources of this release.
     pub fn is_current(&self, name: &str) -> bool {
-        self.find(name).is_ok()
+        self.find(name, false).is_ok()
     }
 
     /// Writes the parts of an engine that this release has built into `folder`, which can then be renamed into its
-    /// place.
-    pub fn write(folder: &Path, code: &[u8], image: &[u8]) -> io::Result<()> {
-        fs::write(folder.join(PARTS[0]), code)?;
-        fs::write(folder.join(PARTS[1]), image)?;
-        let digests = format!("{}\n{}\n{}\n", blake3::hash(code), blake3::hash(image), wexec_engines::HASH);
-        fs::write(folder.join(DIGESTS), digests)
+    /// place. They are its code, its image, and perhaps an image for interpreters.
+    pub fn write(folder: &Path, parts: &[&[u8]]) -> io::Result<()> {
+        let mut digests = String::new();
+        for (file, part) in PARTS.iter().zip(parts) {
+            fs::write(folder.join(file), part)?;
+            digests += &format!("{}\n", blake3::hash(part));
+        }
+        fs::write(folder.join(DIGESTS), format!("{digests}{}\n", wexec_engines::HASH))
     }
 
-    /// Returns the code and the image.
-    pub(super) fn find(&self, name: &str) -> Result<[Input; 2], Unusable> {
+    /// Returns the code, and the image for scripts or the one for snippets.
+    pub(super) fn find(&self, name: &str, is_for_snippets: bool) -> Result<[Input; 2], Unusable> {
         let folder = self.folder(name);
         let text = fs::read_to_string(folder.join(DIGESTS)).map_err(|_| Unusable::Missing)?;
-        let mut lines = text.lines();
-        let mut part = |file| {
-            let digest = lines.next().and_then(|line| blake3::Hash::from_hex(line).ok());
-            digest.map(|digest| Input::Engine { path: folder.join(file), digest }).ok_or(Unusable::Missing)
+        let lines: Vec<_> = text.lines().collect();
+        let part = |index: usize| {
+            let digest = lines.get(index).and_then(|line| blake3::Hash::from_hex(line).ok());
+            digest.map(|digest| Input::Engine { path: folder.join(PARTS[index]), digest }).ok_or(Unusable::Missing)
         };
-        let parts = [part(PARTS[0])?, part(PARTS[1])?];
-        if lines.next() == Some(wexec_engines::HASH) { Ok(parts) } else { Err(Unusable::Stale) }
+        let parts = [part(0)?, part(if is_for_snippets && lines.len() > PARTS.len() { 2 } else { 1 })?];
+        if lines.last() == Some(&wexec_engines::HASH) { Ok(parts) } else { Err(Unusable::Stale) }
     }
 }

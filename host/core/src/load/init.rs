@@ -3,7 +3,7 @@
 use super::Loaded;
 use super::loader::{Input, Request};
 use crate::spec::{JobError, Limits, LoadError, Outcome, Payload};
-use crate::supervisor::{Artifact, Attendance, Event, JobId, Order, Recipient, Subject, Traffic};
+use crate::supervisor::{Artifact, Attendance, Event, JobId, Options, Order, Recipient, Subject, Traffic};
 use bytes::Bytes;
 use std::sync::Arc;
 use tokio::sync::oneshot;
@@ -61,7 +61,9 @@ impl Loaded {
     pub(super) async fn compile_image(&self, state: Bytes) -> Result<Arc<Artifact>, LoadError> {
         let (name, tenant) = (self.spec.name.clone(), &self.spec.tenancy.tenant);
         let limits = self.spec.limits.or(Limits::BUILT_IN);
-        let request = Request { name, tenant: tenant.clone(), limits, is_image: true, host_functions: None };
+        let is_repeatable = self.spec.setup.settings.is_repeatable;
+        let request =
+            Request { name, tenant: tenant.clone(), limits, is_image: true, is_repeatable, host_functions: None };
         self.pool
             .loader
             .on_helper_thread(tenant, |loader, abandoned| loader.artifact(request, &Input::Bytes(state), abandoned))
@@ -69,15 +71,27 @@ impl Loaded {
     }
 
     /// Runs a job of the load's own. A limit that is unset does not apply. Dropping the future cancels the job.
-    pub(super) async fn run(&self, entry: Entry, input: Bytes, limits: Limits) -> Outcome<Payload> {
-        struct CancelOnDrop<'a>(&'a Loaded, JobId);
-        impl Drop for CancelOnDrop<'_> {
+    pub(super) async fn run(self: &Arc<Self>, entry: Entry, input: Bytes, limits: Limits) -> Outcome<Payload> {
+        self.submit(entry, input, limits, None).await
+    }
+
+    /// Like [`Loaded::run`], but the job is queued now.
+    pub(super) fn submit(
+        self: &Arc<Self>,
+        entry: Entry,
+        input: Bytes,
+        limits: Limits,
+        options: Option<Box<Options>>,
+    ) -> impl Future<Output = Outcome<Payload>> + Send + use<> {
+        struct CancelOnDrop(Arc<Loaded>, JobId);
+        impl Drop for CancelOnDrop {
             fn drop(&mut self) {
                 self.0.supervisor().cancel(&[self.1]);
             }
         }
 
-        let (job, (sender, outcome)) = (CancelOnDrop(self, JobId(self.supervisor().next_id())), oneshot::channel());
+        let (job, (sender, outcome)) =
+            (CancelOnDrop(self.clone(), JobId(self.supervisor().next_id())), oneshot::channel());
         self.supervisor().submit([Box::new(Order {
             id: job.1,
             spec: self.spec.clone(),
@@ -86,12 +100,15 @@ impl Loaded {
             limits: limits.for_worker(),
             allowance: limits.for_requests(),
             queue_timeout: None,
-            options: None,
+            options,
             traffic: Traffic::Single,
             attendance: Attendance::Background,
             recipient: Recipient::One(sender),
         })]);
-        outcome.await.unwrap_or_else(|_| JobError::Cancelled.into())
+        async move {
+            let _job = job;
+            outcome.await.unwrap_or_else(|_| JobError::Cancelled.into())
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use super::cache::Cache;
 use super::engines::Engines;
 use super::init::with_printed;
 use super::loader::Loader;
+use super::saved::{Layer, Saved};
 use super::script;
 use crate::http::Client;
 use crate::services::{JobServices, PluginServices};
@@ -12,7 +13,7 @@ use crate::supervisor::{Spec, Stage, Supervisor};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use wexec_wire::info::ModuleInfo;
 use wexec_wire::message::{PluginId, Seat};
 
@@ -75,6 +76,10 @@ pub(crate) struct Loaded {
     callable: Option<OnceCell<Result<Arc<Loaded>, LoadError>>>,
     /// It is a script whose functions are known for sure only once its top level has run.
     pub(crate) is_open: bool,
+    /// The state that its sessions or instances start from.
+    pub(crate) saved: Option<Arc<Saved>>,
+    /// Those that its lasting instance may map. They are locked while it is forked.
+    pub(super) layers: Mutex<Vec<Layer>>,
 }
 
 impl Loaded {
@@ -94,6 +99,12 @@ impl Loaded {
         Arc::new(script)
     }
 
+    pub(super) fn open_saved(module: &Self, spec: Spec, info: Arc<ModuleInfo>, saved: Arc<Saved>) -> Arc<Self> {
+        let mut plugin = Self::register(module.pool.clone(), spec, info, module.services.clone());
+        plugin.saved = Some(saved);
+        Arc::new(plugin)
+    }
+
     /// Gives `spec` a new id, and makes it known to the supervisor.
     fn register(pool: Arc<Owner>, spec: Spec, info: Arc<ModuleInfo>, services: Arc<PluginServices>) -> Self {
         let encoded_setup = postcard::to_stdvec(&spec.setup).unwrap_or_default().into();
@@ -108,6 +119,8 @@ impl Loaded {
             with_scratch: OnceLock::new(),
             callable: None,
             is_open: false,
+            saved: None,
+            layers: Mutex::default(),
         }
     }
 
@@ -200,7 +213,7 @@ impl Loaded {
                 functions + if spec.has_preloaded { image } else { 0 }
             }
             (None, Some(_)) => image,
-            (None, None) => image + spec.artifact.len,
+            (None, None) => image + spec.artifact.len + spec.artifact.origin.size(),
         };
         artifacts + 3 * spec.encoded_setup.len()
     }

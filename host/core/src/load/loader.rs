@@ -9,10 +9,11 @@ use super::memo::Memo;
 use super::packages::{self, Bytecode};
 use super::{compile, preload};
 use crate::spec::{Language, Limits, LoadError, PoolError};
-use crate::supervisor::{Artifact, Event, Grant, Subject, Supervisor, Tenant, Work};
+use crate::supervisor::{Artifact, ArtifactOrigin, Event, Grant, Module, Subject, Supervisor, Tenant, Work};
 use crate::sync::lock;
 use bytes::Bytes;
 use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, TryLockError, Weak};
@@ -49,19 +50,43 @@ pub(crate) enum Input {
         path: PathBuf,
         digest: blake3::Hash,
     },
+    /// The compressed module of a saved state, and the length that this gives for it.
+    Packed {
+        bytes: Bytes,
+        len: u64,
+    },
 }
+
+/// The name of an engine, the language that it is to run, and whether that is for an interpreter.
+pub(super) type WantedEngine<'a> = (&'a str, Language, bool);
 
 impl Input {
     fn digest(&self) -> blake3::Hash {
         match self {
             Self::Bytes(bytes) => blake3::hash(bytes),
             Self::Engine { digest, .. } => *digest,
+            // No module has this hash, so its artifact is never taken for another's.
+            Self::Packed { bytes, len } => blake3::Hasher::new_derive_key("wexec packed module")
+                .update(&len.to_le_bytes())
+                .update(bytes)
+                .finalize(),
         }
+    }
+
+    fn origin(&self, digest: blake3::Hash, is_image: bool) -> ArtifactOrigin {
+        let opened = |path| File::open(path).and_then(|file| Ok((file.metadata()?.len(), Module::File(file))));
+        let (len, module) = match self {
+            _ if is_image => (0, Module::None),
+            Self::Bytes(bytes) => (bytes.len() as u64, Module::Bytes(bytes.clone())),
+            Self::Engine { path, .. } => opened(path).unwrap_or((0, Module::None)),
+            Self::Packed { bytes, len } => (*len, Module::Packed(bytes.clone())),
+        };
+        ArtifactOrigin::new(digest, len, module)
     }
 
     fn read(&self, name: &str) -> Result<Bytes, LoadError> {
         match self {
-            Self::Bytes(bytes) => Ok(bytes.clone()),
+            Self::Bytes(bytes) | Self::Packed { bytes, .. } => Ok(bytes.clone()),
             Self::Engine { path, digest } => match std::fs::read(path) {
                 Ok(bytes) if blake3::hash(&bytes) == *digest => Ok(bytes.into()),
                 _ => Err(LoadError::Invalid {
@@ -83,6 +108,8 @@ pub(crate) struct Request {
     pub(crate) tenant: Tenant,
     /// Nothing in them is unset.
     pub(crate) limits: Limits,
+    /// As in [`CodeSettings`].
+    pub(crate) is_repeatable: bool,
     /// This and the next are as in [`CompileOrder`].
     pub(crate) is_image: bool,
     pub(crate) host_functions: Option<BTreeSet<String>>,
@@ -189,12 +216,20 @@ impl Loader {
         }
     }
 
-    /// Returns the code and the image of the engine `name`, for a script in `language`.
-    pub(crate) fn engine(
+    /// Returns the hashes of what [`Loader::engine`] would give.
+    pub(super) fn engine_hashes(
+        &self,
+        (name, language, is_for_snippets): WantedEngine<'_>,
+    ) -> Option<[blake3::Hash; 2]> {
+        let parts = self.engines.as_ref().filter(|_| language.runs_in(name))?.find(name, is_for_snippets).ok()?;
+        Some(parts.map(|part| part.digest()))
+    }
+
+    /// Returns the code and the image of an engine.
+    pub(super) fn engine(
         &self,
         request: Request,
-        name: &str,
-        language: Language,
+        (name, language, is_for_snippets): WantedEngine<'_>,
         abandoned: &Abandoned,
     ) -> Result<[Arc<Artifact>; 2], LoadError> {
         let module = request.name.clone();
@@ -202,7 +237,7 @@ impl Loader {
             let reason = format!("`{}` is no engine for {language}", escape_line(name));
             return Err(LoadError::Invalid { module, reason });
         }
-        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name));
+        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name, is_for_snippets));
         let stale = || LoadError::StaleEngine { module: module.clone(), engine: name.to_owned() };
         let [code, image] = found.map_err(|unusable| match unusable {
             Unusable::Missing if name == language.default_engine() => {
@@ -235,11 +270,12 @@ impl Loader {
         input: &Input,
         abandoned: &Abandoned,
     ) -> Result<Arc<Artifact>, LoadError> {
-        let Request { limits, is_image, .. } = request;
+        let Request { limits, is_image, is_repeatable, .. } = request;
         let is_cramped = address_space_limit().is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE);
         let bounds = if is_cramped { BoundsChecks::Explicit } else { BoundsChecks::GuardPages };
-        let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds };
-        let key = key(input.digest(), is_image, settings, self.build(abandoned)?);
+        let settings = CodeSettings { fuel: limits.fuel.value().is_some(), bounds, is_repeatable };
+        let digest = input.digest();
+        let key = key(digest, is_image, settings, self.build(abandoned)?);
         let entry = self.entry(key);
         let clock = &self.supervisor.launcher.suspension;
         let began = clock.now();
@@ -260,14 +296,16 @@ impl Loader {
         }
         // What a plugin's `init` leaves may hold secrets, so it never reaches the disk.
         let is_cached = !is_image || matches!(input, Input::Engine { .. });
-        let artifact = match self.cache.as_ref().filter(|_| is_cached).and_then(|cache| cache.fetch(&key, settings)) {
+        let mut artifact = match self.cache.as_ref().filter(|_| is_cached).and_then(|cache| cache.fetch(&key, settings))
+        {
             Some(found) => {
                 self.cache_hits.fetch_add(1, Ordering::Relaxed);
                 found
             }
             None => {
                 let module = input.read(&request.name)?;
-                let (description, code) = self.compile(request, &module, settings, abandoned)?;
+                let unpacked_len = if let Input::Packed { len, .. } = input { Some(*len) } else { None };
+                let (description, code) = self.compile(request, (&module, unpacked_len), settings, abandoned)?;
                 if is_cached && !code.is_empty() {
                     self.store(&key, &description, &code);
                 }
@@ -275,6 +313,7 @@ impl Loader {
                 artifact.map_err(|error| PoolError::CannotStart(error.to_string()))?
             }
         };
+        artifact.origin = input.origin(digest, is_image);
         let artifact = Arc::new(artifact);
         // One whose imports were not met has no code, and the next load may provide them.
         if artifact.len > 0 {
@@ -296,17 +335,18 @@ impl Loader {
     fn compile(
         &self,
         request: Request,
-        module: &Bytes,
+        (module, unpacked_len): (&Bytes, Option<u64>),
         settings: CodeSettings,
         abandoned: &Abandoned,
     ) -> Result<(Description, Vec<u8>), LoadError> {
-        let Request { name, tenant, limits, is_image, host_functions } = request;
-        let len = module.len() as u64;
+        let Request { name, tenant, limits, is_image, host_functions, .. } = request;
+        let len = unpacked_len.unwrap_or(module.len() as u64);
         let base = if is_image { BASE_PADDING_OF_SNAPSHOT } else { BASE_PADDING };
         let max_artifact =
             limits.max_module.value().map_or(MAX_BULK, |_| base + BASE_ARTIFACT + ARTIFACT_PER_BYTE * len);
         let order = CompileOrder {
             is_image,
+            unpacked_len,
             settings,
             memory: limits.compile_memory.value(),
             threads: self.supervisor.cores,

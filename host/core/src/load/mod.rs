@@ -1,6 +1,6 @@
 //! From a plugin's settings to a loaded plugin, in stages: [`grants`], [`read`], [`cache`] or [`compile`], [`init`] and
 //! its snapshot. A [`script`] takes its engine in place of compiling, with its [`packages`] and the modules that it wants
-//! [preloaded](preload). [`Recipe::load`] runs them in that order.
+//! [preloaded](preload). [`Recipe::load`] runs them in that order. A [`saved`] state has its module with it, and runs no `init`.
 
 mod cache;
 mod compile;
@@ -13,6 +13,7 @@ mod memo;
 mod packages;
 mod preload;
 mod read;
+mod saved;
 mod script;
 
 pub use cache::{Cache, CacheUsage};
@@ -31,11 +32,12 @@ use read::Code;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wexec_engine_abi::bytecode;
 use wexec_sys::Access;
 use wexec_wire::info::{ABI_VERSION, ModuleInfo, ModuleKind, spellings};
-use wexec_wire::message::{Mount, PluginId, PluginSetup, Script};
+use wexec_wire::message::{Mount, PluginId, PluginSetup, Repeat, Script};
 
 /// The default stack of a script. An interpreter's frames are large, and it should reach its own limit first.
 const SCRIPT_STACK: u64 = 32 << 20;
@@ -65,6 +67,8 @@ pub(crate) struct PluginSettings {
     pub(crate) tenant: Tenant,
     pub(crate) reuse: bool,
     pub(crate) prestart: bool,
+    pub(crate) seed: Option<u64>,
+    pub(crate) clock: Option<SystemTime>,
     /// If set, its `init` waits for one of these places.
     pub(crate) init_places: Option<Arc<Semaphore>>,
     pub(crate) host_fns: HashMap<String, HostFn>,
@@ -81,14 +85,18 @@ pub(crate) struct Recipe {
 
 struct Compiled {
     artifact: Arc<Artifact>,
-    /// These two are set if the artifact is an engine.
+    /// These three are for an engine. They are as in [`Spec`] and [`PluginSetup`].
     image: Option<Arc<Artifact>>,
+    baseline: Option<Arc<Artifact>>,
     script: Option<Script>,
 }
 
 impl Recipe {
     /// If the plugin's `init` runs, what it printed and used is left in `init`, whether loading succeeds or not.
     pub(crate) async fn load(&self, init: &mut Option<Outcome<()>>) -> Result<Arc<Loaded>, LoadError> {
+        if let Source::Saved(state) = &self.source {
+            return Box::pin(self.restore(state.clone())).await;
+        }
         let plugin = self.open().await?;
         if plugin.spec.setup.script.is_none() {
             if plugin.info.kind == ModuleKind::Script {
@@ -147,6 +155,7 @@ impl Recipe {
     /// Does all of loading that runs no code of the guest's.
     async fn open(&self) -> Result<Arc<Loaded>, LoadError> {
         let settings = &self.settings;
+        let repeat = self.repeat()?;
         let (mounts, grants) = self.grant().await?;
         let network = self.grant_network().await?;
         let tenancy = Tenancy { tenant: settings.tenant.clone(), grants, scratch: settings.scratch.is_some() };
@@ -154,7 +163,7 @@ impl Recipe {
             self.pool.supervisor.prestart(tenancy.clone());
         }
         let host_functions = Some(settings.host_fns.keys().cloned().collect());
-        let Compiled { artifact, image, script } = self.compile(host_functions).await?;
+        let Compiled { artifact, image, baseline, script } = self.compile(host_functions).await?;
         let info = Arc::new(artifact.description.info.clone());
         self.check(&info)?;
 
@@ -167,10 +176,15 @@ impl Recipe {
         let mut spec = Spec {
             id: PluginId(0),
             name: settings.name.clone(),
-            setup: self.setup(&artifact, mounts, services.network.has_hosts(), script),
+            setup: PluginSetup {
+                repeat,
+                has_image: image.is_some(),
+                ..self.setup(&artifact, mounts, services.network.has_hosts(), script)
+            },
             encoded_setup: Bytes::new(),
             artifact,
             image,
+            baseline,
             engine: settings.engine.clone(),
             has_preloaded: false,
             limits: self.limits(),
@@ -199,6 +213,17 @@ impl Recipe {
         if self.settings.language.is_some() { limits.stack(limits.stack.or(SCRIPT_STACK.into())) } else { limits }
     }
 
+    fn repeat(&self) -> Result<Repeat, LoadError> {
+        let PluginSettings { name, seed, clock, reuse, .. } = &self.settings;
+        let refuse = |reason: &str| LoadError::Invalid { module: name.clone(), reason: reason.to_owned() };
+        if *reuse && (seed.is_some() || clock.is_some()) {
+            return Err(refuse("jobs that reuse instances depend on their worker, and so can have no seed or clock"));
+        }
+        let nanos = |time: SystemTime| i64::try_from(time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_nanos()).ok();
+        let clock = clock.map(|time| nanos(time).ok_or_else(|| refuse("a clock has to start between 1970 and 2262")));
+        Ok(Repeat { seed: *seed, clock: clock.transpose()?.map(i64::cast_unsigned) })
+    }
+
     fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>, has_network: bool, script: Option<Script>) -> PluginSetup {
         let (settings, description) = (&self.settings, &artifact.description);
         let placeholders = || settings.network.placeholders().map(|(name, placeholder)| (name.clone(), placeholder));
@@ -218,10 +243,12 @@ impl Recipe {
             reuse: settings.reuse,
             has_network,
             log_level: log_level(),
-            has_image: script.is_some(),
+            has_image: false,
             holdings: Vec::new(),
             lines: description.lines.clone(),
             runs_init: description.info.has_init && script.is_none(),
+            is_restored: false,
+            repeat: Repeat::default(),
             script: script.map(|script| Script { has_rich_values: settings.has_rich_values, ..script }),
         }
     }
@@ -267,21 +294,24 @@ impl Recipe {
             tenant: settings.tenant.clone(),
             limits,
             is_image: false,
+            is_repeatable: settings.seed.is_some(),
             host_functions,
         };
         let compile = self.pool.loader.on_helper_thread(&settings.tenant, move |loader, abandoned| {
-            match source.read(&request.name, language, limits.max_module.value())? {
+            match source.read(&request.name, language, &limits)? {
                 Code::Wasm(module) => Ok(Compiled {
                     artifact: loader.artifact(request, &Input::Bytes(module), abandoned)?,
                     image: None,
+                    baseline: None,
                     script: None,
                 }),
                 Code::Script(language, source) => {
+                    let engine = (engine.as_deref().unwrap_or(language.default_engine()), language, source.is_none());
                     let script = script::for_engine(&request, language, source, packages, &folders);
-                    let engine = engine.as_deref().unwrap_or(language.default_engine());
-                    let [artifact, image] = loader.engine(request, engine, language, abandoned)?;
-                    Ok(Compiled { artifact, image: Some(image), script: Some(script) })
+                    let [artifact, image] = loader.engine(request, engine, abandoned)?;
+                    Ok(Compiled { artifact, image: Some(image.clone()), baseline: Some(image), script: Some(script) })
                 }
+                Code::Saved(state) => saved::compile(loader, request, (&state, packages), abandoned),
             }
         });
         compile.await

@@ -19,12 +19,12 @@ pub(super) struct Key {
 /// Returns `engine` with `modules` imported. It must have no network, and none of the embedder's host functions.
 pub(super) async fn preloaded(engine: &Loaded, modules: &[String]) -> Result<Arc<Loaded>, LoadError> {
     let spec = &engine.spec;
-    let PluginSetup { config, env, mounts, scratch, .. } = &spec.setup;
+    let PluginSetup { config, env, mounts, scratch, repeat, .. } = &spec.setup;
     let artifacts = (spec.artifact.id, spec.image.as_ref().map(|image| image.id));
     let key = Key {
         tenant: spec.tenancy.tenant.clone(),
         grants: spec.tenancy.grants.iter().map(Grant::key).collect(),
-        rest: postcard::to_stdvec(&(artifacts, modules, config, env, mounts, scratch)).unwrap_or_default(),
+        rest: postcard::to_stdvec(&(artifacts, modules, config, env, mounts, scratch, repeat)).unwrap_or_default(),
     };
     let mut has_preloaded = false;
     let make = async {

@@ -1,6 +1,7 @@
 //! Reads a module or a script, and recognises what people save under the name of one by mistake.
 
-use crate::spec::{Language, LoadError, escape_path, framed};
+use super::saved::{self, Saved};
+use crate::spec::{Language, Limits, LoadError, escape_path, framed};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use std::fs::File;
@@ -14,12 +15,16 @@ pub(crate) enum Source {
     Bytes(Bytes),
     /// An interpreter has none.
     Snippets(Language),
+    /// A saved state, and one that has been read.
+    Saved(Bytes),
+    Read(Arc<Saved>),
 }
 
 pub(super) enum Code {
     /// Binary wasm, or wasm text in UTF-8.
     Wasm(Bytes),
     Script(Language, Option<Arc<str>>),
+    Saved(Arc<Saved>),
 }
 
 impl Source {
@@ -28,17 +33,20 @@ impl Source {
             Self::File(path) => escape_path(path),
             Self::Bytes(_) => "module".to_owned(),
             Self::Snippets(_) => "interpreter".to_owned(),
+            Self::Saved(_) | Self::Read(_) => saved::NAME.to_owned(),
         }
     }
 
     /// It is a script if there is a `language`.
-    pub(super) fn read(&self, name: &str, language: Option<Language>, limit: Option<u64>) -> Result<Code, LoadError> {
-        let (module, limit) = (name.to_owned(), framed(limit));
+    pub(super) fn read(&self, name: &str, language: Option<Language>, limits: &Limits) -> Result<Code, LoadError> {
+        let (module, limit) = (name.to_owned(), framed(limits.max_module.value()));
         let bytes = match self {
             Self::File(path) => read_file(path, name, limit)?,
             Self::Bytes(bytes) if bytes.len() as u64 <= limit => bytes.clone(),
             Self::Bytes(_) => return Err(LoadError::TooLarge { module, limit }),
             &Self::Snippets(language) => return Ok(Code::Script(language, None)),
+            Self::Saved(state) => return Ok(Code::Saved(Arc::new(saved::format::read(state, name, limits)?))),
+            Self::Read(saved) => return Ok(Code::Saved(saved.clone())),
         };
         let code = match language {
             Some(language) if !bytes.starts_with(b"\0asm") => {
@@ -101,6 +109,7 @@ fn normalize(bytes: Bytes) -> Result<Bytes, &'static str> {
         [] => Err("it is empty; build or download it again"),
         [b'<', ..] => Err("it is an HTML or XML page, not wasm; download the raw file"),
         [0x7f, b'E', b'L', b'F', ..] => Err("it is a native program, not wasm; build it for `wasm32-wasip1`"),
+        start if start.starts_with(b"wexec-state\n") => Err("it is a saved state, not a module; give it to `restore`"),
         start if start.starts_with(b"version https://git-lfs") => {
             Err("it is a Git LFS pointer, not wasm; run `git lfs pull`")
         }

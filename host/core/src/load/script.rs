@@ -47,7 +47,7 @@ fn locate(path: &str, folders: &[(PathBuf, String)]) -> Option<String> {
 }
 
 /// Has the engine parse the script, and returns the plugin with what it found.
-pub(super) async fn describe(engine: &Loaded) -> Result<Arc<Loaded>, LoadError> {
+pub(super) async fn describe(engine: &Arc<Loaded>) -> Result<Arc<Loaded>, LoadError> {
     let Described { functions, prepared, is_open } = ask(engine).await?;
     let initial_memory = engine.spec.image.as_ref().map_or(0, |image| image.description.info.initial_memory);
     let (mut spec, info) = with_functions(engine, functions, initial_memory);
@@ -59,13 +59,13 @@ pub(super) async fn describe(engine: &Loaded) -> Result<Arc<Loaded>, LoadError> 
 }
 
 /// Returns a script whose top level has run, with the functions that this has left.
-pub(super) async fn describe_again(script: &Loaded) -> Result<Arc<Loaded>, LoadError> {
+pub(super) async fn describe_again(script: &Arc<Loaded>) -> Result<Arc<Loaded>, LoadError> {
     let (spec, info) = with_functions(script, ask(script).await?.functions, script.info.initial_memory);
     Ok(Loaded::open(script.pool.clone(), spec, info, script.services.clone()))
 }
 
 /// That runs under the limits of a compiler.
-async fn ask(engine: &Loaded) -> Result<Described, LoadError> {
+async fn ask(engine: &Arc<Loaded>) -> Result<Described, LoadError> {
     let (own, module) = (engine.spec.limits.or(Limits::BUILT_IN), engine.spec.name.clone());
     let limits = Limits::default().timeout(own.compile_timeout).memory(own.compile_memory).max_output(MAX_DESCRIPTION);
     let answer = engine.run(Entry::Describe, Bytes::new(), limits).await.result;
@@ -84,7 +84,11 @@ async fn ask(engine: &Loaded) -> Result<Described, LoadError> {
     )
 }
 
-fn with_functions(engine: &Loaded, functions: Vec<FunctionInfo>, initial_memory: u64) -> (Spec, Arc<ModuleInfo>) {
+pub(super) fn with_functions(
+    engine: &Loaded,
+    functions: Vec<FunctionInfo>,
+    initial_memory: u64,
+) -> (Spec, Arc<ModuleInfo>) {
     let mut description = Description::empty(engine.info.kind);
     (description.info.functions, description.info.initial_memory) = (functions, initial_memory);
     description.sanitize();

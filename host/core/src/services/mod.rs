@@ -13,7 +13,7 @@ pub use host_fn::HostCall;
 pub(crate) use host_fn::{HostFn, JobData};
 pub(crate) use hub::{Hub, Release};
 pub(crate) use log::log_level;
-pub(crate) use signatures::Signatures;
+pub(crate) use signatures::{Signature, Signatures};
 pub(crate) use stdin::Stdin;
 
 use crate::http::Access;

@@ -1,7 +1,7 @@
 //! What the steps of a session, and the model that writes them, are told of its host functions.
 
 use super::HostFn;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use wexec_engine_abi::bytecode;
@@ -10,13 +10,15 @@ use wexec_engine_abi::bytecode;
 pub(crate) struct Signatures {
     by_name: BTreeMap<String, Signature>,
     changes: u64,
+    /// Until its first step, those that a restored session had when it was saved.
+    inherited: Vec<Signature>,
     json: Arc<str>,
 }
 
-/// As [`wexec_engine_abi::session`] has it.
-#[derive(Serialize)]
-struct Signature {
-    name: String,
+/// As [`wexec_engine_abi::session`] has it. It is also a part of a saved state.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Signature {
+    pub(crate) name: String,
     signature: String,
     doc: String,
     is_async: bool,
@@ -24,12 +26,28 @@ struct Signature {
 }
 
 impl Signatures {
-    pub(crate) fn of(functions: &HashMap<String, HostFn>) -> Self {
-        let mut signatures = Self::default();
+    /// `inherited` is what [`Signatures::all`] gave for the session that this one is a copy of.
+    pub(crate) fn of(functions: &HashMap<String, HostFn>, inherited: Vec<Signature>) -> Self {
+        let changes = inherited.iter().map(|signature| signature.version).max().unwrap_or_default();
+        let mut signatures = Self { changes, ..Self::default() };
         for (name, function) in functions.iter().filter(|(name, _)| *name != bytecode::LOOK_UP) {
             signatures.add(name, matches!(function, HostFn::Async(..)));
         }
-        signatures
+        for Signature { name, signature, doc, .. } in &inherited {
+            signatures.document(name, signature, doc);
+        }
+        Self { inherited, ..signatures }
+    }
+
+    /// Steps define a function again when its version changes, so one that is as it was saved gets back its version.
+    pub(crate) fn all(&mut self) -> Vec<Signature> {
+        for saved in std::mem::take(&mut self.inherited) {
+            let is_alike = |it: &&mut Signature| {
+                (&it.signature, &it.doc, it.is_async) == (&saved.signature, &saved.doc, saved.is_async)
+            };
+            self.by_name.get_mut(&saved.name).filter(is_alike).into_iter().for_each(|it| it.version = saved.version);
+        }
+        self.by_name.values().cloned().collect()
     }
 
     pub(crate) fn add(&mut self, name: &str, is_async: bool) {
@@ -45,13 +63,13 @@ impl Signatures {
     }
 
     fn note_change(&mut self) -> u64 {
-        (self.changes, self.json) = (self.changes + 1, Arc::default());
+        (self.changes, self.json) = (self.changes.wrapping_add(1), Arc::default());
         self.changes
     }
 
     pub(crate) fn json(&mut self) -> Arc<str> {
         if self.json.is_empty() {
-            self.json = serde_json::json!(self.by_name.values().collect::<Vec<_>>()).to_string().into();
+            self.json = serde_json::json!(self.all()).to_string().into();
         }
         self.json.clone()
     }

@@ -238,3 +238,11 @@ impl Limits {
 pub(crate) fn framed(limit: Option<u64>) -> u64 {
     limit.map_or(MAX_BULK, |limit| limit.min(MAX_BULK))
 }
+
+/// The most that the memories and files of an instance with these limits can take in a saved state.
+pub(crate) fn max_saved_body(memory: Option<u64>, disk: Option<u64>) -> u64 {
+    const LIST_OF_CONTENTS: u64 = 48 << 20;
+    let contents = memory.zip(disk).map(|(memory, disk)| memory.saturating_add(disk));
+    // Bytes that do not compress grow a little.
+    framed(contents.map(|contents| contents.saturating_add(contents / 64 + LIST_OF_CONTENTS)))
+}

@@ -19,5 +19,5 @@ pub use step::Step;
 pub use value::{Bytes, Exited, Input, Output, Payload, RawJson};
 
 pub(crate) use error::{BoxError, describe_refusal};
-pub(crate) use limits::{MAX_STACK, framed};
+pub(crate) use limits::{MAX_STACK, framed, max_saved_body};
 pub(crate) use wexec_wire::text::{escape_line, escape_path};

@@ -32,6 +32,10 @@ impl Language {
         }
     }
 
+    pub(crate) fn of_id(id: &str) -> Option<Self> {
+        [Self::Python, Self::JavaScript, Self::TypeScript].into_iter().find(|language| language.id() == id)
+    }
+
     /// That of a file whose name ends in `.py`, `.js`, `.mjs`, `.cjs`, `.ts`, `.mts` or `.cts`.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         match path.as_ref().extension()?.to_ascii_lowercase().to_str()? {

@@ -49,6 +49,13 @@ impl Draft {
         self.choices.get_or_insert_default()
     }
 
+    /// Its place among the records of a `map`, from which its random numbers follow if the plugin has a seed.
+    pub(crate) fn set_index(&mut self, index: u64) {
+        if self.plugin.spec.setup.repeat.seed.is_some() {
+            self.choices().options.extras.index = index;
+        }
+    }
+
     pub(crate) fn with_scratch(self) -> Self {
         Self { plugin: self.plugin.with_scratch(), ..self }
     }

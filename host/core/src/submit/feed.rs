@@ -34,8 +34,9 @@ impl Feed {
     }
 
     /// Returns whether there is room for another.
-    pub(crate) fn push(&mut self, job: Draft) -> bool {
+    pub(crate) fn push(&mut self, mut job: Draft) -> bool {
         let Some(index) = &mut self.next_index else { return false };
+        job.set_index(*index);
         self.unsent.admit(&self.window, *index, job);
         *index += 1;
         self.window.has_room()

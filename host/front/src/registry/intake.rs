@@ -120,7 +120,7 @@ impl<T: Send + 'static> Intake<T> {
         };
         let described = resolved.and_then(|resolved| {
             let (target, resolved) = self.last.insert((job.target, resolved));
-            resolved.describe(target, job.input).map_err(not_run)
+            resolved.describe(target, job.input, job.index).map_err(not_run)
         });
         match described {
             Ok(job) => inlet.add(tag, job),
@@ -175,7 +175,7 @@ impl<T: Send + 'static> Shared<T> {
             tokio::time::sleep(ROOM_INTERVAL).await;
         }
         let mut failures = 0;
-        while let Some((place, JobSpec { target, module, input }, span)) = self.next_waiting(key) {
+        while let Some((place, JobSpec { target, module, input, index }, span)) = self.next_waiting(key) {
             let resolved = self.registry.resolve(&target, &module).await;
             failures = if resolved.as_ref().is_err_and(is_passing) { failures + 1 } else { 0 };
             if let Err(outcome) = &resolved
@@ -185,8 +185,8 @@ impl<T: Send + 'static> Shared<T> {
                 others.into_iter().for_each(|(place, ..)| self.postponed.resume(place, Err(outcome.clone())));
                 failures = 0;
             }
-            let job =
-                resolved.and_then(|resolved| span.in_scope(|| resolved.describe(&target, input)).map_err(not_run));
+            let job = resolved
+                .and_then(|resolved| span.in_scope(|| resolved.describe(&target, input, index)).map_err(not_run));
             self.postponed.resume(place, job);
         }
     }

@@ -90,7 +90,10 @@ impl Registry {
 
     /// Returns `job` as the pool takes it, once its plugin has loaded.
     pub async fn describe(&self, job: &JobSpec) -> Result<JobBuilder<Payload>, NotRun> {
-        self.resolve(&job.target, &job.module).await?.describe(&job.target, job.input.clone()).map_err(not_run)
+        self.resolve(&job.target, &job.module)
+            .await?
+            .describe(&job.target, job.input.clone(), job.index)
+            .map_err(not_run)
     }
 
     /// Gives a plugin that it does not keep what all of them have.

@@ -23,7 +23,12 @@ impl Resolved {
         }
     }
 
-    pub(super) fn describe(&self, target: &Target, input: JobInput) -> Result<JobBuilder<Payload>, JobError> {
+    pub(super) fn describe(
+        &self,
+        target: &Target,
+        input: JobInput,
+        index: u64,
+    ) -> Result<JobBuilder<Payload>, JobError> {
         let mut job = match self {
             Self::Command(plugin) => {
                 let command = plugin.command().args(&target.args).stdin(input.encode(Entry::Command)?);
@@ -31,6 +36,7 @@ impl Resolved {
             }
             Self::Function(function, kind) => function.job(&input.encode(Entry::Function("", *kind))?),
         };
+        wexec_core::internals::set_index(&mut job, index);
         // Any option costs an allocation, so only those that are set are applied.
         if target.limits != Limits::default() {
             job = job.limits(target.limits);

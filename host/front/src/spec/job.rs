@@ -18,6 +18,8 @@ pub struct JobSpec {
     pub module: Bytes,
     /// What it gets.
     pub input: JobInput,
+    /// Its place among the records of a run. With a seed, its random numbers follow from that. It does not travel over NATS.
+    pub index: u64,
 }
 
 impl JobSpec {

@@ -16,6 +16,9 @@ use wexec_front::bindings::lock;
 
 /// A web page cannot send these to another origin without asking first, and the server never agrees.
 const JSON_TYPES: [&str; 3] = ["application/json", "application/jsonl", "application/x-ndjson"];
+/// Nor can it send this, which only the one route takes.
+const STATE_TYPE: &str = "application/octet-stream";
+pub(crate) const IMPORT_ROUTE: &str = "/v1/sessions/import";
 
 pub(crate) enum Access {
     Local(Arc<Tenant>),
@@ -30,8 +33,14 @@ impl FromRequestParts<App> for Caller {
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Refusal> {
         match &app.access {
-            Access::Local(tenant) if request.method != Method::POST || is_json(&request.headers) => Ok(tenant.clone()),
-            Access::Local(_) => Err(Cause::NotJson.because("send the header `Content-Type: application/json`")),
+            Access::Local(tenant) => {
+                let types = if request.uri.path() == IMPORT_ROUTE { &[STATE_TYPE][..] } else { &JSON_TYPES };
+                if request.method != Method::POST || has_type(&request.headers, types) {
+                    Ok(tenant.clone())
+                } else {
+                    Err(Cause::NotJson.because(format!("send the header `Content-Type: {}`", types[0])))
+                }
+            }
             Access::ByKey(_, keys) => {
                 let missing = || Cause::Unauthorized.because("send the header `Authorization: Bearer KEY`");
                 let (key, keys) = (key_in(&request.headers).ok_or_else(missing)?, lock(keys).clone());
@@ -85,9 +94,9 @@ impl Access {
     }
 }
 
-fn is_json(headers: &HeaderMap) -> bool {
+fn has_type(headers: &HeaderMap, types: &[&str]) -> bool {
     let found = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-    found.is_some_and(|found| JSON_TYPES.iter().any(|it| found.trim().eq_ignore_ascii_case(it)))
+    found.is_some_and(|found| types.iter().any(|it| found.trim().eq_ignore_ascii_case(it)))
 }
 
 /// Dify sends `X-Api-Key`. A client that only takes a URL can have the key in that, as the password.

@@ -3,7 +3,7 @@
 mod access;
 mod body;
 
-pub(crate) use access::{Access, Caller};
+pub(crate) use access::{Access, Caller, IMPORT_ROUTE};
 pub(crate) use body::{Frames, parse};
 
 use crate::service::{Cause, Refusal, Service};

@@ -9,7 +9,7 @@ mod openapi;
 mod program;
 mod sessions;
 
-use crate::http::{App, Caller};
+use crate::http::{App, Caller, IMPORT_ROUTE};
 use crate::service::Cause;
 use axum::extract::Request;
 use axum::http::Uri;
@@ -36,6 +36,9 @@ pub(crate) fn routes(app: App, monitoring: Router) -> Router {
         .route("/v1/batch", post(batch::run))
         .route("/v1/sessions", post(sessions::start))
         .route("/v1/sessions/{id}", delete(sessions::end))
+        .route(IMPORT_ROUTE, post(sessions::import))
+        .route("/v1/sessions/{id}/export", get(sessions::export))
+        .route("/v1/sessions/{id}/fork", post(sessions::fork))
         .route("/v1/sessions/{id}/run", post(sessions::run))
         .route("/v1/sessions/{id}/files", get(sessions::list_files))
         .route("/v1/sessions/{id}/files/{*path}", get(sessions::read_file).put(sessions::write_file))

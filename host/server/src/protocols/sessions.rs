@@ -7,7 +7,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::response::Response;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,12 +74,45 @@ pub(super) async fn start(
     Ok(Json(SessionId { id: open.id.clone() }))
 }
 
+pub(super) async fn import(
+    State(app): State<App>,
+    Caller(tenant): Caller,
+    body: Body,
+) -> Result<Json<SessionId>, Refusal> {
+    let (state, _place) = (app.read(&tenant, body).await?, tenant.take_place()?);
+    Ok(Json(SessionId { id: app.service.import_session(&tenant, state.into()).await?.id.clone() }))
+}
+
+pub(super) async fn export(
+    State(app): State<App>,
+    Caller(tenant): Caller,
+    id: InPath<String>,
+    uri: Uri,
+) -> Result<Response, Refusal> {
+    let (open, _place) = (app.service.open_session(&tenant, &taken(id)?).await?, tenant.take_place()?);
+    let state = match uri.query() {
+        None | Some("thin=false") => open.session().save_async().await?,
+        Some("thin=true") => open.session().save_thin_async().await?,
+        Some(_) => return Err(Cause::InvalidRequest.because("the query can only be `thin=true`")),
+    };
+    Ok(with_type("application/octet-stream", Vec::from(state)))
+}
+
+pub(super) async fn fork(
+    State(app): State<App>,
+    Caller(tenant): Caller,
+    id: InPath<String>,
+) -> Result<Json<SessionId>, Refusal> {
+    let (open, _place) = (app.service.open_session(&tenant, &taken(id)?).await?, tenant.take_place()?);
+    Ok(Json(SessionId { id: app.service.fork_session(&tenant, &open).await?.id.clone() }))
+}
+
 pub(super) async fn end(
     State(app): State<App>,
     Caller(tenant): Caller,
     id: InPath<String>,
 ) -> Result<StatusCode, Refusal> {
-    app.service.end_session(&app.service.open_session(&tenant, &taken(id)?)?);
+    app.service.end_session(&tenant, &taken(id)?)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -89,7 +122,7 @@ pub(super) async fn run(
     id: InPath<String>,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (open, body) = (app.service.open_session(&tenant, &taken(id)?)?, app.read_text(&tenant, body).await?);
+    let (open, body) = (app.service.open_session(&tenant, &taken(id)?).await?, app.read_text(&tenant, body).await?);
     let NewStep { code, inputs, limits } = parse(&body)?;
     let limits =
         limit_table::from_json(&limits.unwrap_or_default()).map_err(|why| Cause::InvalidRequest.because(why))?;
@@ -110,7 +143,7 @@ pub(super) async fn list_files(
     Caller(tenant): Caller,
     id: InPath<String>,
 ) -> Result<Json<Files>, Refusal> {
-    let (open, _place) = (app.service.open_session(&tenant, &taken(id)?)?, tenant.take_place()?);
+    let (open, _place) = (app.service.open_session(&tenant, &taken(id)?).await?, tenant.take_place()?);
     Ok(Json(Files { files: open.session().list_files_async().await? }))
 }
 
@@ -120,7 +153,7 @@ pub(super) async fn read_file(
     parts: InPath<(String, String)>,
 ) -> Result<Response, Refusal> {
     let (id, path) = taken(parts)?;
-    let (open, _place) = (app.service.open_session(&tenant, &id)?, tenant.take_place()?);
+    let (open, _place) = (app.service.open_session(&tenant, &id).await?, tenant.take_place()?);
     let missing = || Cause::NotFound.because(format!("the session has no file `{:.200}`", escape_line(&path)));
     let contents = open.session().read_file_async(&path).await?.ok_or_else(missing)?;
     Ok(with_type("application/octet-stream", Vec::from(contents)))
@@ -133,7 +166,7 @@ pub(super) async fn write_file(
     body: Body,
 ) -> Result<StatusCode, Refusal> {
     let (id, path) = taken(parts)?;
-    let (open, contents) = (app.service.open_session(&tenant, &id)?, app.read(&tenant, body).await?);
+    let (open, contents) = (app.service.open_session(&tenant, &id).await?, app.read(&tenant, body).await?);
     let _place = tenant.take_place()?;
     open.session().write_file_async(&path, contents.into()).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -4,7 +4,9 @@ mod keys;
 mod modules;
 mod packages;
 mod refusal;
+mod saving;
 mod sessions;
+mod shelf;
 mod tenant;
 mod tools;
 
@@ -17,6 +19,8 @@ use crate::settings::{Error, Settings};
 use bytes::Bytes;
 use modules::Modules;
 use sessions::Sessions;
+use shelf::Shelf;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
@@ -39,12 +43,21 @@ pub(crate) struct Service {
     /// Cancelled once no more requests are taken.
     pub(crate) draining: CancellationToken,
     sessions: Sessions,
+    shelf: Option<Arc<Shelf>>,
+    /// Held while idle sessions are put away.
+    sweeping: tokio::sync::Mutex<()>,
     tools: Tools,
 }
 
 impl Service {
     pub(crate) async fn start(settings: Settings) -> Result<Arc<Self>, Error> {
+        let open_shelf = |folder: &PathBuf| {
+            let cannot = |error| Error::Usage(format!("cannot save sessions in `{}`: {error}", folder.display()));
+            Shelf::open(folder, settings.max_saved_sessions).map(Arc::new).map_err(cannot)
+        };
         let service = Arc::new(Self {
+            shelf: settings.session_dir.as_ref().map(open_shelf).transpose()?,
+            sweeping: Default::default(),
             modules: Modules::new(settings.modules.clone())?,
             packages: packages::find(&settings.packages),
             draining: CancellationToken::new(),
@@ -53,20 +66,28 @@ impl Service {
             settings,
         });
         tokio::spawn(service.clone().watch());
+        tokio::spawn(service.clone().sweep());
         Ok(service)
     }
 
     async fn watch(self: Arc<Self>) {
         while !(self.settings.is_stopped)() {
             tokio::time::sleep(TICK).await;
-            self.sessions.end_idle(self.settings.session_idle);
         }
         self.draining.cancel();
     }
 
-    /// Ends the sessions, and the servers of their tools.
+    async fn sweep(self: Arc<Self>) {
+        while self.draining.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
+            let _sweeping = self.sweeping.lock().await;
+            self.put_away_idle(self.settings.session_idle).await;
+        }
+    }
+
+    /// Saves or ends the sessions, and ends the servers of their tools.
     pub(crate) async fn close(&self) {
-        self.sessions.end_idle(Duration::ZERO);
+        let _sweeping = self.sweeping.lock().await;
+        self.put_away_idle(Duration::ZERO).await;
         self.tools.close().await;
     }
 
@@ -95,7 +116,12 @@ impl Service {
             }
             LineModule::Inline(name, bytes) => (name.to_owned(), blake3::hash(&bytes), bytes),
         };
-        Ok(JobSpec { target: Arc::new(Target { name, digest: digest.into(), tenant, ..target }), module, input })
+        Ok(JobSpec {
+            target: Arc::new(Target { name, digest: digest.into(), tenant, ..target }),
+            module,
+            input,
+            index: 0,
+        })
     }
 
     /// Describes a script that runs as a program, in a scratch folder.

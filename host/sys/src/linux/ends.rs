@@ -175,7 +175,7 @@ impl Write for ReplySender {
     }
 }
 
-/// What a worker can be given: shared memory, a folder or an artifact.
+/// What a worker can be given: shared memory, a folder, an artifact or a file of pages.
 pub struct Handle(pub(super) File);
 
 pub struct HandleSender(UnixStream);

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::ptr::NonNull;
 
-fn page_size() -> usize {
+pub(super) fn page_size() -> usize {
     // SAFETY: `getauxval` has no preconditions.
     unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
 }

@@ -9,6 +9,7 @@ pub mod ends;
 pub mod file;
 pub mod folder;
 pub mod memory;
+pub mod pages;
 pub mod poll;
 pub mod process;
 pub mod shared;

@@ -45,6 +45,7 @@ pub(crate) fn common(settings: CodeSettings) -> Config {
     config.epoch_interruption(true).consume_fuel(settings.fuel);
     config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true).wasm_wide_arithmetic(true);
     config.concurrency_support(false);
+    config.cranelift_nan_canonicalization(settings.is_repeatable).relaxed_simd_deterministic(settings.is_repeatable);
     // Backtraces use frame pointers, and registering unwind tables slows loading down.
     config.native_unwind_info(false).wasm_backtrace_max_frames(CAPTURED_FRAMES);
 

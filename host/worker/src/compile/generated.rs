@@ -11,7 +11,12 @@ use wexec_wire::message::{BoundsChecks, CodeSettings};
 const CASES: u32 = 200;
 
 static WASMTIME: LazyLock<wasmtime::Engine> = LazyLock::new(|| {
-    wasmtime::Engine::new(&config::common(CodeSettings { fuel: false, bounds: BoundsChecks::GuardPages })).unwrap()
+    wasmtime::Engine::new(&config::common(CodeSettings {
+        fuel: false,
+        bounds: BoundsChecks::GuardPages,
+        is_repeatable: false,
+    }))
+    .unwrap()
 });
 
 /// Checks the same valid modules in every run. They import only functions that the module `imports` does.

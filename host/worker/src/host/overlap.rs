@@ -63,6 +63,10 @@ impl Host {
         Ok(Some(number))
     }
 
+    pub(crate) fn has_open_calls(&self) -> bool {
+        lock(&self.overlapping).open.iter().any(|call| !call.is_abandoned)
+    }
+
     /// Waits at most `timeout` for the reply to any call that was started.
     pub(crate) fn next_reply(&self, timeout: Duration) -> Result<Option<(u64, Answer)>, Stopped> {
         let is_open = |number| lock(&self.overlapping).open.iter().any(|call| call.number == number);

@@ -40,7 +40,7 @@ impl Guest {
         Self {
             host,
             account: Account::new(host),
-            wasi: Wasi::new(host, setup.clone(), holdings.descriptors.clone(), footprint),
+            wasi: Wasi::new(host, setup.clone(), (holdings.descriptors.clone(), holdings.clocks), footprint),
             setup,
             fuel_at_start: 0,
             profile: None,

@@ -21,7 +21,7 @@ pub(crate) use runtime::{Runtime, Runtimes};
 
 use crate::compile::outline::Outline;
 use crate::host::TICK;
-use crate::state::State;
+use crate::state::image;
 use bytes::Bytes;
 use std::ops::Range;
 use std::pin::Pin;
@@ -128,6 +128,7 @@ impl Live {
 pub(crate) struct Artifacts {
     pub(crate) code: SealedArtifact,
     pub(crate) image: Option<SealedArtifact>,
+    pub(crate) baseline: Option<SealedArtifact>,
 }
 
 /// A module that is ready to be instantiated.
@@ -178,8 +179,7 @@ impl Returned {
 
     /// The result of [`Entry::Snapshot`].
     fn snapshot(store: &mut Store<Guest>, live: &CoreInstance) -> Called {
-        let state = State::capture(store, live.instance)?.encode(store.data_mut())?;
-        Ok(Ok(Self::Owned(ResultKind::Bytes, state.into())))
+        Ok(Ok(Self::Owned(ResultKind::Bytes, image::encode(store, live.instance)?.into())))
     }
 
     pub(crate) fn view<'a>(&'a self, store: &'a Store<Guest>) -> (ResultKind, &'a [u8]) {

@@ -100,7 +100,11 @@ impl Linked for LinkedScript {
                 }
                 Entry::Step => live.call_with_input(store, (&self.module, 0), Task::RunStep as u32, None).await?,
                 Entry::Snapshot => return Returned::snapshot(store, live),
-                Entry::Instantiate | Entry::Fetch(_) => {}
+                Entry::Restore { reseeds, .. } => {
+                    let input = Some(Bytes::from_static(if reseeds { b"reseed" } else { b"" }));
+                    live.call_with_input(store, (&self.module, 0), Task::Resume as u32, input).await?;
+                }
+                Entry::Instantiate | Entry::Fetch(_) | Entry::Save(_) => {}
             }
             let ending = store.data_mut().script.ending.take();
             Ok(ending.map_or(Ok(Returned::NOTHING), |it| it.map(|json| Returned::Owned(ResultKind::Value, json))))
@@ -210,7 +214,14 @@ fn abandon(caller: Caller<'_, Guest>, number: u64) {
 
 fn next_reply(mut caller: Caller<'_, Guest>, nanos: u64, number_at: u32) -> Result<i64> {
     let (place, guest) = abi::bytes(&mut caller, number_at, size_of::<i64>())?;
-    let (number, answer) = guest.host.next_reply(Duration::from_nanos(nanos))?.unwrap_or((u64::MAX, Ok(Vec::new())));
+    // Fixed clocks skip a wait that nothing can end early, and move on by one that has run out.
+    let is_fixed = guest.wasi.clocks.are_fixed();
+    let timeout = if is_fixed && !guest.host.has_open_calls() { Duration::ZERO } else { Duration::from_nanos(nanos) };
+    let reply = guest.host.next_reply(timeout)?;
+    if is_fixed && reply.is_none() {
+        guest.wasi.clocks.skip(nanos);
+    }
+    let (number, answer) = reply.unwrap_or((u64::MAX, Ok(Vec::new())));
     place.copy_from_slice(&number.to_le_bytes());
     Ok(abi::answer(guest, answer))
 }

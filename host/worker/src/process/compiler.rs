@@ -5,7 +5,7 @@ use crate::compile::outline::Outline;
 use crate::compile::{config, error_texts};
 use crate::kinds::{self, Runtime};
 use crate::state::image;
-use std::io;
+use std::io::{self, Read};
 use wasmparser::MemoryType;
 use wasmtime::{Result, bail, ensure, format_err};
 use wexec_sys::{FrameReader, confine, process};
@@ -41,7 +41,8 @@ pub(super) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameErr
 }
 
 fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {
-    let wasm = wat::parse_bytes(source)
+    let unpacked = order.unpacked_len.map(|len| unpack(source, len)).transpose()?;
+    let wasm = wat::parse_bytes(unpacked.as_deref().unwrap_or(source))
         .map_err(|error| format_err!("it is not valid wasm text: {}", error_texts::on_one_line(&error)))?;
     let outline = Outline::read(&wasm)?;
     let runtime = runtime(order, &outline)?;
@@ -62,6 +63,15 @@ fn compile(source: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)
         size(order.max_artifact)
     );
     Ok((description, artifact))
+}
+
+/// Returns the module that a saved state carries.
+fn unpack(packed: &[u8], len: u64) -> Result<Vec<u8>> {
+    let mut module = Vec::new();
+    let unpacked = zstd::Decoder::with_buffer(packed)?.take(len.saturating_add(1)).read_to_end(&mut module);
+    unpacked.map_err(|error| format_err!("the saved state is damaged: its module does not unpack: {error}"))?;
+    ensure!(module.len() as u64 == len, "the saved state is damaged: its module has another length than it says");
+    Ok(module)
 }
 
 fn compile_image(state: &[u8], order: &CompileOrder) -> Result<(Description, Vec<u8>)> {

@@ -7,7 +7,7 @@ use crate::wasi::Scratch;
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use wexec_sys::memory::Footprint;
-use wexec_sys::{Access, ChildEnd, Folder, Handle, HandleReceiver, SealedArtifact, Shared};
+use wexec_sys::{Access, ChildEnd, Folder, Handle, HandleReceiver, PageFile, PageTable, SealedArtifact, Shared};
 use wexec_wire::frame::{Decoder, FrameError};
 use wexec_wire::message::{
     ArtifactId, Extras, Failure, Measures, PluginId, PluginSetup, Report, Seat, ToWorker, WorkerSetup,
@@ -32,7 +32,7 @@ impl Worker {
         end: &ChildEnd,
         setup: &WorkerSetup,
         seat: Seat,
-        footprint: Option<Footprint>,
+        (footprint, page_table): (Option<Footprint>, Option<PageTable>),
         (handles, control): (HandleReceiver, Handle),
         folders: &[(Folder, Access)],
     ) -> io::Result<Self> {
@@ -49,6 +49,8 @@ impl Worker {
             scratch: folders.next().transpose()?.map(|(folder, _)| Scratch::new(folder)),
             is_dedicated: setup.is_dedicated,
             footprint: footprint.map(|footprint| &*Box::leak(Box::new(footprint))),
+            page_table: page_table.map(|table| &*Box::leak(Box::new(table))),
+            layers: Vec::new(),
             kept: Default::default(),
         };
         Ok(Self { handles, resources })
@@ -56,7 +58,7 @@ impl Worker {
 
     fn receive_artifact(&self, ArtifactId(id): ArtifactId) -> io::Result<SealedArtifact> {
         let handle = self.handles.receive(1)?.remove(0);
-        // SAFETY: after the handshake the host sends only artifacts, which it has sealed as a compiler process made them.
+        // SAFETY: for a `Load` the host sends only artifacts, which it has sealed as a compiler process made them.
         // The handshake has checked that its compilers are of this build.
         Ok(unsafe { SealedArtifact::new(id, handle) })
     }
@@ -84,16 +86,22 @@ impl Worker {
                 matches!(&message, ToWorker::Job(order) if last.replace(order.plugin) == Some(order.plugin));
             let store = ready.take().filter(|_| is_repeat);
             match message {
-                ToWorker::Load { plugin: id, code, image } => {
+                ToWorker::Load { plugin: id, code, image, baseline } => {
                     let setup: PluginSetup =
                         postcard::from_bytes(&host.transport.take_bulk()).map_err(|_| FrameError::Malformed)?;
                     let code = self.receive_artifact(code)?;
-                    let artifacts = Artifacts { code, image: image.map(|id| self.receive_artifact(id)).transpose()? };
-                    let plugin = Plugin::load(&mut runtimes, setup, &artifacts);
+                    let image = image.map(|id| self.receive_artifact(id)).transpose()?;
+                    let baseline = baseline.map(|id| self.receive_artifact(id)).transpose()?;
+                    let artifacts = Artifacts { code, image, baseline };
+                    let plugin = Plugin::load(&mut runtimes, setup, artifacts, self.resources.is_dedicated);
                     plugins.insert(id, plugin.map_err(|error| Failure::Load(clip(format!("{error:#}").as_bytes()))));
                 }
                 ToWorker::Unload(id) => drop(plugins.remove(&id)),
                 ToWorker::Forget(id) => drop(self.resources.kept.remove(&id)),
+                ToWorker::Layers(ids) => {
+                    let files = self.handles.receive(ids.len())?.into_iter().map(PageFile::from);
+                    self.resources.layers = ids.into_iter().zip(files).collect();
+                }
                 ToWorker::Job(order) => {
                     let extras = order.extras.as_deref().unwrap_or(&no_extras);
                     if !host.claim(&order, extras) {

@@ -3,8 +3,9 @@
 use super::lifetime::Lifetime;
 use super::store::{drive, drop_ended_tasks, new_guest, new_store};
 use super::verdict::Verdict;
-use super::{Plugin, Resources, report};
+use super::{Plugin, Resources, report, saving};
 use crate::kinds::{Call, Called, Guest, Live, Profile, Returned};
+use crate::state::stored::Restoring;
 use crate::wasi::{Input, Invocation};
 use std::time::Duration;
 use wasmtime::Store;
@@ -26,7 +27,7 @@ pub(crate) fn run(
     extras: &Extras,
 ) -> bool {
     let ready = ready.filter(|store| order.limits.memory.is_none_or(|limit| store.data().account.used <= limit));
-    let (lifetime, lasting) = Lifetime::begin(plugin, order.entry, extras.rollback);
+    let (mut lifetime, lasting) = Lifetime::begin(resources, plugin, order.entry, extras.rollback);
     let (mut store, mut live) = match lasting {
         Some((store, live)) => (store, Some(live)),
         None => (ready.unwrap_or_else(|| new_store(plugin, new_guest(resources, plugin))), None),
@@ -37,7 +38,7 @@ pub(crate) fn run(
 
     resources.ticker.job_starts(&plugin.runtime.wasmtime, order.limits.timeout);
     let called = match prepare(resources, &mut store, live.is_none(), order, extras) {
-        Ok(()) => call(resources, plugin, (&mut store, &mut live), &lifetime, order.entry, extras),
+        Ok(()) => call(resources, plugin, (&mut store, &mut live), &mut lifetime, order, extras),
         Err(failure) => Ok(Err(failure)),
     };
     let mut reading = resources.host.meter.finish();
@@ -49,6 +50,7 @@ pub(crate) fn run(
     // Before the store is dropped, so that the host works on the outcome while the memory is reset.
     let is_intact = report::send(resources, &mut store, verdict, &reading, order, extras);
     lifetime.end(resources, plugin, store, live.filter(|_| is_intact), &reading);
+    resources.layers.clear();
     if plugin.setup.has_network {
         drop_ended_tasks(resources);
     }
@@ -77,6 +79,9 @@ fn prepare(
             Some(folder.map_err(|error| internal(&format_args!("cannot make a scratch folder: {error}")))?);
     }
     guest.begin_job(&order.limits);
+    if is_new {
+        guest.wasi.seed(extras.index, order.entry == Entry::Snapshot);
+    }
     if guest.account.used > guest.account.limit {
         return Err(Failure::MemoryLimit(Refusal::Limit));
     }
@@ -94,13 +99,32 @@ fn prepare(
 }
 
 fn call(
-    resources: &Resources,
+    resources: &mut Resources,
     plugin: &Plugin,
     (store, live): (&mut Store<Guest>, &mut Option<Live>),
-    lifetime: &Lifetime,
-    entry: Entry,
+    lifetime: &mut Lifetime,
+    &JobOrder { entry, limits, .. }: &JobOrder,
     extras: &Extras,
 ) -> Called {
+    match entry {
+        Entry::Save(form) => return saving::save(resources, plugin, (store, live.as_ref()), lifetime, form),
+        Entry::Restore { form, reseeds } => {
+            match saving::restore(
+                resources,
+                plugin,
+                store,
+                lifetime,
+                (form, Restoring { reseeds, disk_limit: limits.disk }),
+            ) {
+                Ok(restored) => *live = Some(restored),
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+        _ if plugin.setup.is_restored && live.is_none() => {
+            return Ok(Err(Failure::InvalidInput("a saved state only runs as a session or an instance".to_owned())));
+        }
+        _ => {}
+    }
     let kept = match extras.kept_input.map(|id| resources.kept.get(&id)) {
         Some(None) => {
             return Ok(Err(Failure::InvalidInput("the call that was to leave this result failed".to_owned())));

@@ -7,6 +7,7 @@ use crate::host::Reading;
 use crate::kinds::{Guest, Live};
 use crate::state::State;
 use crate::wasi::Invocation;
+use std::time::Duration;
 use wasmtime::error::Context;
 use wasmtime::{Result, Store};
 use wexec_sys::process::exit_now;
@@ -15,25 +16,37 @@ use wexec_wire::message::Entry;
 pub(super) enum Lifetime {
     /// It is dropped.
     Fresh,
-    /// It takes the next job, unless this one leaves it broken.
-    Lasting,
+    /// It takes the next job, unless this one leaves it broken. It keeps any copy that an earlier job has needed.
+    Lasting(Option<Box<State>>),
     /// It takes the next job. If this one leaves it broken, it is first put back into this state.
-    RolledBack(State),
+    RolledBack(Box<State>),
 }
 
 impl Lifetime {
     /// Also returns the instance that an earlier job has left, if this job is to run in it.
-    pub(super) fn begin(plugin: &mut Plugin, entry: Entry, rolls_back: bool) -> (Self, Option<(Store<Guest>, Live)>) {
+    pub(super) fn begin(
+        resources: &Resources,
+        plugin: &mut Plugin,
+        entry: Entry,
+        rolls_back: bool,
+    ) -> (Self, Option<(Store<Guest>, Live)>) {
         let lasting = plugin.lasting.take();
         if !plugin.setup.reuse || matches!(entry, Entry::Command | Entry::Describe) {
             return (Self::Fresh, None);
         }
-        let Some(Lasting { mut store, live, state }) = lasting else { return (Self::Lasting, None) };
-        let lifetime = match live.as_core().filter(|_| rolls_back) {
+        let Some(Lasting { mut store, live, mut state }) = lasting else { return (Self::Lasting(None), None) };
+        let lifetime = match live.as_core().filter(|_| rolls_back && resources.is_dedicated) {
             Some(instance) => {
-                Self::RolledBack(state.unwrap_or_else(|| or_lose_worker(State::capture(&mut store, instance))))
+                let mut state = state.unwrap_or_else(|| State::new(resources.page_table));
+                if !state.is_current() {
+                    or_lose_worker(state.update(&mut store, instance, Duration::MAX));
+                }
+                Self::RolledBack(state)
             }
-            None => Self::Lasting,
+            None => {
+                state.iter_mut().for_each(|state| state.fall_behind());
+                Self::Lasting(state)
+            }
         };
         (lifetime, Some((store, live)))
     }
@@ -48,11 +61,13 @@ impl Lifetime {
         reading: &Reading,
     ) {
         let mut lasting = match (self, intact) {
-            (Self::Fresh, _) | (Self::Lasting, None) => return plugin.reset.drop_store(store, reading.wall),
-            (Self::Lasting, Some(live)) => Lasting { store, live, state: None },
+            (Self::Fresh, _) | (Self::Lasting(_), None) => return plugin.reset.drop_store(store, reading.wall),
+            (Self::Lasting(state), Some(live)) => Lasting { store, live, state },
             (Self::RolledBack(mut state), Some(live)) => {
                 or_lose_worker(
-                    live.as_core().context("it is not a core module").and_then(|it| state.update(&mut store, it)),
+                    live.as_core()
+                        .context("it is not a core module")
+                        .and_then(|it| state.update(&mut store, it, reading.wall)),
                 );
                 Lasting { store, live, state: Some(state) }
             }
@@ -60,7 +75,7 @@ impl Lifetime {
         };
         let guest = lasting.store.data_mut();
         guest.end_job();
-        guest.wasi.earlier_cpu += reading.cpu;
+        guest.wasi.clocks.add_job(reading.cpu);
         if let Some(scratch) = &mut guest.wasi.scratch {
             or_lose_worker(scratch.end_job());
         }
@@ -74,7 +89,7 @@ fn or_lose_worker<T, E>(result: Result<T, E>) -> T {
 }
 
 /// Replaces the instance in `store` by a new one that is in `state`.
-fn roll_back(resources: &Resources, plugin: &Plugin, store: Store<Guest>, state: State) -> Result<Lasting> {
+fn roll_back(resources: &Resources, plugin: &Plugin, store: Store<Guest>, state: Box<State>) -> Result<Lasting> {
     let mut guest = store.into_data();
     guest.forget_instance();
     if guest.wasi.has_lost_context {

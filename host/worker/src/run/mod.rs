@@ -6,6 +6,7 @@ mod lifetime;
 mod plugin;
 mod report;
 mod reset;
+mod saving;
 mod store;
 mod verdict;
 
@@ -18,8 +19,8 @@ use crate::wasi::Scratch;
 use bytes::Bytes;
 use std::collections::HashMap;
 use wexec_sys::memory::Footprint;
-use wexec_sys::{Access, Folder};
-use wexec_wire::message::{KeptId, ResultKind};
+use wexec_sys::{Access, Folder, PageFile, PageTable};
+use wexec_wire::message::{KeptId, LayerId, ResultKind};
 
 /// What a worker has for all of its jobs.
 pub(crate) struct Resources {
@@ -30,5 +31,9 @@ pub(crate) struct Resources {
     pub(crate) scratch: Option<Scratch>,
     pub(crate) is_dedicated: bool,
     pub(crate) footprint: Option<&'static Footprint>,
+    /// Only a dedicated worker opens it.
+    pub(crate) page_table: Option<&'static PageTable>,
+    /// Those that have come for the next job.
+    pub(crate) layers: Vec<(LayerId, PageFile)>,
     pub(crate) kept: HashMap<KeptId, (ResultKind, Bytes)>,
 }

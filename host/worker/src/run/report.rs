@@ -21,7 +21,11 @@ pub(super) fn send(
     order: &JobOrder,
     extras: &Extras,
 ) -> bool {
-    let allowed = if order.entry == Entry::Snapshot { MAX_BULK } else { resources.host.meter.output_left() };
+    let allowed = if matches!(order.entry, Entry::Snapshot | Entry::Save(_)) {
+        MAX_BULK
+    } else {
+        resources.host.meter.output_left()
+    };
     let room = allowed.checked_sub(verdict.as_ref().map_or(0, |returned| returned.view(store).1.len() as u64));
     if room.is_none() {
         verdict = Err(Failure::OutputLimit);

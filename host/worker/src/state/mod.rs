@@ -1,40 +1,43 @@
-//! The state of an instance of a core module. Snapshots and rollback both go through the one [`State`].
+//! The state of an instance of a core module: its [`Values`], its memories and its descriptors.
+//!
+//! A [`State`] keeps a copy of them for rolling back. The [`image`] of a snapshot, and the [`stored`] form that saving and
+//! forking use, hold the same parts.
 
 pub(crate) mod image;
 mod pages;
+pub(crate) mod stored;
+mod values;
 mod variables;
 
 pub(crate) use variables::Variables;
 
-use crate::compile::instrument::{global_name, memory_name};
-use crate::wasi::{LeftOpen, SavedDescriptors, Wasi};
-use pages::Pages;
+use crate::compile::instrument::memory_name;
+use crate::wasi::{LeftOpen, Readings, SavedDescriptors, Wasi};
+use pages::Memories;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use wasmtime::{Global, Instance, Memory, Result, Store, Val, bail};
+use std::time::Duration;
+use values::Values;
+use wasmtime::{Instance, Memory, Result, Store};
+use wexec_sys::PageTable;
 
 /// The data of a store, as far as it is a part of its instance's state.
 pub(crate) trait Holder: 'static {
-    /// `None` if the instance has no descriptors.
+    /// `None` if the instance has no descriptors, clocks or random numbers.
     fn files(&mut self) -> Option<&mut Wasi>;
 
     /// `None` if it cannot have any.
     fn variables(&mut self) -> Option<&mut Option<Arc<Variables>>>;
 }
 
-/// All that an instance of an [instrumented](crate::compile::instrument) module can change.
+/// A copy of all that an instance of an [instrumented](crate::compile::instrument) module can change.
 ///
-/// A built engine holds its encoding, so raise `wexec_engine_abi::VERSION` when that changes.
-#[derive(Default, Serialize, Deserialize)]
+/// Once it has been updated, it must last as long as that instance, whose memories then map its files.
 pub(crate) struct State {
-    memories: Vec<Pages>,
-    /// Those that are mutable.
-    globals: Vec<Number>,
-    /// The instance shares them until it changes one.
-    variables: Option<Arc<Variables>>,
-    /// Open files cannot leave the process, so [`State::encode`] says how to open them again.
-    #[serde(skip)]
+    memories: Memories,
+    values: Values,
     descriptors: SavedDescriptors,
+    is_current: bool,
 }
 
 /// The part of a snapshot that a worker holds for an instance, outside its memories and globals.
@@ -42,6 +45,7 @@ pub(crate) struct State {
 pub(crate) struct Holdings {
     pub(crate) descriptors: Arc<[(usize, LeftOpen)]>,
     pub(crate) variables: Option<Arc<Variables>>,
+    pub(crate) clocks: Readings,
 }
 
 impl Holdings {
@@ -51,90 +55,49 @@ impl Holdings {
     }
 }
 
-/// Floats are their bits.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Number {
-    I32(i32),
-    I64(i64),
-    F32(u32),
-    F64(u64),
-    V128(u128),
-}
-
 impl State {
-    pub(crate) fn capture(store: &mut Store<impl Holder>, instance: Instance) -> Result<Self> {
-        let mut state = Self::default();
-        state.update(store, instance).map(|()| state)
+    /// It is of no instance until it is updated.
+    pub(crate) fn new(table: Option<&'static PageTable>) -> Box<Self> {
+        let (values, descriptors) = Default::default();
+        Box::new(Self { memories: Memories::new(table), values, descriptors, is_current: false })
     }
 
-    /// Copies what has changed in `instance` since it was captured.
-    pub(crate) fn update(&mut self, store: &mut Store<impl Holder>, instance: Instance) -> Result<()> {
-        self.globals.clear();
-        for global in globals(store, instance) {
-            self.globals.push(match global.get(&mut *store) {
-                Val::I32(value) => Number::I32(value),
-                Val::I64(value) => Number::I64(value),
-                Val::F32(bits) => Number::F32(bits),
-                Val::F64(bits) => Number::F64(bits),
-                Val::V128(value) => Number::V128(value.as_u128()),
-                _ => bail!("a global holds a reference"),
-            });
-        }
+    pub(crate) fn is_current(&self) -> bool {
+        self.is_current
+    }
+
+    /// Copies what has changed in `instance`. `job` is how long its last job took.
+    pub(crate) fn update(&mut self, store: &mut Store<impl Holder>, instance: Instance, job: Duration) -> Result<()> {
+        self.values = Values::capture(store, instance)?;
         let memories = memories(store, instance);
-        self.memories.resize_with(memories.len(), Pages::default);
-        for (memory, saved) in memories.into_iter().zip(&mut self.memories) {
-            saved.update(&*store, memory);
-        }
-        self.variables = store.data_mut().variables().and_then(|variables| variables.clone());
+        self.memories.update(store, &memories, job);
         if let Some((descriptors, context)) = store.data_mut().files().map(Wasi::files) {
             descriptors.save(context, &mut self.descriptors);
         }
+        self.is_current = true;
         Ok(())
     }
 
-    /// `instance` must be new, since a memory cannot shrink.
+    /// For a job that is not to be rolled back. The copy then keeps no file open.
+    pub(crate) fn fall_behind(&mut self) {
+        (self.descriptors, self.is_current) = (SavedDescriptors::default(), false);
+    }
+
+    /// `instance` must be new, and takes the place of the one that this is a copy of.
     pub(crate) fn restore(&self, store: &mut Store<impl Holder>, instance: Instance) -> Result<()> {
-        for (global, &number) in globals(store, instance).iter().zip(&self.globals) {
-            let value = match number {
-                Number::I32(value) => Val::I32(value),
-                Number::I64(value) => Val::I64(value),
-                Number::F32(bits) => Val::F32(bits),
-                Number::F64(bits) => Val::F64(bits),
-                Number::V128(value) => Val::V128(value.into()),
-            };
-            global.set(&mut *store, value)?;
-        }
-        for (memory, saved) in memories(store, instance).into_iter().zip(&self.memories) {
-            saved.restore(&mut *store, memory)?;
-        }
-        if let Some(variables) = store.data_mut().variables() {
-            variables.clone_from(&self.variables);
-        }
+        self.values.restore(store, instance)?;
+        let memories = memories(store, instance);
+        self.memories.restore(store, &memories)?;
         if let Some((descriptors, context)) = store.data_mut().files().map(Wasi::files) {
             descriptors.restore(context, &self.descriptors);
         }
         Ok(())
     }
-
-    /// Gives the bytes that an [`image`] is made from. `holder` is the one that this has just been captured from.
-    pub(crate) fn encode(&self, holder: &mut impl Holder) -> Result<Vec<u8>> {
-        let left_open = holder.files().map(Wasi::files).map(|(descriptors, context)| descriptors.left_open(context));
-        Ok(postcard::to_stdvec(&(self, left_open.unwrap_or_default()))?)
-    }
-
-    fn decode(bytes: &[u8]) -> Result<(Self, Holdings)> {
-        let (state, descriptors): (Self, _) = postcard::from_bytes(bytes)?;
-        let holdings = Holdings { descriptors, variables: state.variables.clone() };
-        Ok((state, holdings))
-    }
 }
 
-fn memories<T>(store: &mut Store<T>, instance: Instance) -> Vec<Memory> {
+/// These are those of an image too.
+pub(crate) fn memories<T>(store: &mut Store<T>, instance: Instance) -> Vec<Memory> {
     (0..).map_while(|index| instance.get_memory(&mut *store, &memory_name(index))).collect()
-}
-
-fn globals<T>(store: &mut Store<T>, instance: Instance) -> Vec<Global> {
-    (0..).map_while(|index| instance.get_global(&mut *store, &global_name(index))).collect()
 }
 
 #[cfg(test)]

@@ -9,9 +9,27 @@ const MAX_BYTES: usize = 1 << 20;
 const ENTRY_BYTES: usize = 48;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "Pairs", into = "Pairs")]
 pub(crate) struct Variables {
     values: BTreeMap<Vec<u8>, Vec<u8>>,
     bytes: usize,
+}
+
+type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+
+impl From<Variables> for Pairs {
+    fn from(variables: Variables) -> Self {
+        variables.values.into_iter().collect()
+    }
+}
+
+impl TryFrom<Pairs> for Variables {
+    type Error = wasmtime::Error;
+
+    fn try_from(pairs: Pairs) -> Result<Self> {
+        let mut variables = Self::default();
+        pairs.into_iter().try_for_each(|(key, value)| variables.set(key, Some(value))).map(|()| variables)
+    }
 }
 
 impl Variables {

@@ -4,7 +4,7 @@ use super::context::{HasWasi, Wasi};
 use super::descriptors::Stream;
 use super::files::code;
 use super::memory::range;
-use super::{OLD_MODULE, clocks, devices, listing, stdio};
+use super::{OLD_MODULE, devices, listing, stdio, time};
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p0::wasi_unstable;
@@ -115,7 +115,6 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
         fd_fdstat_set_flags[fd](fd: i32, flags: i32);
         fd_fdstat_set_rights[fd](fd: i32, own: i64, inherited: i64);
         fd_prestat_dir_name[fd](fd: i32, path: i32, len: i32);
-        fd_prestat_get[fd](fd: i32, result: i32);
         proc_raise[](signal: i32);
         random_get[](bytes: i32, len: i32);
         sched_yield[]();
@@ -146,6 +145,12 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
             wasi_snapshot_preview1::sock_accept(call.wasi.context(), memory, fd, flags, result)
         });
     }
+
+    // libc passes over a descriptor whose tag is not that of a folder, but stops at an error.
+    define!(fd_prestat_get(call, fd: i32, result: i32) match call.wasi.descriptors().is_between_folders(fd as u32) {
+        true => call.answer(result, &1_u64.to_le_bytes()),
+        false => wasmtime!(call, fd_prestat_get[fd](fd, result)),
+    });
 
     // These change the table of descriptors.
     define!(async path_open(
@@ -220,15 +225,15 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
         listing::fd_readdir(call, fd, buffer, len, cookie, result).await
     });
     define!(async poll_oneoff(call, subscriptions: i32, events: i32, count: u32, result: i32) {
-        call.wasi.host.meter.stoppable(clocks::poll_oneoff(call, subscriptions, events, count, result)).await?
+        call.wasi.host.meter.stoppable(time::poll_oneoff(call, subscriptions, events, count, result)).await?
     });
     // wasmtime's have no clocks of CPU time.
-    define!(clock_res_get(call, clock: i32, result: i32) match clocks::is_cpu_clock(clock) {
+    define!(clock_res_get(call, clock: i32, result: i32) match time::is_cpu_clock(clock) {
         true => call.answer(result, &1_u64.to_le_bytes()),
         false => wasmtime!(call, clock_res_get[](clock, result)),
     });
-    define!(clock_time_get(call, clock: i32, precision: i64, result: i32) match clocks::is_cpu_clock(clock) {
-        true => clocks::read_cpu_clock(call, result),
+    define!(clock_time_get(call, clock: i32, precision: i64, result: i32) match time::is_cpu_clock(clock) {
+        true => time::read_cpu_clock(call, result),
         false => wasmtime!(call, clock_time_get[](clock, precision, result)),
     });
     // wasmtime's refuses codes from 126 up.

@@ -2,7 +2,9 @@
 
 use super::descriptors::{Descriptors, LeftOpen};
 use super::listing::Listings;
+use super::random::Seeded;
 use super::scratch::ScratchFolder;
+use super::time::{Clocks, Readings};
 use super::{Input, Invocation};
 use crate::host::{Host, Stopped};
 use std::sync::Arc;
@@ -29,8 +31,8 @@ pub(crate) trait HasWasi: WasiView + Sized + 'static {
 }
 
 pub(crate) struct Wasi {
-    pub(super) host: &'static Host,
-    setup: Arc<PluginSetup>,
+    pub(crate) host: &'static Host,
+    pub(super) setup: Arc<PluginSetup>,
     /// Those of the snapshot that the instance starts from.
     left_open: Arc<[(usize, LeftOpen)]>,
     /// These two are made on first use: that costs more than all else in a small job.
@@ -41,9 +43,9 @@ pub(crate) struct Wasi {
     pub(crate) scratch: Option<ScratchFolder>,
     pub(super) stdin: Option<Input>,
     pub(super) listings: Listings,
-    /// The CPU time of the instance's earlier jobs, and the last reading of the clock that counts it.
-    pub(crate) earlier_cpu: Duration,
-    pub(super) cpu_reading: Duration,
+    pub(crate) clocks: Clocks,
+    /// Set if the plugin has a seed.
+    pub(crate) random: Option<Seeded>,
     audit: Audit,
 }
 
@@ -61,11 +63,13 @@ impl Wasi {
     pub(crate) fn new(
         host: &'static Host,
         setup: Arc<PluginSetup>,
-        left_open: Arc<[(usize, LeftOpen)]>,
+        (left_open, readings): (Arc<[(usize, LeftOpen)]>, Readings),
         footprint: Option<&'static Footprint>,
     ) -> Self {
         Self {
             host,
+            clocks: Clocks::new(setup.repeat.clock, readings),
+            random: setup.repeat.seed.map(|_| Seeded::default()),
             setup,
             left_open,
             context: None,
@@ -74,8 +78,6 @@ impl Wasi {
             scratch: None,
             stdin: None,
             listings: Listings::default(),
-            earlier_cpu: Duration::ZERO,
-            cpu_reading: Duration::ZERO,
             audit: Audit { footprint, ..Audit::default() },
         }
     }
@@ -87,10 +89,23 @@ impl Wasi {
         }
     }
 
+    /// If the plugin has a seed, starts the random numbers of a new instance whose first job has this `index`.
+    pub(crate) fn seed(&self, index: u64, is_for_snapshot: bool) {
+        if let Some((random, seed)) = self.random.as_ref().zip(self.setup.repeat.seed) {
+            // Preloading, a top level and a job follow one another, and must not draw the same numbers.
+            let is_preload = self.setup.script.as_ref().is_some_and(|script| !script.preload.is_empty());
+            random.start(&[seed, index, self.host.seat.worker_id.into(), is_for_snapshot.into(), is_preload.into()]);
+        }
+    }
+
+    pub(crate) fn resume_clocks(&self, saved: Readings) {
+        self.clocks.resume(self.setup.repeat.clock, saved);
+    }
+
     /// Makes the context now, as it must be if there are folders to open or arguments to pass.
     pub(crate) fn prepare(&mut self, invocation: Invocation<'_>, grants: &[(Folder, Access)]) -> Result<()> {
         (self.stdin, self.descriptors) = (invocation.stdin.clone(), None);
-        let mut builder = super::builder(self.host, &self.setup, invocation);
+        let mut builder = super::builder(self.host, &self.setup, (&self.clocks, &self.random), invocation);
         super::grant(&mut builder, &self.setup, grants, self.scratch.as_ref().map(ScratchFolder::folder))?;
         (self.context, self.has_lost_context) = (Some(super::build(&mut builder)), false);
         Ok(())
@@ -112,10 +127,12 @@ impl Wasi {
 
     /// The descriptors and the context that has their files, with no check of the limits.
     pub(crate) fn files(&mut self) -> (&mut Descriptors, &mut WasiP1Ctx) {
-        let Self { host, setup, left_open, context, descriptors, .. } = self;
+        let Self { host, setup, left_open, context, descriptors, clocks, random, .. } = self;
         (
             descriptors.get_or_insert_with(|| Descriptors::new(setup, left_open)),
-            context.get_or_insert_with(|| super::build(&mut super::builder(host, setup, Invocation::NONE))),
+            context.get_or_insert_with(|| {
+                super::build(&mut super::builder(host, setup, (clocks, random), Invocation::NONE))
+            }),
         )
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::p1::types::{Errno, Fdflags, Filetype, Lookupflags, Oflags, Rights, Whence};
+use wasmtime_wasi::p1::types::{Errno, Fdflags, Filestat, Filetype, Lookupflags, Oflags, Rights, Whence};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wexec_wire::lock;
 use wexec_wire::message::MAX_PATH;
@@ -42,7 +42,7 @@ impl Drop for OpenFile {
 pub(super) struct Origin {
     /// An index into the plugin's mounts.
     pub(super) mount: usize,
-    path: String,
+    pub(super) path: String,
 }
 
 impl Origin {
@@ -67,7 +67,13 @@ pub(super) struct Cursor {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Bookmark {
     pub(super) origin: Origin,
-    inode: u64,
+    pub(super) inode: u64,
+    pub(super) opened: Opened,
+}
+
+/// How a file is open. It is a part of a saved state, and has the bits of WASI 0.1.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Opened {
     rights: u64,
     cursor: Cursor,
 }
@@ -96,40 +102,69 @@ impl OpenFile {
         let _ = wasi.fd_fdstat_set_flags(&mut no_memory(), self.number.into(), flags);
     }
 
-    /// There is none for a file that is written at a position, since instances would write over each other.
-    pub(super) fn bookmark(&self, wasi: &mut WasiP1Ctx) -> Option<Bookmark> {
+    pub(super) fn opened(&self, wasi: &mut WasiP1Ctx) -> Option<Opened> {
         let status = at_once(wasi.fd_fdstat_get(&mut no_memory(), self.number.into()))?;
         let rights = status.fs_rights_base & (Rights::FD_READ | Rights::FD_WRITE);
-        let can_be_shared = matches!(status.fs_filetype, Filetype::RegularFile | Filetype::Directory)
-            && (!rights.contains(Rights::FD_WRITE) || status.fs_flags.contains(Fdflags::APPEND));
-        let origin = self.origin.clone().filter(|_| can_be_shared)?;
-        Some(Bookmark { origin, inode: self.inode(wasi)?, rights: rights.bits(), cursor: self.cursor(wasi) })
+        Some(Opened { rights: rights.bits(), cursor: self.cursor(wasi) })
     }
 
-    fn inode(&self, wasi: &mut WasiP1Ctx) -> Option<u64> {
-        at_once(wasi.fd_filestat_get(&mut no_memory(), self.number.into())).map(|status| status.ino)
+    /// There is none for a file that is written at a position, since instances would write over each other.
+    pub(super) fn bookmark(&self, wasi: &mut WasiP1Ctx) -> Option<Bookmark> {
+        let (status, opened) = (self.status(wasi)?, self.opened(wasi)?);
+        let can_be_shared = matches!(status.filetype, Filetype::RegularFile | Filetype::Directory)
+            && (!opened.rights().contains(Rights::FD_WRITE) || opened.flags().contains(Fdflags::APPEND));
+        Some(Bookmark { origin: self.origin.clone().filter(|_| can_be_shared)?, inode: status.ino, opened })
+    }
+
+    pub(super) fn status(&self, wasi: &mut WasiP1Ctx) -> Option<Filestat> {
+        at_once(wasi.fd_filestat_get(&mut no_memory(), self.number.into()))
+    }
+}
+
+impl Opened {
+    fn rights(self) -> Rights {
+        Rights::from_bits_truncate(self.rights)
+    }
+
+    fn flags(self) -> Fdflags {
+        Fdflags::from_bits_truncate(self.cursor.flags)
+    }
+
+    pub(super) fn can_read(self) -> bool {
+        self.rights().contains(Rights::FD_READ)
+    }
+
+    /// Opens `path` in this way. `folder` is wasmtime's number for a granted one.
+    pub(super) fn open(
+        self,
+        wasi: &mut WasiP1Ctx,
+        folder: u32,
+        path: &str,
+        origin: Option<Origin>,
+        unused: &Unused,
+    ) -> Option<OpenFile> {
+        wasi.set_hostcall_fuel(path.len());
+        let number = at_once(wasi.path_open(
+            &mut GuestMemory::Unshared(&mut path.as_bytes().to_owned()),
+            folder.into(),
+            Lookupflags::SYMLINK_FOLLOW,
+            GuestPtr::new((0, path.len() as u32)),
+            Oflags::empty(),
+            self.rights(),
+            self.rights(),
+            self.flags(),
+        ))?;
+        let file = OpenFile::new(number.into(), origin, unused);
+        file.set_cursor(wasi, self.cursor);
+        Some(file)
     }
 }
 
 impl Bookmark {
     /// Fails if the path no longer leads to the same file. `folder` is wasmtime's number for the mount.
     pub(super) fn open(&self, wasi: &mut WasiP1Ctx, folder: u32, unused: &Unused) -> Option<OpenFile> {
-        let mut path = self.origin.path.clone().into_bytes();
-        let (pointer, rights) = (GuestPtr::new((0, path.len() as u32)), Rights::from_bits_truncate(self.rights));
-        wasi.set_hostcall_fuel(path.len());
-        let number = at_once(wasi.path_open(
-            &mut GuestMemory::Unshared(&mut path),
-            folder.into(),
-            Lookupflags::SYMLINK_FOLLOW,
-            pointer,
-            Oflags::empty(),
-            rights,
-            rights,
-            Fdflags::from_bits_truncate(self.cursor.flags),
-        ))?;
-        let file = OpenFile::new(number.into(), Some(self.origin.clone()), unused);
-        file.set_cursor(wasi, self.cursor);
-        (file.inode(wasi) == Some(self.inode)).then_some(file)
+        let file = self.opened.open(wasi, folder, &self.origin.path, Some(self.origin.clone()), unused)?;
+        (file.status(wasi)?.ino == self.inode).then_some(file)
     }
 }
 
@@ -138,11 +173,15 @@ pub(super) fn no_memory() -> GuestMemory<'static> {
 }
 
 /// The context may block its thread, so its calls on files never wait.
-fn at_once<T, E>(call: impl Future<Output = Result<T, E>>) -> Option<T> {
+pub(super) fn poll_once<T>(call: impl Future<Output = T>) -> Option<T> {
     match std::pin::pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(result) => result.ok(),
+        Poll::Ready(result) => Some(result),
         Poll::Pending => None,
     }
+}
+
+fn at_once<T, E>(call: impl Future<Output = Result<T, E>>) -> Option<T> {
+    poll_once(call)?.ok()
 }
 
 /// The result of a call, as its guest gets it.

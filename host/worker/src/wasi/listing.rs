@@ -2,6 +2,8 @@
 //!
 //! wasmtime's `fd_readdir` reads the whole folder for each bufferful, and fails if any name is not UTF-8. This one goes
 //! on where the last call ended, and leaves such names out: no WASI call could open them.
+//!
+//! If the plugin has a seed, both versions of WASI list in the order of the names.
 
 use super::calls::Call;
 use super::context::HasWasi;
@@ -27,16 +29,23 @@ const DOTS: [&str; 2] = [".", ".."];
 /// The size of a `dirent`, which its name follows.
 const HEADER: usize = 24;
 
-/// How far each open folder has been listed, by wasmtime's number for it.
 #[derive(Default)]
-pub(super) struct Listings(HashMap<u32, Listing>);
+pub(super) struct Listings {
+    /// How far each open folder has been listed, by wasmtime's number for it.
+    folders: HashMap<u32, Listing>,
+    /// What is left of each sorted stream of WASI 0.2, last first, by the index of its resource.
+    streams: HashMap<u32, Vec<DirectoryEntry>>,
+}
 
+#[derive(Default)]
 struct Listing {
     /// The folder's inode, as WASI numbers them, and the index of its resource.
     inode: u64,
     resource: u32,
     /// The kernel's position before each entry that has been reached. A cookie counts in these, after the dots.
     positions: Vec<u64>,
+    /// All entries, if they are listed in order.
+    sorted: Option<Vec<(String, Kind)>>,
 }
 
 pub(super) async fn fd_readdir(
@@ -49,7 +58,8 @@ pub(super) async fn fd_readdir(
 ) -> Result<i32> {
     let (fd, buffer) = (call.translate(fd) as u32, range(call.memory, into, len as usize)?);
     let mut listings = std::mem::take(&mut call.wasi.listings);
-    let listed = listings.read(call.wasi.context(), fd, cookie, buffer.len()).await;
+    let is_sorted = call.wasi.random.is_some();
+    let listed = listings.read(call.wasi.context(), (fd, is_sorted), cookie, buffer.len()).await;
     call.wasi.listings = listings;
     match listed {
         Ok(entries) => {
@@ -62,16 +72,27 @@ pub(super) async fn fd_readdir(
 
 impl Listings {
     /// Returns the `dirent`s from `cookie` on, cut at `room` bytes.
-    async fn read(&mut self, wasi: &mut WasiP1Ctx, fd: u32, cookie: u64, room: usize) -> Result<Vec<u8>, Error> {
+    async fn read(
+        &mut self,
+        wasi: &mut WasiP1Ctx,
+        (fd, is_sorted): (u32, bool),
+        cookie: u64,
+        room: usize,
+    ) -> Result<Vec<u8>, Error> {
         let stat = wasi.fd_filestat_get(&mut no_memory(), fd.into()).await?;
         if stat.filetype != Filetype::Directory {
             return Err(Errno::Badf.into());
         }
-        let listing = self.0.entry(fd).or_insert_with(|| Listing { inode: 0, resource: 0, positions: Vec::new() });
+        let listing = self.folders.entry(fd).or_default();
         if cookie == 0 || listing.inode != stat.ino {
-            (listing.inode, listing.positions) = (stat.ino, vec![0]);
+            (listing.inode, listing.positions, listing.sorted) = (stat.ino, vec![0], None);
         }
         listing.find_resource(wasi).await?;
+        if is_sorted && listing.sorted.is_none() {
+            let mut all = listing.entries(wasi, 0, usize::MAX)?;
+            all.sort_by(|a, b| a.0.cmp(&b.0));
+            listing.sorted = Some(all);
+        }
 
         let mut out = Vec::new();
         for (next, name) in (1..).zip(DOTS).skip(cookie as usize) {
@@ -126,6 +147,9 @@ impl Listing {
 
     /// Returns the entries from the one numbered `first` on, until they fill `room` bytes.
     fn entries(&mut self, wasi: &mut WasiP1Ctx, first: usize, room: usize) -> Result<Vec<(String, Kind)>, Error> {
+        if let Some(sorted) = &self.sorted {
+            return Ok(sorted.iter().skip(first).take(room.div_ceil(HEADER)).cloned().collect());
+        }
         let Ok(Descriptor::Dir(folder)) = wasi.filesystem().table.get(&Resource::new_borrow(self.resource)) else {
             return Err(Errno::Badf.into());
         };
@@ -158,25 +182,55 @@ fn push_entry(out: &mut Vec<u8>, next_cookie: u64, inode: u64, kind: Filetype, n
 }
 
 /// WASI 0.2 reads a folder once, but its libraries give up at a name that is not UTF-8. This leaves those out.
-pub(crate) fn add_to_component_linker<T: HasWasi>(linker: &mut component::Linker<T>) -> Result<()> {
-    linker
-        .allow_shadowing(true)
-        .instance(FILESYSTEM_TYPES)?
-        .func_wrap_async("[method]directory-entry-stream.read-directory-entry", |store, (stream,)| {
-            Box::new(read_directory_entry(store, stream))
-        })
+pub(super) fn add_to_component_linker<T: HasWasi>(linker: &mut component::Linker<T>) -> Result<()> {
+    let mut interface = linker.allow_shadowing(true).instance(FILESYSTEM_TYPES)?;
+    interface.func_wrap_async(
+        "[method]descriptor.read-directory",
+        |mut store: StoreContextMut<'_, T>, (folder,)| {
+            Box::new(async move { Ok((read_directory(store.data_mut(), folder).await?,)) })
+        },
+    )?;
+    interface.func_wrap_async(
+        "[method]directory-entry-stream.read-directory-entry",
+        |mut store: StoreContextMut<'_, T>, (stream,): (Resource<DirectoryEntryStream>,)| {
+            Box::new(async move {
+                let sorted = store.data_mut().wasi().listings.streams.get_mut(&stream.rep()).map(Vec::pop);
+                Ok((if let Some(entry) = sorted { Ok(entry) } else { next_entry(store.data_mut(), &stream).await? },))
+            })
+        },
+    )
 }
 
-async fn read_directory_entry<T: HasWasi>(
-    mut store: StoreContextMut<'_, T>,
-    stream: Resource<DirectoryEntryStream>,
-) -> Result<(Result<Option<DirectoryEntry>, ErrorCode>,)> {
+async fn read_directory(
+    data: &mut impl HasWasi,
+    folder: Resource<Descriptor>,
+) -> Result<Result<Resource<DirectoryEntryStream>, ErrorCode>> {
+    let stream = match data.filesystem().read_directory(folder).await {
+        Ok(stream) => stream,
+        Err(error) => return Ok(Err(error.downcast()?)),
+    };
+    if data.wasi().random.is_some() {
+        let mut entries = Vec::new();
+        while let Some(entry) = next_entry(data, &stream).await?.transpose() {
+            // One that has gone meanwhile is left out.
+            entries.extend(entry);
+        }
+        entries.sort_by(|a, b| b.name.cmp(&a.name));
+        data.wasi().listings.streams.insert(stream.rep(), entries);
+    }
+    Ok(Ok(stream))
+}
+
+async fn next_entry(
+    data: &mut impl HasWasi,
+    stream: &Resource<DirectoryEntryStream>,
+) -> Result<Result<Option<DirectoryEntry>, ErrorCode>> {
     loop {
-        match store.data_mut().filesystem().read_directory_entry(Resource::new_borrow(stream.rep())).await {
-            Ok(entry) => return Ok((Ok(entry),)),
+        match data.filesystem().read_directory_entry(Resource::new_borrow(stream.rep())).await {
+            Ok(entry) => return Ok(Ok(entry)),
             Err(error) => match error.downcast()? {
                 ErrorCode::IllegalByteSequence => {}
-                code => return Ok((Err(code),)),
+                code => return Ok(Err(code)),
             },
         }
     }

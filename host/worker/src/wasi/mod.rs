@@ -4,7 +4,6 @@
 //! are its three streams.
 
 mod calls;
-mod clocks;
 mod collect;
 mod context;
 mod descriptors;
@@ -12,23 +11,29 @@ mod devices;
 mod files;
 mod listing;
 mod memory;
+mod random;
 mod scratch;
 mod stdin;
 mod stdio;
 mod stdout;
+mod stored;
+mod time;
 
 pub(crate) use calls::add_to_linker;
 pub(crate) use collect::Collected;
 pub(crate) use context::{HasWasi, Wasi};
 pub(crate) use descriptors::{LeftOpen, SavedDescriptors};
-pub(crate) use listing::add_to_component_linker;
 pub(crate) use memory::range;
 pub(crate) use scratch::Scratch;
 pub(crate) use stdin::Input;
+pub(crate) use stored::StoredFiles;
+pub(crate) use time::Readings;
 
 use crate::host::Host;
+use random::Seeded;
 use std::collections::HashSet;
 use stdout::Output;
+use time::Clocks;
 use wasmtime::Result;
 use wasmtime::error::Context;
 use wasmtime_wasi::p1::WasiP1Ctx;
@@ -58,8 +63,21 @@ impl Invocation<'_> {
 }
 
 /// The part of a context that cannot fail to be made. Sockets are refused unless they are allowed, and they are not.
-fn builder(host: &'static Host, setup: &PluginSetup, invocation: Invocation<'_>) -> WasiCtxBuilder {
+fn builder(
+    host: &'static Host,
+    setup: &PluginSetup,
+    (clocks, random): (&Clocks, &Option<Seeded>),
+    invocation: Invocation<'_>,
+) -> WasiCtxBuilder {
     let mut builder = WasiCtxBuilder::new();
+    clocks.run();
+    builder.monotonic_clock(clocks.clone()).wall_clock(clocks.clone());
+    if let Some(random) = random {
+        builder
+            .secure_random(random.clone())
+            .insecure_random(random.clone())
+            .insecure_random_seed(random.state().into());
+    }
     builder.arg(&setup.name).args(invocation.args);
     let overridden: HashSet<_> = invocation.env.iter().map(|(key, _)| key).collect();
     for (key, value) in setup.env.iter().filter(|(key, _)| !overridden.contains(key)) {
@@ -91,6 +109,12 @@ fn grant(
         builder.preopened_dir(".", guest, permissions).with_context(|| format!("cannot open `{guest}`"))?;
     }
     Ok(())
+}
+
+/// Replaces some of wasmtime's functions of WASI 0.2.
+pub(crate) fn add_to_component_linker<T: HasWasi>(linker: &mut wasmtime::component::Linker<T>) -> Result<()> {
+    listing::add_to_component_linker(linker)?;
+    time::add_to_component_linker(linker)
 }
 
 /// A 0.1 context wraps a 0.2 one, so it serves components too.

@@ -22,7 +22,8 @@ pub use numbers::{Device, Ending, Fact, Task, UnknownNumber, shape};
 
 /// The version of this ABI, which an engine has in the name of its export [`exports::VERSION`].
 ///
-/// Raise both whenever a name, a number or the meaning of one changes.
+/// Raise both whenever a name, a number or the meaning of one changes. A saved state carries its engine, so workers have
+/// to go on serving every version that a release has had.
 pub const VERSION: u32 = 1;
 
 const _: () = assert!(matches!(exports::version_in(exports::VERSION), Some(VERSION)));

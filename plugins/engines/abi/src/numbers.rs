@@ -112,6 +112,9 @@ numbered! {
         MakeBytecode = -5,
         /// Run a step of a session. It comes as a call to an interpreter of any language, as [`session`](crate::session) says.
         RunStep = -6,
+        /// Take up the grants of the plugin in which a saved state has just been restored. It comes as a call to an engine of
+        /// any language. The input is empty, unless generators for which no seed was chosen are to get a new one.
+        Resume = -7,
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use wexec_engine_abi::guest;
 
 const FIRST_GRANT: u32 = 3;
+/// The tag of a grant.
+const IS_FOLDER: usize = 0;
 
 #[link(wasm_import_module = "wasi_snapshot_preview1")]
 unsafe extern "C" {
@@ -30,19 +32,25 @@ pub fn forget() {
     guest::forget_grants();
 }
 
-fn grant(fd: u32) -> Option<Grant> {
+/// Gives `None` past the last grant. In a restored instance, other descriptors may lie between two.
+fn grant(fd: u32) -> Option<Option<Grant>> {
     let mut status = [0; 2];
     // SAFETY: WASI writes only within the array.
     (unsafe { fd_prestat_get(fd, &mut status) } == 0).then_some(())?;
+    if status[0] != IS_FOLDER {
+        return Some(None);
+    }
     let mut name = vec![0; status[1]];
     // SAFETY: WASI writes only within the vector.
     (unsafe { fd_prestat_dir_name(fd, name.as_mut_ptr(), name.len()) } == 0).then_some(())?;
     let name = String::from_utf8_lossy(&name).into_owned();
-    Some(Grant { path: walk(Path::new(&name), |_| {}), name })
+    Some(Some(Grant { path: walk(Path::new(&name), |_| {}), name }))
 }
 
 fn with_grants<T>(read: impl FnOnce(&[Grant]) -> T) -> T {
-    GRANTS.with_borrow_mut(|grants| read(grants.get_or_insert_with(|| (FIRST_GRANT..).map_while(grant).collect())))
+    GRANTS.with_borrow_mut(|grants| {
+        read(grants.get_or_insert_with(|| (FIRST_GRANT..).map_while(grant).flatten().collect()))
+    })
 }
 
 /// Goes along a path from `/`, and shows `climbed_to` each folder that a `..` leads to.

@@ -83,7 +83,8 @@ extern "C" fn start_engine() {
 
 /// Drops what a snapshot must not freeze.
 fn forget_job() {
-    native::forget_seed_and_clock();
+    native::forget_seed();
+    native::forget_clock();
     modules::forget_files();
     grants::forget();
 }
@@ -186,6 +187,9 @@ unsafe extern "C" fn call_function(len: usize, index: usize) {
     run(|ctx| {
         // SAFETY: the caller promises the length.
         let input = || unsafe { guest::input(len) };
+        if index == Task::Resume as usize {
+            return resume(ctx, !input().is_empty()).map_err(|error| Failure::new(ctx, error));
+        }
         let is_step = index == Task::RunStep as usize;
         let result = if is_step { session::run_step(ctx, &input()) } else { call(ctx, index, input) };
         let (has_exited, has_returned) = (native::take_exit(), result.is_ok());
@@ -212,6 +216,15 @@ unsafe extern "C" fn call_function(len: usize, index: usize) {
         }
         Ok(())
     });
+}
+
+fn resume(ctx: &Ctx<'_>, reseeds: bool) -> Result<()> {
+    if reseeds {
+        native::forget_seed();
+    }
+    modules::forget_files();
+    grants::forget();
+    hook(ctx, "resume", ())
 }
 
 /// Returns the result as JSON.

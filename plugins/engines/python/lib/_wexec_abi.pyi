@@ -29,6 +29,7 @@ END_PROGRAM: int
 RUN_TOP_LEVEL: int
 MAKE_BYTECODE: int
 RUN_STEP: int
+RESUME: int
 
 SPREAD: int
 KEYWORDS: int

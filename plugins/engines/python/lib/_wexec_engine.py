@@ -30,6 +30,7 @@ from _wexec_abi import (
     MAKE_BYTECODE,
     NAME,
     PRELOAD,
+    RESUME,
     RUN_STEP,
     SOURCE,
     SYNTAX_ERROR,
@@ -49,6 +50,8 @@ SNIPPET_FUNCTION = {"name": "eval", "signature": "def eval(snippet)", "doc": "Ev
 
 # Each function of the script, and whether it takes an input.
 functions: list[tuple[Callable[..., Any], bool]] = []
+# The variables that the interpreter was last given, as opposed to those that the script has set.
+given_variables: dict[bytes, bytes] = {}
 
 
 def prepare() -> None:
@@ -63,6 +66,15 @@ def prepare() -> None:
         eval(compile("[0][1] + 1", "warm.py", "eval"))
     except IndexError as error:
         explain(error)
+
+
+def prepare_snippets() -> None:
+    """Does once, for the engine's second image, what every interpreter and session would otherwise pay for."""
+    import _wexec_session  # noqa: F401
+    import asyncio
+
+    run_coroutine(asyncio.sleep(0))
+    _wexec_random.before_snapshot()
 
 
 def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
@@ -86,6 +98,8 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
             return load("__main__")[0]
         elif task == DESCRIBE:
             describe()
+        elif task == RESUME:
+            resume(reseeds=bool(argument))
         elif task == MAKE_BYTECODE:
             finish(VALUE, _wexec_packages.make_bytecode(argument), b"")
         elif (modules := fact(PRELOAD)) is not None:
@@ -156,12 +170,34 @@ def script_path() -> str:
     return (fact(NAME) or b"").decode()
 
 
+def invocation() -> tuple[list[str], dict[bytes, bytes]]:
+    arguments, variables = _wexec.invocation()
+    parts = variables.split(b"\0")[:-1]
+    return arguments.decode(errors="surrogateescape").split("\0")[:-1], dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def resume(reseeds: bool) -> None:
+    """A variable that the script has changed stays as it is, unless it is now given another value."""
+    global given_variables
+    earlier, given_variables, current = given_variables, invocation()[1], os.environ._data  # type: ignore[attr-defined]
+    if given_variables != earlier:
+        for name in earlier.keys() - given_variables.keys():
+            if current.get(name) == earlier[name]:
+                del current[name]
+        current.update(given_variables.items() - earlier.items())
+        tzset()
+    _wexec_packages.extend_path()
+    if reseeds:
+        _wexec_random.reseed()
+
+
 def enter(module_name: str) -> dict[str, Any]:
     """Gives the interpreter this job's arguments and variables, and returns the globals of a new module."""
-    arguments, variables = (joined.decode(errors="surrogateescape").split("\0")[:-1] for joined in _wexec.invocation())
+    global given_variables
+    arguments, given_variables = invocation()
     sys.argv = sys.orig_argv = [script_path(), *arguments[1:]]
     # These are libc's already, and setting them there again would take quadratic time.
-    os.environ._data.update(zip(map(os.fsencode, variables[::2]), map(os.fsencode, variables[1::2]), strict=True))  # type: ignore[attr-defined]
+    os.environ._data.update(given_variables)  # type: ignore[attr-defined]
     _wexec_packages.extend_path()
     _wexec_random.after_snapshot()
     tzset()

@@ -183,5 +183,7 @@ def start() -> Callable[[int, Any], object] | None:
     _wexec_engine.prepare()
     if "_wexec_science" in library.index:
         __import__("_wexec_science").prepare(library)
+    if _wexec.config(b"snippets"):
+        _wexec_engine.prepare_snippets()
     _wexec_objects.prepare()
     return _wexec_engine.dispatch

@@ -29,8 +29,15 @@ thread_local! {
     static DISPATCH: Cell<*mut Object> = const { Cell::new(null_mut()) };
 }
 
-const NUMBERS: [(&CStr, i64); 4] =
-    [(c"utf8_mode", 1), (c"site_import", 0), (c"write_bytecode", 0), (c"int_max_str_digits", 0)];
+/// The seed of hashes is fixed, so that sets have the same order in every build of the engine.
+const NUMBERS: [(&CStr, i64); 6] = [
+    (c"utf8_mode", 1),
+    (c"site_import", 0),
+    (c"write_bytecode", 0),
+    (c"int_max_str_digits", 0),
+    (c"use_hash_seed", 1),
+    (c"hash_seed", 0),
+];
 /// Where the standard library's sources are granted while the engine is built.
 const SOURCES: &CStr = c"/usr/lib/python3.14";
 
@@ -95,6 +102,9 @@ extern "C" fn init() {
 /// `len` must be that of the job's input.
 #[unsafe(export_name = export_name!(CALL))]
 unsafe extern "C" fn call_function(len: usize, index: c_int) {
+    if index == Task::Resume as c_int {
+        guest::forget_grants();
+    }
     // SAFETY: the caller promises the length.
     perform(index, &unsafe { guest::input(len) });
 }

@@ -9,6 +9,9 @@ from typing import Any
 
 # numpy imports the last three on first use, which each job would pay for.
 IN_IMAGE = ["numpy", "numpy.fft", "numpy.ma", "numpy.random"]
+FEW = 16
+# The count of references to an attribute while it is an argument.
+HELD_ONLY_HERE = 2
 
 
 def prepare(library: Any) -> None:
@@ -20,7 +23,7 @@ def prepare(library: Any) -> None:
 
 
 class Unseeded:
-    """A bit generator of numpy's that each job seeds anew."""
+    """A bit generator of numpy's that each job, twin or restored instance seeds anew."""
 
     def __init__(self, generator: Any, shared: Any) -> None:
         self.generator, self.shared = generator, shared
@@ -38,11 +41,23 @@ def watch_generators(random: Any) -> None:
     """The hook for this is in `patches/numpy/4-seeding.patch`."""
     shared, unseeded = random.mtrand._rand, _wexec_random.unseeded
 
+    # A bit generator has no weak references, so this holds them, and now and then drops those that nothing else holds.
+    held: dict[int, Unseeded] = {}
+    most = FEW
+
     def note_seeding(generator: Any, is_chosen: bool) -> None:
+        nonlocal held, most
         if is_chosen:
-            unseeded.pop(id(generator), None)
+            _wexec_random.note_chosen_seed(generator)
+            held.pop(id(generator), None)
         elif _wexec_random.is_before_snapshot:
             unseeded[id(generator)] = Unseeded(generator, shared)
+        elif id(generator) not in held and id(generator) not in unseeded:
+            if len(held) >= most:
+                held = {key: it for key, it in held.items() if sys.getrefcount(it.generator) > HELD_ONLY_HERE}
+                most = FEW + 2 * len(held)
+            held[id(generator)] = Unseeded(generator, shared)
+            _wexec_random.note_made_later(generator, held[id(generator)])
 
     unseeded[id(shared._bit_generator)] = Unseeded(shared._bit_generator, shared)
     random.bit_generator._watcher = note_seeding

@@ -1,8 +1,9 @@
 //! A WASI program without the SDK. Its arguments are steps; each prints what it found, or the kind of its error.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, Write};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 unsafe extern "C" {
     fn read(fd: i32, into: *mut u8, len: usize) -> isize;
@@ -45,6 +46,8 @@ fn step(name: &str, mut argument: impl FnMut() -> String) -> io::Result<String> 
         "litter" => (0..).try_for_each(|index| File::create(format!("/{index}")).map(drop)).map(done),
         "connect" => std::net::TcpStream::connect(argument()).map(|_| "connected".to_owned()),
         "sleep" => number(argument()).map(Duration::from_millis).map(std::thread::sleep).map(done),
+        "time" => SystemTime::UNIX_EPOCH.elapsed().map(|time| time.as_secs().to_string()).map_err(io::Error::other),
+        "hash" => Ok(RandomState::new().hash_one(0).to_string()),
         "exit" => std::process::exit(number(argument())? as i32),
         _ => panic!("there is no step `{name}`"),
     }

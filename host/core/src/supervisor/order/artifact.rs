@@ -1,5 +1,6 @@
 //! A compiled module, as the host keeps it for its workers.
 
+use super::origin::Origin;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -22,6 +23,7 @@ pub(crate) struct Artifact {
     pub(crate) settings: CodeSettings,
     /// The size of its code and memory images.
     pub(crate) len: usize,
+    pub(crate) origin: Origin,
     code: Code,
 }
 
@@ -50,7 +52,14 @@ impl Artifact {
                 Code::InMemory(code)
             }
         };
-        Ok(Self { id: ArtifactId(NEXT_ID.fetch_add(1, Ordering::Relaxed)), description, settings, len, code })
+        Ok(Self {
+            id: ArtifactId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            description,
+            settings,
+            len,
+            origin: Origin::default(),
+            code,
+        })
     }
 
     pub(crate) fn with_handle<T>(&self, with: impl FnOnce(&Handle) -> io::Result<T>) -> io::Result<T> {

@@ -3,10 +3,11 @@
 pub(super) mod artifact;
 pub(super) mod calls;
 pub(super) mod grant;
+pub(super) mod origin;
 pub(super) mod sink;
 
 use crate::http::Allowance;
-use crate::spec::{Limits, Outcome, Payload, framed};
+use crate::spec::{Limits, Outcome, Payload, framed, max_saved_body};
 use crate::supervisor::scheduler::{JobId, Lane, Traffic};
 use crate::supervisor::threads::Tenant;
 use artifact::Artifact;
@@ -17,8 +18,9 @@ use sink::Sink;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::oneshot;
+use wexec_sys::Handle;
 use wexec_wire::message::{
-    Entry, Extras, FILE_COST, JobLimits, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat,
+    Entry, Extras, FILE_COST, JobLimits, LayerId, MAX_FOUND_PATHS, MAX_TEXT, PluginId, PluginSetup, Seat,
 };
 
 /// All that is fixed about a loaded plugin.
@@ -33,6 +35,8 @@ pub(crate) struct Spec {
     pub(crate) artifact: Arc<Artifact>,
     /// The snapshot that its instances start from.
     pub(crate) image: Option<Arc<Artifact>>,
+    /// The image of its engine, if that is an installed one. A thin state differs from this.
+    pub(crate) baseline: Option<Arc<Artifact>>,
     /// The engine that a script has named.
     pub(crate) engine: Option<String>,
     /// Whether this plugin has made an image of preloaded modules, which others share.
@@ -129,6 +133,8 @@ pub(crate) struct Options {
     pub(crate) extras: Extras,
     /// The contents of [`Extras::files`].
     pub(crate) files: Vec<Bytes>,
+    /// As for [`Form::Shared`](wexec_wire::message::Form::Shared).
+    pub(crate) layers: Vec<(LayerId, Arc<Handle>)>,
     pub(crate) retries: u32,
     pub(crate) sink: Option<Arc<Sink>>,
     /// In place of the plugin's.
@@ -160,7 +166,12 @@ impl Order {
     pub(crate) fn max_bulk_back(&self) -> u64 {
         // A snapshot is the memory and the globals, with a few bytes for each piece.
         let snapshot = || self.limits.memory.map(|memory| memory.saturating_add(memory / 1024 + (1 << 20)));
-        framed(if self.entry == Entry::Snapshot { snapshot() } else { self.limits.output }).max(MAX_TEXT as u64)
+        let most = match self.entry {
+            Entry::Snapshot => framed(snapshot()),
+            Entry::Save(_) => max_saved_body(self.limits.memory, self.limits.disk),
+            _ => framed(self.limits.output),
+        };
+        most.max(MAX_TEXT as u64)
     }
 
     /// The most that the paths of its collected files may take in a report.

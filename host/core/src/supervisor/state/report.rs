@@ -39,9 +39,7 @@ pub(super) fn outcome(
 fn result(order: &Order, verdict: Result<ResultKind, Failure>, bytes: Vec<u8>) -> Result<Payload, JobError> {
     let codec = match order.entry {
         Entry::Function(_, codec) | Entry::Fetch(codec) => codec,
-        Entry::Command | Entry::Snapshot | Entry::Instantiate | Entry::Describe | Entry::MakeBytecode | Entry::Step => {
-            Codec::Json
-        }
+        _ => Codec::Json,
     };
     let (kind, bytes) = match verdict.map_err(|failure| JobError::new(failure, &order.limits, &order.spec.name))? {
         _ if order.entry == Entry::Command => (ResultKind::Nothing, Vec::new()),

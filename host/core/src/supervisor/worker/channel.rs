@@ -236,12 +236,15 @@ impl Channel {
     }
 
     pub(crate) fn load(&mut self, spec: &Spec) -> io::Result<()> {
-        for artifact in [&spec.artifact].into_iter().chain(&spec.image) {
+        // Only a lasting instance can be saved.
+        let baseline = spec.baseline.as_ref().filter(|_| spec.seat.is_some() && spec.setup.reuse);
+        for artifact in [&spec.artifact].into_iter().chain(&spec.image).chain(baseline) {
             artifact.with_handle(|handle| self.handles.send([handle]))?;
             self.claim_delay.allow_load(artifact.len);
         }
         let (code, image) = (spec.artifact.id, spec.image.as_ref().map(|image| image.id));
-        self.connection.outbox.push(&Message::Load { plugin: spec.id, code, image }, [&spec.encoded_setup]);
+        let baseline = baseline.map(|baseline| baseline.id);
+        self.connection.outbox.push(&Message::Load { plugin: spec.id, code, image, baseline }, [&spec.encoded_setup]);
         self.claim_delay.allow_load(spec.encoded_setup.len());
         Ok(())
     }
@@ -263,6 +266,12 @@ impl Channel {
     pub(crate) fn offer(&mut self, seq: Seq, order: &Order, is_pinned: bool) -> u64 {
         if !is_pinned {
             self.unpin();
+        }
+        // A job whose layers cannot be sent fails in the worker.
+        if let Some(layers) = order.options.as_ref().map(|options| &options.layers).filter(|layers| !layers.is_empty())
+            && self.handles.send(layers.iter().map(|(_, handle)| &**handle)).is_ok()
+        {
+            self.send(&Message::Layers(layers.iter().map(|&(id, _)| id).collect()));
         }
         let position = self.connection.outbox.pushed();
         self.control.offer(seq);

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from datetime import datetime, timedelta, timezone
+from typing import Any, Literal, SupportsIndex
 
 from .._data._options import Limits, as_pairs, as_text, as_texts, require_known
 from .._services._host import HostFunctions, Reentry
@@ -48,6 +49,8 @@ class PluginOptions(Limits, total=False):
     tenant: str | None
     reuse: bool
     prestart: bool
+    seed: int | None
+    clock: datetime | None
     host_functions: Mapping[str, Callable[..., object]]
 
 
@@ -69,6 +72,7 @@ class Settings:
         self.packages = as_texts("packages", [packages] if isinstance(packages, (str, os.PathLike)) else packages)
         self.preload = as_texts("preload", given.get("preload") or ())
         self.reuse, self.prestart = bool(given.get("reuse")), bool(given.get("prestart"))
+        self.seed, self.clock = _as_seed(given.get("seed")), _as_microseconds(given.get("clock"))
         if (values := given.get("values", "json")) not in ("json", "rich"):
             raise ValueError(f"`values` is 'json' or 'rich', not {values!r}")
         self.has_rich_values = values == "rich"
@@ -79,3 +83,25 @@ class Settings:
 
 def _optional_text(given: Mapping[str, object], key: str) -> str | None:
     return None if given.get(key) is None else as_text(f"`{key}`", given[key])
+
+
+def _as_seed(seed: object) -> int | None:
+    if seed is None:
+        return None
+    if not isinstance(seed, SupportsIndex):
+        raise TypeError(f"`seed` is an integer, not {type(seed).__name__}")
+    if not 0 <= (number := seed.__index__()) < 2**64:
+        raise ValueError(f"`seed` is from 0 to 2**64 - 1, not {number}")
+    return number
+
+
+def _as_microseconds(clock: object) -> int | None:
+    """A time without a zone is in UTC, as the guest's own is."""
+    if clock is None:
+        return None
+    if not isinstance(clock, datetime):
+        raise TypeError(f"`clock` is a `datetime`, not {type(clock).__name__}")
+    since = clock.replace(tzinfo=clock.tzinfo or timezone.utc) - datetime.fromtimestamp(0, timezone.utc)
+    if since < timedelta():
+        raise ValueError(f"`clock` cannot be before 1970, as {clock} is")
+    return since // timedelta(microseconds=1)

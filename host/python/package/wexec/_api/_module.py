@@ -18,6 +18,8 @@ class Module:
         self.name, self.info, self.limits = plugin.name(), parse_module_info(plugin.info()), plugin.limits()
         self.takes_bytes = plugin.takes_bytes
         host_functions.kind = self.info.kind
+        if saved := plugin.saved_kind():
+            host_functions.is_rich = saved[2]
         self.is_rich = host_functions.is_rich
         self.encode = _values.encode_rich if self.is_rich else _values.encode
 

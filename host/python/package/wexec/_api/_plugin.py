@@ -26,13 +26,13 @@ from .._services._host import Context, current
 from .._waiting._awaiting import wait_for, wait_for_job
 from .._waiting._future import Future
 from .._waiting._gevent import blocking
-from ._closing import Closable
 from ._map import Map
 from ._module import Module
+from ._saving import Savable
 from ._team import Team
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 T = TypeVar("T")
 Stdin = bytes | str | IO[bytes] | IO[str]
@@ -44,9 +44,9 @@ class Functions:
     """What a plugin and an instance have in common.
 
     Each method that starts jobs takes these keywords: the limits `timeout`, `cpu_time`, `fuel`, `memory`,
-    `max_output`, `max_disk` and `max_input`; `retries` after a crash or timeout; `data` for `current_call`; `files` to
-    put in the scratch folder and files, folders or globs to `collect` from it; `profile` to sample the guest; and, but
-    for a `map`, files to stream `stdout` and `stderr` to.
+    `max_output`, `max_disk`, `max_input`, `max_requests` and `max_response`; `retries` after a crash or timeout; `data`
+    for `current_call`; `files` to put in the scratch folder and files, folders or globs to `collect` from it; `profile`
+    to sample the guest; and, but for a `map`, files to stream `stdout` and `stderr` to.
     """
 
     def __init__(self, module: Module, native: _native.Plugin, instance: object = None) -> None:
@@ -144,12 +144,15 @@ class Functions:
         return Map(self._module, feed, inputs, self._module.takes_bytes(name))
 
 
-class Instance(Functions, Closable):
+class Instance(Functions, Savable):
     """One instance of a plugin, in a worker of its own, that keeps its state from call to call.
 
     Its calls run one at a time, in order. After one that traps or reaches a limit, the rest raise `StateLost`, unless
     it rolls back.
     """
+
+    def _twin(self, native: _native.Plugin) -> Self:
+        return type(self)(self._module, native, object())
 
     def __repr__(self) -> str:
         return f"<wexec.{type(self).__name__} of {self._module.name!r}{'' if self._native else ', closed'}>"

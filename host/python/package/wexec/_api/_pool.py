@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 from .. import _native
 from .._data import _values
@@ -17,11 +18,11 @@ from .._waiting import _threads
 from .._waiting._awaiting import wait_for, wait_for_all
 from .._waiting._future import Unfinished
 from .._waiting._gevent import blocking
-from ._interpreter import Interpreter
+from ._interpreter import Interpreter, Repl
 from ._loading import PluginOptions
 from ._loading import Settings as PluginSettings
 from ._module import Module
-from ._plugin import Plugin
+from ._plugin import Instance, Plugin
 from ._session import Session
 
 if TYPE_CHECKING:
@@ -159,7 +160,8 @@ class Pool:
         share no process with another's; `reuse`, to keep an instance between jobs; `prestart`, to start a worker now;
         and a `name` for messages. A script also takes `packages`, one or more folders that `pip install --target` or
         `npm install --prefix` has filled, a list of modules to `preload`, `values="rich"`, and an `engine` such as
-        `"python-science"`. Without grants, a guest sees no file, variable or socket.
+        `"python-science"`. For HTTP, there are `allow_hosts`, `secrets`, `http_ca` and `http_proxy`. A `seed` and a
+        `clock` make jobs repeat. Without grants, a guest sees no file, variable or socket.
         """
         return Plugin(*self._load(self._source(module), options))
 
@@ -206,6 +208,32 @@ class Pool:
     async def asession(self, language: Language = "python", /, **options: Unpack[PluginOptions]) -> Session:
         """Like `session`, for `asyncio`."""
         return await Interpreter(*await self._aload(self._native.interpreter(language), options)).asession()
+
+    def _saved(self, state: bytes) -> _native.Builder:
+        if not isinstance(state, _values.BYTES):
+            raise TypeError(f"a saved state is the bytes that `save` has returned, not {type(state).__name__}")
+        return self._native.saved(bytes(state))
+
+    def restore(self, state: bytes, /, **options: Unpack[PluginOptions]) -> Any:
+        """Goes on from what `save` has returned, and gives the same class: a `Session`, an `Instance` or a `Repl`.
+
+        It takes the keywords of `load`. Host functions, grants, secrets and limits have to be given again, and the
+        `LoadError` names any function that is missing. The state need not be trusted any more than a module.
+        """
+        module, plugin = self._load(self._saved(state), options)
+        is_session, is_interpreter, _, rolls_back = plugin.saved_kind() or (False,) * 4
+        if is_session:
+            return Session(module, unwrap(blocking(plugin.session)))
+        return (Repl if is_interpreter else Instance)(module, unwrap(blocking(plugin.instance, rolls_back)), object())
+
+    async def arestore(self, state: bytes, /, **options: Unpack[PluginOptions]) -> Any:
+        """Like `restore`, for `asyncio`."""
+        module, plugin = await self._aload(self._saved(state), options)
+        is_session, is_interpreter, _, rolls_back = plugin.saved_kind() or (False,) * 4
+        if is_session:
+            return Session(module, unwrap(await wait_for(plugin.start_session)))
+        instance = unwrap(await wait_for(partial(plugin.start_instance, rolls_back)))
+        return (Repl if is_interpreter else Instance)(module, instance, object())
 
     def inspect(self, module: StrPath | bytes, /) -> ModuleInfo:
         """Describes a module without running any of it. Unlike `load`, it accepts unmet imports."""

@@ -18,8 +18,8 @@ from .._services._describing import describe_function
 from .._services._host import Context, HostFunctions, current
 from .._waiting._awaiting import wait_for, wait_for_job
 from .._waiting._gevent import blocking
-from ._closing import Closable
 from ._module import Module
+from ._saving import Savable
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -41,19 +41,23 @@ def _found(path: str, contents: bytes | None) -> bytes:
     return contents
 
 
-class Session(Closable):
+class Session(Savable):
     """An interpreter whose snippets are steps that behave as in a notebook. They run in turn, in its own worker.
 
     Steps share their variables, and a working folder that lasts until the session is closed. Values are rich, any last
     value is a result, and `async` host functions can overlap. A step that reaches a limit is undone, but for its files.
     """
 
-    def __init__(self, module: Module, native: _native.Session) -> None:
+    def __init__(self, module: Module, native: _native.Session, functions: HostFunctions | None = None) -> None:
         self._module, self._identity = module, object()
         self._native: _native.Session | None = native
         self._functions = HostFunctions(module.host_functions.reentry, is_rich=True)
         self._functions.is_of_session = True
-        self.add_host_functions({name: function for name, (function, _) in module.host_functions.functions.items()})
+        given = (functions or module.host_functions).functions
+        self.add_host_functions({name: function for name, (function, _) in given.items()})
+
+    def _twin(self, native: _native.Session) -> Self:
+        return type(self)(self._module, native, self._functions)
 
     def _open(self) -> _native.Session:
         if self._native is None:

@@ -85,9 +85,9 @@ pub(super) async fn call(
         None => (service.start_session(tenant, Kind { language, engine: None }, true).await?, Vec::new()),
         Some(id) => {
             let advise = |it: Refusal| it.cause.because(format!("{}; leave `session` out to start one", it.message));
-            let open = service.open_session(tenant, &id).map_err(advise)?;
-            if (open.language == Language::Python) != (language == Language::Python) {
-                return Err(advise(Cause::InvalidRequest.because(format!("that session runs {}", open.language))));
+            let open = service.open_session(tenant, &id).await.map_err(advise)?;
+            if (open.language() == Language::Python) != (language == Language::Python) {
+                return Err(advise(Cause::InvalidRequest.because(format!("that session runs {}", open.language()))));
             }
             let files = open.session().list_files_async().await.unwrap_or_default();
             (open, files)

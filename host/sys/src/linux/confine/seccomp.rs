@@ -5,6 +5,7 @@
 
 use super::PATH_PREFIX;
 use crate::Access;
+use crate::linux::pages::PAGEMAP_SCAN;
 use nix::errno::Errno;
 use nix::libc::{self, c_int, c_long, c_void};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -33,7 +34,7 @@ const ALWAYS: &[c_long] = &[
     libc::SYS_mprotect,
     libc::SYS_madvise,
     libc::SYS_membarrier,
-    // The memory images of a component that could not be mapped.
+    // The memory images of a component that could not be mapped, and the pages that a rollback keeps.
     libc::SYS_memfd_create,
     // Waiting, and telling the time.
     libc::SYS_futex,
@@ -91,9 +92,6 @@ const WRITING: &[c_long] = &[
     libc::SYS_fstatfs,
 ];
 
-/// `_IOWR('f', 16, struct pm_scan_arg)`, with which wasmtime finds the pages that a guest wrote.
-const PAGEMAP_SCAN: u64 = 0xc060_6610;
-
 pub(super) fn program(files: Option<Access>) -> Result<BpfProgram, BackendError> {
     let reading = if files.is_some() { READING } else { &[] };
     let writing = if files == Some(Access::ReadWrite) { WRITING } else { &[] };
@@ -111,7 +109,8 @@ pub(super) fn program(files: Option<Access>) -> Result<BpfProgram, BackendError>
     rules.insert(libc::SYS_tgkill, vec![equal(0, std::process::id().into())?]);
     rules.insert(libc::SYS_ioctl, vec![equal(1, PAGEMAP_SCAN)?]);
     // Not `F_SETOWN`, which has the kernel signal another process.
-    let commands = [libc::F_GETFD, libc::F_SETFD, libc::F_GETFL, libc::F_DUPFD_CLOEXEC, libc::F_ADD_SEALS];
+    let commands =
+        [libc::F_GETFD, libc::F_SETFD, libc::F_GETFL, libc::F_DUPFD_CLOEXEC, libc::F_ADD_SEALS, libc::F_GET_SEALS];
     let mut fcntl = commands.iter().map(|&command| equal(1, command as u64)).collect::<Result<Vec<_>, _>>()?;
     if files == Some(Access::ReadWrite) {
         // Appending, where the kernel refuses `RWF_APPEND`. Not `O_ASYNC`, which has a terminal send signals.

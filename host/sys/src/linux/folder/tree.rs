@@ -103,18 +103,26 @@ impl Folder {
 
     /// Calls `visit` with the path of each regular file that is no longer than `max_len`, until that breaks.
     pub fn regular_files(&self, max_len: usize, mut visit: impl FnMut(&str) -> ControlFlow<()>) -> io::Result<()> {
+        self.entries(|folder, name, is_regular_file| {
+            if !is_regular_file || folder.len() + name.len() > max_len {
+                return ControlFlow::Continue(());
+            }
+            str::from_utf8(&[folder, name].concat()).map_or(ControlFlow::Continue(()), &mut visit)
+        })
+    }
+
+    /// Calls `visit` for each entry of the tree, until that breaks. It gets the path of the entry's folder, which is empty or
+    /// ends in `/`, the entry's name, and whether that is a regular file.
+    pub fn entries(&self, mut visit: impl FnMut(&[u8], &[u8], bool) -> ControlFlow<()>) -> io::Result<()> {
         let mut path = Vec::new();
         self.walk(|_, name, seen| {
-            let (name, mut flow) = (name.to_bytes(), ControlFlow::Continue(()));
+            let name = name.to_bytes();
             match seen {
-                Seen::File(stat) if is(libc::S_IFREG, stat) && path.len() + name.len() <= max_len => {
-                    flow = str::from_utf8(&[&path, name].concat()).map_or(flow, &mut visit);
-                }
-                Seen::File(_) | Seen::Directory(_) => {}
+                Seen::File(stat) | Seen::Directory(stat) => return Ok(visit(&path, name, is(libc::S_IFREG, stat))),
                 Seen::DirectoryStart => path.extend([name, b"/"].concat()),
                 Seen::DirectoryEnd => path.truncate(path.len() - name.len() - 1),
             }
-            Ok(flow)
+            Ok(ControlFlow::Continue(()))
         })
     }
 

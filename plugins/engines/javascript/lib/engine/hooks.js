@@ -48,6 +48,7 @@ module.exports = {
   startProgram: () => script.start(true),
   startTopLevel: () => script.start(false),
   prepareSnapshot,
+  resume: () => require.ifLoaded("node/process")?.[Symbol.for("wexec.resume")](),
 
   fillImportMeta: (meta, name) => esm().fillMeta(meta, name),
   loadImport: (name) => esm().load(name),

@@ -13,7 +13,9 @@ const stdio = () => require("node/process/stdio");
 
 // Modules that were preloaded may hold `process.env`, so one object stands for the variables of each job.
 let variables;
-const current = () => (variables ??= Object.fromEntries(native.env()));
+// Those that were given, without the script's changes.
+let given;
+const current = () => (variables ??= Object.fromEntries((given = new Map(native.env()))));
 
 function changeVariable(name, value) {
   if (value === undefined) delete current()[name];
@@ -102,6 +104,16 @@ function forgetJob() {
 }
 forgetJob();
 
+// In a restored instance, a variable that the script has changed stays as it is, unless it is now given another value.
+function resume() {
+  if (variables === undefined) return;
+  const earlier = given;
+  given = new Map(native.env());
+  for (const [name, value] of earlier)
+    if (!given.has(name) && variables[name] === value) changeVariable(name, undefined);
+  for (const [name, value] of given) if (earlier.get(name) !== value) changeVariable(name, value);
+}
+
 const stream = (get) => ({ __proto__: null, get, enumerable: true, configurable: true });
 Object.defineProperties(process, {
   stdin: stream(() => stdio().stdin),
@@ -109,6 +121,7 @@ Object.defineProperties(process, {
   stderr: stream(() => (streams[2] = stdio().stderr)),
   mainModule: { __proto__: null, get: () => require("engine/modules/commonjs").main(), configurable: true },
   [Symbol.for("wexec.forgetJob")]: { __proto__: null, value: forgetJob },
+  [Symbol.for("wexec.resume")]: { __proto__: null, value: resume },
   [Symbol.toStringTag]: { __proto__: null, value: "process", writable: true, configurable: true },
 });
 

@@ -56,8 +56,11 @@ pub fn add_functions(native: &Object<'_>) -> Result<()> {
     Ok(())
 }
 
-pub fn forget_seed_and_clock() {
+pub fn forget_seed() {
     RANDOM.set(0);
+}
+
+pub fn forget_clock() {
     ORIGIN.set(None);
 }
 

@@ -10,7 +10,7 @@ mod reflection;
 mod sorting;
 mod urls;
 
-pub use job::{complain, forget_seed_and_clock, has_exited, set_exit, take_exit};
+pub use job::{complain, forget_clock, forget_seed, has_exited, set_exit, take_exit};
 
 use crate::text::Text;
 use crate::{event_loop, intl, modules, pack};

@@ -3,6 +3,10 @@
 //! A guest keeps these numbers in its memory, so they are part of its state. After a rollback or a snapshot, each names
 //! the file that it named before, at the same position, or else fails with `EBADF`. It never names another file.
 
+mod stored;
+
+pub(super) use stored::Stored;
+
 use super::files::{Bookmark, Cursor, OpenFile, Origin, Unused};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -21,6 +25,7 @@ const MAX_COPY: usize = 1 << 12;
 
 /// Each has wasmtime's number for it.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Stream {
     In = 0,
     Out = 1,
@@ -61,6 +66,8 @@ pub(crate) struct Descriptors {
     mounts: Vec<Option<usize>>,
     /// No file gets a number after those of the streams and before this one.
     first_for_files: usize,
+    /// In a restored engine, the highest number of a granted folder.
+    last_folder: usize,
     unused: Unused,
 }
 
@@ -81,7 +88,7 @@ impl Descriptors {
         slots.extend((STREAMS.len() as u32..).take(mounts.len()).map(Slot::Folder));
         // A job of a script may get a scratch folder that its top level did not have, and folders must have no gap.
         let first_for_files = slots.len() + usize::from(setup.script.is_some() && setup.scratch.is_none());
-        let mut descriptors = Self { slots, mounts, first_for_files, unused: Unused::default() };
+        let mut descriptors = Self { slots, mounts, first_for_files, last_folder: 0, unused: Unused::default() };
         for (number, left) in left_open.iter().filter(|(number, _)| *number < MAX_NUMBER) {
             *descriptors.slot_or_new(*number) = match left {
                 LeftOpen::Stream(stream) => Slot::Stream(*stream),
@@ -110,11 +117,15 @@ impl Descriptors {
         if let Slot::Device(device) = self.slot(fd) { Some(*device) } else { None }
     }
 
+    /// wasmtime's number for the mount, or with `None` for the scratch folder.
+    fn number_of(&self, mount: Option<usize>) -> Option<u32> {
+        self.mounts.iter().position(|&other| other == mount).map(|index| (STREAMS.len() + index) as u32)
+    }
+
     /// Returns wasmtime's number for `fd`.
     pub(super) fn translate(&mut self, wasi: &mut WasiP1Ctx, fd: u32) -> u32 {
         if let Slot::Bookmark(bookmark) = self.slot(fd) {
-            let folder = self.mounts.iter().position(|&mount| mount == Some(bookmark.origin.mount));
-            let file = folder.and_then(|index| bookmark.open(wasi, (STREAMS.len() + index) as u32, &self.unused));
+            let file = self.number_of(Some(bookmark.origin.mount)).and_then(|it| bookmark.open(wasi, it, &self.unused));
             self.slots[fd as usize] = file.map_or(Slot::Stale, |file| Slot::File(Arc::new(file)));
         }
         match self.slot(fd) {
