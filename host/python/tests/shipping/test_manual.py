@@ -39,7 +39,7 @@ def test_all_that_is_public_has_a_docstring():
             assert name.startswith("_") or member.__doc__, f"{item.__name__}.{name}"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/agents.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/agents.md", "docs/python.md", "docs/saving.md"])
 def test_the_samples_run(page):
     samples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert samples

@@ -4,6 +4,8 @@
 //! split: it imports its memories, so that the same compiled code runs on any image. Its data then
 //! only reaches the memories through the start function, which an instance with an image skips. Whether a
 //! [segment](super::segments) has been dropped becomes a global.
+//!
+//! Saved states have the memories and globals of the result, in their order. So neither may change for a given module.
 
 use super::linear_stack;
 use super::segments::{Additions, Droppable};

@@ -1,4 +1,5 @@
 ;; The twenty functions of `extism:host/env` that manage a memory of their own. They become part of each Extism plugin.
+;; Saved states have that memory, so its layout cannot change.
 ;;
 ;; A handle is the address of a block's data, and 0 is null. As in Extism, a load from outside the heap gives 0 and a store
 ;; there does nothing. The plugin can overwrite the headers of blocks, which harms only itself.
