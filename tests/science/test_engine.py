@@ -102,6 +102,16 @@ def test_generators_differ_from_job_to_job_unless_they_are_seeded(pool):
     assert len({word for _ in range(3) for word in program.run().stdout.split()}) == 6
 
 
+def test_copies_of_a_session_have_its_arrays_and_only_its_seeded_numbers(pool, science):
+    with science.session() as session:
+        session.eval("import numpy as np, pandas as pd; from numpy.random import *; table = pd.DataFrame({'a': [1, 2]})")
+        session.eval("free, fixed = default_rng(), default_rng(1); [default_rng().random() for _ in range(99)]")
+        copies = [session.fork(), pool.restore(session.save()), pool.restore(session.save(thin=True)), session]
+        drawn = [it.eval("free.random(), float(normal()), fixed.random(), int(table.a.sum())") for it in copies]
+    assert [len(set(column)) for column in zip(*drawn, strict=True)] == [4, 4, 1, 1]
+    assert drawn[0][3] == 3
+
+
 def test_limits_hold_in_native_code(science):
     prelude = "import numpy as np, pandas as pd\n"
     assert science.eval(prelude + "try: np.ones(10**8)\nexcept MemoryError: n = 1\nn", memory="256MiB") == 1
