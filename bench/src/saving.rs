@@ -41,8 +41,12 @@ pub(crate) fn all(bench: &Bench) -> Result<()> {
         per_unit(1, || expect(kept.insert(make()?), code, text).map(drop))
     };
     let mut new = || start(&|| Ok(python.session()?), "1+2", "3");
-    let [fork, new] = race(31, [&mut || start(&|| Ok(small.fork()?), "1+2", "3"), &mut new])?;
-    compare("a fork of a small session, and its first step", &fork, "a new session", &new, Target::Time(1.0));
+    let mut with_load = || start(&|| Ok(pool.interpreter(Language::Python).load()?.session()?), "1+2", "3");
+    let [fork, new, with_load] =
+        race(31, [&mut || start(&|| Ok(small.fork()?), "1+2", "3"), &mut new, &mut with_load])?;
+    let work = "a fork of a small session, and its first step";
+    compare(work, &fork, "a new session, as `pool.session` starts it", &with_load, Target::Time(1.0));
+    compare(work, &fork, "a new session of a loaded interpreter", &new, Target::Time(1.0));
 
     // Each twin reads all of its memory.
     let memory_with_twins = |session: &Session, code, text: &str| {

@@ -226,14 +226,14 @@ fn a_component_of_componentize_py_runs() {
 #[test]
 #[cfg_attr(no_npm, ignore = "needs npm")]
 fn a_component_of_jco_runs_and_needs_a_grant_to_make_a_request() {
-    let tools = from_npm(&["@bytecodealliance/jco@1.15.4", "@bytecodealliance/componentize-js@0.19.3"]);
+    let tools = from_npm(&["@bytecodealliance/jco@1.42.0", "@bytecodealliance/componentize-js@0.23.0"]);
     let script = r#""$1/node_modules/.bin/jco" componentize shop.js --wit shop.wit -o out.wasm"#;
     let (module, server) = (built_with(&tools, &["shop.wit", "shop.js"], script), web::WebServer::plain());
     let (builder, url) = (check_shop(&module), json!(server.url("/echo")));
     let refused = call(&builder.clone().load().unwrap(), "download", url.clone()).unwrap_err();
     assert_mentions(refused, &["`wasi:http`", "no network", "`--allow-host`"]);
     let body = call(&builder.allow_host(&server.host).load().unwrap(), "download", url).unwrap();
-    assert_eq!((body.to_string(), &server.last()["body"]), (server.last().to_string(), &"from jco".into()));
+    assert_eq!((json_lines(body.as_str().unwrap()), &server.last()["body"]), (vec![server.last()], &json!("from jco")));
 }
 
 #[test]

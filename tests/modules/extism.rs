@@ -135,7 +135,7 @@ fn plugins_from_three_kits_give_what_they_give_under_extism() {
 fn inspect_map_and_logs_work_as_for_any_plugin() {
     let module = guest("for_extism");
     let info = pool(1).inspect(&module).unwrap();
-    assert_eq!((info.kind, info.functions.len(), info.unmet_imports.len()), (ModuleKind::Extism, 5, 0));
+    assert_eq!((info.kind, info.functions.len(), info.unmet_imports.len()), (ModuleKind::Extism, 6, 0));
     assert_mentions(
         wexec(&["inspect", &module]).finish().exits(0).stdout,
         &["Extism plugin", "fn greet(bytes) -> bytes"],

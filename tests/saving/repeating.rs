@@ -92,6 +92,8 @@ fn a_fixed_clock_skips_sleeps_and_goes_on_after_a_restore_but_the_deadline_is_re
     let step = "import asyncio, time; time.sleep(1000)
 await asyncio.gather(asyncio.wait_for(slow(), 60), asyncio.sleep(3000), asyncio.sleep(10)), int(time.time())";
     assert_eq!(text(&session, step), "([5, None, None], 5000)");
+    // After a thread, the event loop polls for replies between short sleeps.
+    assert_eq!(text(&session.fork().unwrap(), "await asyncio.to_thread(int); await asyncio.wait_for(slow(), 5)"), "5");
     let endless = session.job(&"while True: time.sleep(1)".into()).limits(timeout(50));
     assert_eq!(endless.run().status(), Status::Timeout);
     let restored = start(pool.restore(session.save().unwrap()).host_fn_async("slow", slow));

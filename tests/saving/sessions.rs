@@ -121,6 +121,7 @@ fn a_restored_session_has_only_the_grants_and_functions_that_it_is_given_again()
 fn the_limits_of_a_restored_session_are_those_that_it_is_given() {
     let pool = pool(1);
     let session = start(python(&pool));
+    text(&session, "table = {n: str(n) for n in range(100)}\nprint(table[7]); table");
     let small = session.save_thin().unwrap();
     assert!(small.len() < 256 << 10, "{}", small.len());
     text(&session, "data = bytes(range(256)) * (160 << 10); open('file', 'wb').write(data[:2 << 20])");

@@ -104,7 +104,9 @@ def test_generators_differ_from_job_to_job_unless_they_are_seeded(pool):
 
 def test_copies_of_a_session_have_its_arrays_and_only_its_seeded_numbers(pool, science):
     with science.session() as session:
-        session.eval("import numpy as np, pandas as pd; from numpy.random import *; table = pd.DataFrame({'a': [1, 2]})")
+        session.eval(
+            "import numpy as np, pandas as pd; from numpy.random import *; table = pd.DataFrame({'a': [1, 2]})"
+        )
         session.eval("free, fixed = default_rng(), default_rng(1); [default_rng().random() for _ in range(99)]")
         copies = [session.fork(), pool.restore(session.save()), pool.restore(session.save(thin=True)), session]
         drawn = [it.eval("free.random(), float(normal()), fixed.random(), int(table.a.sum())") for it in copies]

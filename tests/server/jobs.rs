@@ -73,7 +73,7 @@ fn openapi_has_every_route_and_every_field_of_an_outcome() {
     let server = Server::start(&[]);
     let api = server.ask("GET /openapi.json", &[], "").json();
     let paths = api["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 15);
+    assert_eq!(paths.len(), 18);
     for (path, method) in paths.iter().flat_map(|(path, it)| it.as_object().unwrap().keys().map(move |key| (path, key)))
     {
         let reply = server.ask(&format!("{} {}", method.to_uppercase(), path.replace(['{', '}'], "")), &[JSON], "");

@@ -153,3 +153,21 @@ fn an_idle_session_is_saved_and_comes_back_also_after_a_restart() {
     send_step(&server, &oldest, own, "1").reply().is_refusal(404, &["made room"]);
     assert_eq!((saved(), run(&server, &newest, "1")), (2, json!(1)));
 }
+
+#[test]
+fn a_session_whose_steps_have_raised_a_limit_is_forked_and_restored() {
+    build_engine(Language::Python);
+    let server = Server::start(&[]);
+    let run = |session: &str, code, memory| {
+        server.post(&format!("{session}/run"), json!({"code": code, "limits": {"memory": memory}})).json()
+    };
+    let session = start(&server, NO_KEY);
+    assert_eq!(run(&session, "data = bytes(520 << 20)", "1GiB")["status"], "ok");
+    let state = server.ask(&format!("GET {session}/export?thin=true"), &[], "").body;
+    let imported = server.ask("POST /v1/sessions/import", &["Content-Type: application/octet-stream"], state);
+    for copy in [imported, server.post(&format!("{session}/fork"), json!({}))] {
+        let copy = format!("/v1/sessions/{}", copy.json()["id"].as_str().unwrap());
+        assert_eq!(run(&copy, "len(data) >> 20", "1GiB")["output"], 520);
+        assert_eq!(send_step(&server, &copy, NO_KEY, "1").reply().json()["status"], "memory_limit");
+    }
+}

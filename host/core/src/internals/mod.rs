@@ -20,4 +20,4 @@ pub use loading::{
     runs_in, script_name, set_language, share_init_places, start_engine,
 };
 pub use outcomes::{assemble, captured_mut, fail, has_captured, payload_bytes};
-pub use sessions::{SavedKind, add_host_fn, host_exception, saved_kind};
+pub use sessions::{SavedKind, add_host_fn, allow_state, host_exception, saved_kind};

@@ -1,8 +1,8 @@
 //! Sessions, for a front end whose host functions have types of another language.
 
-use crate::api::{Plugin, Session};
+use crate::api::{Plugin, PluginBuilder, Session};
 use crate::services::{HostCall, HostError, HostFn};
-use crate::spec::{Bytes, Language};
+use crate::spec::{Bytes, Language, Limits};
 
 /// Like [`Session::add_host_fn`]. If `is_async`, steps await the function, though it blocks a thread of the host.
 pub fn add_host_fn(
@@ -40,4 +40,9 @@ pub fn saved_kind(plugin: &Plugin) -> Option<SavedKind> {
         has_rich_values: script.is_some_and(|script| script.has_rich_values),
         rolls_back: manifest.rolls_back,
     })
+}
+
+/// Lets a saved state be as large as the `memory` and `max_disk` of `limits` allow. Its jobs keep the plugin's own limits.
+pub fn allow_state(builder: &mut PluginBuilder, limits: Limits) {
+    builder.0.settings.state_limits = limits;
 }

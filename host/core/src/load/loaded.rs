@@ -4,12 +4,13 @@ use super::cache::Cache;
 use super::engines::Engines;
 use super::init::with_printed;
 use super::loader::Loader;
-use super::saved::{Layer, Saved};
+use super::room::Room;
 use super::script;
+use super::state_format::Saved;
 use crate::http::Client;
 use crate::services::{JobServices, PluginServices};
 use crate::spec::{Limits, LoadError, Outcome};
-use crate::supervisor::{Spec, Stage, Supervisor};
+use crate::supervisor::{Layer, Spec, Stage, Supervisor};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -78,6 +79,7 @@ pub(crate) struct Loaded {
     pub(crate) is_open: bool,
     /// The state that its sessions or instances start from.
     pub(crate) saved: Option<Arc<Saved>>,
+    pub(crate) room: Room,
     /// Those that its lasting instance may map. They are locked while it is forked.
     pub(super) layers: Mutex<Vec<Layer>>,
 }
@@ -120,6 +122,7 @@ impl Loaded {
             callable: None,
             is_open: false,
             saved: None,
+            room: Room::default(),
             layers: Mutex::default(),
         }
     }

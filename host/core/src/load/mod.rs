@@ -13,8 +13,10 @@ mod memo;
 mod packages;
 mod preload;
 mod read;
+mod room;
 mod saved;
 mod script;
+mod state_format;
 
 pub use cache::{Cache, CacheUsage};
 pub use engines::Engines;
@@ -53,6 +55,8 @@ pub(crate) struct PluginSettings {
     /// The functions of the script will be called, so its top level runs at load and not when one is first looked up.
     pub(crate) expects_calls: bool,
     pub(crate) limits: Limits,
+    /// Higher limits on memory and disk, which only hold for restoring a saved state.
+    pub(crate) state_limits: Limits,
     pub(crate) config: BTreeMap<String, String>,
     pub(crate) env: BTreeMap<String, String>,
     /// Each granted folder, its access, and where the guest sees it.

@@ -1,6 +1,6 @@
 //! Reads a module or a script, and recognises what people save under the name of one by mistake.
 
-use super::saved::{self, Saved};
+use super::state_format::{self, Saved};
 use crate::spec::{Language, Limits, LoadError, escape_path, framed};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
@@ -33,7 +33,7 @@ impl Source {
             Self::File(path) => escape_path(path),
             Self::Bytes(_) => "module".to_owned(),
             Self::Snippets(_) => "interpreter".to_owned(),
-            Self::Saved(_) | Self::Read(_) => saved::NAME.to_owned(),
+            Self::Saved(_) | Self::Read(_) => state_format::NAME.to_owned(),
         }
     }
 
@@ -45,7 +45,7 @@ impl Source {
             Self::Bytes(bytes) if bytes.len() as u64 <= limit => bytes.clone(),
             Self::Bytes(_) => return Err(LoadError::TooLarge { module, limit }),
             &Self::Snippets(language) => return Ok(Code::Script(language, None)),
-            Self::Saved(state) => return Ok(Code::Saved(Arc::new(saved::format::read(state, name, limits)?))),
+            Self::Saved(state) => return Ok(Code::Saved(Arc::new(state_format::read(state, name, limits)?))),
             Self::Read(saved) => return Ok(Code::Saved(saved.clone())),
         };
         let code = match language {
@@ -109,7 +109,9 @@ fn normalize(bytes: Bytes) -> Result<Bytes, &'static str> {
         [] => Err("it is empty; build or download it again"),
         [b'<', ..] => Err("it is an HTML or XML page, not wasm; download the raw file"),
         [0x7f, b'E', b'L', b'F', ..] => Err("it is a native program, not wasm; build it for `wasm32-wasip1`"),
-        start if start.starts_with(b"wexec-state\n") => Err("it is a saved state, not a module; give it to `restore`"),
+        start if start.starts_with(state_format::MAGIC) => {
+            Err("it is a saved state, not a module; give it to `restore`")
+        }
         start if start.starts_with(b"version https://git-lfs") => {
             Err("it is a Git LFS pointer, not wasm; run `git lfs pull`")
         }

@@ -100,6 +100,9 @@ fn settle(plugin: &Loaded, choices: Option<Box<Choices>>) -> Result<(Limits, Opt
     let spec = &plugin.spec;
     let Some(choices) = choices else { return Ok((spec.limits.or(Limits::BUILT_IN), None)) };
     let Choices { limits, mut options, services, writers } = *choices;
+    if spec.seat.is_some() {
+        plugin.room.widen(&limits);
+    }
     let mut limits = limits.or(spec.limits);
     if writers.iter().all(Option::is_some) {
         limits.max_output = limits.max_output.or(Limit::Unlimited);

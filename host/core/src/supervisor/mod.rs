@@ -19,7 +19,7 @@ pub(crate) use order::calls::{Caller, Permit, Replier, Request, Services};
 pub(crate) use order::grant::{Grant, GrantKey, OpenFolders};
 pub(crate) use order::origin::{Module, Origin as ArtifactOrigin};
 pub(crate) use order::sink::{Sink, Writer, retry_while};
-pub(crate) use order::{Attendance, Collector, Options, Order, Recipient, Spec, Tenancy};
+pub(crate) use order::{Attendance, Collector, Layer, Options, Order, Recipient, Spec, Tenancy};
 pub(crate) use scheduler::{JobId, Settings, Traffic};
 pub(crate) use state::Stage;
 pub use state::stats::{Stats, TenantStats};

@@ -1,8 +1,6 @@
 //! One request of a guest's, with its redirects, from its approval to the response that the guest gets.
 
 mod body;
-#[cfg(test)]
-mod tests;
 
 use crate::account::{Account, Body};
 use crate::policy::{Approved, Follower, Policy, Request, Scrubber};

@@ -5,15 +5,11 @@ use super::refusal::{Cause, Refusal};
 use super::sessions::{Entry, OpenSession, Running};
 use super::shelf::Shelf;
 use super::tenant::Tenant;
-use futures_util::{StreamExt, stream};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
-use wexec_core::{Bytes, HostCall, HostError, JobError, LoadError, PluginBuilder, Status};
-use wexec_front::bindings::saved_kind;
-
-/// Each holds its whole state in memory meanwhile.
-const SAVED_AT_ONCE: usize = 2;
+use wexec_core::{Bytes, HostCall, HostError, JobError, Limit, Limits, LoadError, PluginBuilder, Status};
+use wexec_front::bindings::{allow_state, saved_kind};
 
 /// Stands in for a tool that a state was saved with. Those that the server has take its place.
 fn with_missing_tool(builder: PluginBuilder, name: String) -> PluginBuilder {
@@ -43,8 +39,13 @@ impl Service {
 
     async fn restore(&self, tenant: &Tenant, state: Bytes) -> Result<Running, Refusal> {
         let registry = &self.settings.registry;
-        let builder =
+        let mut builder =
             tenant.name.iter().fold(registry.grant(registry.pool().restore(state)), |it, name| it.tenant(name));
+        // Its steps may have raised any limit that has no ceiling.
+        allow_state(
+            &mut builder,
+            self.ceilings().or(Limits::default().memory(Limit::Unlimited).max_disk(Limit::Unlimited)),
+        );
         let loaded = match builder.clone().load_async().await {
             Err(LoadError::MissingHostFunctions { names, .. }) => {
                 names.into_iter().fold(builder, with_missing_tool).load_async().await
@@ -80,8 +81,9 @@ impl Service {
 
     /// Saves the sessions that have not been used for `idle`, or ends them if there is no shelf.
     pub(super) async fn put_away_idle(&self, idle: Duration) {
-        let entries = self.sessions.take_idle(idle, self.shelf.is_some());
-        stream::iter(entries).for_each_concurrent(SAVED_AT_ONCE, |entry| self.put_away(entry)).await;
+        for entry in self.sessions.take_idle(idle, self.shelf.is_some()) {
+            self.put_away(entry).await;
+        }
     }
 
     /// The session stays listed meanwhile, and goes on if a request comes. It also does if it cannot be saved.

@@ -108,7 +108,8 @@ fn is_in_use(entry: &Arc<Entry>) -> bool {
 }
 
 impl Sessions {
-    /// Ends those that have not been used for `idle`. If they `are_saved`, it returns them instead, each with its count of uses.
+    /// Ends those that have not been used for `idle`. If they `are_saved`, it returns them instead, oldest first, each with its
+    /// count of uses.
     pub(super) fn take_idle(&self, idle: Duration, are_saved: bool) -> Vec<(Arc<Entry>, u64)> {
         let is_idle = |entry: &Arc<Entry>| !is_in_use(entry) && lock(&entry.last_used).elapsed() >= idle;
         // One that is not in use and has not started has lost its request.
@@ -119,8 +120,9 @@ impl Sessions {
         let mut by_id = lock(&self.by_id);
         let ended: Vec<_> = by_id.extract_if(|_, entry| is_over(entry)).collect();
         let due = by_id.values().filter(is_due).filter(|entry| are_saved && entry.running.initialized());
-        let due = due.map(|entry| (entry.clone(), entry.uses.load(Relaxed))).collect();
+        let mut due: Vec<_> = due.map(|entry| (entry.clone(), entry.uses.load(Relaxed))).collect();
         drop((by_id, ended));
+        due.sort_by_cached_key(|(entry, _)| *lock(&entry.last_used));
         due
     }
 

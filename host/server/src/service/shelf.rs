@@ -60,7 +60,12 @@ impl Shelf {
         files.retain(|(_, path)| is_own(path));
         files.sort();
         for (_, oldest) in &files[..files.len().saturating_sub(self.most)] {
-            let _ = fs::remove_file(oldest);
+            if fs::remove_file(oldest).is_ok() {
+                tracing::warn!(
+                    "a tenant's oldest saved session has made room; `--max-saved-sessions` is {}",
+                    self.most
+                );
+            }
         }
         Ok(())
     }

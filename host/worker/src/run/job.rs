@@ -120,6 +120,7 @@ fn call(
                 Err(failure) => return Ok(Err(failure)),
             }
         }
+        Entry::Fetch(_) => {}
         _ if plugin.setup.is_restored && live.is_none() => {
             return Ok(Err(Failure::InvalidInput("a saved state only runs as a session or an instance".to_owned())));
         }

@@ -72,7 +72,10 @@ def prepare_snippets() -> None:
     """Does once, for the engine's second image, what every interpreter and session would otherwise pay for."""
     import _wexec_session  # noqa: F401
     import asyncio
+    import importlib
 
+    # Each step calls this, and the first call imports twenty modules.
+    importlib.invalidate_caches()
     run_coroutine(asyncio.sleep(0))
     _wexec_random.before_snapshot()
 

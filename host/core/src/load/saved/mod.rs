@@ -1,30 +1,26 @@
-//! Saved states: their [`format`], how an instance is [saved or forked](save), and how a state is loaded as a plugin.
+//! Loads a saved state as a plugin. [`save`] makes such states, and the instances that start from them.
 
-pub(super) mod format;
 mod save;
-
-pub(crate) use format::Saved;
-pub(super) use save::Layer;
 
 use super::loader::{Abandoned, Input, Loader, Request};
 use super::read::Source;
+use super::room::Room;
+use super::state_format::{self, NAME, Saved, SavedScript};
 use super::{Compiled, Loaded, PluginSettings, Recipe, script};
 use crate::spec::{Limits, LoadError, escape_line};
 use bytes::Bytes;
-use format::SavedScript;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use wexec_wire::info::ModuleKind;
 use wexec_wire::message::Script;
 
-/// What messages call a state until it has been read.
-pub(super) const NAME: &str = "saved state";
-
 impl Recipe {
     /// Returns a plugin whose instances start from `state`. None of the guest's code runs here.
     pub(super) async fn restore(&self, state: Bytes) -> Result<Arc<Loaded>, LoadError> {
-        let (name, limits) = (self.settings.name.clone(), self.limits().or(Limits::BUILT_IN));
-        let read = move |_: &Loader, _: &Abandoned| format::read(&state, &name, &limits);
+        let room = Room::default();
+        room.widen(&self.settings.state_limits);
+        let (name, limits) = (self.settings.name.clone(), room.raise(self.limits().or(Limits::BUILT_IN)));
+        let read = move |_: &Loader, _: &Abandoned| state_format::read(&state, &name, &limits);
         let saved = Arc::new(self.pool.loader.on_helper_thread(&self.settings.tenant, read).await?);
         let recipe =
             Self { pool: self.pool.clone(), source: Source::Read(saved.clone()), settings: self.settings_for(&saved)? };
@@ -52,7 +48,9 @@ impl Recipe {
             None => (plugin.spec.as_ref().clone(), plugin.info.clone()),
         };
         (spec.setup.is_restored, spec.setup.runs_init) = (true, false);
-        Ok(Loaded::open_saved(&plugin, spec, info, saved))
+        let plugin = Loaded::open_saved(&plugin, spec, info, saved);
+        plugin.room.widen(&limits);
+        Ok(plugin)
     }
 
     /// Grants and limits are the embedder's. What the guest's memory depends on is the state's.
@@ -130,10 +128,4 @@ pub(super) fn compile(
         return refuse("it is damaged: its module is no engine that this release can run".to_owned());
     }
     Ok(Compiled { artifact, image: None, baseline: None, script })
-}
-
-impl Saved {
-    fn is_thin(&self) -> bool {
-        self.manifest.script.as_ref().is_some_and(|script| script.image_hash.is_some())
-    }
 }

@@ -1,26 +1,27 @@
 //! Saves and forks a lasting instance, and makes one from a state.
 
-use super::format::{self, Manifest, SavedScript, SavedSession};
 use crate::load::Loaded;
 use crate::load::loader::{Abandoned, Loader};
+use crate::load::state_format::{self, Manifest, Saved, SavedScript, SavedSession};
 use crate::services::Signature;
 use crate::spec::{self, JobError, Limit, Limits, Outcome, Payload, PoolError};
-use crate::supervisor::Options;
+use crate::supervisor::{Layer, Options};
 use bytes::Bytes;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use wexec_engine_abi::bytecode;
-use wexec_sys::{Handle, PageFile};
-use wexec_wire::message::{Entry, Form, LayerId, MAX_LAYERS};
-
-/// A file with pages that instances share. The host only passes it on.
-pub(in crate::load) type Layer = (LayerId, Arc<Handle>);
+use wexec_sys::PageFile;
+use wexec_wire::message::{Codec, Entry, Form, LayerId, MAX_LAYERS};
 
 fn cannot(what: &str, why: impl std::fmt::Display) -> JobError {
     JobError::InvalidInput(format!("the state cannot be {what}: {why}"))
 }
 
 impl Loaded {
+    fn limits_of_state(&self) -> Limits {
+        self.room.raise(self.spec.limits.or(Limits::BUILT_IN))
+    }
+
     /// Queues the job now. It has the time of a compiler, since its work follows the size of the state.
     fn run_on_state(
         self: &Arc<Self>,
@@ -28,7 +29,7 @@ impl Loaded {
         input: Bytes,
         layers: Vec<Layer>,
     ) -> impl Future<Output = Result<Bytes, JobError>> + Send + use<> {
-        let own = self.spec.limits.or(Limits::BUILT_IN);
+        let own = self.limits_of_state();
         let limits = own.timeout(own.compile_timeout).cpu_time(Limit::Unlimited).fuel(Limit::Unlimited);
         let mut options = Box::new(Options { layers, ..Options::default() });
         // A job that saves works from the worker's copy, and must not lose the instance if it is cancelled.
@@ -58,7 +59,9 @@ impl Loaded {
             let write = move |_: &Loader, _: &Abandoned| {
                 let module = if is_thin { Ok(Bytes::new()) } else { artifact.origin.packed() };
                 let module = module.map_err(|error| cannot("saved", error))?;
-                format::write(&manifest, &module, &body).map(spec::Bytes::from).map_err(|why| cannot("saved", why))
+                state_format::write(&manifest, &module, &body)
+                    .map(spec::Bytes::from)
+                    .map_err(|why| cannot("saved", why))
             };
             plugin.pool.loader.on_helper_thread(&plugin.spec.tenancy.tenant, write).await
         }
@@ -101,9 +104,10 @@ impl Loaded {
     }
 
     /// Makes the instance of `dedicated`, which is a variant of this plugin, from the state that this was loaded from.
-    pub(crate) async fn start_saved(&self, dedicated: &Arc<Self>, saved: &format::Saved) -> Result<(), JobError> {
+    pub(crate) async fn start_saved(&self, dedicated: &Arc<Self>, saved: &Saved) -> Result<(), JobError> {
         let (form, seed) = (if saved.is_thin() { Form::Thin } else { Form::Whole }, self.spec.setup.repeat.seed);
         let entry = Entry::Restore { form, reseeds: seed.is_none() || seed != saved.manifest.seed };
+        dedicated.room.widen(&self.limits_of_state());
         dedicated.rolls_back.store(saved.manifest.rolls_back || saved.manifest.session.is_some(), Relaxed);
         dedicated.run_on_state(entry, saved.body.clone(), Vec::new()).await.map(drop)
     }
@@ -113,10 +117,15 @@ impl Loaded {
         self.check_copyable("forked")?;
         let twin = self.variant(|spec| spec.setup.is_restored = true);
         twin.rolls_back.store(self.rolls_back.load(Relaxed), Relaxed);
+        // This job does nothing, but the twin's worker starts for it while the state is on its way.
+        let started = twin.run_on_state(Entry::Fetch(Codec::Json), Bytes::new(), Vec::new());
         let (state, layers) = self.share().await?;
+        twin.room.widen(&self.limits_of_state());
         twin.layers.lock().await.clone_from(&layers);
         let entry = Entry::Restore { form: Form::Shared, reseeds: self.spec.setup.repeat.seed.is_none() };
-        twin.run_on_state(entry, state, layers).await.map(|_| twin)
+        let restored = twin.run_on_state(entry, state, layers);
+        started.await?;
+        restored.await.map(|_| twin)
     }
 
     /// Returns the state, and the layers that have its pages.

@@ -49,6 +49,9 @@ pub(crate) struct Spec {
     pub(crate) services: Arc<dyn Services>,
 }
 
+/// A file with pages that instances share. The host only passes it on.
+pub(crate) type Layer = (LayerId, Arc<Handle>);
+
 /// What it takes to start a worker.
 pub(crate) struct Blueprint {
     pub(crate) tenancy: Tenancy,
@@ -134,7 +137,7 @@ pub(crate) struct Options {
     /// The contents of [`Extras::files`].
     pub(crate) files: Vec<Bytes>,
     /// As for [`Form::Shared`](wexec_wire::message::Form::Shared).
-    pub(crate) layers: Vec<(LayerId, Arc<Handle>)>,
+    pub(crate) layers: Vec<Layer>,
     pub(crate) retries: u32,
     pub(crate) sink: Option<Arc<Sink>>,
     /// In place of the plugin's.

@@ -49,18 +49,26 @@ pub(in crate::wasi) async fn poll_oneoff(
     let copy = &mut buffer[padding..];
     copy[..events_at].copy_from_slice(call.bytes(from, events_at)?);
     let skipped = match call.wasi.clocks.are_fixed() {
-        true => shorten_timeouts(&mut copy[..events_at], (size, timeout_at), call.wasi.clocks.readings()),
+        true => shorten_timeouts(
+            &mut copy[..events_at],
+            (size, timeout_at),
+            call.wasi.clocks.readings(),
+            call.wasi.host.has_open_calls(),
+        ),
         false => None,
     };
     for subscription in copy[..events_at].chunks_mut(size) {
         if subscription[TYPE_AT] != Eventtype::Clock as u8 {
             let fd = call.translate(i32::from_le_bytes(subscription[FD_AT..][..4].try_into()?));
             subscription[FD_AT..][..4].copy_from_slice(&fd.to_le_bytes());
-        } else if skipped.is_none() && count == 1 && subscription[timeout_at + 16] & 1 == 0 {
+        } else if count == 1 && subscription[timeout_at + 16] & 1 == 0 {
             // For a lone relative clock, wasmtime puts the whole thread to sleep, out of reach of the deadline. So this
             // sleeps here, and shows it a sleep of no time.
             let timeout = &mut subscription[timeout_at..][..8];
-            tokio::time::sleep(Duration::from_nanos(u64::from_le_bytes(timeout.try_into()?))).await;
+            let nanos = u64::from_le_bytes(timeout.try_into()?);
+            if nanos > 0 || skipped.is_none() {
+                tokio::time::sleep(Duration::from_nanos(nanos)).await;
+            }
             timeout.fill(0);
         }
     }
@@ -90,8 +98,14 @@ pub(in crate::wasi) async fn poll_oneoff(
     call.answer(result, &(happened.len() as u32).to_le_bytes())
 }
 
-/// On fixed clocks, the first timeouts are due at once and the others never. Returns how long the first would have taken.
-fn shorten_timeouts(subscriptions: &mut [u8], (size, timeout_at): (usize, usize), now: Readings) -> Option<u64> {
+/// On fixed clocks, only the first timeouts become due. They do at once, unless the guest also `waits_for_host`, which
+/// takes real time. Returns how far the clocks move for them.
+fn shorten_timeouts(
+    subscriptions: &mut [u8],
+    (size, timeout_at): (usize, usize),
+    now: Readings,
+    waits_for_host: bool,
+) -> Option<u64> {
     // The id of the clock comes before the timeout.
     let (id_at, flags_at) = (timeout_at - 8, timeout_at + 16);
     let left = |subscription: &[u8]| {
@@ -105,7 +119,13 @@ fn shorten_timeouts(subscriptions: &mut [u8], (size, timeout_at): (usize, usize)
     let clocks: Vec<_> = subscriptions.chunks_mut(size).filter(|it| it[TYPE_AT] == Eventtype::Clock as u8).collect();
     let first = clocks.iter().map(|subscription| left(subscription)).min()?;
     for subscription in clocks {
-        let timeout = if left(subscription) == first { 0 } else { u64::MAX };
+        let timeout = if left(subscription) > first {
+            u64::MAX
+        } else if waits_for_host {
+            first
+        } else {
+            0
+        };
         subscription[timeout_at..][..8].copy_from_slice(&timeout.to_le_bytes());
         subscription[flags_at] = 0;
     }

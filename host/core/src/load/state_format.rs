@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use wexec_wire::info::FunctionInfo;
 use wexec_wire::text::{clip, escape_line, size};
 
-const MAGIC: &[u8; 12] = b"wexec-state\n";
+/// What messages call a state until it has been read.
+pub(super) const NAME: &str = "saved state";
+pub(super) const MAGIC: &[u8; 12] = b"wexec-state\n";
 const VERSION: u32 = 1;
 /// The magic, the version, and the lengths of the three parts.
 const HEADER: usize = MAGIC.len() + size_of::<u32>() + 3 * size_of::<u64>();
@@ -64,6 +66,12 @@ pub(crate) struct Saved {
     pub(super) body: Bytes,
 }
 
+impl Saved {
+    pub(super) fn is_thin(&self) -> bool {
+        self.manifest.script.as_ref().is_some_and(|script| script.image_hash.is_some())
+    }
+}
+
 impl SavedScript {
     pub(super) fn language(&self) -> Option<Language> {
         Language::of_id(&self.language)
@@ -86,7 +94,7 @@ pub(super) fn write(manifest: &Manifest, module: &[u8], body: &[u8]) -> Result<V
 }
 
 /// `name` is what messages call it. Nothing in `limits` is unset.
-pub(in crate::load) fn read(state: &Bytes, name: &str, limits: &Limits) -> Result<Saved, LoadError> {
+pub(super) fn read(state: &Bytes, name: &str, limits: &Limits) -> Result<Saved, LoadError> {
     let refuse = |reason: String| LoadError::Invalid { module: name.to_owned(), reason };
     let [manifest, module, body] = split(state, limits).map_err(refuse)?;
     let manifest: Manifest = serde_json::from_slice(&manifest).map_err(|error| {

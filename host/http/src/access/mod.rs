@@ -153,3 +153,6 @@ impl Access {
         Ok((client.0.runtime()?, requester.clone(), head, request))
     }
 }
+
+#[cfg(test)]
+mod tests;

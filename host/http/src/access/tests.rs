@@ -1,8 +1,9 @@
 //! The client on a network that exists only in memory, so that no test can dial anything.
 
-use crate::access::MAX_OPEN;
+use super::{Access, Client, MAX_OPEN};
+use crate::account::{Account, Allowance};
+use crate::settings::Settings;
 use crate::transport::{Dialling, Network, Stream};
-use crate::{Access, Account, Allowance, Client, Settings};
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder};
 use std::collections::VecDeque;
