@@ -30,7 +30,12 @@ pub(crate) fn all(bench: &Bench) -> Result<()> {
     expect(&large, LARGE, "")?;
     let checksum = large.run_code("zlib.crc32(data)").text();
 
-    let mut fresh = || repeated(300, || Ok(ensure!(python.call::<_, u32>("eval", &Snippet::new("1+2"))? == 3)));
+    let mut fresh = || {
+        repeated(300, || {
+            ensure!(python.call::<_, u32>("eval", &Snippet::new("1+2"))? == 3);
+            Ok(())
+        })
+    };
     let [step, fresh] = race(15, [&mut || repeated(300, || expect(&large, "1+2", "3").map(drop)), &mut fresh])?;
     compare("the step `1+2` in a session that holds 100 MiB", &step, "a fresh `1+2`", &fresh, Target::Time(5.0));
 

@@ -3,6 +3,7 @@
 mod report;
 mod saving;
 
+pub use super::text::MAX_TEXT;
 pub use report::{Attachments, Failure, Measures, Refusal, Report, ResultKind};
 pub use saving::{Form, LayerId, MAX_LAYERS, Repeat};
 
@@ -16,8 +17,6 @@ use std::sync::Arc;
 use std::time::Duration;
 use wexec_sys::Access;
 
-/// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
-pub const MAX_TEXT: usize = 16 << 10;
 /// The most that the paths found in collected folders and by globs may add up to, each with its [`FILE_COST`].
 pub const MAX_FOUND_PATHS: usize = 4 << 20;
 /// What a collected file takes in a message, beyond its path.

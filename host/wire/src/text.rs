@@ -1,6 +1,7 @@
 //! Makes text from a guest fit to go in a message.
 
-use crate::message::MAX_TEXT;
+/// The longest text that a worker puts in a message: an error, a panic, a backtrace or a log record.
+pub const MAX_TEXT: usize = 16 << 10;
 
 /// Decodes `bytes` as well as it can, and cuts it short if it is longer than [`MAX_TEXT`].
 pub fn clip(bytes: &[u8]) -> String {

@@ -20,6 +20,8 @@ pub(super) enum Lifetime {
     Lasting(Option<Box<State>>),
     /// It takes the next job. If this one leaves it broken, it is first put back into this state.
     RolledBack(Box<State>),
+    /// It has just been restored. Its copy is made after this job, so that the next one does not spend its time on that.
+    Restored(Box<State>),
 }
 
 impl Lifetime {
@@ -61,9 +63,11 @@ impl Lifetime {
         reading: &Reading,
     ) {
         let mut lasting = match (self, intact) {
-            (Self::Fresh, _) | (Self::Lasting(_), None) => return plugin.reset.drop_store(store, reading.wall),
+            (Self::Fresh, _) | (Self::Lasting(_) | Self::Restored(_), None) => {
+                return plugin.reset.drop_store(store, reading.wall);
+            }
             (Self::Lasting(state), Some(live)) => Lasting { store, live, state },
-            (Self::RolledBack(mut state), Some(live)) => {
+            (Self::RolledBack(mut state) | Self::Restored(mut state), Some(live)) => {
                 or_lose_worker(
                     live.as_core()
                         .context("it is not a core module")

@@ -73,6 +73,6 @@ pub(super) fn restore(
         Some(refusal) => Failure::MemoryLimit(refusal),
         None => Failure::Load(clip(format!("the saved state is damaged: {error:#}").as_bytes())),
     })?;
-    *lifetime = Lifetime::Lasting(Some(state));
+    *lifetime = Lifetime::Restored(state);
     Ok(live)
 }

@@ -4,7 +4,7 @@ use super::context::{HasWasi, Wasi};
 use super::descriptors::Stream;
 use super::files::code;
 use super::memory::range;
-use super::{OLD_MODULE, devices, listing, stdio, time};
+use super::{OLD_MODULE, clocks, devices, listing, stdio, waiting};
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p0::wasi_unstable;
@@ -225,15 +225,15 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
         listing::fd_readdir(call, fd, buffer, len, cookie, result).await
     });
     define!(async poll_oneoff(call, subscriptions: i32, events: i32, count: u32, result: i32) {
-        call.wasi.host.meter.stoppable(time::poll_oneoff(call, subscriptions, events, count, result)).await?
+        call.wasi.host.meter.stoppable(waiting::poll_oneoff(call, subscriptions, events, count, result)).await?
     });
     // wasmtime's have no clocks of CPU time.
-    define!(clock_res_get(call, clock: i32, result: i32) match time::is_cpu_clock(clock) {
+    define!(clock_res_get(call, clock: i32, result: i32) match clocks::is_cpu_clock(clock) {
         true => call.answer(result, &1_u64.to_le_bytes()),
         false => wasmtime!(call, clock_res_get[](clock, result)),
     });
-    define!(clock_time_get(call, clock: i32, precision: i64, result: i32) match time::is_cpu_clock(clock) {
-        true => time::read_cpu_clock(call, result),
+    define!(clock_time_get(call, clock: i32, precision: i64, result: i32) match clocks::is_cpu_clock(clock) {
+        true => call.answer(result, &call.wasi.clocks.read_cpu(call.wasi.host.meter.cpu_used()).to_le_bytes()),
         false => wasmtime!(call, clock_time_get[](clock, precision, result)),
     });
     // wasmtime's refuses codes from 126 up.

@@ -1,10 +1,10 @@
 //! What WASI holds for one instance, and the check that this stays within the job's limits.
 
+use super::clocks::{Clocks, Readings};
 use super::descriptors::{Descriptors, LeftOpen};
 use super::listing::Listings;
 use super::random::Seeded;
 use super::scratch::ScratchFolder;
-use super::time::{Clocks, Readings};
 use super::{Input, Invocation};
 use crate::host::{Host, Stopped};
 use std::sync::Arc;

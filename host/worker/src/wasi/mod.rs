@@ -4,6 +4,7 @@
 //! are its three streams.
 
 mod calls;
+mod clocks;
 mod collect;
 mod context;
 mod descriptors;
@@ -17,9 +18,10 @@ mod stdin;
 mod stdio;
 mod stdout;
 mod stored;
-mod time;
+mod waiting;
 
 pub(crate) use calls::add_to_linker;
+pub(crate) use clocks::Readings;
 pub(crate) use collect::Collected;
 pub(crate) use context::{HasWasi, Wasi};
 pub(crate) use descriptors::{LeftOpen, SavedDescriptors};
@@ -27,13 +29,12 @@ pub(crate) use memory::range;
 pub(crate) use scratch::Scratch;
 pub(crate) use stdin::Input;
 pub(crate) use stored::StoredFiles;
-pub(crate) use time::Readings;
 
 use crate::host::Host;
+use clocks::Clocks;
 use random::Seeded;
 use std::collections::HashSet;
 use stdout::Output;
-use time::Clocks;
 use wasmtime::Result;
 use wasmtime::error::Context;
 use wasmtime_wasi::p1::WasiP1Ctx;
@@ -114,7 +115,7 @@ fn grant(
 /// Replaces some of wasmtime's functions of WASI 0.2.
 pub(crate) fn add_to_component_linker<T: HasWasi>(linker: &mut wasmtime::component::Linker<T>) -> Result<()> {
     listing::add_to_component_linker(linker)?;
-    time::add_to_component_linker(linker)
+    waiting::add_to_component_linker(linker)
 }
 
 /// A 0.1 context wraps a 0.2 one, so it serves components too.

@@ -1,16 +1,24 @@
-//! The calls of WASI 0.1 that read CPU time, and that wait.
+//! Waiting, in both versions of WASI. On fixed [clocks](super::clocks), a wait moves them on in place of taking time.
 
-use super::Readings;
-use crate::wasi::MAX_RESOURCES;
-use crate::wasi::calls::Call;
-use crate::wasi::files::code;
+use super::MAX_RESOURCES;
+use super::calls::Call;
+use super::clocks::{Clocks, Readings};
+use super::context::HasWasi;
+use super::files::code;
+use crate::host::Host;
 use std::time::Duration;
-use wasmtime::Result;
+use wasmtime::component::{self, Resource};
+use wasmtime::{Result, StoreContextMut};
+use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p0::wasi_unstable;
 use wasmtime_wasi::p1::types::{Errno, Eventtype};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1};
+use wasmtime_wasi::p2::bindings::clocks::monotonic_clock::Host as _;
+use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 use wiggle::GuestMemory;
 
+/// The interface as wasmtime defines it. Components that import an earlier version get this one too.
+const MONOTONIC_CLOCK: &str = "wasi:clocks/monotonic-clock@0.2.12";
 /// The size of an `event`.
 const EVENT: usize = 32;
 /// Where a `subscription` has its type, and its descriptor if it has one.
@@ -19,25 +27,8 @@ const FD_AT: usize = 16;
 /// Where an `event` has its type.
 const EVENT_TYPE_AT: usize = 10;
 
-/// The ids of the process's and the thread's.
-pub(in crate::wasi) fn is_cpu_clock(clock: i32) -> bool {
-    matches!(clock, 2 | 3)
-}
-
-/// Both CPU clocks count the time that the instance's jobs have been charged for.
-pub(in crate::wasi) fn read_cpu_clock(call: &mut Call<'_>, result: i32) -> Result<i32> {
-    let nanos = call.wasi.clocks.read_cpu(call.wasi.host.meter.cpu_used());
-    call.answer(result, &nanos.to_le_bytes())
-}
-
 /// wasmtime gets a copy of the subscriptions, which has its own numbers for the descriptors.
-pub(in crate::wasi) async fn poll_oneoff(
-    call: &mut Call<'_>,
-    from: i32,
-    events: i32,
-    count: u32,
-    result: i32,
-) -> Result<i32> {
+pub(super) async fn poll_oneoff(call: &mut Call<'_>, from: i32, events: i32, count: u32, result: i32) -> Result<i32> {
     // A clock's timeout is followed by its precision and its flags.
     let (size, timeout_at, count) = if call.is_old { (56, 32, count as usize) } else { (48, 24, count as usize) };
     if count > MAX_RESOURCES {
@@ -130,4 +121,56 @@ fn shorten_timeouts(
         subscription[flags_at] = 0;
     }
     Some(first)
+}
+
+/// Gives WASI 0.2 timers that go by fixed clocks.
+pub(super) fn add_to_component_linker<T: HasWasi>(linker: &mut component::Linker<T>) -> Result<()> {
+    let mut interface = linker.allow_shadowing(true).instance(MONOTONIC_CLOCK)?;
+    interface.func_wrap("subscribe-duration", |mut store: StoreContextMut<'_, T>, (nanos,): (u64,)| {
+        let clocks = &store.data_mut().wasi().clocks;
+        if !clocks.are_fixed() {
+            return Ok((store.data_mut().clocks().subscribe_duration(nanos)?,));
+        }
+        let due = clocks.readings().monotonic.saturating_add(nanos);
+        start(store.data_mut(), due)
+    })?;
+    interface.func_wrap("subscribe-instant", |mut store: StoreContextMut<'_, T>, (due,): (u64,)| {
+        if !store.data_mut().wasi().clocks.are_fixed() {
+            return Ok((store.data_mut().clocks().subscribe_instant(due)?,));
+        }
+        start(store.data_mut(), due)
+    })
+}
+
+fn start(data: &mut impl HasWasi, due: u64) -> Result<(Resource<DynPollable>,)> {
+    let timer = Timer { host: data.wasi().host, clocks: data.wasi().clocks.clone(), due };
+    let table = data.ctx().table;
+    let timer = table.push(timer)?;
+    Ok((subscribe(table, timer)?,))
+}
+
+struct Timer {
+    host: &'static Host,
+    clocks: Clocks,
+    due: u64,
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Timer {
+    async fn ready(&mut self) {
+        let left = || self.due.saturating_sub(self.clocks.readings().monotonic);
+        if left() == 0 {
+            return;
+        }
+        // All else that the guest waits for gets its turn first.
+        let awaited = self.clocks.await_timer(self.due);
+        tokio::task::yield_now().await;
+        if !awaited.is_first() {
+            std::future::pending::<()>().await;
+        }
+        if self.host.has_open_calls() {
+            tokio::time::sleep(Duration::from_nanos(left())).await;
+        }
+        self.clocks.skip(left());
+    }
 }

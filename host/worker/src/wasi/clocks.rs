@@ -2,12 +2,6 @@
 //!
 //! A plugin that has a start time has *fixed* clocks, which move only when they are read and when the guest sleeps.
 
-mod calls;
-mod timers;
-
-pub(super) use calls::{is_cpu_clock, poll_oneoff, read_cpu_clock};
-pub(super) use timers::add_to_component_linker;
-
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -21,8 +15,8 @@ const STEP: u64 = 1000;
 /// In nanoseconds. It is a part of a saved state.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Readings {
-    monotonic: u64,
-    wall: u64,
+    pub(super) monotonic: u64,
+    pub(super) wall: u64,
     cpu: u64,
 }
 
@@ -38,6 +32,27 @@ struct Time {
     earlier_cpu: u64,
     /// When each timer that a component waits for is due.
     awaited: Vec<u64>,
+}
+
+/// Lists a timer among those that the guest waits for, until it is dropped.
+pub(super) struct Awaited<'a>(&'a Clocks, u64);
+
+impl Awaited<'_> {
+    pub(super) fn is_first(&self) -> bool {
+        lock(&self.0.0).awaited.iter().all(|&other| other >= self.1)
+    }
+}
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        // All timers of one wait are dropped together.
+        lock(&self.0.0).awaited.clear();
+    }
+}
+
+/// The ids in WASI 0.1 of the process's and the thread's.
+pub(super) fn is_cpu_clock(clock: i32) -> bool {
+    matches!(clock, 2 | 3)
 }
 
 fn nanos(duration: Duration) -> u64 {
@@ -91,13 +106,19 @@ impl Clocks {
         lock(&self.0).advance(nanos);
     }
 
+    pub(super) fn await_timer(&self, due: u64) -> Awaited<'_> {
+        lock(&self.0).awaited.push(due);
+        Awaited(self, due)
+    }
+
     pub(crate) fn add_job(&self, cpu: Duration) {
         let mut time = lock(&self.0);
         time.earlier_cpu = time.earlier_cpu.saturating_add(nanos(cpu));
     }
 
-    /// `used` is what the running job has been charged for.
-    fn read_cpu(&self, used: Duration) -> u64 {
+    /// Both CPU clocks count the time that the instance's jobs have been charged for. `used` is what the running job has
+    /// taken.
+    pub(super) fn read_cpu(&self, used: Duration) -> u64 {
         let mut time = lock(&self.0);
         if time.is_fixed {
             return time.step().cpu;
