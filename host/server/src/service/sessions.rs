@@ -134,6 +134,14 @@ impl Sessions {
         }
     }
 
+    /// For one that has failed to start. Any other request that waits for it tries for itself.
+    fn remove_unless_awaited(&self, OpenSession(entry): &OpenSession) {
+        let mut by_id = lock(&self.by_id);
+        if by_id.get(&entry.id).is_some_and(|listed| Arc::ptr_eq(listed, entry)) && Arc::strong_count(entry) == 2 {
+            by_id.remove(&entry.id);
+        }
+    }
+
     /// If a request has opened it since it had `uses`, this calls `undo` instead. No request can come in between.
     pub(super) fn remove_unless_used(&self, entry: &Entry, uses: u64, undo: impl FnOnce()) {
         let mut by_id = lock(&self.by_id);
@@ -235,10 +243,7 @@ impl Service {
     ) -> Result<OpenSession, Refusal> {
         let open = open.ok_or_else(|| self.no_such_session())?;
         if let Err(refusal) = open.running.get_or_try_init(|| start).await {
-            // Any other request that waits for it tries for itself.
-            if Arc::strong_count(&open.0) <= 2 {
-                self.sessions.remove(&open);
-            }
+            self.sessions.remove_unless_awaited(&open);
             return Err(refusal);
         }
         Ok(open)
