@@ -50,7 +50,7 @@ pub(crate) fn imports(bench: &Bench) -> Result<()> {
     };
     let mut each_time = || run(program().packages(&packages), 1);
     let mut preloading = || run(program().packages(&packages).preload(["sympy"]), 50);
-    // As in `batch` and `serve`, an earlier script is still loaded. So the worker stays, with the image mapped.
+    // As in `batch` and `serve`, an earlier script is still loaded. So the pool keeps the image.
     let _earlier = program().packages(&packages).preload(["sympy"]).load()?;
     preloading()?;
     let [preloaded, each_time] = race(9, [&mut preloading, &mut each_time])?;

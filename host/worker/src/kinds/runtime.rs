@@ -1,7 +1,7 @@
 //! wasmtime with one set of settings, and the imports that modules get in it.
 
-use super::Guest;
 use super::core_module::{abi, toolchains};
+use super::{Artifacts, Guest};
 use crate::compile::config;
 use crate::compile::instrument::IMAGE_MODULE;
 use crate::wasi;
@@ -19,6 +19,8 @@ pub(crate) struct Runtime {
     component: OnceCell<component::Linker<Guest>>,
     /// By the id of the artifact.
     modules: RefCell<HashMap<u64, Weak<Module>>>,
+    /// The code and the image of the last script to be linked.
+    last_engine: RefCell<Vec<Rc<Module>>>,
 }
 
 impl Runtime {
@@ -28,6 +30,7 @@ impl Runtime {
             core: OnceCell::new(),
             component: OnceCell::new(),
             modules: RefCell::default(),
+            last_engine: RefCell::default(),
         })
     }
 
@@ -42,6 +45,13 @@ impl Runtime {
         let module = Rc::new(unsafe { Module::deserialize_open_file(&self.wasmtime, artifact.open()?) }?);
         modules.insert(artifact.id(), Rc::downgrade(&module));
         Ok(module)
+    }
+
+    /// Scripts are often loaded, run and dropped one by one. Mapping their engine again would cost more than all of that.
+    pub(super) fn keep_engine_mapped(&self, Artifacts { code, image, .. }: &Artifacts) -> Result<()> {
+        let modules = [code].into_iter().chain(image).map(|artifact| self.module(artifact));
+        self.last_engine.replace(modules.collect::<Result<_>>()?);
+        Ok(())
     }
 
     /// wasmtime maps a component only by a path. Where the artifact has none, it is copied.

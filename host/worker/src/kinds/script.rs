@@ -46,6 +46,7 @@ impl Kind for Script {
 
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
         let module = CoreModule::link(runtime, artifacts, [exports::CALL].iter())?;
+        runtime.keep_engine_mapped(artifacts)?;
         // An engine has no image only while it is being built.
         let init = module
             .export(if setup.has_image { exports::INIT } else { exports::START_ENGINE })
