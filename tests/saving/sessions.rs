@@ -131,9 +131,11 @@ fn the_limits_of_a_restored_session_are_those_that_it_is_given() {
     assert_eq!(status(Limits::default().max_disk(1 << 20)), Status::DiskLimit);
     assert_mentions(saved.clone().limits(Limits::default().max_module(1 << 20)).load().unwrap_err(), &["max-module"]);
 
-    let plugin = saved.limits(timeout(5).max_input(1000).max_output(1000)).load().unwrap();
+    let plugin = saved.clone().load().unwrap();
     assert_mentions(plugin.instance().unwrap_err(), &["start it with `session`"]);
     assert_mentions(plugin.call::<_, ()>("eval", &Snippet::new("1")).unwrap_err(), &["only runs as a session"]);
+    // The limits of its steps do not bound a state.
+    let plugin = saved.limits(timeout(5).max_input(1000).max_output(1000)).load().unwrap();
     let twin = plugin.session().unwrap().fork().unwrap();
     assert_eq!(twin.job(&"len(data)".into()).limits(timeout(60_000)).run().status(), Status::Ok);
 }

@@ -88,25 +88,25 @@ impl Service {
 
     /// The session stays listed meanwhile, and goes on if a request comes. It also does if it cannot be saved.
     async fn put_away(&self, (entry, uses): (Arc<Entry>, u64)) {
-        let written = match entry.session().save_async().await {
-            Ok(state) => {
-                let write = move |shelf: &Shelf, tenant: Option<&str>, id: &str| shelf.write(tenant, id, &state);
-                self.on_shelf((&entry.tenant, &entry.id), write).await.map_err(|error| error.to_string())
-            }
+        let saved = match entry.session().save_async().await {
+            Ok(state) => self.shelve(&entry, uses, state).await.map_err(|error| error.to_string()),
             Err(error) if matches!(error.status(), Status::Crashed | Status::StateLost) => {
                 return self.sessions.remove(&entry);
             }
             Err(error) => Err(error.to_string()),
         };
-        match written {
-            Ok(()) => {
-                self.sessions.remove_unless_used(&entry, uses, || _ = self.remove_from_shelf(&entry.tenant, &entry.id))
-            }
-            Err(why) => {
-                tracing::warn!("an idle session cannot be saved to `--session-dir`: {why}");
-                entry.try_again_later();
-            }
+        if let Err(why) = saved {
+            tracing::warn!("an idle session cannot be saved to `--session-dir`: {why}");
+            entry.try_again_later();
         }
+    }
+
+    /// The state only becomes the session's file if no request has come since it had `uses`.
+    async fn shelve(&self, entry: &Entry, uses: u64, state: Bytes) -> io::Result<()> {
+        let session = (&entry.tenant, &*entry.id);
+        let draft = self.on_shelf(session, move |shelf, tenant, id| shelf.draft(tenant, id, &state)).await?;
+        self.sessions.remove_unless_used(entry, uses, || draft.publish())?;
+        self.on_shelf(session, |shelf, tenant, _| shelf.make_room(tenant)).await
     }
 }
 

@@ -142,14 +142,20 @@ impl Sessions {
         }
     }
 
-    /// If a request has opened it since it had `uses`, this calls `undo` instead. No request can come in between.
-    pub(super) fn remove_unless_used(&self, entry: &Entry, uses: u64, undo: impl FnOnce()) {
+    /// Unless a request has opened it since it had `uses`, this calls `keep`, and removes it if that succeeds. No request can
+    /// come in between.
+    pub(super) fn remove_unless_used<E>(
+        &self,
+        entry: &Entry,
+        uses: u64,
+        keep: impl FnOnce() -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut by_id = lock(&self.by_id);
         if entry.uses.load(Relaxed) == uses {
+            keep()?;
             by_id.remove(&entry.id);
-        } else {
-            undo();
         }
+        Ok(())
     }
 
     /// Returns the session `id` of `tenant`. If that is not listed, it is added if `is_new` says so.

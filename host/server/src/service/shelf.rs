@@ -5,6 +5,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
 
 const EXTENSION: &str = "wexec-state";
 
@@ -12,6 +13,18 @@ pub(super) struct Shelf {
     root: PathBuf,
     /// How many sessions of one tenant it keeps.
     most: usize,
+}
+
+pub(super) struct Draft {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Draft {
+    /// The session's file is whole or missing, whenever the server or the machine stops.
+    pub(super) fn publish(self) -> io::Result<()> {
+        Ok(self.file.persist(self.destination).map(drop)?)
+    }
 }
 
 impl Shelf {
@@ -45,18 +58,21 @@ impl Shelf {
         fs::remove_file(self.file(tenant, id)?)
     }
 
-    /// The file is whole or missing, whenever the server or the machine stops. The tenant's oldest make room for it.
-    pub(super) fn write(&self, tenant: Option<&str>, id: &str, state: &[u8]) -> io::Result<()> {
+    /// Writes a file that is no session's yet. Dropping it removes it.
+    pub(super) fn draft(&self, tenant: Option<&str>, id: &str, state: &[u8]) -> io::Result<Draft> {
         let folder = self.folder(tenant);
         wexec_sys::file::create_private_folders(&folder)?;
-        let mut draft = tempfile::Builder::new().prefix(".partial-").tempfile_in(&folder)?;
-        draft.write_all(state)?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.file(tenant, id)?)?;
+        let mut file = tempfile::Builder::new().prefix(".partial-").tempfile_in(&folder)?;
+        file.write_all(state)?;
+        file.as_file().sync_all()?;
+        Ok(Draft { file, destination: self.file(tenant, id)? })
+    }
 
+    /// Removes the tenant's oldest sessions, if it has too many.
+    pub(super) fn make_room(&self, tenant: Option<&str>) -> io::Result<()> {
         // A draft that a crash has left goes in its turn too.
         let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
-        let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(dated).collect();
+        let mut files: Vec<_> = fs::read_dir(self.folder(tenant))?.flatten().filter_map(dated).collect();
         files.retain(|(_, path)| is_own(path));
         files.sort();
         for (_, oldest) in &files[..files.len().saturating_sub(self.most)] {
