@@ -112,3 +112,16 @@ tests! {
     #[cfg_attr(all(no_pip, not(no_openssl)), ignore = "needs python3 with pip")]
     async_httpx_makes_requests: Kind::Python("with_async_httpx"),
 }
+
+#[test]
+fn an_error_that_a_python_script_catches_prints_nothing() {
+    build_engine(Language::Python);
+    let server = WebServer::plain();
+    let script = "import gc, sys, urllib.request
+try: urllib.request.urlopen(sys.argv[1], timeout=0.05)
+except TimeoutError: print('caught')
+gc.collect()";
+    let plugin = pool(1).script(Language::Python, script).allow_host(&server.host).load().unwrap();
+    let outcome = plugin.command().args([server.url("/silent")]).run();
+    assert_eq!((outcome.stdout(), outcome.stderr()), (&b"caught\n"[..], &b""[..]));
+}
