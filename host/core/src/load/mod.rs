@@ -180,11 +180,7 @@ impl Recipe {
         let mut spec = Spec {
             id: PluginId(0),
             name: settings.name.clone(),
-            setup: PluginSetup {
-                repeat,
-                has_image: image.is_some(),
-                ..self.setup(&artifact, mounts, services.network.has_hosts(), script)
-            },
+            setup: self.setup(&artifact, image.as_deref(), mounts, services.network.has_hosts(), repeat, script),
             encoded_setup: Bytes::new(),
             artifact,
             image,
@@ -228,7 +224,15 @@ impl Recipe {
         Ok(Repeat { seed: *seed, clock: clock.transpose()?.map(i64::cast_unsigned) })
     }
 
-    fn setup(&self, artifact: &Artifact, mounts: Vec<Mount>, has_network: bool, script: Option<Script>) -> PluginSetup {
+    fn setup(
+        &self,
+        artifact: &Artifact,
+        image: Option<&Artifact>,
+        mounts: Vec<Mount>,
+        has_network: bool,
+        repeat: Repeat,
+        script: Option<Script>,
+    ) -> PluginSetup {
         let (settings, description) = (&self.settings, &artifact.description);
         let placeholders = || settings.network.placeholders().map(|(name, placeholder)| (name.clone(), placeholder));
         PluginSetup {
@@ -247,12 +251,12 @@ impl Recipe {
             reuse: settings.reuse,
             has_network,
             log_level: log_level(),
-            has_image: false,
+            has_image: image.is_some(),
             holdings: Vec::new(),
             lines: description.lines.clone(),
             runs_init: description.info.has_init && script.is_none(),
             is_restored: false,
-            repeat: Repeat::default(),
+            repeat,
             script: script.map(|script| Script { has_rich_values: settings.has_rich_values, ..script }),
         }
     }

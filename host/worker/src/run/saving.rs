@@ -1,7 +1,7 @@
 //! The jobs that save a lasting instance, and those that make one from what was saved.
 
 use super::lifetime::Lifetime;
-use super::store::drive;
+use super::store::{drive, lift_limits};
 use super::{Plugin, Resources};
 use crate::kinds::{Called, Guest, Live, Returned};
 use crate::state::stored::{self, Restoring};
@@ -43,10 +43,7 @@ pub(super) fn save(
 fn baseline(plugin: &Plugin) -> Result<(Store<()>, Instance)> {
     let module = plugin.runtime.module(plugin.baseline.as_ref().context("its engine is not installed")?)?;
     let mut store = Store::new(&plugin.runtime.wasmtime, ());
-    store.set_epoch_deadline(u64::from(u32::MAX));
-    if plugin.setup.settings.fuel {
-        store.set_fuel(u64::MAX)?;
-    }
+    lift_limits(&mut store, plugin)?;
     let instance = Instance::new(&mut store, &module, &[])?;
     Ok((store, instance))
 }

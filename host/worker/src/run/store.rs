@@ -45,13 +45,19 @@ pub(crate) fn make_ready(resources: &Resources, plugin: &Plugin) -> Option<Store
 pub(super) fn allocate(resources: &Resources, plugin: &Plugin, guest: Guest) -> Result<(Store<Guest>, CoreInstance)> {
     let mut store = new_store(plugin, guest);
     // No job is running, so no limit applies.
+    lift_limits(&mut store, plugin)?;
+    let module = plugin.code.core().context("it is not a core module")?;
+    let instance = drive(resources, module.allocate(&mut store))?;
+    Ok((store, instance))
+}
+
+/// Lets instances be made in `store` whatever the time and the fuel.
+pub(super) fn lift_limits<T>(store: &mut Store<T>, plugin: &Plugin) -> Result<()> {
     store.set_epoch_deadline(u64::from(u32::MAX));
     if plugin.setup.settings.fuel {
         store.set_fuel(u64::MAX)?;
     }
-    let module = plugin.code.core().context("it is not a core module")?;
-    let instance = drive(resources, module.allocate(&mut store))?;
-    Ok((store, instance))
+    Ok(())
 }
 
 /// Runs `future` to its end, or drops it when a limit is reached while it waits.
