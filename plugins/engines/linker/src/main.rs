@@ -4,6 +4,7 @@
 //! As a component, CPython would spend most of each job filling the function table that its modules share.
 
 mod arguments;
+mod inline;
 mod link;
 mod module;
 mod pack;
@@ -87,7 +88,7 @@ fn link(folder: &Path, driver: &Path, output: &Path) -> Result<()> {
         parts.retain(|part| !part.is_extension);
         link::link(&parts, &[])?
     };
-    finish(&stack::let_grow(&linked, stack::PYTHON)?, output)
+    finish(&stack::let_grow(&inline::inline(&linked, inline::PYTHON)?, stack::PYTHON)?, output)
 }
 
 /// `map` is what wasm-ld wrote when it linked `module`.

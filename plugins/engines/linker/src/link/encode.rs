@@ -1,15 +1,16 @@
 //! Writes the linked module.
 
-use super::{DEALLOC, DRIVER, Linker, PAGE, Part, STACK_POINTER};
+use super::{DEALLOC, DRIVER, Linker, Made, PAGE, Part, STACK_POINTER};
 use crate::pack::read_segment;
 use anyhow::{Context, Result, anyhow, bail};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
-use wasm_encoder::{self as encoder, ConstExpr, EntityType, ExportKind, Function, ValType};
+use wasm_encoder::{self as encoder, BlockType, ConstExpr, EntityType, ExportKind, Function, MemArg, ValType};
 use wasmparser::{DataKind, ExternalKind};
 use wexec_engine_abi::exports::{FOR_LINKER, FOR_WORKER};
 
 /// A library has the first of these to run its constructors, or else the second.
 const CONSTRUCTORS: [&str; 2] = ["_initialize", "__wasm_call_ctors"];
+const FREEING_NUMBERS: [&str; 2] = ["long_dealloc", "float_dealloc"];
 
 impl Linker<'_> {
     pub(super) fn encode(mut self, bytecode: &[u8]) -> Result<Vec<u8>> {
@@ -28,7 +29,7 @@ impl Linker<'_> {
             (0, 0, self.start_libraries()),
             (3, 0, read_segment(data.len())),
             (0, 1, extensions),
-            (1, 0, self.dealloc()?),
+            (1, 0, self.dealloc(types.len() + Made::Dealloc as u32)?),
         ];
         for (parameters, results, body) in made {
             functions.function(types.len());
@@ -154,9 +155,23 @@ impl Linker<'_> {
 
     /// CPython frees a long chain of objects in parts, once its stack in linear memory is nearly full. But freeing uses
     /// none of that stack, so the native one would overflow first. This takes the place of `_Py_Dealloc`, and uses some.
-    fn dealloc(&self) -> Result<Function> {
+    ///
+    /// Only objects that the collector knows are freed in parts. Any other goes straight to its type.
+    fn dealloc(&self, own_type: u32) -> Result<Function> {
         const FRAME: i32 = 256;
-        let mut body = Function::new([]);
+        const HAVE_GC: i32 = 1 << 14;
+        let [ob_type, tp_dealloc, tp_flags] = [4, 24, 84].map(|offset| MemArg { offset, align: 2, memory_index: 0 });
+        let mut body = Function::new([(1, ValType::I32)]);
+        body.instructions().local_get(0).i32_load(ob_type).local_set(1);
+        // Most are numbers, and a direct call can be inlined.
+        for function in FREEING_NUMBERS.iter().filter_map(|name| self.function(DRIVER, name).ok()) {
+            let address = *self.addresses.get(&function).context("no type frees its numbers with their function")?;
+            body.instructions().local_get(1).i32_load(tp_dealloc).i32_const(address).i32_eq().if_(BlockType::Empty);
+            body.instructions().local_get(0).call(function).return_().end();
+        }
+        body.instructions().local_get(1).i32_load(tp_flags);
+        body.instructions().i32_const(HAVE_GC).i32_and().i32_eqz().if_(BlockType::Empty);
+        body.instructions().local_get(0).local_get(1).i32_load(tp_dealloc).call_indirect(0, own_type).return_().end();
         body.instructions().global_get(STACK_POINTER).i32_const(FRAME).i32_sub().global_set(STACK_POINTER);
         body.instructions().local_get(0).call(self.function(DRIVER, DEALLOC)?);
         body.instructions().global_get(STACK_POINTER).i32_const(FRAME).i32_add().global_set(STACK_POINTER).end();

@@ -120,9 +120,20 @@ fn extensions_call_the_host_the_drivers_overrides_and_the_wrapper_for_freeing() 
     let imports = r#"(import "host" "other" (func $other (result i32))) (import "host" "number" (func $number (result i32)))
         (import "env" "seed" (func $seed (result i32))) (import "env" "_Py_Dealloc" (func $free (param i32)))"#;
     let sum = extension(imports, "", "(i32.add (call $other) (i32.add (call $number) (call $seed)))");
-    let stack = extension(imports, "", "(call $free (global.get $memory)) (i32.load (global.get $memory))");
+    // The object's type is at the address 0, and its `tp_dealloc` is the extension's own function.
+    let freeing = |tp_flags| {
+        let own =
+            "(elem (global.get $table) func $own) (func $own (param i32) (i32.store (local.get 0) (i32.const 7)))";
+        let make_type =
+            format!("(i32.store (i32.const 24) (global.get $table)) (i32.store (i32.const 84) (i32.const {tp_flags}))");
+        extension(
+            imports,
+            own,
+            &format!("{make_type} (call $free (global.get $memory)) (i32.load (global.get $memory))"),
+        )
+    };
     assert!(with_parts(&[("a", sum.clone())], |parts| wanted_from_driver(&parts[1..]) == ["seed"].into()));
-    assert_eq!([run(&[("a", sum)]), run(&[("a", stack)])], [1035, 4096 - 256]);
+    assert_eq!([run(&[("a", sum)]), run(&[("a", freeing(1 << 14))]), run(&[("a", freeing(0))])], [1035, 4096 - 256, 7]);
 }
 
 #[test]
