@@ -49,6 +49,62 @@ fn a_truncated_altered_or_foreign_entry_is_recompiled() {
     assert!(compiles(&cache, 1, plain));
 }
 
+/// A command that prints a line and then waits for its stdin. Its entry has several megabytes.
+fn large_and_waiting() -> String {
+    let wasi = |name| {
+        format!(r#"(import "wasi_snapshot_preview1" "{name}" (func ${name} (param i32 i32 i32 i32) (result i32)))"#)
+    };
+    let call = |name, fd| format!("(drop (call ${name} (i32.const {fd}) (i32.const 0) (i32.const 1) (i32.const 12)))");
+    format!(
+        r#"(module {} {} (memory (export "memory") 50) (data (i32.const 0) "\08\00\00\00\03\00\00\00hi\n {}")
+            (func (export "_start") {} {}))"#,
+        wasi("fd_write"),
+        wasi("fd_read"),
+        "x".repeat(3 << 20),
+        call("fd_write", 1),
+        call("fd_read", 0),
+    )
+}
+
+#[test]
+fn one_run_maps_a_large_entry_in_place_and_never_runs_it_changed() {
+    // A child that another test is starting would keep the entry open for writing.
+    in_own_process(|| {
+        let folder = folder();
+        let (module, cache) = (write(&folder, "large.wat", large_and_waiting()), Cache::new(folder.path()));
+        let run = || wexec(&["run", &module]).env("WEXEC_CACHE_DIR", folder.path()).start();
+        let run_to_its_end = || {
+            let mut running = run();
+            running.send("");
+            assert_eq!(running.finish().exits(0).stdout, "hi\n");
+        };
+        run_to_its_end();
+        let [entry] = entries(&cache).try_into().unwrap();
+        let good = fs::read(&entry).unwrap();
+        let damaged_at = |at: usize| [&good[..at], &[!good[at]], &good[at + 1..]].concat();
+        for at in [100, good.len() / 2, good.len() * 7 / 8] {
+            fs::write(&entry, damaged_at(at)).unwrap();
+            run_to_its_end();
+            assert!(fs::read(&entry).unwrap() == good);
+        }
+
+        // A pool has a copy, and so has a run that finds the file open for writing.
+        let plugin = Pool::builder().cache(cache.clone()).build().unwrap().load(&module).unwrap();
+        let writer = fs::File::options().write(true).open(&entry).unwrap();
+        let mut with_copy = run();
+        assert_eq!(with_copy.read_line(), "hi\n");
+        drop(writer);
+
+        let mut in_place = run();
+        assert_eq!(in_place.read_line(), "hi\n");
+        fs::write(&entry, "").unwrap();
+        assert_mentions(in_place.finish().stderr, &["crashed", "SIGKILL"]);
+        with_copy.send("");
+        with_copy.finish().exits(0);
+        assert_eq!(plugin.command().run().stdout(), b"hi\n");
+    });
+}
+
 #[test]
 fn the_cache_is_bounded_and_can_be_cleaned() {
     let folder = folder();

@@ -93,6 +93,45 @@ fn a_hundred_megabytes_echo_intact() {
 }
 
 #[test]
+fn long_and_short_values_follow_each_other_whether_or_not_they_are_read() {
+    use wexec_wire::frame::LONG_BULK;
+    let unread = r#"(module (func (export "wexec_abi_1")) (func (export "wexec_fn_ignore") (param i32 i32)))"#;
+    let lens = [9, LONG_BULK - 1, LONG_BULK, 0, LONG_BULK + 1, 9, 3 * LONG_BULK, LONG_BULK, 1];
+    let inputs = lens.map(|len| Bytes::from((0..len).map(|at| (at % 251) as u8).collect::<Vec<_>>()));
+    for is_first_unread in [false, true] {
+        let pool = pool(1);
+        let (echo, unread) = (probe(&pool).function::<Bytes, Bytes>("echo").unwrap(), pool.plugin_bytes(unread).load());
+        let ignore = || unread.as_ref().unwrap().call::<_, ()>("ignore", &inputs[6]).unwrap();
+        if is_first_unread {
+            ignore();
+        }
+        let jobs = inputs.each_ref().map(|input| echo.submit(input));
+        assert!(jobs.map(|job| job.wait().into_result().unwrap()) == inputs);
+        ignore();
+        assert!(echo.map(&inputs).map(|outcome| outcome.into_result().unwrap()).eq(inputs.clone()));
+        assert_eq!((pool.stats().starts, pool.stats().restarts), (1, 0));
+    }
+}
+
+#[test]
+fn a_worker_that_dies_with_a_long_input_unread_is_reported_as_killed_and_raises_no_signal() {
+    in_own_process(|| {
+        use nix::sys::signal::{SigHandler, signal as handle};
+        // SAFETY: the default action runs no code.
+        unsafe { handle(Signal::SIGPIPE, SigHandler::SigDfl) }.unwrap();
+        let module = r#"(module (import "wexec_host" "f" (func $f (param i32 i32) (result i64)))
+            (memory (export "memory") 1) (func (export "wexec_abi_1"))
+            (func (export "wexec_fn_spin") (param i32 i32) (drop (call $f (i32.const 0) (i32.const 0))) (loop (br 0))))"#;
+        let (pool, (started, has_started)) = (pool(1), std::sync::mpsc::channel());
+        let plugin = pool.plugin_bytes(module).host_fn("f", move |_: &wexec::HostCall, _: Bytes| Ok(started.send(())?));
+        let job = plugin.load().unwrap().function::<Bytes, ()>("spin").unwrap().submit(&vec![0; 16 << 20].into());
+        has_started.recv().unwrap();
+        signal(only_worker(&pool), Signal::SIGKILL);
+        assert_mentions(job.wait().into_result().unwrap_err(), &["was killed by SIGKILL"]);
+    });
+}
+
+#[test]
 fn a_reactor_is_initialized_once_for_each_instance_and_takes_numbers() {
     let reactor = r#"(module (global $count (mut i64) (i64.const 0))
         (func (export "_initialize") (global.set $count (i64.add (global.get $count) (i64.const 1))))

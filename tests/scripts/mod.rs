@@ -12,6 +12,7 @@ mod node;
 mod npm;
 mod packages;
 mod preload;
+mod programs;
 mod python;
 mod recursion;
 mod requests;

@@ -135,7 +135,7 @@ fn bench(filter: &[String]) -> Result {
     add_target("wasm32-wasip2")?;
     run(&mut cargo_for_plugins("build --locked --release --target wasm32-wasip2 --package bench-component"))?;
     run(&mut cargo("build --locked --release --package wexec-cli --package wexec-bench"))?;
-    if filter.is_empty() || filter.iter().any(|section| section == "package") {
+    if filter.is_empty() || filter.iter().any(|section| ["package", "sessions"].contains(&section.as_str())) {
         python::wheel(
             &target().join("bench-wheel"),
             &[&format!("binary={}", target().join("release/wexec").display())],

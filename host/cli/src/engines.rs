@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use wexec::{Language, Limit, Limits, Pool};
 use wexec_engines::{LICENSES, SOURCES};
-use wexec_front::engines::{self, Engines};
+use wexec_front::engines::{self, Engines, Image};
 
 /// How one engine is built.
 pub(crate) struct Recipe {
@@ -78,8 +78,7 @@ pub(crate) fn add(engines: &Engines, recipe: &Recipe, work: &Path, pool: &Pool) 
     embedded::write(&new.join("licenses"), &licenses, str::to_owned)?;
 
     let Built { code, images } = (recipe.build)(&Build { name: recipe.name, work, destination: &new, pool })?;
-    let parts: Vec<_> = [&code[..]].into_iter().chain(images.iter().map(|image| &image[..])).collect();
-    Engines::write(&new, &parts).map_err(cannot_write)?;
+    Engines::write(&new, &code, &images).map_err(cannot_write)?;
     // If there is none, or it cannot be moved, the next step says all that matters.
     let _ = fs::rename(engines.folder(recipe.name), staged.path().join("old"));
     fs::rename(new, engines.folder(recipe.name)).map_err(cannot_write)
@@ -92,8 +91,7 @@ enum Python {
 
 struct Built {
     code: Vec<u8>,
-    /// The state in which the interpreter has started, and perhaps one in which it is also ready for snippets.
-    images: Vec<wexec::Bytes>,
+    images: Vec<(Image, wexec::Bytes)>,
 }
 
 struct Build<'a> {
@@ -117,7 +115,9 @@ impl Build<'_> {
         let engine = self.built("javascript/javascript_engine");
         self.linker([Path::new("javascript"), &engine, &map, &pack, &module])?;
         self.step("starting the interpreter");
-        Ok(Built { code: read(&module)?, images: vec![engines::start(self.pool.plugin(&module).limits(limits()))?] })
+        let engine = || self.pool.plugin(&module).limits(limits());
+        let (base, programs) = (engines::start(engine())?, engines::start(engine().config("programs", "yes"))?);
+        Ok(Built { code: read(&module)?, images: vec![(Image::Base, base), (Image::Programs, programs)] })
     }
 
     fn python(&self, which: Python) -> Result<Built, Failure> {
@@ -147,10 +147,10 @@ impl Build<'_> {
         engines::start(engine().dir_rw(folder, "/out").config("pack", "/out/bytecode"))?;
         self.step("starting the interpreter");
         link()?;
-        let mut images = vec![engines::start(engine())?];
+        let mut images = vec![(Image::Base, engines::start(engine())?)];
         // It keeps a thin state small. With numpy, it would add too much to the engine.
         if let Python::Plain = which {
-            images.push(engines::start(engine().config("snippets", "yes"))?);
+            images.push((Image::Snippets, engines::start(engine().config("snippets", "yes"))?));
         }
         Ok(Built { code: read(&module)?, images })
     }

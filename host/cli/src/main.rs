@@ -15,8 +15,8 @@ mod stderr;
 mod terminal;
 mod toolchain;
 
-use clap::{CommandFactory, Parser};
-use commands::Command;
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{Command, OnlyRun};
 use exit::Exit;
 
 /// Runs WebAssembly that you do not trust, in confined worker processes
@@ -31,9 +31,9 @@ Examples:
   wexec run \"$(wexec build)\" --input-file sample.json
   wexec map plugin.wasm records.jsonl -o results.jsonl"
 )]
-struct Cli {
+struct Cli<C: Subcommand> {
     #[command(subcommand)]
-    command: Command,
+    command: C,
     /// Show the guest's log records and what the pool does; twice for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     verbose: u8,
@@ -47,10 +47,15 @@ fn version() -> String {
 }
 
 fn main() -> Exit {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    // Describing the flags of all other subcommands would take a tenth of the time of a short run.
+    if std::env::args_os().nth(1).is_some_and(|word| word == "run") { start::<OnlyRun>() } else { start::<Command>() }
+}
+
+fn start<C: Subcommand + Into<Command>>() -> Exit {
+    let (command, verbose, log_format) = match Cli::<C>::try_parse() {
+        Ok(Cli { command, verbose, log_format }) => (command.into(), verbose, log_format),
         Err(error) => return terminal::report_usage(&error),
     };
-    logging::start(cli.verbose, cli.log_format, matches!(cli.command, Command::Serve(_) | Command::Mcp(_)));
-    cli.command.run(Cli::command).unwrap_or_else(|failure| failure.report())
+    logging::start(verbose, log_format, matches!(command, Command::Serve(_) | Command::Mcp(_)));
+    command.run(Cli::<Command>::command).unwrap_or_else(|failure| failure.report())
 }

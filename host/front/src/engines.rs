@@ -1,6 +1,6 @@
 //! For the program that builds engines.
 
-pub use wexec_core::internals::Engines;
+pub use wexec_core::internals::{Engines, Image};
 
 use wexec_core::{Bytes, JobError, PluginBuilder, internals};
 

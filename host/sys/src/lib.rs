@@ -15,7 +15,7 @@ mod linux;
 #[cfg(target_os = "linux")]
 use linux as os;
 
-pub use os::artifact::{SealedArtifact, seal};
+pub use os::artifact::{HeldFile, SealedArtifact, seal};
 pub use os::child::{Child, Exit, WeakChild};
 pub use os::cores::Affinity;
 pub use os::ends::{ChildEnd, FrameReader, FrameWriter, Handle, HandleReceiver, HandleSender, HostEnd, ReplySender};

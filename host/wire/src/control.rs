@@ -159,8 +159,8 @@ impl Control {
         }
     }
 
-    /// Takes the report of the job `seq`, if that has been posted.
-    pub fn take_posted(&self, seq: Seq) -> Option<Vec<u8>> {
+    /// Takes the report of the job `seq`, if that has been posted. It is copied to `room`.
+    pub fn take_posted<'a>(&self, seq: Seq, room: &'a mut [u8; MAX_POSTED]) -> Option<&'a [u8]> {
         // Looking would fault in a page that a worker with few jobs never uses.
         if self.posts.get() <= seq.0 {
             return None;
@@ -171,11 +171,11 @@ impl Control {
         if len == 0 || found != post_header(seq, len) {
             return None;
         }
-        let words: Vec<_> = words[..len.div_ceil(WORD)].iter().map(|word| word.load(Relaxed).to_le_bytes()).collect();
-        let mut report = words.into_flattened();
-        report.truncate(len);
+        for (bytes, word) in room.as_chunks_mut().0.iter_mut().zip(&words[..len.div_ceil(WORD)]) {
+            *bytes = word.load(Relaxed).to_le_bytes();
+        }
         // The worker may be taking it back.
-        (header.swap(0, AcqRel) == found).then_some(report)
+        (header.swap(0, AcqRel) == found).then_some(&room[..len])
     }
 
     /// Takes what the job `seq` has printed out of the ring.

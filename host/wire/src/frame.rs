@@ -1,15 +1,15 @@
 //! Frames: a little-endian `u32` length, a postcard message, and bulk bytes that fill the rest.
 //!
 //! Both halves keep their place across short counts and `WouldBlock`, so they serve blocking and non-blocking
-//! descriptors alike.
+//! descriptors alike. Both move from the pipe to the socket where the first bulk of more than [`LONG_BULK`] starts.
 
 use bytes::{Buf, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Write};
-use wexec_sys::FrameReader;
 use wexec_sys::memory::prefer_huge_pages;
+use wexec_sys::{FrameReader, FrameWriter, ReplySender};
 
 pub const PREFIX: usize = size_of::<u32>();
 /// How much is read at once when the size of what comes is not known.
@@ -17,6 +17,7 @@ const READ_AHEAD: usize = 64 << 10;
 /// Bulk up to this size is copied next to its message, which is cheaper than another slice to write.
 const COPY_LIMIT: usize = 8 << 10;
 const MAX_TAIL: usize = 256 << 10;
+pub const LONG_BULK: usize = 256 << 10;
 
 /// The most bulk that fits in a frame beside any message.
 pub const MAX_BULK: u64 = u32::MAX as u64 - (64 << 20);
@@ -25,12 +26,35 @@ pub const MAX_BULK: u64 = u32::MAX as u64 - (64 << 20);
 pub trait Source {
     /// Appends up to `most` bytes to `buffer`, and returns how many. Zero is the end.
     fn append_to(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize>;
+
+    /// As [`FrameReader::move_to_socket`]. It may be called again.
+    fn move_to_socket(&mut self);
 }
 
-impl Source for &FrameReader {
+impl Source for FrameReader {
     fn append_to(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         self.read_appending(buffer, most)
     }
+
+    fn move_to_socket(&mut self) {
+        Self::move_to_socket(self);
+    }
+}
+
+/// Where frames go.
+pub trait Sink: Write {
+    /// As [`Source::move_to_socket`].
+    fn move_to_socket(&mut self);
+}
+
+impl Sink for FrameWriter {
+    fn move_to_socket(&mut self) {
+        Self::move_to_socket(self);
+    }
+}
+
+impl Sink for ReplySender {
+    fn move_to_socket(&mut self) {}
 }
 
 /// How much a reader accepts. Lengths are checked against these before anything is allocated for them.
@@ -69,6 +93,7 @@ pub struct Decoder {
     gathered: Vec<u8>,
     /// How many bytes have been read, except by [`Decoder::bulk_into`].
     received: u64,
+    has_met_long_bulk: bool,
 }
 
 impl Decoder {
@@ -99,7 +124,14 @@ impl Decoder {
         self.buffer.drain(..std::mem::take(&mut self.taken));
         // Doubling keeps the repeated parsing of a long message linear.
         let most = READ_AHEAD.max(self.buffer.len());
+        self.follow(source);
         read(source, &mut self.buffer, most, &mut self.received)
+    }
+
+    fn follow(&self, source: &mut impl Source) {
+        if self.has_met_long_bulk {
+            source.move_to_socket();
+        }
     }
 
     /// Whether some of a later frame has been read already.
@@ -123,6 +155,7 @@ impl Decoder {
                 }
                 self.taken += PREFIX + message_len;
                 self.bulk_left = len - message_len;
+                self.has_met_long_bulk |= self.bulk_left > LONG_BULK;
                 Ok(Some(message))
             }
             Err(postcard::Error::DeserializeUnexpectedEnd) if body.len() < longest => Ok(None),
@@ -155,6 +188,7 @@ impl Decoder {
             prefer_huge_pages(gathered.spare_capacity_mut());
         }
         gathered.extend_from_slice(self.buffered_bulk(usize::MAX));
+        self.follow(source);
         while self.bulk_left > 0 {
             let before = gathered.len();
             if !read(source, &mut gathered, self.bulk_left, &mut self.received)? {
@@ -167,7 +201,7 @@ impl Decoder {
     }
 
     /// Fills `into` from the last message's bulk, straight from a blocking `source` for what is not buffered.
-    pub fn bulk_into(&mut self, source: &mut impl io::Read, into: &mut [u8]) -> io::Result<()> {
+    pub fn bulk_into(&mut self, source: &mut (impl Source + io::Read), into: &mut [u8]) -> io::Result<()> {
         if into.len() > self.bulk_left {
             return Err(ErrorKind::UnexpectedEof.into());
         }
@@ -175,15 +209,15 @@ impl Decoder {
         let (head, tail) = into.split_at_mut(buffered.len());
         head.copy_from_slice(buffered);
         self.bulk_left -= tail.len();
+        self.follow(source);
         source.read_exact(tail)
     }
 }
 
 /// Splits a frame without its prefix into its message and its bulk.
-pub fn split<M: DeserializeOwned>(mut body: Vec<u8>) -> Result<(M, Vec<u8>), FrameError> {
-    let (message, bulk) = postcard::take_from_bytes(&body).map_err(|_| FrameError::Malformed)?;
-    body.drain(..body.len() - bulk.len());
-    Ok((message, body))
+pub fn split<M: DeserializeOwned>(body: &[u8]) -> Result<(M, Vec<u8>), FrameError> {
+    let (message, bulk) = postcard::take_from_bytes(body).map_err(|_| FrameError::Malformed)?;
+    Ok((message, bulk.to_vec()))
 }
 
 /// Reads once. Returns `false` if that would block.
@@ -212,8 +246,19 @@ pub fn start_frame(buffer: &mut Vec<u8>, message: &impl Serialize, bulk_len: usi
     buffer[start..start + PREFIX].copy_from_slice(&len.to_le_bytes());
 }
 
-/// Writes all of `parts` to a blocking `sink`, in one call if it can.
-pub fn write_all(sink: &mut impl Write, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
+/// Writes a frame to a blocking `sink`. `start` is what [`start_frame`] gave.
+pub fn write(sink: &mut impl Sink, start: &[u8], bulk: [&[u8]; 2]) -> io::Result<()> {
+    let mut parts = [start, bulk[0], bulk[1]].map(IoSlice::new);
+    if bulk[0].len() + bulk[1].len() <= LONG_BULK {
+        return write_all(sink, &mut parts);
+    }
+    sink.write_all(start)?;
+    sink.move_to_socket();
+    write_all(sink, &mut parts[1..])
+}
+
+/// Writes all of `parts`, in one call if it can.
+fn write_all(sink: &mut impl Write, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
     IoSlice::advance_slices(&mut parts, 0);
     while !parts.is_empty() {
         match sink.write_vectored(parts) {
@@ -235,13 +280,20 @@ pub struct Outbox {
     /// How many bytes have ever been pushed, and how many of them written.
     pushed: u64,
     written: u64,
+    /// Where the first long bulk starts. A chunk ends there.
+    moves_at: Option<u64>,
 }
 
 impl Outbox {
     pub fn push<'a>(&mut self, message: &impl Serialize, bulk: impl IntoIterator<Item = &'a Bytes> + Clone) {
         let (start, bulk_len) = (self.tail.len(), bulk.clone().into_iter().map(Bytes::len).sum());
         start_frame(&mut self.tail, message, bulk_len);
-        self.pushed += (self.tail.len() - start + bulk_len) as u64;
+        self.pushed += (self.tail.len() - start) as u64;
+        if bulk_len > LONG_BULK && self.moves_at.is_none() {
+            self.moves_at = Some(self.pushed);
+            self.chunks.push_back(std::mem::take(&mut self.tail).into());
+        }
+        self.pushed += bulk_len as u64;
         for part in bulk {
             if part.len() <= COPY_LIMIT {
                 self.tail.extend_from_slice(part);
@@ -274,11 +326,16 @@ impl Outbox {
     }
 
     /// Writes until all is out or `sink` would block, and returns how much was written.
-    pub fn flush(&mut self, sink: &mut impl Write) -> io::Result<usize> {
+    pub fn flush(&mut self, sink: &mut impl Sink) -> io::Result<usize> {
         let mut total = 0;
         while !self.is_empty() {
+            if self.moves_at == Some(self.written) {
+                sink.move_to_socket();
+            }
+            let mut room = self.moves_at.filter(|&at| at > self.written).map_or(u64::MAX, |at| at - self.written);
+            let fits = |bytes: &&[u8]| room.checked_sub(bytes.len() as u64).inspect(|&left| room = left).is_some();
             let mut parts = [IoSlice::new(&[]); 4];
-            let waiting = self.chunks.iter().map(|chunk| &chunk[..]).chain([&self.tail[..]]);
+            let waiting = self.chunks.iter().map(|chunk| &chunk[..]).chain([&self.tail[..]]).take_while(fits);
             let used = parts.iter_mut().zip(waiting).map(|(part, bytes)| *part = IoSlice::new(bytes)).count();
             match sink.write_vectored(&parts[..used]) {
                 Ok(0) => return Err(ErrorKind::WriteZero.into()),

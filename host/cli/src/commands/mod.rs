@@ -35,6 +35,17 @@ pub(crate) enum Command {
     Completions(completions::Completions),
 }
 
+#[derive(clap::Subcommand)]
+pub(crate) enum OnlyRun {
+    Run(run::Run),
+}
+
+impl From<OnlyRun> for Command {
+    fn from(OnlyRun::Run(run): OnlyRun) -> Self {
+        Self::Run(run)
+    }
+}
+
 impl Command {
     /// `grammar` describes the whole command line.
     pub(crate) fn run(self, grammar: fn() -> clap::Command) -> Result<Exit, Failure> {

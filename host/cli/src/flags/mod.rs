@@ -118,7 +118,7 @@ fn stand_in(text: &str) -> Result<Pair, String> {
 impl Host {
     /// Makes a pool that starts no spare worker.
     pub(crate) fn pool_for_one_job(&self) -> Result<Pool, Failure> {
-        self.build(Pool::builder().max_processes(1))
+        self.build(wexec_front::registry::for_one_job(Pool::builder()))
     }
 
     /// Signals cancel what the pool runs.

@@ -1,7 +1,7 @@
 //! The settings of a pool.
 
 use super::Pool;
-use crate::load::{Cache, Engines, Owner};
+use crate::load::{Cache, Engines, Owner, Stores};
 use crate::spec::{BoxError, Limits, PoolError, Quota};
 use crate::supervisor::{Launcher, Settings, SignalCheck, Supervisor, Suspension};
 use std::fmt;
@@ -39,9 +39,7 @@ pub struct PoolBuilder {
     idle_timeout: Duration,
     queue_capacity: usize,
     limits: Limits,
-    cache: Option<Cache>,
-    engines: Option<Engines>,
-
+    pub(crate) stores: Stores,
     program: Option<PathBuf>,
     require_confinement: bool,
     signal_check: Option<SignalCheck>,
@@ -58,8 +56,7 @@ impl PoolBuilder {
             idle_timeout: Duration::from_secs(60),
             queue_capacity: 1024,
             limits: Limits::default(),
-            cache: Cache::from_env(),
-            engines: Engines::from_env(),
+            stores: Stores { cache: Cache::from_env(), engines: Engines::from_env(), is_for_one_job: false },
             program: None,
             require_confinement: false,
             signal_check: None,
@@ -118,13 +115,13 @@ impl PoolBuilder {
 
     /// Where compiled modules are kept, or `None` for nowhere. The default is [`Cache::from_env`].
     pub fn cache(self, cache: impl Into<Option<Cache>>) -> Self {
-        Self { cache: cache.into(), ..self }
+        Self { stores: Stores { cache: cache.into(), ..self.stores }, ..self }
     }
 
     /// The folder in which `wexec engine add` has put the engines. The default is `$WEXEC_ENGINE_DIR`, or else
     /// `wexec/engines` in the XDG data folder.
     pub fn engine_dir(self, folder: impl AsRef<Path>) -> Self {
-        Self { engines: Some(Engines::new(folder)), ..self }
+        Self { stores: Stores { engines: Some(Engines::new(folder)), ..self.stores }, ..self }
     }
 
     /// The executable that workers run: any that links this version of wexec, such as the `wexec` binary.
@@ -173,8 +170,7 @@ impl PoolBuilder {
         };
         let started = Supervisor::start(settings, quota, cores, launcher, self.signal_check);
         let (supervisor, background) = started.map_err(|error| PoolError::CannotStart(error.to_string()))?;
-        let pool =
-            Pool(Owner::new(supervisor, background, (self.cache, self.engines), self.limits, self.queue_capacity));
+        let pool = Pool(Owner::new(supervisor, background, self.stores, self.limits, self.queue_capacity));
         if self.require_confinement {
             pool.confinement()?;
         }

@@ -1,7 +1,7 @@
 //! Settings and steps of loading that the API does not offer.
 
-use crate::api::{Plugin, PluginBuilder};
-use crate::load::read_file;
+use crate::api::{Plugin, PluginBuilder, PoolBuilder};
+use crate::load::{ExpectedUse, read_file};
 use crate::spec::{Bytes, JobError, Language, LoadError, Outcome, escape_path};
 use std::path::Path;
 use std::sync::Arc;
@@ -32,9 +32,16 @@ pub fn language(builder: &PluginBuilder) -> Option<Language> {
     builder.0.settings.language
 }
 
-/// Says whether the functions of a script will be called. If so, its top level runs at load.
-pub fn expect_calls(builder: &mut PluginBuilder, expects_calls: bool) {
-    builder.0.settings.expects_calls = expects_calls;
+/// Makes a pool that starts sooner. Its job crashes if another program overwrites its module in the cache meanwhile.
+pub fn for_one_job(builder: PoolBuilder) -> PoolBuilder {
+    let mut builder = builder.max_processes(1);
+    builder.stores.is_for_one_job = true;
+    builder
+}
+
+/// Says how a script will be used.
+pub fn expect_use(builder: &mut PluginBuilder, expected: ExpectedUse) {
+    builder.0.settings.expected = expected;
 }
 
 /// Says whether jobs will have files. If so, the plugin has a scratch folder from the start.

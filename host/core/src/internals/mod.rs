@@ -7,7 +7,7 @@ mod outcomes;
 mod sessions;
 
 pub use crate::admission::{Admission, Bounds};
-pub use crate::load::Engines;
+pub use crate::load::{Engines, ExpectedUse, Image};
 pub use crate::spec::{Captured, LIMITS, LimitInfo, STATUSES, Unit, input_too_large, weight};
 pub use crate::submit::Feed;
 pub use handles::{
@@ -16,8 +16,8 @@ pub use handles::{
 };
 pub use inlet::{Inlet, Place, Postponed};
 pub use loading::{
-    expect_calls, expect_files, has_lost_its_process, is_lasting, language, load_outcome, plugin_size, read_module,
-    runs_in, script_name, set_language, share_init_places, start_engine,
+    expect_files, expect_use, for_one_job, has_lost_its_process, is_lasting, language, load_outcome, plugin_size,
+    read_module, runs_in, script_name, set_language, share_init_places, start_engine,
 };
 pub use outcomes::{assemble, captured_mut, fail, has_captured, payload_bytes};
 pub use sessions::{SavedKind, add_host_fn, allow_state, host_exception, saved_kind};

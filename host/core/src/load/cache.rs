@@ -1,8 +1,8 @@
 //! The disk cache of compiled modules, and of the bytecode of packages.
 //!
-//! An entry is the code, its description in postcard, the description's length as a little-endian `u32`, and a
-//! BLAKE3 hash of all that, keyed with the entry's name. The hash catches damage and mix-ups. Against forgery, the
-//! folder is private to its user.
+//! An entry is the code, its description in postcard, the description's length as a little-endian `u32`, and a BLAKE3 hash,
+//! keyed with the entry's name. That is of the hash of each [`PIECE`] of the code, and of the rest. It catches damage and
+//! mix-ups. Against forgery, the folder is private to its user.
 
 use super::loader::Key;
 use crate::supervisor::Artifact;
@@ -10,7 +10,10 @@ use serde::Serialize;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
+use wexec_sys::HeldFile;
 use wexec_sys::file::{create_private_folders, is_private, read_exact_at};
 use wexec_wire::message::CodeSettings;
 
@@ -20,7 +23,10 @@ const USE_PRECISION: Duration = Duration::from_secs(60);
 const MAX_ENTRIES: usize = 8192;
 
 /// How much of an entry is read at once.
-const CHUNK: u64 = 256 << 10;
+const CHUNK: u64 = 64 << 10;
+/// The code is hashed in pieces of this size, so that several threads can check it.
+const PIECE: u64 = 1 << 20;
+const MAX_CHECKING_THREADS: usize = 4;
 
 /// A folder in which compiled modules are kept between runs. Losing it costs only time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,9 +108,18 @@ impl Cache {
     }
 
     pub(super) fn fetch(&self, key: &Key, settings: CodeSettings) -> Option<Artifact> {
+        self.open(key)?.copy(key, settings)
+    }
+
+    /// Like [`Cache::fetch`], but a large entry is not copied if its file can be held. Its workers then die if anyone writes
+    /// to that.
+    pub(super) fn fetch_in_place(&self, key: &Key, settings: CodeSettings, cores: usize) -> Option<Artifact> {
         let entry = self.open(key)?;
-        let description = postcard::from_bytes(&entry.description).ok()?;
-        Artifact::new(description, settings, entry.code_len as usize, |code| entry.copy_code(key, code)).ok()
+        let Some(held) = (entry.code_len > PIECE).then(|| HeldFile::hold(&entry.file).ok()).flatten() else {
+            return entry.copy(key, settings);
+        };
+        entry.check_code(key, cores.min(MAX_CHECKING_THREADS)).ok()?;
+        Some(Artifact::held(postcard::from_bytes(&entry.description).ok()?, settings, entry.code_len as usize, held))
     }
 
     pub(super) fn fetch_bytecode(&self, key: &Key) -> Option<Vec<u8>> {
@@ -128,8 +143,8 @@ impl Cache {
 
     pub(super) fn store(&self, key: &Key, description: &impl Serialize, code: &[u8]) -> io::Result<()> {
         let mut trailer = postcard::to_stdvec(description).map_err(io::Error::other)?;
+        let hash = hash_entry(key, code.chunks(PIECE as usize).map(blake3::hash), &trailer);
         trailer.extend((trailer.len() as u32).to_le_bytes());
-        let hash = blake3::Hasher::new_keyed(key.as_bytes()).update(code).update(&trailer).finalize();
         trailer.extend(hash.as_bytes());
         let len = (code.len() + trailer.len()) as u64;
         if len > self.max_size / 3 {
@@ -201,19 +216,56 @@ impl Entry {
         Ok(Self { file, code_len, description, hash })
     }
 
+    fn copy(&self, key: &Key, settings: CodeSettings) -> Option<Artifact> {
+        let description = postcard::from_bytes(&self.description).ok()?;
+        Artifact::new(description, settings, self.code_len as usize, |code| self.copy_code(key, code)).ok()
+    }
+
     /// Hashes the code as it copies that, since the artifact of an engine is too large to go over twice.
     fn copy_code(&self, key: &Key, to: &mut dyn Write) -> io::Result<()> {
-        let mut hasher = blake3::Hasher::new_keyed(key.as_bytes());
+        let pieces = (0..self.code_len.div_ceil(PIECE)).map(|piece| self.copy_piece(piece, to));
+        self.check(key, pieces.collect::<io::Result<Vec<_>>>()?)
+    }
+
+    fn check_code(&self, key: &Key, threads: usize) -> io::Result<()> {
+        let (next, count) = (AtomicU64::new(0), self.code_len.div_ceil(PIECE));
+        let hashes: Vec<_> = (0..count).map(|_| OnceLock::new()).collect();
+        let hash_pieces = || {
+            while let piece = next.fetch_add(1, Ordering::Relaxed)
+                && piece < count
+            {
+                hashes[piece as usize].get_or_init(|| self.copy_piece(piece, &mut io::sink()));
+            }
+        };
+        std::thread::scope(|scope| {
+            // This thread also does the work of those that cannot start.
+            (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, hash_pieces)));
+            hash_pieces();
+        });
+        self.check(key, hashes.into_iter().filter_map(OnceLock::into_inner).collect::<io::Result<_>>()?)
+    }
+
+    fn copy_piece(&self, piece: u64, to: &mut dyn Write) -> io::Result<blake3::Hash> {
+        let (mut hasher, end) = (blake3::Hasher::new(), self.code_len.min((piece + 1) * PIECE));
         let mut buffer = vec![0; self.code_len.min(CHUNK) as usize];
-        for start in (0..self.code_len).step_by(CHUNK as usize) {
-            let chunk = &mut buffer[..(self.code_len - start).min(CHUNK) as usize];
+        for start in (piece * PIECE..end).step_by(CHUNK as usize) {
+            let chunk = &mut buffer[..(end - start).min(CHUNK) as usize];
             read_exact_at(&self.file, chunk, start)?;
             hasher.update(chunk);
             to.write_all(chunk)?;
         }
-        hasher.update(&self.description).update(&(self.description.len() as u32).to_le_bytes());
-        if hasher.finalize() == self.hash { Ok(()) } else { Err(damaged()) }
+        Ok(hasher.finalize())
     }
+
+    fn check(&self, key: &Key, pieces: Vec<blake3::Hash>) -> io::Result<()> {
+        if hash_entry(key, pieces, &self.description) == self.hash { Ok(()) } else { Err(damaged()) }
+    }
+}
+
+fn hash_entry(key: &Key, pieces: impl IntoIterator<Item = blake3::Hash>, description: &[u8]) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new_keyed(key.as_bytes());
+    pieces.into_iter().for_each(|piece| _ = hasher.update(piece.as_bytes()));
+    hasher.update(description).update(&(description.len() as u32).to_le_bytes()).finalize()
 }
 
 fn age(metadata: &Metadata) -> Duration {

@@ -57,7 +57,7 @@ fn start(
 pub(super) fn probe(launcher: &Launcher, abandoned: &Abandoned) -> Result<(Confinement, Build), PoolError> {
     let (mut connection, confinement) = start(launcher, Role::Probe, &Bytes::new(), abandoned)?;
     let build = await_answer(launcher, &mut connection, abandoned, |Connection { decoder, end, .. }| {
-        let answer = decoder.message(&mut Rationed::new(&end.output, None), Bounds { message: MAX_TEXT, bulk: 0 });
+        let answer = decoder.message(&mut Rationed::new(&mut end.output, None), Bounds { message: MAX_TEXT, bulk: 0 });
         answer.map_err(|error| format!("it did not name its build: {error}"))
     })?;
     Ok((confinement, build))
@@ -107,11 +107,11 @@ fn receive(
     answer: &mut Option<Compiled>,
 ) -> Result<Option<(Compiled, Vec<u8>)>, FrameError> {
     if answer.is_none() {
-        *answer = connection.decoder.message(&mut Rationed::new(&connection.end.output, None), bounds)?;
+        *answer = connection.decoder.message(&mut Rationed::new(&mut connection.end.output, None), bounds)?;
         connection.expect_bulk();
     }
     let code = if answer.is_some() {
-        connection.decoder.bulk(&mut Rationed::new(&connection.end.output, None))?
+        connection.decoder.bulk(&mut Rationed::new(&mut connection.end.output, None))?
     } else {
         None
     };

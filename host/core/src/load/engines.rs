@@ -2,16 +2,42 @@
 
 use super::cache::user_folder;
 use super::loader::Input;
+use crate::spec::Bytes;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// Raise it whenever the files in an engine's folder change their names.
 const FORMAT: u32 = 1;
-/// Only some engines have the last, which interpreters then start from.
-const PARTS: [&str; 3] = ["code.wasm", "image", "snippets-image"];
-/// The hash of each part on a line, so that the compile cache can be searched without reading them. A last line has the
-/// hash of the sources that the engine was built from.
+const CODE: &str = "code.wasm";
+/// The hash and the name of each file on a line, so that the compile cache can be searched without reading them. A last line
+/// has the hash of the sources that the engine was built from.
 const DIGESTS: &str = "digests";
+
+/// A state in which an engine's interpreter has started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Image {
+    /// It is small, since the snapshot of each top level has all of it. It stands in for another that an engine lacks.
+    Base,
+    /// It also has what interpreters and sessions need.
+    Snippets,
+    /// It also has what most programs import.
+    Programs,
+}
+
+impl Image {
+    /// The one from which the top level of a script with this source starts. An interpreter has no source.
+    pub(super) fn for_top_level<T>(source: Option<T>) -> Self {
+        source.map_or(Self::Snippets, |_| Self::Base)
+    }
+
+    fn file(self) -> &'static str {
+        match self {
+            Self::Base => "image",
+            Self::Snippets => "snippets-image",
+            Self::Programs => "programs-image",
+        }
+    }
+}
 
 /// Where engines are kept.
 #[derive(Clone, Debug)]
@@ -47,30 +73,31 @@ impl Engines {
 
     /// Whether the engine `name` is there, and was built from the sources of this release.
     pub fn is_current(&self, name: &str) -> bool {
-        self.find(name, false).is_ok()
+        self.find(name, Image::Base).is_ok()
     }
 
-    /// Writes the parts of an engine that this release has built into `folder`, which can then be renamed into its
-    /// place. They are its code, its image, and perhaps an image for interpreters.
-    pub fn write(folder: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    /// Writes an engine that this release has built into `folder`, which can then be renamed into its place.
+    pub fn write(folder: &Path, code: &[u8], images: &[(Image, Bytes)]) -> io::Result<()> {
         let mut digests = String::new();
-        for (file, part) in PARTS.iter().zip(parts) {
+        for (file, part) in [(CODE, code)].into_iter().chain(images.iter().map(|(it, bytes)| (it.file(), &bytes[..]))) {
             fs::write(folder.join(file), part)?;
-            digests += &format!("{}\n", blake3::hash(part));
+            digests += &format!("{} {file}\n", blake3::hash(part));
         }
         fs::write(folder.join(DIGESTS), format!("{digests}{}\n", wexec_engines::HASH))
     }
 
-    /// Returns the code, and the image for scripts or the one for snippets.
-    pub(super) fn find(&self, name: &str, is_for_snippets: bool) -> Result<[Input; 2], Unusable> {
+    /// Returns the code and an image.
+    pub(super) fn find(&self, name: &str, image: Image) -> Result<[Input; 2], Unusable> {
         let folder = self.folder(name);
         let text = fs::read_to_string(folder.join(DIGESTS)).map_err(|_| Unusable::Missing)?;
-        let lines: Vec<_> = text.lines().collect();
-        let part = |index: usize| {
-            let digest = lines.get(index).and_then(|line| blake3::Hash::from_hex(line).ok());
-            digest.map(|digest| Input::Engine { path: folder.join(PARTS[index]), digest }).ok_or(Unusable::Missing)
+        if text.lines().last() != Some(wexec_engines::HASH) {
+            return Err(Unusable::Stale);
+        }
+        let part = |file: &str| {
+            let (digest, _) = text.lines().filter_map(|line| line.split_once(' ')).find(|&(_, name)| name == file)?;
+            Some(Input::Engine { path: folder.join(file), digest: blake3::Hash::from_hex(digest).ok()? })
         };
-        let parts = [part(0)?, part(if is_for_snippets && lines.len() > PARTS.len() { 2 } else { 1 })?];
-        if lines.last() == Some(&wexec_engines::HASH) { Ok(parts) } else { Err(Unusable::Stale) }
+        let image = part(image.file()).or_else(|| part(Image::Base.file()));
+        part(CODE).zip(image).map(Into::into).ok_or(Unusable::Missing)
     }
 }

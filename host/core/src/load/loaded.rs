@@ -1,9 +1,7 @@
 //! What the handles of a pool and of a plugin keep alive.
 
-use super::cache::Cache;
-use super::engines::Engines;
 use super::init::with_printed;
-use super::loader::Loader;
+use super::loader::{Loader, Stores};
 use super::room::Room;
 use super::script;
 use super::state_format::Saved;
@@ -32,11 +30,11 @@ impl Owner {
     pub(crate) fn new(
         supervisor: Arc<Supervisor>,
         background: JoinHandle<()>,
-        (cache, engines): (Option<Cache>, Option<Engines>),
+        stores: Stores,
         limits: Limits,
         queue_capacity: usize,
     ) -> Arc<Self> {
-        let loader = Arc::new(Loader::new(supervisor.clone(), cache, engines));
+        let loader = Arc::new(Loader::new(supervisor.clone(), stores));
         Arc::new(Self {
             supervisor,
             loader,
@@ -151,7 +149,11 @@ impl Loaded {
     }
 
     async fn run_top_level(&self, init: &mut Option<Outcome<()>>) -> Result<Arc<Self>, LoadError> {
-        let callable = self.variant(|spec| spec.setup.runs_init = true).initialize(init).await?;
+        let top_level = self.variant(|spec| {
+            spec.setup.runs_init = true;
+            spec.image = spec.top_level_image.clone();
+        });
+        let callable = top_level.initialize(init).await?;
         if self.is_open { script::describe_again(&callable).await } else { Ok(callable) }
     }
 

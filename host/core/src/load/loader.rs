@@ -3,7 +3,7 @@
 //! The host reads and hashes a module but never parses it. All of this runs on helper threads.
 
 use super::cache::Cache;
-use super::engines::{Engines, Unusable};
+use super::engines::{Engines, Image, Unusable};
 use super::grants::Granted;
 use super::memo::Memo;
 use super::packages::{self, Bytecode};
@@ -57,8 +57,8 @@ pub(crate) enum Input {
     },
 }
 
-/// The name of an engine, the language that it is to run, and whether that is for an interpreter.
-pub(super) type WantedEngine<'a> = (&'a str, Language, bool);
+/// The name of an engine, the language that it is to run, and which of its images.
+pub(super) type WantedEngine<'a> = (&'a str, Language, Image);
 
 impl Input {
     fn digest(&self) -> blake3::Hash {
@@ -115,10 +115,19 @@ pub(crate) struct Request {
     pub(crate) host_functions: Option<BTreeSet<String>>,
 }
 
+/// Where a pool finds what has been compiled or built.
+pub(crate) struct Stores {
+    pub(crate) cache: Option<Cache>,
+    pub(crate) engines: Option<Engines>,
+    pub(crate) is_for_one_job: bool,
+}
+
 pub(crate) struct Loader {
     supervisor: Arc<Supervisor>,
     pub(super) cache: Option<Cache>,
     engines: Option<Engines>,
+    /// Copying a large entry of the cache would then cost more than the job.
+    is_for_one_job: bool,
     pub(super) packages: Memo<packages::Key, Bytecode>,
     pub(super) preloaded: Memo<preload::Key, Artifact>,
     /// The artifacts of the engines that have been used. They are large, and each new script needs them.
@@ -144,11 +153,12 @@ impl Abandoned {
 }
 
 impl Loader {
-    pub(crate) fn new(supervisor: Arc<Supervisor>, cache: Option<Cache>, engines: Option<Engines>) -> Self {
+    pub(crate) fn new(supervisor: Arc<Supervisor>, Stores { cache, engines, is_for_one_job }: Stores) -> Self {
         Self {
             supervisor,
             cache,
             engines,
+            is_for_one_job,
             packages: Memo::default(),
             preloaded: Memo::default(),
             kept: Mutex::default(),
@@ -217,11 +227,8 @@ impl Loader {
     }
 
     /// Returns the hashes of what [`Loader::engine`] would give.
-    pub(super) fn engine_hashes(
-        &self,
-        (name, language, is_for_snippets): WantedEngine<'_>,
-    ) -> Option<[blake3::Hash; 2]> {
-        let parts = self.engines.as_ref().filter(|_| language.runs_in(name))?.find(name, is_for_snippets).ok()?;
+    pub(super) fn engine_hashes(&self, (name, language, image): WantedEngine<'_>) -> Option<[blake3::Hash; 2]> {
+        let parts = self.engines.as_ref().filter(|_| language.runs_in(name))?.find(name, image).ok()?;
         Some(parts.map(|part| part.digest()))
     }
 
@@ -229,7 +236,7 @@ impl Loader {
     pub(super) fn engine(
         &self,
         request: Request,
-        (name, language, is_for_snippets): WantedEngine<'_>,
+        (name, language, image): WantedEngine<'_>,
         abandoned: &Abandoned,
     ) -> Result<[Arc<Artifact>; 2], LoadError> {
         let module = request.name.clone();
@@ -237,7 +244,7 @@ impl Loader {
             let reason = format!("`{}` is no engine for {language}", escape_line(name));
             return Err(LoadError::Invalid { module, reason });
         }
-        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name, is_for_snippets));
+        let found = self.engines.as_ref().map_or(Err(Unusable::Missing), |engines| engines.find(name, image));
         let stale = || LoadError::StaleEngine { module: module.clone(), engine: name.to_owned() };
         let [code, image] = found.map_err(|unusable| match unusable {
             Unusable::Missing if name == language.default_engine() => {
@@ -296,8 +303,11 @@ impl Loader {
         }
         // What a plugin's `init` leaves may hold secrets, so it never reaches the disk.
         let is_cached = !is_image || matches!(input, Input::Engine { .. });
-        let mut artifact = match self.cache.as_ref().filter(|_| is_cached).and_then(|cache| cache.fetch(&key, settings))
-        {
+        let fetch = |cache: &Cache| match self.is_for_one_job {
+            true => cache.fetch_in_place(&key, settings, self.supervisor.cores),
+            false => cache.fetch(&key, settings),
+        };
+        let mut artifact = match self.cache.as_ref().filter(|_| is_cached).and_then(fetch) {
             Some(found) => {
                 self.cache_hits.fetch_add(1, Ordering::Relaxed);
                 found

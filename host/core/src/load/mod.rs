@@ -19,9 +19,10 @@ mod script;
 mod state_format;
 
 pub use cache::{Cache, CacheUsage};
-pub use engines::Engines;
+pub use engines::{Engines, Image};
 pub(crate) use init::with_printed;
 pub(crate) use loaded::{Loaded, Owner};
+pub(crate) use loader::Stores;
 pub(crate) use read::{Source, read_file};
 
 use crate::http::Settings as NetworkSettings;
@@ -44,6 +45,18 @@ use wexec_wire::message::{Mount, PluginId, PluginSetup, Repeat, Script};
 /// The default stack of a script. An interpreter's frames are large, and it should reach its own limit first.
 const SCRIPT_STACK: u64 = 32 << 20;
 
+/// What a front end knows of how a script will be used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ExpectedUse {
+    /// Loading checks its syntax, lists its functions, and keeps what that has compiled.
+    #[default]
+    Any,
+    /// Its functions will be called, so its top level runs at load and not when one is first looked up.
+    Calls,
+    /// It will run once, as a program. Loading may leave it to that job to check its syntax, and then lists no functions.
+    OneRun,
+}
+
 /// The settings of a plugin.
 #[derive(Clone, Default)]
 pub(crate) struct PluginSettings {
@@ -52,8 +65,7 @@ pub(crate) struct PluginSettings {
     pub(crate) language: Option<Language>,
     /// Set if that has named one.
     pub(crate) engine: Option<String>,
-    /// The functions of the script will be called, so its top level runs at load and not when one is first looked up.
-    pub(crate) expects_calls: bool,
+    pub(crate) expected: ExpectedUse,
     pub(crate) limits: Limits,
     /// Higher limits on memory and disk, which only hold for restoring a saved state.
     pub(crate) state_limits: Limits,
@@ -114,8 +126,11 @@ impl Recipe {
             return plugin.initialize(init).await;
         }
         let engine = self.with_imports(plugin).await?;
+        if self.settings.expected == ExpectedUse::OneRun && script::can_check_itself(&engine) {
+            return Ok(script::undescribed(&engine));
+        }
         let script = script::describe(&engine).await?;
-        if self.settings.expects_calls || matches!(self.source, Source::Snippets(_)) {
+        if self.settings.expected == ExpectedUse::Calls || matches!(self.source, Source::Snippets(_)) {
             let _place = self.place_for_init().await;
             script.callable(init).await?;
         }
@@ -184,6 +199,7 @@ impl Recipe {
             encoded_setup: Bytes::new(),
             artifact,
             image,
+            top_level_image: baseline.clone(),
             baseline,
             engine: settings.engine.clone(),
             has_preloaded: false,
@@ -297,6 +313,8 @@ impl Recipe {
         let mounts = settings.mounts.iter().filter(|(_, guest)| !packages.contains(guest));
         let folders: Vec<_> = mounts.map(|((host, _), guest)| (host.clone(), guest.clone())).collect();
         let engine = settings.engine.clone();
+        // Programs and top levels share the image that preloading makes.
+        let may_be_program = settings.expected != ExpectedUse::Calls && settings.preload.is_empty();
         let request = Request {
             name: settings.name.clone(),
             tenant: settings.tenant.clone(),
@@ -314,10 +332,14 @@ impl Recipe {
                     script: None,
                 }),
                 Code::Script(language, source) => {
-                    let engine = (engine.as_deref().unwrap_or(language.default_engine()), language, source.is_none());
-                    let script = script::for_engine(&request, language, source, packages, &folders);
-                    let [artifact, image] = loader.engine(request, engine, abandoned)?;
-                    Ok(Compiled { artifact, image: Some(image.clone()), baseline: Some(image), script: Some(script) })
+                    let name = engine.as_deref().unwrap_or(language.default_engine());
+                    let engine = |image| loader.engine(request.clone(), (name, language, image), abandoned);
+                    let first = Image::for_top_level(source.as_ref());
+                    let [artifact, baseline] = engine(first)?;
+                    let is_program = first == Image::Base && may_be_program;
+                    let image = if is_program { engine(Image::Programs)?[1].clone() } else { baseline.clone() };
+                    let script = Some(script::for_engine(&request, language, source, packages, &folders));
+                    Ok(Compiled { artifact, image: Some(image), baseline: Some(baseline), script })
                 }
                 Code::Saved(state) => saved::compile(loader, request, (&state, packages), abandoned),
             }

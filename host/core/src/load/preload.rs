@@ -34,6 +34,7 @@ pub(super) async fn preloaded(engine: &Loaded, modules: &[String]) -> Result<Arc
     let image = engine.pool.loader.preloaded.get(key, make).await?;
     Ok(engine.variant(|spec| {
         spec.setup.holdings.clone_from(&image.description.holdings);
+        spec.top_level_image = Some(image.clone());
         (spec.image, spec.has_preloaded) = (Some(image), has_preloaded);
     }))
 }

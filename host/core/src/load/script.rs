@@ -3,7 +3,7 @@
 
 use super::Loaded;
 use super::loader::Request;
-use crate::spec::{JobError, Language, Limits, LoadError, Output};
+use crate::spec::{JobError, Language, Limit, Limits, LoadError, Output};
 use crate::supervisor::Spec;
 use bytes::Bytes;
 use serde::Deserialize;
@@ -15,8 +15,11 @@ use wexec_wire::message::{Description, Entry, Script};
 /// What the description of a script may take.
 const MAX_DESCRIPTION: u64 = 32 << 20;
 
+/// A longer source may take so long to parse that it needs the limits of a compiler.
+const MAX_UNDESCRIBED: usize = 64 << 10;
+
 /// What an engine says of a script. [`wexec_engine_abi::exports::DESCRIBE`] explains it.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Described {
     functions: Vec<FunctionInfo>,
     prepared: Option<String>,
@@ -46,16 +49,35 @@ fn locate(path: &str, folders: &[(PathBuf, String)]) -> Option<String> {
     Some(format!("{guest}/{rest}"))
 }
 
+/// Whether the job that runs the script can also be the first to parse it.
+pub(super) fn can_check_itself(engine: &Loaded) -> bool {
+    let Spec { limits, setup, .. } = &*engine.spec;
+    let is_short = |script: &Script| script.source.as_ref().is_some_and(|source| source.len() <= MAX_UNDESCRIBED);
+    // JavaScript's engine tells the two kinds of module apart by trying each, which would leave its traces in the job.
+    let is_python = |script: &Script| script.language == Language::Python.id();
+    // Parsing takes fuel and moves objects, so such a job would differ from the later ones.
+    let must_repeat = setup.settings.fuel || setup.repeat.seed.is_some() || setup.repeat.clock.is_some();
+    let has_own_limits = limits.compile_timeout != Limit::Unset || limits.compile_memory != Limit::Unset;
+    !must_repeat && !has_own_limits && setup.script.as_ref().is_some_and(|script| is_short(script) && is_python(script))
+}
+
+pub(super) fn undescribed(engine: &Arc<Loaded>) -> Arc<Loaded> {
+    open(engine, Described::default())
+}
+
 /// Has the engine parse the script, and returns the plugin with what it found.
 pub(super) async fn describe(engine: &Arc<Loaded>) -> Result<Arc<Loaded>, LoadError> {
-    let Described { functions, prepared, is_open } = ask(engine).await?;
+    ask(engine).await.map(|described| open(engine, described))
+}
+
+fn open(engine: &Arc<Loaded>, Described { functions, prepared, is_open }: Described) -> Arc<Loaded> {
     let initial_memory = engine.spec.image.as_ref().map_or(0, |image| image.description.info.initial_memory);
     let (mut spec, info) = with_functions(engine, functions, initial_memory);
     if let Some(script) = &mut spec.setup.script {
         script.functions = serde_json::json!(info.functions).to_string();
         script.prepared = prepared.map(Arc::from);
     }
-    Ok(Loaded::open_script(engine, spec, info, is_open))
+    Loaded::open_script(engine, spec, info, is_open)
 }
 
 /// Returns a script whose top level has run, with the functions that this has left.

@@ -3,6 +3,7 @@
 use super::not_run::{NotRun, is_passing, not_run};
 use super::plugins::Plugins;
 use super::resolved::Resolved;
+use super::seen::Seen;
 use crate::spec::{self, JobSpec, Pair, Target};
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -11,6 +12,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
+use wexec_core::internals::ExpectedUse;
 use wexec_core::{
     JobBuilder, JobError, Language, Limit, Limits, LoadError, Payload, Plugin, PluginBuilder, Pool, PoolError,
     internals,
@@ -27,6 +29,8 @@ pub struct Registry {
     limits: Limits,
     grant: Box<dyn Fn(PluginBuilder) -> PluginBuilder + Send + Sync>,
     plugins: Plugins<Key, Result<Plugin, NotRun>>,
+    /// The programs that have lately run.
+    programs: Seen,
     /// For each tenant, the places in which an `init` runs. Too many at once would time each other out.
     init_places: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
     /// Drives loads from a thread of its own, until the sender is dropped.
@@ -45,8 +49,8 @@ pub(super) struct Key {
     preload: Vec<String>,
     limits: Limits,
     has_files: bool,
-    /// Whether it is a script whose functions are called.
-    calls_script: bool,
+    /// Of a script.
+    expected: ExpectedUse,
     reuse: bool,
 }
 
@@ -62,6 +66,7 @@ impl Registry {
             limits,
             grant: Box::new(grant),
             plugins: Plugins::default(),
+            programs: Seen::default(),
             init_places: Mutex::default(),
             runtime: Mutex::default(),
         })
@@ -101,8 +106,14 @@ impl Registry {
         (self.grant)(builder)
     }
 
+    /// Most programs only ever run once, so one is kept from its second job on.
     pub(super) async fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
-        Resolved::new(self.plugin_async(target, module).await?, target)
+        let mut key = self.key(target);
+        let is_program = Language::of_path(&target.name).is_some() && key.expected == ExpectedUse::Any;
+        if is_program && !self.programs.note(&key) && self.plugins.get(&key).is_none() {
+            key.expected = ExpectedUse::OneRun;
+        }
+        Resolved::new(self.load_for(target, key, module).await?, target)
     }
 
     /// Like [`Registry::resolve`], if that takes no loading.
@@ -118,7 +129,10 @@ impl Registry {
 
     /// Like [`Registry::plugin`], without blocking.
     pub async fn plugin_async(&self, target: &Target, module: &Bytes) -> Result<Plugin, NotRun> {
-        let key = self.key(target);
+        self.load_for(target, self.key(target), module).await
+    }
+
+    async fn load_for(&self, target: &Target, key: Key, module: &Bytes) -> Result<Plugin, NotRun> {
         let first = self.load(key.clone(), module).await;
         match key.with_env(target, &first) {
             Some(key) => self.load(key, module).await,
@@ -129,6 +143,7 @@ impl Registry {
     /// A command takes its variables with each job, so they are left out if `target` may be one.
     pub(super) fn key(&self, target: &Target) -> Key {
         let names_function = names_function(target.function.as_deref());
+        let calls_script = names_function && Language::of_path(&target.name).is_some();
         Key {
             tenant: target.tenant.clone(),
             name: target.name.clone(),
@@ -139,7 +154,7 @@ impl Registry {
             preload: target.preload.clone(),
             limits: limits_at_load(target.limits, target.plugin_limits.or(self.limits)),
             has_files: target.wants_scratch || !(target.files.is_empty() && target.collect.is_empty()),
-            calls_script: Language::of_path(&target.name).is_some() && names_function,
+            expected: if calls_script { ExpectedUse::Calls } else { ExpectedUse::Any },
             reuse: target.reuse,
         }
     }
@@ -148,11 +163,13 @@ impl Registry {
         let load = |key: &Key| {
             let settings: usize =
                 key.env.iter().chain(&key.config).map(|(key, value)| key.len() + value.len() + 64).sum();
+            let is_kept = key.expected != ExpectedUse::OneRun;
             internals::load_outcome(self.builder(key, module)).map(move |loaded| match loaded.result() {
-                Ok(plugin) => (Ok(plugin.clone()), Some(internals::plugin_size(plugin) + 2 * settings)),
+                Ok(plugin) => (Ok(plugin.clone()), is_kept.then(|| internals::plugin_size(plugin) + 2 * settings)),
                 Err(error) => {
                     let outcome = Box::new(spec::after_init(error.clone().into(), &loaded, MAX_PRINTED));
-                    let bytes = (!is_passing(&outcome)).then(|| spec::weight(&outcome, |_| 0) + 2 * settings);
+                    let bytes =
+                        (is_kept && !is_passing(&outcome)).then(|| spec::weight(&outcome, |_| 0) + 2 * settings);
                     (Err(outcome), bytes)
                 }
             })
@@ -172,7 +189,7 @@ impl Registry {
             builder = builder.tenant(tenant);
         }
         internals::expect_files(&mut builder, key.has_files);
-        internals::expect_calls(&mut builder, key.calls_script);
+        internals::expect_use(&mut builder, key.expected);
         internals::share_init_places(&mut builder, self.init_places(&key.tenant));
         builder.limits(key.limits).reuse_instances(key.reuse)
     }
@@ -220,9 +237,13 @@ pub fn from_bytes(pool: &Pool, name: &str, module: Bytes) -> PluginBuilder {
     builder
 }
 
-/// If `function` is one, has the top level of a script run at load, so that the outcome of loading has what it printed.
+/// For a plugin that gets one job. If `function` is one, the top level of a script runs at load, so that the outcome of
+/// loading has what it printed.
 pub fn expecting(mut builder: PluginBuilder, function: Option<&str>) -> PluginBuilder {
-    internals::expect_calls(&mut builder, names_function(function));
+    internals::expect_use(
+        &mut builder,
+        if names_function(function) { ExpectedUse::Calls } else { ExpectedUse::OneRun },
+    );
     builder
 }
 

@@ -7,10 +7,11 @@ mod not_run;
 mod plugins;
 mod recent;
 mod resolved;
+mod seen;
 
 pub use intake::{Intake, Loads};
 pub use lookup::{Registry, expecting, from_bytes};
 pub use modules::{Module, ModuleFiles};
 pub use not_run::{NotRun, not_run};
 pub use recent::Recent;
-pub use wexec_core::internals::{has_lost_its_process, is_lasting, language, runs_in};
+pub use wexec_core::internals::{for_one_job, has_lost_its_process, is_lasting, language, runs_in};

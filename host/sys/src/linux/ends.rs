@@ -1,7 +1,8 @@
 //! The two ends of the connection between a host and one of its children.
 //!
-//! Frames go through a pipe in each direction. A worker also has two sockets. One carries the replies to a running job's
-//! calls, which must not wait behind the jobs that follow it. The other carries handles.
+//! Frames go through a pipe in each direction. A worker also has three sockets. One carries the replies to a running job's
+//! calls, which must not wait behind the jobs that follow it. One carries handles. The last can take the place of either pipe.
+//! Short frames cost more there, but its two ends can copy bulk at the same time, and those of a pipe cannot.
 
 use super::child::{Child, FIRST_INHERITED};
 use super::poll::Event;
@@ -11,17 +12,19 @@ use nix::libc;
 use nix::sys::socket::{self, ControlMessage, ControlMessageOwned, MsgFlags};
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Arc;
 
 /// Where a child finds its ends.
 const INPUT: RawFd = FIRST_INHERITED;
 const OUTPUT: RawFd = FIRST_INHERITED + 1;
 const REPLIES: RawFd = FIRST_INHERITED + 2;
 const HANDLES: RawFd = FIRST_INHERITED + 3;
+const BULK: RawFd = FIRST_INHERITED + 4;
 /// Descriptors from this one on are none of wexec's.
-pub(super) const FIRST_FOREIGN: RawFd = HANDLES + 1;
+pub(super) const FIRST_FOREIGN: RawFd = BULK + 1;
 
 /// Linux allows 253.
 const HANDLES_IN_A_MESSAGE: usize = 128;
@@ -43,8 +46,11 @@ impl HostEnd {
 
     /// As [`HostEnd::launch`], for a child that also takes replies and handles.
     pub fn launch_worker(program: &Path, argv: &[String]) -> io::Result<(Self, ReplySender, HandleSender)> {
-        let (replies, handles) = (UnixStream::pair()?, UnixStream::pair()?);
-        let end = Self::launch_with(program, argv, &[replies.1.as_fd(), handles.1.as_fd()])?;
+        let (replies, handles, bulk) = (UnixStream::pair()?, UnixStream::pair()?, UnixStream::pair()?);
+        let mut end = Self::launch_with(program, argv, &[replies.1.as_fd(), handles.1.as_fd(), bulk.1.as_fd()])?;
+        bulk.0.set_nonblocking(true)?;
+        let socket = Some(Arc::new(File::from(OwnedFd::from(bulk.0))));
+        (end.input.stream.socket, end.output.0.socket) = (socket.clone(), socket);
         Ok((end, ReplySender(replies.0), HandleSender(handles.0)))
     }
 
@@ -54,7 +60,8 @@ impl HostEnd {
         set_nonblocking(&output)?;
         let argv = [argv, &[INPUT.to_string(), OUTPUT.to_string()]].concat();
         let child = Child::spawn(program, &argv, &[&[their_input.as_fd(), their_output.as_fd()], sockets].concat())?;
-        Ok(Self { child, input: FrameWriter(input), output: FrameReader(output), _their_input: their_input })
+        let input = FrameWriter { stream: input.into(), is_hosts: true };
+        Ok(Self { child, input, output: FrameReader(output.into()), _their_input: their_input })
     }
 }
 
@@ -67,18 +74,23 @@ pub struct ChildEnd {
 impl ChildEnd {
     /// Takes the numbers with which the child's arguments end.
     pub fn open([input, output]: [u32; 2]) -> io::Result<Self> {
-        Ok(Self { input: FrameReader(inherited(input as RawFd)?), output: FrameWriter(inherited(output as RawFd)?) })
+        let (input, output) = (inherited(input as RawFd)?, inherited(output as RawFd)?);
+        Ok(Self { input: FrameReader(input.into()), output: FrameWriter { stream: output.into(), is_hosts: false } })
     }
 
-    pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { input: self.input.try_clone()?, output: FrameWriter(self.output.0.try_clone()?) })
+    /// Returns the same ends, with the socket that they can move to. Only a worker has that.
+    pub fn with_socket(&self) -> io::Result<Self> {
+        let socket = Some(Arc::new(inherited(BULK)?));
+        let copy = |it: &Stream| io::Result::Ok(Stream { socket: socket.clone(), ..it.pipe.try_clone()?.into() });
+        let output = FrameWriter { stream: copy(&self.output.stream)?, is_hosts: false };
+        Ok(Self { input: FrameReader(copy(&self.input.0)?), output })
     }
 
     /// Only a worker has these. Reading them does not block.
     pub fn replies(&self) -> io::Result<FrameReader> {
         let socket = inherited(REPLIES)?;
         set_nonblocking(&socket)?;
-        Ok(FrameReader(socket))
+        Ok(FrameReader(socket.into()))
     }
 
     /// Only a worker has these.
@@ -87,64 +99,130 @@ impl ChildEnd {
     }
 }
 
-pub struct FrameReader(File);
+/// One direction of a connection.
+struct Stream {
+    pipe: File,
+    socket: Option<Arc<File>>,
+    has_moved: bool,
+}
+
+impl From<File> for Stream {
+    fn from(pipe: File) -> Self {
+        Self { pipe, socket: None, has_moved: false }
+    }
+}
+
+impl Stream {
+    fn file(&self) -> &File {
+        self.socket.as_deref().filter(|_| self.has_moved).unwrap_or(&self.pipe)
+    }
+
+    fn move_to_socket(&mut self) {
+        self.has_moved = self.socket.is_some();
+    }
+
+    /// Lets the pipe hold 1 MiB, if the user's allowance permits. The allowance is shared by all of the user's processes,
+    /// so only pipes that carry bulk are widened.
+    fn widen(&self) {
+        if !self.has_moved {
+            let _ = fcntl(&self.pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
+        }
+    }
+}
+
+pub struct FrameReader(Stream);
 
 impl FrameReader {
     /// Appends what one read gives to `buffer`, up to `most` bytes and without first zeroing the room for them.
     pub fn read_appending(&self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         buffer.try_reserve(most)?;
-        let room = buffer.spare_capacity_mut().as_mut_ptr();
+        let (fd, room) = (self.0.file().as_raw_fd(), buffer.spare_capacity_mut().as_mut_ptr());
         // SAFETY: `room` is valid for `most` bytes.
-        let count = restart(|| nix::Error::result(unsafe { libc::read(self.0.as_raw_fd(), room.cast(), most) }))?;
+        let count = match restart(|| nix::Error::result(unsafe { libc::read(fd, room.cast(), most) })) {
+            // That is how a socket ends if its other end has left something unread.
+            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => 0,
+            count => count? as usize,
+        };
         // SAFETY: the kernel has written the first `count` bytes of the room, and `count <= most`.
-        unsafe { buffer.set_len(buffer.len() + count as usize) };
-        Ok(count as usize)
+        unsafe { buffer.set_len(buffer.len() + count) };
+        Ok(count)
     }
 
+    /// The copy is only for [`FrameReader::closed`].
     pub fn try_clone(&self) -> io::Result<Self> {
-        self.0.try_clone().map(Self)
+        Ok(Self(self.0.pipe.try_clone()?.into()))
     }
 
     /// Makes room for bulk, if the system permits.
     pub fn widen(&self) {
-        widen(&self.0);
+        self.0.widen();
+    }
+
+    /// Goes on in the connection's socket, if it has one. The writer must do so after the same byte.
+    pub fn move_to_socket(&mut self) {
+        self.0.move_to_socket();
+    }
+
+    /// Events from before it has moved never happen.
+    pub fn has_moved(&self) -> bool {
+        self.0.has_moved
     }
 
     pub fn readable(&self) -> Event<'_> {
-        Event::readable(&self.0)
+        Event::readable(self.0.file())
     }
 
     pub fn closed(&self) -> Event<'_> {
-        Event::closed(&self.0)
+        Event::closed(&self.0.pipe)
     }
 }
 
 impl Read for FrameReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        self.0.file().read(buffer)
     }
 }
 
-pub struct FrameWriter(File);
+pub struct FrameWriter {
+    stream: Stream,
+    /// The host's writes must not raise `SIGPIPE`, and it polls for both directions at once.
+    is_hosts: bool,
+}
 
 impl FrameWriter {
     /// Makes room for bulk, if the system permits.
     pub fn widen(&self) {
-        widen(&self.0);
+        self.stream.widen();
+    }
+
+    /// As [`FrameReader::move_to_socket`].
+    pub fn move_to_socket(&mut self) {
+        // A poller tells two events on one socket apart only by their descriptors.
+        let needs_copy = self.is_hosts && !self.stream.has_moved;
+        if let Some(Ok(copy)) = self.stream.socket.as_ref().filter(|_| needs_copy).map(|socket| socket.try_clone()) {
+            self.stream.socket = Some(Arc::new(copy));
+        }
+        self.stream.move_to_socket();
+    }
+
+    /// As [`FrameReader::has_moved`].
+    pub fn has_moved(&self) -> bool {
+        self.stream.has_moved
     }
 
     pub fn writable(&self) -> Event<'_> {
-        Event::writable(&self.0)
+        Event::writable(self.stream.file())
     }
 }
 
 impl Write for FrameWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        self.write_vectored(&[IoSlice::new(bytes)])
     }
 
     fn write_vectored(&mut self, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.0.write_vectored(bytes)
+        let mut file = self.stream.file();
+        if self.is_hosts && self.stream.has_moved { send(file, bytes, &[]) } else { file.write_vectored(bytes) }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -229,14 +307,8 @@ fn set_nonblocking(file: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// Lets a pipe hold 1 MiB, if the user's allowance permits. The allowance is shared by all of the user's processes,
-/// so only pipes that carry bulk are widened.
-fn widen(pipe: &File) {
-    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
-}
-
 /// This neither blocks nor raises `SIGPIPE`.
-fn send(socket: &UnixStream, bytes: &[IoSlice<'_>], extra: &[ControlMessage<'_>]) -> io::Result<usize> {
+fn send(socket: &impl AsRawFd, bytes: &[IoSlice<'_>], extra: &[ControlMessage<'_>]) -> io::Result<usize> {
     let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
     restart(|| socket::sendmsg::<()>(socket.as_raw_fd(), bytes, extra, flags, None))
 }

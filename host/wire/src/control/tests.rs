@@ -97,17 +97,18 @@ fn a_job_that_was_taken_back_cannot_claim_the_slot_of_a_later_one() {
 #[test]
 fn a_posted_report_goes_to_the_host_or_back_to_the_worker_but_never_to_both() {
     let (control, _) = Shared::<Control>::create().unwrap();
+    let take = |seq| control.take_posted(seq, &mut [0; MAX_POSTED]).map(<[u8]>::to_vec);
     for (seq, len) in [(Seq(0), 1), (Seq(1), 9), (Seq(WINDOW as u64), MAX_POSTED)] {
         let report: Vec<_> = (0..len).map(|index| index as u8).collect();
-        assert_eq!(control.take_posted(seq), None);
+        assert_eq!(take(seq), None);
         control.post(seq, &report);
-        assert_eq!(control.take_posted(Seq(seq.0 + WINDOW as u64)), None);
-        assert_eq!((control.take_posted(seq), control.retract(seq)), (Some(report.clone()), false));
+        assert_eq!(take(Seq(seq.0 + WINDOW as u64)), None);
+        assert_eq!((take(seq), control.retract(seq)), (Some(report.clone()), false));
 
         control.post(seq, &report);
         control.set_polled(true);
         assert!(!control.retract(seq));
         control.set_polled(false);
-        assert_eq!((control.retract(seq), control.take_posted(seq)), (true, None));
+        assert_eq!((control.retract(seq), take(seq)), (true, None));
     }
 }

@@ -13,18 +13,21 @@ enum Step {
 /// A pipe that follows a script, over and over.
 struct Unreliable {
     bytes: VecDeque<u8>,
+    /// How many bytes have passed, and how many had when it first moved to the socket.
+    passed: usize,
+    moved_at: Option<usize>,
     script: std::iter::Cycle<std::vec::IntoIter<Step>>,
 }
 
 impl Unreliable {
     fn new(bytes: Vec<u8>, mut script: Vec<Step>) -> Self {
         script.push(Step::Moves(997));
-        Self { bytes: bytes.into(), script: script.into_iter().cycle() }
+        Self { bytes: bytes.into(), passed: 0, moved_at: None, script: script.into_iter().cycle() }
     }
 
     fn allowance(&mut self, wanted: usize) -> io::Result<usize> {
         match self.script.next().unwrap() {
-            Step::Moves(count) => Ok(count.min(wanted)),
+            Step::Moves(count) => Ok(count.min(wanted)).inspect(|count| self.passed += count),
             Step::Fails(kind) => Err(kind.into()),
         }
     }
@@ -35,6 +38,16 @@ impl Source for Unreliable {
         let count = self.allowance(most.min(self.bytes.len()))?;
         buffer.extend(self.bytes.drain(..count));
         Ok(count)
+    }
+
+    fn move_to_socket(&mut self) {
+        self.moved_at.get_or_insert(self.passed);
+    }
+}
+
+impl Sink for Unreliable {
+    fn move_to_socket(&mut self) {
+        Source::move_to_socket(self);
     }
 }
 
@@ -127,7 +140,7 @@ proptest! {
         for (message, bulk) in &sent {
             let mut start = vec![];
             start_frame(&mut start, message, bulk.len());
-            write_all(&mut pipe, &mut [IoSlice::new(&start), IoSlice::new(bulk)]).unwrap();
+            write(&mut pipe, &start, [bulk, &[]]).unwrap();
         }
         let mut decoder = Decoder::default();
         for (message, bulk) in &sent {
@@ -137,6 +150,28 @@ proptest! {
             decoder.bulk_into(&mut pipe, &mut half).unwrap();
             prop_assert_eq!(&half[..], &bulk[..half.len()]);
         }
+    }
+
+    #[test]
+    fn both_writers_move_where_the_first_long_bulk_starts(
+        before in frames(),
+        first_part in 0..2 * COPY_LIMIT,
+        writes in non_blocking(),
+    ) {
+        let long = [first_part, LONG_BULK + 1 - first_part].map(|len| Bytes::from(vec![7; len]));
+        let mut start = vec![];
+        start_frame(&mut start, &"long", LONG_BULK + 1);
+        let (mut outbox, mut queued) = (Outbox::default(), Unreliable::new(vec![], writes));
+        before.iter().for_each(|(message, bulk)| outbox.push(message, [&Bytes::from(bulk.clone())]));
+        (0..2).for_each(|_| outbox.push(&"long", &long));
+        while !outbox.is_empty() {
+            outbox.flush(&mut queued).unwrap();
+        }
+        prop_assert_eq!(queued.moved_at, Some(encode(&before, vec![]).len() + start.len()));
+
+        let mut blocking = Unreliable::new(vec![], vec![]);
+        write(&mut blocking, &start, [&long[0], &long[1]]).unwrap();
+        prop_assert_eq!(blocking.moved_at, Some(start.len()));
     }
 
     #[test]

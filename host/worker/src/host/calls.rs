@@ -70,9 +70,9 @@ impl Host {
                 return Some((reply.call, if reply.failed { Err(bytes) } else { Ok(bytes) }));
             }
             if replies.partial.is_none() {
-                replies.partial = Some(or_exit(replies.decoder.message(&mut &replies.socket, Bounds::NONE))?);
+                replies.partial = Some(or_exit(replies.decoder.message(&mut replies.socket, Bounds::NONE))?);
             }
-            let bytes = or_exit(replies.decoder.bulk(&mut &replies.socket))?;
+            let bytes = or_exit(replies.decoder.bulk(&mut replies.socket))?;
             let current = replies.partial.take().filter(|reply| reply.call >= replies.first_call_of_job);
             replies.unclaimed.extend(current.map(|reply| (reply, bytes)));
         }

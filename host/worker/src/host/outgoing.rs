@@ -1,7 +1,7 @@
 //! What a worker sends to its host: frames through the pipe, and short reports through the control page.
 
 use super::or_exit;
-use std::io::{IoSlice, Write};
+use std::io::Write;
 use std::time::Duration;
 use wexec_sys::FrameWriter;
 use wexec_wire::control::{Control, MAX_POSTED, Seq};
@@ -89,7 +89,7 @@ impl Outgoing {
         } else {
             // A long write only ends if the host reads meanwhile, so the host has to hear of it first.
             control.sent_to_host.add(len);
-            or_exit(frame::write_all(&mut self.pipe, &mut [&self.frame[..], bulk[0], bulk[1]].map(IoSlice::new)));
+            or_exit(frame::write(&mut self.pipe, &self.frame, bulk));
         }
     }
 

@@ -10,7 +10,7 @@ use wexec_sys::{ChildEnd, FrameReader};
 use wexec_wire::control::{Control, Seq};
 use wexec_wire::frame::{Bounds, Decoder, FrameError, Source};
 use wexec_wire::lock;
-use wexec_wire::message::{FromWorker, Report, ToWorker};
+use wexec_wire::message::{FromWorker, Header, JobOrder, Report, ToWorker};
 
 pub(crate) struct Transport {
     control: &'static Control,
@@ -24,6 +24,8 @@ pub(crate) struct Transport {
 struct Incoming {
     pipe: FrameReader,
     received: u64,
+    /// That of the last job that has come, even if it was taken back.
+    last_header: Option<Header>,
 }
 
 /// Polls for this long before a read that would sleep.
@@ -38,7 +40,11 @@ impl Polling<'_> {
 impl Source for Polling<'_> {
     fn append_to(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         self.await_bytes();
-        (&self.0.pipe).append_to(buffer, most).inspect(|&count| self.0.received += count as u64)
+        self.0.pipe.append_to(buffer, most).inspect(|&count| self.0.received += count as u64)
+    }
+
+    fn move_to_socket(&mut self) {
+        self.0.pipe.move_to_socket();
     }
 }
 
@@ -51,7 +57,7 @@ impl Read for Polling<'_> {
 
 impl Transport {
     pub(super) fn new(control: &'static Control, end: ChildEnd, patience: Duration) -> Self {
-        let incoming = Mutex::new((Decoder::default(), Incoming { pipe: end.input, received: 0 }));
+        let incoming = Mutex::new((Decoder::default(), Incoming { pipe: end.input, received: 0, last_header: None }));
         Self { control, patience, incoming, outgoing: Mutex::new(Outgoing::new(end.output)) }
     }
 
@@ -68,14 +74,23 @@ impl Transport {
         !decoder.has_read_ahead() && self.control.sent_to_worker.get() <= pipe.received
     }
 
+    /// It spells out a job that is [`ToWorker::LikeLast`], unless there was no last.
     pub(crate) fn receive(&self, is_resting: bool) -> Result<ToWorker, FrameError> {
         let patience = if is_resting { Duration::ZERO } else { self.patience };
         let (decoder, pipe) = &mut *lock(&self.incoming);
-        if let Some(message) = decoder.buffered_message(Bounds::NONE)? {
-            return Ok(message);
+        let message = match decoder.buffered_message(Bounds::NONE)? {
+            Some(message) => message,
+            None => {
+                lock(&self.outgoing).announce(self.control);
+                decoder.message(&mut Polling(pipe, self.control, patience), Bounds::NONE)?.ok_or(FrameError::Closed)?
+            }
+        };
+        match (&message, pipe.last_header) {
+            (&ToWorker::LikeLast(seq), Some(header)) => return Ok(ToWorker::Job(JobOrder::plain(seq, header))),
+            (ToWorker::Job(order), _) => pipe.last_header = order.header(),
+            _ => {}
         }
-        lock(&self.outgoing).announce(self.control);
-        decoder.message(&mut Polling(pipe, self.control, patience), Bounds::NONE)?.ok_or(FrameError::Closed)
+        Ok(message)
     }
 
     /// How much of the job's bulk is unread.

@@ -1,7 +1,7 @@
 //! wasmtime with one set of settings, and the imports that modules get in it.
 
 use super::core_module::{abi, toolchains};
-use super::{Artifacts, Guest};
+use super::{Artifacts, CoreModule, Guest};
 use crate::compile::config;
 use crate::compile::instrument::IMAGE_MODULE;
 use crate::wasi;
@@ -13,14 +13,16 @@ use wasmtime::{Config, Linker, Module, Result, component};
 use wexec_sys::SealedArtifact;
 use wexec_wire::message::RuntimeSettings;
 
+/// Those of the artifacts of an engine's code and image.
+type EngineIds = (u64, Option<u64>);
+
 pub(crate) struct Runtime {
     pub(crate) wasmtime: wasmtime::Engine,
     core: OnceCell<Linker<Guest>>,
     component: OnceCell<component::Linker<Guest>>,
     /// By the id of the artifact.
     modules: RefCell<HashMap<u64, Weak<Module>>>,
-    /// The code and the image of the last script to be linked.
-    last_engine: RefCell<Vec<Rc<Module>>>,
+    last_engine: RefCell<Option<(EngineIds, Rc<CoreModule>)>>,
 }
 
 impl Runtime {
@@ -47,11 +49,19 @@ impl Runtime {
         Ok(module)
     }
 
-    /// Scripts are often loaded, run and dropped one by one. Mapping their engine again would cost more than all of that.
-    pub(super) fn keep_engine_mapped(&self, Artifacts { code, image, .. }: &Artifacts) -> Result<()> {
-        let modules = [code].into_iter().chain(image).map(|artifact| self.module(artifact));
-        self.last_engine.replace(modules.collect::<Result<_>>()?);
-        Ok(())
+    /// Returns the engine of the last script if it has the same artifacts, and else what `link` gives.
+    ///
+    /// Scripts are often loaded, run and dropped one by one. Mapping and linking their engine again would cost more than that.
+    pub(super) fn engine(
+        &self,
+        Artifacts { code, image, .. }: &Artifacts,
+        link: impl FnOnce() -> Result<CoreModule>,
+    ) -> Result<Rc<CoreModule>> {
+        let ids = (code.id(), image.as_ref().map(SealedArtifact::id));
+        let kept = self.last_engine.borrow().clone().filter(|(last, _)| *last == ids);
+        let engine = kept.map_or_else(|| link().map(Rc::new), |(_, engine)| Ok(engine))?;
+        self.last_engine.replace(Some((ids, engine.clone())));
+        Ok(engine)
     }
 
     /// wasmtime maps a component only by a path. Where the artifact has none, it is copied.

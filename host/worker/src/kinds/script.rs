@@ -4,6 +4,7 @@ use super::core_module::{self, CoreInstance, CoreModule, abi};
 use super::{Artifacts, Call, Calling, Guest, Kind, Linked, Live, Returned, Runtime};
 use crate::compile::outline::Outline;
 use bytes::Bytes;
+use std::rc::Rc;
 use std::time::Duration;
 use wasmtime::{Caller, ImportType, Linker, ModuleExport, Result, Store};
 use wasmtime_wasi::I32Exit;
@@ -45,8 +46,7 @@ impl Kind for Script {
     }
 
     fn link(&self, runtime: &Runtime, setup: &PluginSetup, artifacts: &Artifacts) -> Result<Box<dyn Linked>> {
-        let module = CoreModule::link(runtime, artifacts, [exports::CALL].iter())?;
-        runtime.keep_engine_mapped(artifacts)?;
+        let module = runtime.engine(artifacts, || CoreModule::link(runtime, artifacts, [exports::CALL].iter()))?;
         // An engine has no image only while it is being built.
         let init = module
             .export(if setup.has_image { exports::INIT } else { exports::START_ENGINE })
@@ -77,7 +77,7 @@ impl Kind for Script {
 }
 
 struct LinkedScript {
-    module: CoreModule,
+    module: Rc<CoreModule>,
     init: Option<ModuleExport>,
     start: Option<ModuleExport>,
     describe: Option<ModuleExport>,

@@ -26,7 +26,7 @@ pub(super) fn start(input: &FrameReader, order: &CompileOrder) -> io::Result<()>
 }
 
 pub(super) fn run(mut pipes: Pipes, order: &CompileOrder) -> Result<(), FrameError> {
-    let source = match pipes.decoder.bulk(&mut &pipes.end.input) {
+    let source = match pipes.decoder.bulk(&mut pipes.end.input) {
         // There is no room for the module. End as any other failed allocation does.
         Err(FrameError::TooLong(_)) => std::process::abort(),
         result => result?.ok_or(FrameError::Closed)?,

@@ -12,13 +12,13 @@ pub(super) struct Pipes {
 
 impl Pipes {
     pub(super) fn receive<M: serde::de::DeserializeOwned>(&mut self) -> Result<M, FrameError> {
-        self.decoder.message(&mut &self.end.input, Bounds::NONE)?.ok_or(FrameError::Closed)
+        self.decoder.message(&mut self.end.input, Bounds::NONE)?.ok_or(FrameError::Closed)
     }
 
     pub(super) fn send(&mut self, message: &impl serde::Serialize, bulk: &[u8]) -> io::Result<()> {
         let mut head = Vec::new();
         frame::start_frame(&mut head, message, bulk.len());
-        frame::write_all(&mut self.end.output, &mut [io::IoSlice::new(&head), io::IoSlice::new(bulk)])
+        frame::write(&mut self.end.output, &head, [bulk, &[]])
     }
 
     /// Tells the host how the start went, and passes on what was made for it.

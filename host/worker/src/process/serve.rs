@@ -38,7 +38,7 @@ impl Worker {
     ) -> io::Result<Self> {
         let mut folders = folders.iter().map(|(folder, access)| Ok((folder.try_clone()?, *access)));
         let grants = folders.by_ref().take(setup.grants.len()).collect::<io::Result<_>>()?;
-        let host = Host::connect(Shared::map(&control)?, end.try_clone()?, seat, setup.patience)?;
+        let host = Host::connect(Shared::map(&control)?, end.with_socket()?, seat, setup.patience)?;
         // Without I/O, so that it opens no socket whichever features of tokio the embedder has.
         let executor = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(16).build()?;
         let resources = Resources {
@@ -58,7 +58,7 @@ impl Worker {
 
     fn receive_artifact(&self, ArtifactId(id): ArtifactId) -> io::Result<SealedArtifact> {
         let handle = self.handles.receive(1)?.remove(0);
-        // SAFETY: for a `Load` the host sends only artifacts, which it has sealed as a compiler process made them.
+        // SAFETY: for a `Load` the host sends only artifacts, which it has sealed or held as a compiler process made them.
         // The handshake has checked that its compilers are of this build.
         Ok(unsafe { SealedArtifact::new(id, handle) })
     }
@@ -96,6 +96,7 @@ impl Worker {
                     let plugin = Plugin::load(&mut runtimes, setup, artifacts, self.resources.is_dedicated);
                     plugins.insert(id, plugin.map_err(|error| Failure::Load(clip(format!("{error:#}").as_bytes()))));
                 }
+                ToWorker::LikeLast(_) => return Err(FrameError::Malformed),
                 ToWorker::Unload(id) => drop(plugins.remove(&id)),
                 ToWorker::Forget(id) => drop(self.resources.kept.remove(&id)),
                 ToWorker::Layers(ids) => {

@@ -78,7 +78,19 @@ extern "C" fn start_engine() {
     };
     ENGINE.set(Some(Box::leak(Box::new(start().expect("QuickJS does not start")))));
     stack_moved();
+    if guest::config(b"programs").is_some() {
+        prepare_for_programs();
+    }
     forget_job();
+}
+
+/// Makes the engine's second image.
+fn prepare_for_programs() {
+    let (context, runtime) = (&engine().context, engine().context.runtime());
+    context.with(|ctx| hook::<()>(&ctx, "prepareForPrograms", ())).expect("Node's modules do not load");
+    runtime.run_gc();
+    // A collection touches every object of the image, which a short program must not pay for.
+    runtime.set_gc_threshold(2 * runtime.memory_usage().malloc_size as usize);
 }
 
 /// Drops what a snapshot must not freeze.

@@ -16,7 +16,6 @@ import os
 import site
 import sys
 import time
-import warnings
 import wexec
 from _wexec import fact, finish
 from _wexec_abi import (
@@ -30,11 +29,11 @@ from _wexec_abi import (
     MAKE_BYTECODE,
     NAME,
     PRELOAD,
+    PREPARED,
     RESUME,
     RUN_STEP,
     SOURCE,
     SYNTAX_ERROR,
-    TOO_DEEP,
     VALUE,
 )
 from _wexec_errors import exit_code, explain, is_parser_overflow, report, to_bytes
@@ -43,7 +42,7 @@ from _wexec_json import decode, encode
 from _wexec_tzset import tzset
 from collections.abc import Callable
 from os import _exit
-from types import CoroutineType, ModuleType
+from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
 SNIPPET_FUNCTION = {"name": "eval", "signature": "def eval(snippet)", "doc": "Evaluates a snippet.", "input": "value"}
@@ -62,7 +61,7 @@ def prepare() -> None:
     _wexec_packages.prepare()
     sys.executable = sys._base_executable = ""  # type: ignore[attr-defined]
     try:
-        _wexec_describe.functions("def f(x: int) -> int: ...\nraise ValueError", "warm.py")
+        _wexec_describe.describe("def f(x: int) -> int: 'It is warm.'\nraise ValueError", "warm.py")
         eval(compile("[0][1] + 1", "warm.py", "eval"))
     except IndexError as error:
         explain(error)
@@ -114,6 +113,8 @@ def dispatch(task: int, argument: Any) -> Callable[[], None] | None:
             _exit(code)
         # A function that exits with 0 has returned nothing, and its instance lives on.
         finish(VALUE, b"null", b"")
+    except DoesNotCompile as error:
+        finish(SYNTAX_ERROR, to_bytes(str(error)), b"")
     except BaseException as error:
         report(error)
     return None
@@ -156,17 +157,30 @@ def describe() -> None:
     source = fact(SOURCE)
     if source is None:
         return finish(VALUE, encode({"functions": [SNIPPET_FUNCTION]}), b"")
+    return finish(VALUE, encode(compiled_by(_wexec_describe.describe, source.decode())), b"")
+
+
+class DoesNotCompile(Exception):
+    pass
+
+
+def compiled_by[T](compiler: Callable[[str, str], T], source: str) -> T:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            described = _wexec_describe.functions(source.decode(), script_path())
+        return compiler(source, script_path())
     except SyntaxError as error:
         place = f" at line {error.lineno} column {error.offset}" if error.lineno else ""
-        return finish(SYNTAX_ERROR, to_bytes(f"{type(error).__name__}: {error.msg}{place}"), b"")
-    except MemoryError as error:
-        if not is_parser_overflow(error):
+        raise DoesNotCompile(f"{type(error).__name__}: {error.msg}{place}") from None
+    except (MemoryError, RecursionError) as error:
+        if isinstance(error, MemoryError) and not is_parser_overflow(error):
             raise
-        return finish(TOO_DEEP, b"", b"")
-    return finish(VALUE, encode({"functions": described}), b"")
+        raise DoesNotCompile("it is nested too deeply") from None
+
+
+def code_of(source: str) -> CodeType:
+    """A program that runs once has not been described, so this may be the first to find that it does not compile."""
+    if (prepared := fact(PREPARED)) is not None:
+        return _wexec_describe.from_text(prepared)
+    return compiled_by(lambda source, path: compile(source, path, "exec", dont_inherit=True), source)
 
 
 def script_path() -> str:
@@ -220,7 +234,7 @@ def load(module_name: str) -> tuple[Callable[[], None], dict[str, Any]]:
     _wexec_snippets.remember(path, source)
     scope["__file__"] = path
     _wexec_wide.adapt_to(source, scope)
-    return functools.partial(eval, compile(source, path, "exec", dont_inherit=True), scope), scope
+    return functools.partial(eval, code_of(source), scope), scope
 
 
 def preload(modules: list[str]) -> None:

@@ -3,11 +3,12 @@
 import _wexec_waits
 import functools
 import gc
-from _wexec import having_finalizers
+from _wexec import having_finalizers, make_immortal
 from collections import deque
 from collections.abc import Callable
 from gc import collect, freeze, get_objects, get_referents, is_tracked
-from types import FunctionType, ModuleType
+from sys import _is_immortal
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 # A container with more items is taken for data, and not searched for what its owner needs.
@@ -22,8 +23,21 @@ def prepare() -> None:
     global first_frozen
     gc.freeze, gc.unfreeze = watched(gc.freeze), watched(gc.unfreeze)
     collect()
-    first_frozen = get_objects()[0]
+    objects, mortal = get_objects(), {id(it) for it in having_finalizers(None)}
+    first_frozen = objects[0]
     freeze()
+    for it in objects:
+        if id(it) not in mortal:
+            stop_counting_references(it)
+
+
+def stop_counting_references(it: object) -> None:
+    """A job that uses `it` then does not write to its page, which would have to be restored."""
+    make_immortal(it)
+    for part in (it.co_consts, it.co_name, it.co_qualname) if type(it) is CodeType else get_referents(it):
+        # The collector lists the others.
+        if not is_tracked(part) and not _is_immortal(part):
+            stop_counting_references(part)
 
 
 def watched(function: Callable[[], None]) -> Callable[[], None]:

@@ -25,7 +25,7 @@ LEFT_OUT = {"ctypes", "curses", "ensurepip", "idlelib", "tkinter", "turtle", "tu
 # A module with this prefix stands in for the one that the rest of its name says.
 STAND_IN = "_wexec_as_"
 # Scripts import these for free. Each makes every snapshot larger.
-PRELOADED = "bisect collections dataclasses datetime functools heapq itertools json math re string typing".split()
+PRELOADED = "bisect collections copy dataclasses datetime functools heapq itertools json math re string typing".split()
 
 # The offset, length and path of each module by its name, and of each of the packages' data files by its path.
 Index = dict[str, tuple[int, int, str]]
@@ -77,6 +77,9 @@ class StandardLibrary:
         self.after_import: dict[str, Callable[[ModuleType], None]] = {}
         # `_wexec_bundle.Bundle`, in an engine that has packages.
         self.bundle: Any = None
+        # Those of `_wexec_ready`, and what is done in place of running one.
+        self.ready: dict[str, ModuleType] = {}
+        self.hand_out: Callable[[str], None] = lambda _: None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.index:
@@ -88,8 +91,8 @@ class StandardLibrary:
             spec.submodule_search_locations.append(origin.removesuffix("/__init__.py"))
         return spec
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self.ready.get(spec.name)
 
     def read(self, name: str) -> bytes:
         offset, length, _ = self.index[name]
@@ -105,6 +108,8 @@ class StandardLibrary:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__spec__.name if module.__spec__ else module.__name__
+        if self.ready.get(name) is module:
+            return self.hand_out(name)
         if name.startswith(("_wexec", "wexec")):
             vars(module)["__builtins__"] = OWN_BUILTINS
         else:
@@ -113,6 +118,7 @@ class StandardLibrary:
         _call_with_frames_removed(exec, self.get_code(name), vars(module))
         if name in self.after_import:
             self.after_import[name](module)
+        return None
 
     def run(self, name: str) -> None:
         """Runs one of the engine's modules anew."""
@@ -153,10 +159,13 @@ def start() -> Callable[[int, Any], object] | None:
     sys.path_importer_cache.clear()
     for name in PRELOADED:
         __import__(name)
+    # `typing` makes some of its names when they are first asked for.
+    exec("from typing import *", {})
     import _wexec_engine
     import _wexec_objects
     import _wexec_os
     import _wexec_random
+    import _wexec_ready
     import _wexec_tempfile
     import _wexec_waits
     import _wexec_wide
@@ -185,5 +194,8 @@ def start() -> Callable[[int, Any], object] | None:
         __import__("_wexec_science").prepare(library)
     if _wexec.config(b"snippets"):
         _wexec_engine.prepare_snippets()
+    else:
+        _wexec_ready.prepare()
+        library.ready, library.hand_out = _wexec_ready.waiting, _wexec_ready.hand_out
     _wexec_objects.prepare()
     return _wexec_engine.dispatch

@@ -11,8 +11,9 @@ from typing import Any
 TRUE_MAXSIZE, WIDE_MAXSIZE = sys.maxsize, 2**63 - 1
 # Not a keyword, as in `lru_cache(maxsize=None)`.
 READS_MAXSIZE = re.compile(r"maxsize(?!\s*=[^=])")
-# What a search needs to go beyond a list that fits in memory.
-MAY_SEARCH_WIDELY = re.compile(r"key\s*=|__getitem__|(=|return|bisect\w*\()\s*range\(")
+KEY = re.compile(r"key\s*=")
+# The end of what comes before a `range` that may be searched.
+BEFORE_RANGE = re.compile(r"(=|return|bisect\w*\()$")
 
 # The globals of the script.
 own: dict[str, Any] = {}
@@ -24,10 +25,16 @@ def adapt_to(source: str, scope: dict[str, Any]) -> None:
     global has_wide_search
     if "maxsize" in source and READS_MAXSIZE.search(source):
         widen_maxsize(scope)
-    if not has_wide_search and ("bisect" in source or "bisect" in scope) and MAY_SEARCH_WIDELY.search(source):
+    if not has_wide_search and ("bisect" in source or "bisect" in scope) and may_search_widely(source):
         has_wide_search = True
         left, right = widened(bisect.bisect_left, is_right=False), widened(bisect.bisect_right, is_right=True)
         vars(bisect).update(bisect_left=left, bisect_right=right, bisect=right)
+
+
+def may_search_widely(source: str) -> bool:
+    """Whether it has what a search needs to go beyond a list that fits in memory. One pattern for all would be slow."""
+    before_ranges = (part.rstrip()[-24:] for part in source.split("range(")[:-1])
+    return "__getitem__" in source or bool(KEY.search(source)) or any(map(BEFORE_RANGE.search, before_ranges))
 
 
 def widen_maxsize(scope: dict[str, Any]) -> None:

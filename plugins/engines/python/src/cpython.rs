@@ -102,6 +102,7 @@ unsafe extern "C" {
         count: usize,
         keywords: *mut Object,
     ) -> *mut Object;
+    pub fn _Py_SetImmortalUntracked(object: *mut Object);
     pub fn PyThreadState_Get() -> *mut c_void;
     pub fn _Py_InitializeRecursionLimits(thread: *mut c_void);
 }

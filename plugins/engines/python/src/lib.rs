@@ -5,10 +5,12 @@
 mod codecs;
 mod cpython;
 mod files;
+mod heap;
 mod keys;
 mod libc;
 mod local_time;
 mod native;
+mod outline;
 mod overrides;
 mod passwords;
 mod print;
@@ -68,6 +70,7 @@ extern "C" fn start_engine() {
         print::prepare();
     }
     guest::forget_grants();
+    heap::close_gaps();
 }
 
 #[unsafe(export_name = export_name!(DESCRIBE))]

@@ -1,8 +1,8 @@
 //! The module `_wexec`, through which `_wexec_engine.py` reaches the worker. `_wexec.pyi` has the signatures.
 
 use crate::cpython::*;
-use crate::{keys, overrides};
-use std::ffi::{CStr, c_int, c_void};
+use crate::{keys, outline, overrides};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use wexec_engine_abi::guest;
 
@@ -103,6 +103,10 @@ method!(invocation(), c"", [], {
     Py_BuildValue(c"NN".as_ptr(), arguments, variables)
 });
 
+method!(compile_with_outline(source: *const c_char, path: *mut Object), c"sU", [source, path], {
+    outline::compile(source, path)
+});
+
 method!(repeated_key(json: Bytes), c"y#", [json.start, json.len], {
     to_object(keys::find_repeated(json.get()).map(<[u8]>::to_vec))
 });
@@ -117,6 +121,11 @@ method!(may_have_new_file(), c"", [], Py_BuildValue(c"i".as_ptr(), c_int::from(o
 
 method!(finalize(object: *mut Object), c"O", [object], {
     PyObject_CallFinalizer(object);
+    to_object(None)
+});
+
+method!(make_immortal(object: *mut Object), c"O", [object], {
+    _Py_SetImmortalUntracked(object);
     to_object(None)
 });
 
@@ -171,11 +180,13 @@ pub extern "C" fn module() -> *mut Object {
         method(c"next_reply", next_reply as _),
         method(c"bytecode", bytecode as _),
         method(c"invocation", invocation as _),
+        method(c"compile_with_outline", compile_with_outline as _),
         method(c"repeated_key", repeated_key as _),
         method(c"may_have_new_file", may_have_new_file as _),
         method(c"duplicate", duplicate as _),
         method(c"duplicate_to", duplicate_to as _),
         method(c"finalize", finalize as _),
+        method(c"make_immortal", make_immortal as _),
         method(c"having_finalizers", having_finalizers as _),
         method(c"open_stream", libraries::open_stream as _),
         method(c"encode", libraries::encode as _),

@@ -6,7 +6,7 @@ use super::loader::{Abandoned, Input, Loader, Request};
 use super::read::Source;
 use super::room::Room;
 use super::state_format::{self, NAME, Saved, SavedScript};
-use super::{Compiled, Loaded, PluginSettings, Recipe, script};
+use super::{Compiled, Image, Loaded, PluginSettings, Recipe, script};
 use crate::spec::{Limits, LoadError, escape_line};
 use bytes::Bytes;
 use std::sync::Arc;
@@ -102,7 +102,7 @@ pub(super) fn compile(
         ..script::for_engine(&request, language, stored.source.as_deref().map(Arc::from), packages, &[])
     });
     let engine = stored.engine.as_deref().unwrap_or(language.default_engine());
-    let wanted = (engine, language, stored.source.is_none());
+    let wanted = (engine, language, Image::for_top_level(stored.source.as_ref()));
     let is_installed = loader.engine_hashes(wanted).is_some_and(|[code, image]| {
         stored.code_hash.as_deref() == Some(&code.to_hex())
             && stored.image_hash.as_deref().is_none_or(|hash| *hash == *image.to_hex())

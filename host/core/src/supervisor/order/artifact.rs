@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use wexec_sys::process::max_handles;
-use wexec_sys::{Handle, seal};
+use wexec_sys::{Child, Handle, HeldFile, seal};
 use wexec_wire::message::{ArtifactId, CodeSettings, Description};
 
 /// How many small artifacts in a process hold a descriptor. Workers share the pages of those that do.
@@ -16,7 +16,7 @@ const LARGE: usize = 8 << 20;
 static OPEN: AtomicUsize = AtomicUsize::new(0);
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
-/// Workers only ever map a sealed copy, so what was checked is what runs, whatever happens to the disk cache.
+/// Workers only ever map a sealed copy or a held file, so what was checked is what runs, whatever happens to the disk cache.
 pub(crate) struct Artifact {
     pub(crate) id: ArtifactId,
     pub(crate) description: Description,
@@ -30,6 +30,7 @@ pub(crate) struct Artifact {
 enum Code {
     Open(Handle),
     InMemory(Vec<u8>),
+    Held(HeldFile),
 }
 
 impl Artifact {
@@ -52,20 +53,25 @@ impl Artifact {
                 Code::InMemory(code)
             }
         };
-        Ok(Self {
-            id: ArtifactId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
-            description,
-            settings,
-            len,
-            origin: Origin::default(),
-            code,
-        })
+        Ok(Self::of(description, settings, len, code))
     }
 
-    pub(crate) fn with_handle<T>(&self, with: impl FnOnce(&Handle) -> io::Result<T>) -> io::Result<T> {
+    /// The first `len` bytes of `file` must have been checked since it was held.
+    pub(crate) fn held(description: Description, settings: CodeSettings, len: usize, file: HeldFile) -> Self {
+        Self::of(description, settings, len, Code::Held(file))
+    }
+
+    fn of(description: Description, settings: CodeSettings, len: usize, code: Code) -> Self {
+        let id = ArtifactId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        Self { id, description, settings, len, origin: Origin::default(), code }
+    }
+
+    /// The handle is only for `worker`.
+    pub(crate) fn with_handle<T>(&self, worker: &Child, with: impl FnOnce(&Handle) -> io::Result<T>) -> io::Result<T> {
         match &self.code {
             Code::Open(file) => with(file),
             Code::InMemory(code) => with(&seal(|file| file.write_all(code))?),
+            Code::Held(file) => with(&file.lend(worker)?),
         }
     }
 }

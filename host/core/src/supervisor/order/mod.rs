@@ -35,6 +35,8 @@ pub(crate) struct Spec {
     pub(crate) artifact: Arc<Artifact>,
     /// The snapshot that its instances start from.
     pub(crate) image: Option<Arc<Artifact>>,
+    /// The one that the top level of a script starts from, when its functions are called.
+    pub(crate) top_level_image: Option<Arc<Artifact>>,
     /// The image of its engine, if that is an installed one. A thin state differs from this.
     pub(crate) baseline: Option<Arc<Artifact>>,
     /// The engine that a script has named.

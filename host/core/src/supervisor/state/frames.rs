@@ -114,7 +114,8 @@ impl State {
     fn accept_report(&mut self, index: usize, job: JobId, report: Report, bulk: Vec<u8>) -> Result<(), Violation> {
         self.take_printed(index, job, report.seq)?;
         let (channel, order) = (&mut self.channels[index], &self.jobs.get(job).ok_or(Violation::NoJob)?.order);
-        let Front { captured, is_last, .. } = channel.finish_job(order, report.usage.memory, self.now);
+        let Front { captured, is_last, .. } = channel.finish_job(order, report.usage.memory);
+        self.reported_at = self.now;
         let (worker, dedicated_to) = (channel.id, channel.dedicated_to);
         if channel.note_memory(report.usage.memory) {
             self.background.to_measure.push_back((self.now + MEASURING_DELAY, worker));

@@ -32,6 +32,7 @@ use tenants::Tenants;
 use wexec_sys::Poller;
 use wexec_sys::clock::monotonic;
 use wexec_wire::control::Seq;
+use wexec_wire::message::LONG_PAUSE;
 
 pub(crate) struct State {
     /// The time when the lock was taken. Like all times here, it is that of the monotonic clock less `suspended`.
@@ -50,6 +51,8 @@ pub(crate) struct State {
     waiters: Waiters,
     /// The job that the thread which has the lock is about to wait for, with nothing else to use its core for.
     awaited: Option<JobId>,
+    /// When any worker last reported.
+    reported_at: Duration,
     background: Background,
     last_start_error: String,
     starts: u64,
@@ -103,6 +106,7 @@ impl State {
             stage: Stage::Open,
             waiters: Waiters::default(),
             awaited: None,
+            reported_at: Duration::ZERO,
             background: Background::default(),
             last_start_error: String::new(),
             starts: 0,
@@ -217,9 +221,12 @@ impl State {
             (Action::Offer { worker, job, seq }, Some(index)) => {
                 if let Some(pending) = self.jobs.get_mut(job) {
                     let channel = &mut self.channels[index];
+                    // Waking an idle core takes longer than a short job, above all in a virtual machine. But a caller that
+                    // has not paused needs its own core for the next call, while the worker cleans up.
                     let is_pinned = self.awaited == Some(job)
+                        && self.now > self.reported_at + LONG_PAUSE
                         && self.scheduler.has_one_job_within(worker, SHORT_JOB)
-                        && channel.pin_if_asleep(self.now);
+                        && channel.pin();
                     let position = channel.offer(seq, &pending.order, is_pinned);
                     pending.place = Place::Offered { worker, seq, position };
                 }

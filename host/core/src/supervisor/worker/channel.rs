@@ -14,10 +14,10 @@ use bytes::Bytes;
 use std::io;
 use std::time::Duration;
 use wexec_sys::{Affinity, Handle, HandleSender, HostEnd, Poller, ReplySender, Shared};
-use wexec_wire::control::{Control, Seq, Stdio};
+use wexec_wire::control::{Control, MAX_POSTED, Seq, Stdio};
 use wexec_wire::frame::{self, Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
-use wexec_wire::message::{LONG_PAUSE, RuntimeSettings, ToWorker, WorkerSetup};
+use wexec_wire::message::{Header, RuntimeSettings, ToWorker, WorkerSetup};
 
 /// How much longer the worker of an instance may take to claim its next job.
 const DEDICATED_DELAY: Duration = Duration::from_secs(5);
@@ -43,8 +43,8 @@ pub(crate) struct Channel {
     pub(crate) dedicated_to: Option<PluginId>,
     /// Whether a job of its has waited for the host, as more of them then will.
     has_waited: bool,
-    /// When it last reported.
-    reported_at: Duration,
+    /// That of the last job that it was offered.
+    last_header: Option<Header>,
     affinity: Affinity,
     /// Threads that it starts inherit its affinity for good, and it only starts any to work on files.
     may_be_pinned: bool,
@@ -62,6 +62,8 @@ pub(crate) struct Channel {
     is_polled: bool,
     is_killed: bool,
     armed: [bool; 4],
+    /// Whether its input and its output were in the socket when it was last armed.
+    had_moved: [bool; 2],
     /// After `connection`, so that the process is gone before this is removed.
     pub(crate) scratch: Option<ScratchRoot>,
 }
@@ -167,7 +169,7 @@ impl Channel {
             replies: Outbox::default(),
             dedicated_to: dedication.map(|(plugin, _)| plugin),
             has_waited: false,
-            reported_at: Duration::ZERO,
+            last_header: None,
             affinity: Affinity::default(),
             may_be_pinned: folders.is_empty(),
             unmeasured: 0,
@@ -180,6 +182,7 @@ impl Channel {
             is_polled: false,
             is_killed: false,
             armed: [false; 4],
+            had_moved: [false; 2],
             scratch,
         };
         channel.flush();
@@ -188,7 +191,7 @@ impl Channel {
 
     /// Sets its clocks, when it joins the pool.
     pub(crate) fn begin(&mut self, now: Duration, suspended: Duration) {
-        (self.spawned_at, self.seen_running_at, self.reported_at) = (now, now, now);
+        (self.spawned_at, self.seen_running_at) = (now, now);
         self.control.set_suspended(suspended);
     }
 
@@ -239,7 +242,7 @@ impl Channel {
         // Only a lasting instance can be saved.
         let baseline = spec.baseline.as_ref().filter(|_| spec.seat.is_some() && spec.setup.reuse);
         for artifact in [&spec.artifact].into_iter().chain(&spec.image).chain(baseline) {
-            artifact.with_handle(|handle| self.handles.send([handle]))?;
+            artifact.with_handle(&self.connection.end.child, |handle| self.handles.send([handle]))?;
             self.claim_delay.allow_load(artifact.len);
         }
         let (code, image) = (spec.artifact.id, spec.image.as_ref().map(|image| image.id));
@@ -249,12 +252,9 @@ impl Channel {
         Ok(())
     }
 
-    /// If the worker has gone to sleep, pins it to the core of this thread. Returns whether it did.
-    ///
-    /// Waking an idle core takes longer than a short job, above all in a virtual machine.
-    pub(crate) fn pin_if_asleep(&mut self, now: Duration) -> bool {
-        let is_asleep = now > self.reported_at + LONG_PAUSE;
-        self.may_be_pinned && is_asleep && self.affinity.pin_here(&self.connection.end.child).is_ok()
+    /// Pins the worker to the core of this thread. Returns whether it did.
+    pub(crate) fn pin(&mut self) -> bool {
+        self.may_be_pinned && self.affinity.pin_here(&self.connection.end.child).is_ok()
     }
 
     /// Lets it run on any core again.
@@ -277,7 +277,11 @@ impl Channel {
         self.control.offer(seq);
         let extras = order.options.as_ref().map(|options| &options.extras);
         let job = JobOrder { seq, plugin: order.spec.id, entry: order.entry, limits: order.limits, is_pinned, extras };
-        self.connection.outbox.push(&Message::Job(job), order.bulk());
+        let is_like_last =
+            std::mem::replace(&mut self.last_header, job.header()).is_some_and(|it| Some(it) == job.header());
+        self.connection
+            .outbox
+            .push(&if is_like_last { Message::LikeLast(seq) } else { Message::Job(job) }, order.bulk());
         position
     }
 
@@ -338,8 +342,7 @@ impl Channel {
     }
 
     /// Gets ready for the next job after a report that claims `memory`. Returns what was known of the job that has ended.
-    pub(crate) fn finish_job(&mut self, order: &Order, memory: u64, now: Duration) -> Front {
-        self.reported_at = now;
+    pub(crate) fn finish_job(&mut self, order: &Order, memory: u64) -> Front {
         self.claim_delay = Delay::default();
         self.claim_delay.allow_reset(memory.min(order.limits.memory.unwrap_or(u64::MAX)));
         if self.dedicated_to.is_some() {
@@ -450,10 +453,11 @@ impl Channel {
         let bounds = Bounds { message: 5 * MAX_TEXT + paths, bulk };
         let expected = (*reading == Reading::Counted).then(|| self.unread());
         let connection = &mut self.connection;
-        let (mut source, before) = (Rationed::new(&connection.end.output, expected), connection.decoder.received());
+        let (mut source, before) = (Rationed::new(&mut connection.end.output, expected), connection.decoder.received());
+        let mut room = [0; MAX_POSTED];
         while self.partial.is_none() {
             // After each read, since what that brought may be about the job after one that has just been posted.
-            if let Some(posted) = job.and_then(|(_, seq)| self.control.take_posted(seq)) {
+            if let Some(posted) = job.and_then(|(_, seq)| self.control.take_posted(seq, &mut room)) {
                 self.posts_taken += 1;
                 return match frame::split(posted)? {
                     frame @ (FromWorker::Done(_), _) => Ok(Some(frame)),
@@ -486,6 +490,10 @@ impl Channel {
         let is_urgent = is_awaited || self.has_waited || self.partial.is_some() || !self.connection.outbox.is_empty();
         let is_heard = !self.is_killed && (self.handshake_len.is_none() || is_unattended && is_urgent);
         let connection = &self.connection;
+        let has_moved = [connection.end.input.has_moved(), connection.end.output.has_moved()];
+        if std::mem::replace(&mut self.had_moved, has_moved) != has_moved {
+            (self.armed[Port::Input as usize], self.armed[Port::Output as usize]) = (false, false);
+        }
         for (port, is_wanted, event) in [
             (Port::Exit, true, connection.end.child.ended()),
             (Port::Output, is_heard, connection.end.output.readable()),

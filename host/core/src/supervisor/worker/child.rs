@@ -65,14 +65,14 @@ pub(crate) struct Connection {
 
 /// A pipe that seems empty after a few reads, so that one child cannot keep a thread to itself.
 pub(crate) struct Rationed<'a> {
-    pipe: &'a FrameReader,
+    pipe: &'a mut FrameReader,
     reads_left: u32,
     /// How much the child says that there is. Believing it saves the read that would find nothing.
     expected: u64,
 }
 
 impl<'a> Rationed<'a> {
-    pub(crate) fn new(pipe: &'a FrameReader, expected: Option<u64>) -> Self {
+    pub(crate) fn new(pipe: &'a mut FrameReader, expected: Option<u64>) -> Self {
         Self { pipe, reads_left: 32, expected: expected.unwrap_or(u64::MAX) }
     }
 }
@@ -87,6 +87,10 @@ impl Source for Rationed<'_> {
         self.expected = self.expected.saturating_sub(count as u64);
         Ok(count)
     }
+
+    fn move_to_socket(&mut self) {
+        self.pipe.move_to_socket();
+    }
 }
 
 impl Connection {
@@ -96,7 +100,7 @@ impl Connection {
             self.widened[0] = true;
             self.end.input.widen();
         }
-        // The pipe cannot break. Should a write fail even so, the child stalls, and is killed for that.
+        // A write only fails to a child that has died, or that will be killed because it stalls.
         self.outbox.flush(&mut self.end.input).unwrap_or(0)
     }
 
@@ -111,7 +115,7 @@ impl Connection {
     /// Reads as much of the handshake as has come. The error says why the child is of no use.
     pub(crate) fn handshake(&mut self) -> Result<Option<Confinement>, String> {
         let bounds = Bounds { message: MAX_TEXT, bulk: 0 };
-        let mut source = Rationed::new(&self.end.output, None);
+        let mut source = Rationed::new(&mut self.end.output, None);
         let mut explain = |error| match error {
             FrameError::Closed => format!("it {} before it was ready", self.end.child.reap()),
             error => format!("it is not a wexec worker: {error}"),

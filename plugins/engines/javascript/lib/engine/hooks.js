@@ -41,12 +41,23 @@ function prepareSnapshot(isPreload) {
   else script.loadMentioned();
 }
 
+// What programs that read their input or check their results would otherwise load in each job.
+const FOR_PROGRAMS = `engine/describe engine/errors node/buffer node/fs/contents node/process/streams node/readline/lines
+  node/stream/readable node/string_decoder node/util/equality node/util/format node/util/inspect`;
+
+function prepareForPrograms() {
+  for (const id of ["assert", "fs", "process", "readline"]) require("engine/modules/built-ins").load(id);
+  for (const name of FOR_PROGRAMS.split(/\s+/)) require(name);
+  prepareSnapshot(true);
+}
+
 module.exports = {
   describe: script.describe,
   listFunctions: script.listFunctions,
   startPreload: script.startPreload,
   startProgram: () => script.start(true),
   startTopLevel: () => script.start(false),
+  prepareForPrograms,
   prepareSnapshot,
   resume: () => require.ifLoaded("node/process")?.[Symbol.for("wexec.resume")](),
 
