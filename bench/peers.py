@@ -39,12 +39,6 @@ def racer_sum() -> bool:
         return bool(racer.eval("1+2") == 3)
 
 
-def native_fib() -> bool:
-    names: dict[str, object] = {}
-    exec(f"{FIB}result = fib(25)", names)
-    return names["result"] == 75025
-
-
 def serve(peers: dict[str, Callable[[], bool]]) -> None:
     for line in sys.stdin:
         name, count = line.split()
@@ -60,12 +54,10 @@ if __name__ == "__main__":
         saved = small.dump()
         serve(
             {
-                "monty": lambda: monty_sum(pool),
                 "monty-save": lambda: len(small.dump()) == len(saved),
                 "monty-restore": lambda: monty_restores(pool, saved),
                 "eryx": lambda: eryx_prints("print(1+2)", "3"),
                 "eryx-fib": lambda: eryx_prints(f"{FIB}print(fib(25))", "75025"),
-                "native-fib": native_fib,
                 "quickjs": quickjs_sum,
                 "racer": racer_sum,
             }

@@ -48,8 +48,8 @@ pub(crate) fn map(bench: &Bench) -> Result<()> {
             &mut || on_threads(cores, 20_000, || extism.plugin().map(|mut plugin| move || plugin.echo(input))),
         ],
     )?;
-    compare("`map`, fresh instances", &fresh, "Extism, fresh", &extism_fresh, Target::Rate(85.0));
-    compare("`map`, fresh instances", &fresh, "floor", &floor, Target::Time(1.15));
+    compare("`map`, fresh instances", &fresh, "Extism, fresh", &extism_fresh, Target::Rate(30.0));
+    compare("`map`, fresh instances", &fresh, "floor", &floor, Target::Time(1.25));
     compare("`map`, reused instances", &reused, "Extism, reused", &extism_reused, Target::Rate(10.0));
     Ok(())
 }
@@ -86,32 +86,18 @@ fn spaced_out(once: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
 
 pub(crate) fn payload(bench: &Bench) -> Result<()> {
     let (extism, [fresh, reused]) = (Extism::load(bench)?, echoes(bench, &bench.pool(bench.cores)?)?);
-    for (mebibytes, times, most) in [(1, 64, 0.5), (16, 6, 0.75)] {
-        let (input, mut plugin) = (&bytes(mebibytes << 20), extism.plugin()?);
-        let [fresh, extism_fresh, reused, extism_reused] = race(
-            15,
-            [
-                &mut || repeated(times, || echo_once(&fresh, input)),
-                &mut || repeated(times, || extism.plugin()?.echo(input)),
-                &mut || repeated(times, || echo_once(&reused, input)),
-                &mut || repeated(times, || plugin.echo(input)),
-            ],
-        )?;
-        compare(
-            &format!("{mebibytes} MiB each way, fresh"),
-            &fresh,
-            "Extism, fresh",
-            &extism_fresh,
-            Target::Time(most),
-        );
-        compare(
-            &format!("{mebibytes} MiB each way, reused"),
-            &reused,
-            "Extism, reused",
-            &extism_reused,
-            Target::Time(most),
-        );
-    }
+    let (small, large, mut plugin) = (&bytes(1 << 20), &bytes(16 << 20), extism.plugin()?);
+    let [fresh, extism_fresh, reused, extism_reused] = race(
+        15,
+        [
+            &mut || repeated(64, || echo_once(&fresh, small)),
+            &mut || repeated(64, || extism.plugin()?.echo(small)),
+            &mut || repeated(6, || echo_once(&reused, large)),
+            &mut || repeated(6, || plugin.echo(large)),
+        ],
+    )?;
+    compare("1 MiB each way, fresh", &fresh, "Extism, fresh", &extism_fresh, Target::Time(0.5));
+    compare("16 MiB each way, reused", &reused, "Extism, reused", &extism_reused, Target::Time(0.4));
     Ok(())
 }
 

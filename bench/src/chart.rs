@@ -4,11 +4,12 @@ use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
 
 /// What each other product is called first in the table.
-const PEERS: [&str; 7] = ["Extism", "Monty", "pyeryx", "quickjs-rs", "mini-racer", "pebble", "`ProcessPoolExecutor"];
-const WIDTH: f64 = 900.0;
+const PEERS: [&str; 9] =
+    ["a CPython", "a Node", "Extism", "Monty", "pyeryx", "quickjs-rs", "mini-racer", "pebble", "`ProcessPoolExecutor"];
+const WIDTH: f64 = 1040.0;
 const ROW: f64 = 20.0;
 /// Where equal rates are, and how far a factor of ten takes a bar.
-const EVEN: f64 = 640.0;
+const EVEN: f64 = 780.0;
 const DECADE: f64 = 100.0;
 
 /// Each label, and wexec's rate as a multiple of the other's.

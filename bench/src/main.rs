@@ -13,6 +13,7 @@ mod measure;
 mod network;
 mod package;
 mod peers;
+mod programs;
 mod saving;
 mod scaling;
 mod science;
@@ -73,7 +74,35 @@ type Section = fn(&Bench) -> Result<()>;
 
 /// The sections of each table.
 const TOPICS: &[(&str, &[(&str, Section)])] = &[
-    ("Plugins", &[("map", calls::map), ("call", calls::call), ("payload", calls::payload), ("others", calls::others)]),
+    (
+        "Programs, for a judge or a trainer",
+        &[
+            ("programs", programs::all),
+            ("computing", programs::computing),
+            ("processes", scripts::processes),
+            ("run", command_line::run),
+            ("imports", scripts::imports),
+            ("judge", command_line::judge),
+        ],
+    ),
+    (
+        "Snippets and sessions, for an agent",
+        &[("sessions", package::sessions), ("snippets", scripts::snippets), ("saving", saving::all)],
+    ),
+    (
+        "Records, for a data job",
+        &[
+            ("map", calls::map),
+            ("transforms", scripts::transforms),
+            ("others", calls::others),
+            ("package", package::calls),
+            ("lines", command_line::short_lines),
+            ("formats", command_line::formats),
+            ("memory", command_line::memory),
+        ],
+    ),
+    ("numpy and pandas", &[("science", science::all)]),
+    ("Single calls", &[("call", calls::call), ("payload", calls::payload), ("network", network::all)]),
     (
         "Work and growth",
         &[
@@ -82,27 +111,12 @@ const TOPICS: &[(&str, &[(&str, Section)])] = &[
             ("load", workloads::load),
             ("team", workloads::team),
             ("scaling", scaling::all),
+            ("images", scripts::memory),
             ("supervision", supervision::all),
         ],
     ),
-    ("Scripts", &[("scripts", scripts::all), ("imports", scripts::imports)]),
-    ("numpy and pandas", &[("science", science::all)]),
-    ("Python", &[("package", package::all)]),
-    ("Saving and forking", &[("saving", saving::all)]),
     ("Tenants", &[("tenants", tenants::all)]),
-    (
-        "Command line",
-        &[
-            ("run", command_line::run),
-            ("lines", command_line::short_lines),
-            ("formats", command_line::formats),
-            ("judge", command_line::judge),
-            ("memory", command_line::memory),
-        ],
-    ),
-    ("Requests", &[("network", network::all)]),
-    ("Serving", &[("server", server::all)]),
-    ("Cluster", &[("cluster", cluster::all)]),
+    ("Serving", &[("server", server::all), ("cluster", cluster::all)]),
 ];
 
 fn main() -> Result<()> {

@@ -33,15 +33,18 @@ pub(crate) fn python_with(bench: &Bench, packages: &[&str]) -> Result<PathBuf> {
         "the peers need Python 3.12 or later; name one with `WEXEC_BENCH_PYTHON`"
     );
     ensure!(
-        succeeds(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(packages)),
+        packages.is_empty() || succeeds(Command::new(&python).args(["-m", "pip", "install", "-qq"]).args(packages)),
         "cannot install {packages:?}"
     );
     Ok(python)
 }
 
+/// The interpreter that the peers' environment was made from, which starts sooner without that.
+pub(crate) fn native_python(bench: &Bench) -> Result<PathBuf> {
+    Ok(python_with(bench, &[])?.canonicalize()?)
+}
+
 pub(crate) struct Peers {
-    /// The interpreter that they run on.
-    pub(crate) python: PathBuf,
     process: RefCell<(Child, BufReader<ChildStdout>)>,
 }
 
@@ -61,7 +64,7 @@ impl Peers {
         command.env("WEXEC_CACHE_DIR", bench.path("cache")).env_remove("LD_LIBRARY_PATH");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let answers = BufReader::new(child.stdout.take().context("there is no pipe")?);
-        Ok(Self { python: python.canonicalize()?, process: RefCell::new((child, answers)) })
+        Ok(Self { process: RefCell::new((child, answers)) })
     }
 
     /// Returns the time of one of `count` jobs.

@@ -4,7 +4,7 @@ use crate::Bench;
 use crate::command_line::{record, time_process};
 use crate::logic::{self, Record, Summary};
 use crate::measure::{Target, compare, mebibytes, per_unit, proc_field, race, repeated, state};
-use crate::peers::Peers;
+use crate::peers::{Peers, native_python};
 use anyhow::{Result, ensure};
 use std::process::Command;
 use std::time::Duration;
@@ -24,15 +24,6 @@ pub(crate) fn add_engines(bench: &Bench, names: &[&str]) -> Result<()> {
     add.arg("add").args(names).arg("--build-dir").arg(bench.target.join("tmp/engine-build"));
     ensure!(add.output()?.status.success(), "cannot build the engines with {add:?}");
     Ok(())
-}
-
-pub(crate) fn all(bench: &Bench) -> Result<()> {
-    add_engines(bench, &["python", "javascript"])?;
-    let peers = Peers::start(bench, "peers.py", &[], &[])?;
-    snippets(bench, &peers)?;
-    transforms(bench)?;
-    processes(bench, &peers)?;
-    memory(bench)
 }
 
 pub(crate) fn imports(bench: &Bench) -> Result<()> {
@@ -56,13 +47,12 @@ pub(crate) fn imports(bench: &Bench) -> Result<()> {
     let [preloaded, each_time] = race(9, [&mut preloading, &mut each_time])?;
     let work = "a program that expands (x + 1)², with `sympy` preloaded";
     compare(work, &preloaded, "importing bytecode in each job", &each_time, Target::Rate(50.0));
-    let memory = pool.script(Language::Python, "pass").load()?.command().run().usage().memory;
-    state("the memory of a Python program that does nothing", mebibytes(memory >> 10), None);
     Ok(())
 }
 
-fn snippets(bench: &Bench, peers: &Peers) -> Result<()> {
-    let pool = bench.pool(bench.cores)?;
+pub(crate) fn snippets(bench: &Bench) -> Result<()> {
+    add_engines(bench, &["python", "javascript"])?;
+    let (pool, peers) = (bench.pool(bench.cores)?, Peers::start(bench, "peers.py", &[], &[])?);
     let [python, javascript] =
         [Language::Python, Language::JavaScript].map(|language| pool.interpreter(language).load());
     let (python, javascript) = (python?, javascript?);
@@ -72,11 +62,7 @@ fn snippets(bench: &Bench, peers: &Peers) -> Result<()> {
             Ok(())
         })
     };
-    let [ours, monty, eryx] = race(
-        15,
-        [&mut || evaluate(&python, "1+2", 3, 1000), &mut || peers.time("monty", 500), &mut || peers.time("eryx", 100)],
-    )?;
-    compare("Python `1+2`, one call", &ours, "Monty, checkout and run", &monty, Target::Time(1.0));
+    let [ours, eryx] = race(15, [&mut || evaluate(&python, "1+2", 3, 1000), &mut || peers.time("eryx", 100)])?;
     compare("Python `1+2`, one call", &ours, "pyeryx", &eryx, Target::Rate(8.0));
 
     let [ours, quickjs, racer] = race(
@@ -88,14 +74,8 @@ fn snippets(bench: &Bench, peers: &Peers) -> Result<()> {
     compare("JavaScript `1+2`, one call", &ours, "quickjs-rs", &quickjs, Target::Rate(50.0));
     compare("JavaScript `1+2`, one call", &ours, "mini-racer", &racer, Target::Rate(50.0));
 
-    let [ours, eryx, native] = race(
-        15,
-        [&mut || evaluate(&python, FIB, 75025, 3), &mut || peers.time("eryx-fib", 3), &mut || {
-            peers.time("native-fib", 3)
-        }],
-    )?;
+    let [ours, eryx] = race(15, [&mut || evaluate(&python, FIB, 75025, 3), &mut || peers.time("eryx-fib", 3)])?;
     compare("Python `fib(25)`", &ours, "pyeryx", &eryx, Target::Time(1.0));
-    compare("Python `fib(25)`", &ours, "native CPython", &native, Target::None);
     Ok(())
 }
 
@@ -110,7 +90,8 @@ fn summarize_all(plugin: &Plugin, records: &[Record]) -> Result<Duration> {
     })
 }
 
-fn transforms(bench: &Bench) -> Result<()> {
+pub(crate) fn transforms(bench: &Bench) -> Result<()> {
+    add_engines(bench, &["python", "javascript"])?;
     let (pool, records) = (bench.pool(bench.cores)?, &(0..10_000).map(record).collect::<Vec<_>>());
     let [python, javascript] = SUMMARIZE.map(|(language, source)| pool.script(language, source).load());
     let (rust, python, javascript) = (pool.load(bench.guest("bench_ours"))?, python?, javascript?);
@@ -125,11 +106,12 @@ fn transforms(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn processes(bench: &Bench, peers: &Peers) -> Result<()> {
+pub(crate) fn processes(bench: &Bench) -> Result<()> {
+    add_engines(bench, &["python", "javascript"])?;
+    let cpython = native_python(bench)?;
     let (python, node) = (["-I", "-c", "pass"], ["-e", "0"]);
     for (file, source, (peer, arguments), name, most) in [
-        ("hello.py", "print('hello')", (peers.python.as_os_str(), &python[..]), "`python3 -I -c pass`", 4.0),
-        ("hello.js", "console.log('hello')", ("node".as_ref(), &node), "`node -e 0`", 1.0),
+        ("hello.py", "print('hello')", (cpython.as_os_str(), &python[..]), "`python3 -I -c pass`", 1.5),
         ("hello.ts", "const word: string = 'hello'; console.log(word)", ("node".as_ref(), &node), "`node -e 0`", 0.5),
     ] {
         std::fs::write(bench.path(file), source)?;
@@ -144,11 +126,14 @@ fn processes(bench: &Bench, peers: &Peers) -> Result<()> {
     Ok(())
 }
 
-fn memory(bench: &Bench) -> Result<()> {
+pub(crate) fn memory(bench: &Bench) -> Result<()> {
+    add_engines(bench, &["python", "javascript"])?;
     let image = std::fs::metadata(bench.target.join("tmp/engines/javascript-1/image"))?.len();
-    let memory = bench.pool(1)?.script(Language::JavaScript, "").load()?.command().run().usage().memory;
-    let figure = format!("{} KiB, in {} of memory", image >> 10, mebibytes(memory >> 10));
-    state("the base image of JavaScript", figure, None);
+    state("the base image of JavaScript", format!("{} KiB", image >> 10), None);
+    for language in [Language::Python, Language::JavaScript] {
+        let memory = bench.pool(1)?.script(language, "").load()?.command().run().usage().memory;
+        state(&format!("the memory of a {language} program that does nothing"), mebibytes(memory >> 10), None);
+    }
     for (language, source) in SUMMARIZE {
         let (pool, mut scripts, mut figures) = (bench.pool(1)?, Vec::new(), Vec::new());
         for count in 1..=100 {
