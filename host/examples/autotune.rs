@@ -27,6 +27,7 @@ fn candidate(unroll: usize) -> String {
 }
 
 fn main() -> anyhow::Result<()> {
+    wexec::take_over_if_worker();
     // Fuel counts instructions, so unlike time it ranks the candidates the same way on a busy machine.
     let limits = Limits::default().fuel(u64::MAX).cpu_time(Duration::from_millis(100));
     let pool = Pool::builder().limits(limits).cache(None).build()?;

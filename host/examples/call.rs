@@ -5,6 +5,7 @@
 //! ```
 
 fn main() -> anyhow::Result<()> {
+    wexec::take_over_if_worker();
     let path = std::env::args().nth(1).unwrap_or_else(|| "markdown.wasm".to_owned());
     let pool = wexec::Pool::new()?;
     let plugin = pool.load(path)?;

@@ -55,8 +55,13 @@ async fn call(
     Ok(format!("{}\n", job.await.into_result().map_err(refuse)?))
 }
 
+fn main() -> anyhow::Result<()> {
+    wexec::take_over_if_worker();
+    serve()
+}
+
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
+async fn serve() -> anyhow::Result<()> {
     let pool = Pool::builder().limits(Limits::default().timeout(Duration::from_secs(1)).memory(64 << 20)).build()?;
     let service = Arc::new(Service { pool, plugins: RwLock::default() });
     let routes = Router::new().route("/{tenant}", put(deploy)).route("/{tenant}/{function}", post(call));

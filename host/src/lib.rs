@@ -8,7 +8,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A [`Pool`] keeps confined worker processes, which are copies of your own executable and need no set-up. It loads
+//! A [`Pool`] keeps confined worker processes, which are copies of your own executable. It loads
 //! modules as [`Plugin`]s, under [`Limits`] and with the grants and host functions of a [`PluginBuilder`]. Calling a
 //! [`Function`] or running a [`Command`] is a job, which gets a fresh instance and ends in exactly one [`Outcome`],
 //! whatever the guest or its worker does.
@@ -23,10 +23,10 @@
 //! | keep state between calls | [`Plugin::instance`] |
 //! | split one computation over workers | [`Plugin::team`] |
 //!
-//! Linux is the platform.
+//! It runs on Linux, macOS and Windows. On Windows, `main` has to start with [`take_over_if_worker`].
 
-// Linking it is what makes this executable its own worker.
-use wexec_worker as _;
+// Elsewhere, linking this crate is what makes the executable its own worker.
+pub use wexec_worker::take_over_if_worker;
 
 pub use wexec_core::{
     Bytes, Cache, CacheUsage, Canceller, Command, Confinement, Exited, Function, FunctionInfo, HostCall, HostError,

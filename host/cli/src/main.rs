@@ -47,6 +47,7 @@ fn version() -> String {
 }
 
 fn main() -> Exit {
+    wexec::take_over_if_worker();
     // Describing the flags of all other subcommands would take a tenth of the time of a short run.
     if std::env::args_os().nth(1).is_some_and(|word| word == "run") { start::<OnlyRun>() } else { start::<Command>() }
 }

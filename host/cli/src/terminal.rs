@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use wexec_front::NOTICE;
-use wexec_sys::FileId;
+use wexec_sys::FileInfo;
 use wexec_sys::stdio::{self, Blocking, Stream};
 
 /// A standard stream without its buffer and its lock, which a blocked write would keep.
@@ -27,7 +27,7 @@ pub(crate) fn note(line: impl std::fmt::Display) {
     if stderr::logs_messages() {
         return tracing::info!(target: NOTICE, "{}", line.to_string().trim_start_matches("wexec: "));
     }
-    let identity = |file: Result<File, _>| file.ok()?.metadata().ok().map(|it| FileId::of(&it));
+    let identity = |file: Result<File, _>| FileInfo::of(&file.ok()?).ok().map(|it| it.id);
     // Whoever reads the results has to read this too, however slowly.
     let is_stdout = identity(unbuffered(io::stderr())) == identity(unbuffered(io::stdout()));
     stderr::write(format!("{line}\n").into_bytes(), is_stdout);

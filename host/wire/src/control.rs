@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use std::time::Duration;
 use wexec_sys::clock::monotonic;
-use wexec_sys::{Doorbell, Shareable};
+use wexec_sys::{Shareable, SharedDoorbell};
 
 /// How far apart the oldest and the newest job that a worker holds can be.
 pub const WINDOW: usize = 256;
@@ -76,7 +76,7 @@ pub struct Control {
     claims: [AtomicU64; WINDOW],
     /// How many words have been put in and taken out of the ring, wrapping.
     ring_written: AtomicU32,
-    ring_read: Doorbell,
+    ring_read: SharedDoorbell,
     /// Set while a message that asks the host to empty the ring is on its way.
     ring_announced: AtomicU32,
     /// Records of guest output: a word with the job, the stream and the length, and then the bytes.
@@ -288,7 +288,7 @@ impl Control {
         }
     }
 
-    /// Sleeps while the ring is full, for at most `timeout`.
+    /// Sleeps if the ring is full, for at most `timeout`.
     pub fn wait_for_room(&self, timeout: Duration) {
         let read = self.ring_read.load(Acquire);
         if self.ring_written.load(Relaxed).wrapping_sub(read) as usize >= RING - 1 {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Write};
 use wexec_sys::memory::prefer_huge_pages;
-use wexec_sys::{FrameReader, FrameWriter, ReplySender};
+use wexec_sys::{FrameReader, FrameWriter};
 
 pub const PREFIX: usize = size_of::<u32>();
 /// How much is read at once when the size of what comes is not known.
@@ -51,10 +51,6 @@ impl Sink for FrameWriter {
     fn move_to_socket(&mut self) {
         Self::move_to_socket(self);
     }
-}
-
-impl Sink for ReplySender {
-    fn move_to_socket(&mut self) {}
 }
 
 /// How much a reader accepts. Lengths are checked against these before anything is allocated for them.

@@ -19,7 +19,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 /// The `argv[0]` that turns any executable that links wexec into a child.
 pub const PROGRAM_NAME: &str = "wexec-worker";
 
-/// Set before `main` in a program that links the worker. The function gives the worker's build, or `None` if running
+/// Set before or at the top of `main` in a program that links the worker. The function gives the worker's build, or `None` if running
 /// this process's executable would not give a worker.
 pub static BUILT_IN_WORKER: OnceLock<fn() -> Option<Build>> = OnceLock::new();
 

@@ -1,11 +1,15 @@
 //! The messages in frames. Both sides have the same version of this crate, which the handshake checks.
 
 mod compiling;
+mod confinement;
+mod paths;
 mod report;
 mod saving;
 
 pub use super::text::MAX_TEXT;
 pub use compiling::{BoundsChecks, CodeSettings, CompileOrder, Compiled, Description};
+pub use confinement::{Confinement, described_layers, missing_layers};
+pub use paths::{check_path, is_relative};
 pub use report::{Attachments, Failure, Measures, Refusal, Report, ResultKind};
 pub use saving::{Form, LayerId, MAX_LAYERS, Repeat};
 
@@ -79,35 +83,6 @@ pub struct WorkerSetup {
 
 /// A child's second frame: how it is confined, or why it cannot start.
 pub type Started = Result<Confinement, String>;
-
-/// The layers that stand around a worker on this machine, as `Pool::confinement` tells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Confinement {
-    /// The version of the Landlock ABI that keeps it from files outside its grants, if the kernel has Landlock.
-    pub landlock: Option<u32>,
-    /// Whether a seccomp filter limits its system calls.
-    pub seccomp: bool,
-    /// Whether it resets memory with `PAGEMAP_SCAN` (Linux 6.7). This only affects speed.
-    pub pagemap_scan: bool,
-}
-
-impl Confinement {
-    #[doc(hidden)]
-    pub fn new(landlock: Option<u32>, seccomp: bool, pagemap_scan: bool) -> Self {
-        Self { landlock, seccomp, pagemap_scan }
-    }
-}
-
-/// Names the layers of confinement that the kernel lacks, if it lacks any.
-pub fn missing_layers(confinement: Confinement) -> Option<&'static str> {
-    match (confinement.landlock, confinement.seccomp) {
-        (Some(_), true) => None,
-        (Some(_), false) => Some("seccomp"),
-        (None, true) => Some("Landlock"),
-        (None, false) => Some("Landlock and seccomp"),
-    }
-}
 
 /// Names a plugin within its pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -439,9 +414,4 @@ pub struct Reply {
     pub failed: bool,
     /// The CPU time that the host spent for the job, which counts as the job's own.
     pub cpu: Duration,
-}
-
-/// Whether `path` is relative, and stays inside the folder that it starts from.
-pub fn stays_inside(path: &str) -> bool {
-    path.split('/').all(|part| !part.is_empty() && part != ".." && !part.contains('\0'))
 }

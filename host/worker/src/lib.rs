@@ -1,8 +1,8 @@
 //! All that runs in a child process of wexec. This is the only crate that names wasmtime.
 //!
-//! It has no interface: linking it makes a program its own worker. Imports run down this list:
+//! Linking it, and on Windows one call, makes a program its own worker. Imports run down this list:
 //!
-//! - `process` takes the process over before `main`, confines it, and is its main loop.
+//! - `process` takes the process over, confines it, and is its main loop.
 //! - `run` runs one job.
 //! - `kinds` has all that differs between kinds of module.
 //! - `state` copies, stores and restores what an instance has changed.
@@ -19,3 +19,4 @@ mod state;
 mod wasi;
 
 pub use compile::config::wasmtime_version;
+pub use process::take_over_if_worker;

@@ -4,13 +4,13 @@ use super::flags::Flags;
 use crate::exit::Failure;
 use crate::terminal;
 use std::collections::HashMap;
-use std::fs::{File, Metadata, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use wexec_front::spec::escape_path;
-use wexec_sys::FileId;
-use wexec_sys::file::{is_open_stream, read_exact_at};
+use wexec_sys::file::{self, is_open_stream, read_exact_at};
 use wexec_sys::stdio::Blocking;
+use wexec_sys::{FileId, FileInfo};
 
 /// How much is gathered before it is written, if more outcomes are ready.
 pub(super) const BATCH: usize = 256 << 10;
@@ -65,7 +65,7 @@ impl Target {
     /// Opens a file that is to take its place.
     pub(super) fn open_twin(&self, path: &Path) -> Result<Self, Failure> {
         let twin = Claimed(HashMap::new()).open(path, "a draft")?;
-        let copied = self.file.metadata().and_then(|metadata| twin.file.set_permissions(metadata.permissions()));
+        let copied = self.file.metadata().and_then(|metadata| fs::set_permissions(path, metadata.permissions()));
         copied.map_err(|error| Failure::writing(&twin.name, &error))?;
         Ok(Self { name: self.name.clone(), ..twin })
     }
@@ -73,10 +73,12 @@ impl Target {
     /// Puts a new, empty file in its place, so that whoever has the old one open can still read all of it.
     pub(super) fn replace(&mut self) -> io::Result<()> {
         let path = self.real_path();
-        let new = tempfile::Builder::new().append(true).tempfile_in(path.parent().unwrap_or(&path))?;
-        new.as_file().set_permissions(self.file.metadata()?.permissions())?;
-        new.as_file().lock()?;
-        (self.file, self.len) = (new.persist(path)?, 0);
+        let create = |path: &Path| File::options().read(true).append(true).create_new(true).open(path);
+        let (new, draft) = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?.into_parts();
+        fs::set_permissions(&draft, self.file.metadata()?.permissions())?;
+        file::try_lock(&new)?;
+        file::replace(&draft, &path)?;
+        (self.file, self.len) = (new, 0);
         Ok(())
     }
 
@@ -92,7 +94,7 @@ impl Target {
 
     pub(super) fn truncate(&mut self, len: u64) -> Result<(), Failure> {
         if self.is_own {
-            self.file.set_len(len).map_err(|error| Failure::writing(&self.name, &error))?;
+            file::cut(&self.file, len).map_err(|error| Failure::writing(&self.name, &error))?;
             self.len = len;
         }
         Ok(())
@@ -103,20 +105,20 @@ impl Target {
 struct Claimed(HashMap<FileId, &'static str>);
 
 impl Claimed {
-    fn claim(&mut self, metadata: &Metadata, role: &'static str) -> Result<(), &'static str> {
-        self.0.insert(FileId::of(metadata), role).filter(|_| metadata.is_file()).map_or(Ok(()), Err)
+    fn claim(&mut self, info: &FileInfo, role: &'static str) -> Result<(), &'static str> {
+        self.0.insert(info.id, role).filter(|_| info.is_file).map_or(Ok(()), Err)
     }
 
     fn open(&mut self, path: &Path, role: &'static str) -> Result<Target, Failure> {
         let name = format!("`{}`", escape_path(path));
         let refuse = |why: &dyn std::fmt::Display| Failure::usage(format_args!("cannot write to {name}: {why}"));
         // A pipe that is also open for reading would never break.
-        let is_regular = path.metadata().map_or(true, |metadata| metadata.is_file());
+        let is_regular = FileInfo::at(path).map_or(true, |info| info.is_file);
         let file =
             File::options().read(is_regular).append(true).create(true).open(path).map_err(|error| refuse(&error))?;
-        let metadata = file.metadata().map_err(|error| refuse(&error))?;
-        self.claim(&metadata, role).map_err(|other| refuse(&format_args!("it is {other}; name another file")))?;
-        if is_regular && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        let info = FileInfo::of(&file).map_err(|error| refuse(&error))?;
+        self.claim(&info, role).map_err(|other| refuse(&format_args!("it is {other}; name another file")))?;
+        if is_regular && matches!(file::try_lock(&file), Err(TryLockError::WouldBlock)) {
             return Err(refuse(&"another run is writing to it; wait for that one, or name another file"));
         }
         let len = if is_regular { file.metadata().map_err(|error| refuse(&error))?.len() } else { 0 };
@@ -128,17 +130,17 @@ impl Claimed {
     }
 }
 
-pub(super) fn open(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
+pub(super) fn open(flags: &Flags, inputs: &[FileInfo], module: Option<&Path>) -> Result<Files, Failure> {
     let mut claimed = Claimed(HashMap::new());
     for input in inputs {
         let _ = claimed.claim(input, "the input");
     }
-    let _ = module.and_then(|path| path.metadata().ok()).map(|metadata| claimed.claim(&metadata, "the module"));
+    let _ = module.and_then(|path| FileInfo::at(path).ok()).map(|info| claimed.claim(&info, "the module"));
     let output = match flags.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => claimed.open(path, "the output")?,
         None => {
             let file = terminal::unbuffered(io::stdout())?;
-            if let Ok(Err(other)) = file.metadata().map(|metadata| claimed.claim(&metadata, "the output")) {
+            if let Ok(Err(other)) = FileInfo::of(&file).map(|info| claimed.claim(&info, "the output")) {
                 return Err(Failure::usage(format_args!("stdout is {other}; send it to another file")));
             }
             Target { file, name: "stdout".to_owned(), is_own: false, len: 0, path: PathBuf::new() }

@@ -32,7 +32,6 @@ use journal::Identity;
 use progress::{Bar, Progress};
 use results::Results;
 use std::collections::BTreeMap;
-use std::fs::Metadata;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -41,6 +40,7 @@ use ticket::Ticket;
 use wexec::{Outcome, Status};
 use wexec_front::registry::Registry;
 use wexec_front::spec::{Value, escape_line};
+use wexec_sys::FileInfo;
 
 /// All that differs between `map` and `batch`.
 pub(crate) struct Plan<R> {
@@ -60,8 +60,8 @@ where
     R: FnMut(&Record, &Bytes) -> Request + Send + 'static,
 {
     let Plan { inputs, mut settings, module, is_command, read } = plan;
-    let sources: Vec<_> = inputs.sources.iter().map(|source| source.metadata.clone()).collect();
-    let (options, is_from_pipe) = (inputs.options.clone(), sources.iter().any(|it| !it.is_file() && !it.is_dir()));
+    let sources: Vec<_> = inputs.sources.iter().map(|source| source.info).collect();
+    let (options, is_from_pipe) = (inputs.options.clone(), sources.iter().any(|it| !it.is_file && !it.is_dir));
     flags.layout().map_or(Ok(()), |layout| layout.check_columns(&flags.columns)).map_err(Failure::usage)?;
     let executor = Executor::new(flags, sandbox, registry)?;
     let files = start::open_files(flags, &sources, module.as_ref().map(|(path, _)| &**path))?;
@@ -144,17 +144,17 @@ fn conclude(end: Result<End, Failure>, results: &Results, flags: &Flags) -> Resu
     Ok(exit)
 }
 
-fn written_by_run(files: &Files) -> Vec<Metadata> {
+fn written_by_run(files: &Files) -> Vec<FileInfo> {
     let streams = [terminal::unbuffered(io::stdout()), terminal::unbuffered(io::stderr())].into_iter().flatten();
-    let open = files.own().map(|it| it.file.metadata()).chain(streams.map(|it| it.metadata()));
-    open.chain(redo::draft_paths(files).map(|path| path.metadata())).flatten().collect()
+    let open = files.own().map(|it| FileInfo::of(&it.file)).chain(streams.map(|it| FileInfo::of(&it)));
+    open.chain(redo::draft_paths(files).map(FileInfo::at)).flatten().collect()
 }
 
 /// The files and folders that a run itself changes, or whose changes are checked in another way.
-fn changing(files: &Files, inputs: Vec<Metadata>, sandbox: &Sandbox) -> Vec<Metadata> {
+fn changing(files: &Files, inputs: Vec<FileInfo>, sandbox: &Sandbox) -> Vec<FileInfo> {
     let cache = wexec::Cache::from_env().map(|cache| cache.path().to_owned());
     let folders = sandbox.grants.dir_rw.iter().map(|(path, _)| path).chain(&cache);
-    folders.flat_map(|it| it.metadata()).chain(written_by_run(files)).chain(inputs).collect()
+    folders.flat_map(FileInfo::at).chain(written_by_run(files)).chain(inputs).collect()
 }
 
 struct Writer {

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use wexec_sys::file::read_exact_at;
+use wexec_sys::file::{read_exact_at, replace};
 
 const DRAFT: &str = "wexec-redo";
 const READY: &str = "wexec-ready";
@@ -117,7 +117,7 @@ pub(super) fn complete_swap(files: &Files) -> Result<bool, Failure> {
 }
 
 fn rename(from: &Path, to: &Path, target: &Target) -> Result<(), Failure> {
-    std::fs::rename(from, to).map_err(|error| Failure::writing(&target.name, &error))
+    replace(from, to).map_err(|error| Failure::writing(&target.name, &error))
 }
 
 impl Redo {

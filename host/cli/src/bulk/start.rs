@@ -10,10 +10,10 @@ use crate::input::{Record, Records};
 use crate::terminal;
 use rangemap::RangeSet;
 use std::collections::HashSet;
-use std::fs::Metadata;
 use std::path::Path;
 use wexec_front::registry::Module;
 use wexec_front::spec::escape_path;
+use wexec_sys::FileInfo;
 
 /// The records that are to run, or the reason why no more can be read.
 pub(super) type Pending = Box<dyn Iterator<Item = Result<Record, String>> + Send>;
@@ -168,7 +168,7 @@ fn verify(
 }
 
 /// Opens the files of a run, after completing a swap that an earlier `--redo-failed` had decided on.
-pub(super) fn open_files(flags: &Flags, inputs: &[Metadata], module: Option<&Path>) -> Result<Files, Failure> {
+pub(super) fn open_files(flags: &Flags, inputs: &[FileInfo], module: Option<&Path>) -> Result<Files, Failure> {
     let files = files::open(flags, inputs, module)?;
     if !redo::complete_swap(&files)? {
         return Ok(files);

@@ -6,6 +6,7 @@ use crate::terminal;
 use console::style;
 use serde_json::{Map, json};
 use wexec::Cache;
+use wexec_front::spec::described_layers;
 
 /// Check how workers are confined on this machine, and that a job runs
 ///
@@ -26,14 +27,19 @@ impl Doctor {
         let pool = Host::default().pool_for_one_job()?;
         let confinement = pool.confinement()?;
         let job = pool.plugin_bytes(r#"(module (func (export "_start")))"#).load()?.command().run().into_result();
-        let state = |is_on: bool, on: &str, off: &str| if is_on { Ok(on.to_owned()) } else { Err(off.to_owned()) };
-        let landlock = confinement.landlock.map(|abi| {
-            let caveat = match abi {
-                1 => "; before ABI 2 (Linux 5.19), a guest that renames or links across folders gets `EIO`",
-                _ => "",
-            };
-            format!("keeps workers from files outside their grants (ABI {abi}){caveat}")
-        });
+        let mut rows = Vec::from_iter(described_layers(confinement).map(|(layer, is_on)| {
+            let version =
+                confinement.landlock.filter(|_| layer.name == "Landlock").map_or(String::new(), landlock_version);
+            (
+                layer.name,
+                if is_on { Ok(format!("{}{version}", layer.purpose)) } else { Err(format!("missing: {}", layer.lack)) },
+            )
+        }));
+        rows.push(("test job", job.map(|_| "ran in a worker".to_owned()).map_err(|error| error.to_string())));
+        let is_ok = rows.iter().all(|(_, row)| row.is_ok());
+
+        let without_scan = || "not in use: fresh instances are slower than on Linux 6.7".to_owned();
+        rows.push(("pagemap_scan", confinement.pagemap_scan.then(|| "in use".to_owned()).ok_or_else(without_scan)));
         let cache = Cache::from_env().ok_or("none: set `WEXEC_CACHE_DIR` or `HOME`".to_owned()).and_then(|cache| {
             // The test job's module should be in it now.
             let path = cache.path().display();
@@ -43,24 +49,7 @@ impl Doctor {
                 Err(format!("cannot write to {path}"))
             }
         });
-        let rows = [
-            ("Landlock", landlock.ok_or("missing: it needs Linux 5.13, with `landlock` in the `lsm=` list".to_owned())),
-            (
-                "seccomp",
-                state(
-                    confinement.seccomp,
-                    "limits workers to a list of system calls",
-                    "missing: the kernel refused the filter",
-                ),
-            ),
-            ("test job", job.map(|_| "ran in a worker".to_owned()).map_err(|error| error.to_string())),
-            (
-                "pagemap_scan",
-                state(confinement.pagemap_scan, "in use", "not in use: fresh instances are slower before Linux 6.7"),
-            ),
-            ("cache", cache),
-        ];
-        let is_ok = rows[..3].iter().all(|(_, row)| row.is_ok());
+        rows.push(("cache", cache));
         if self.json {
             let check = |(name, row): &(&str, Result<String, String>)| {
                 let (Ok(detail) | Err(detail)) = row;
@@ -75,11 +64,17 @@ impl Doctor {
             });
             terminal::print(format!("{report}\n"))?;
         }
+        let width = rows.iter().map(|(name, _)| name.len() + 1).max().unwrap_or(0);
         for (name, row) in rows.iter().filter(|_| !self.json) {
             let (mark, text) =
                 row.as_ref().map_or_else(|text| (style("no").yellow(), text), |text| (style("ok").green(), text));
-            terminal::print(format!("{mark}  {name:<13} {text}\n"))?;
+            terminal::print(format!("{mark}  {name:<width$} {text}\n"))?;
         }
         Ok(if is_ok { Exit::OK } else { Exit::FAILED })
     }
+}
+
+fn landlock_version(abi: u32) -> String {
+    let caveat = "; before ABI 2 (Linux 5.19), a guest that renames or links across folders gets `EIO`";
+    format!(" (ABI {abi}){}", if abi == 1 { caveat } else { "" })
 }

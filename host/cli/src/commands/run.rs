@@ -13,6 +13,7 @@ use wexec_front::registry::expecting;
 use wexec_front::spec::{
     Entry, Heading, LineOptions, Value, after_init, escape_path, limit_table, push_line, push_value,
 };
+use wexec_sys::FileInfo;
 use wexec_sys::stdio::{Blocking, Stream};
 
 /// Run one job: a function of a plugin or script, or a whole program
@@ -127,7 +128,7 @@ impl Run {
             Entry::Command => {
                 let command = plugin.command().args(&self.args);
                 let command = match self.input.is_stdin().then(|| self.input.open()).transpose()? {
-                    Some((_, file)) if file.metadata().is_ok_and(|it| it.is_file()) => command.stdin_file(file),
+                    Some((_, file)) if FileInfo::of(&file).is_ok_and(|it| it.is_file) => command.stdin_file(file),
                     Some((_, stream)) => command.stream_stdin(Blocking(stream)),
                     None => command.stdin(read()?),
                 };
@@ -156,6 +157,6 @@ fn save_profile(path: &Path, mut file: File, outcome: &Outcome<Value>) -> Result
         return Ok(());
     };
     // A pipe cannot be emptied, and need not be.
-    let _ = file.set_len(0);
+    let _ = wexec_sys::file::cut(&file, 0);
     file.write_all(profile).map_err(|error| Failure::writing(format_args!("`{}`", escape_path(path)), &error))
 }

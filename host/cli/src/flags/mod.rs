@@ -80,7 +80,7 @@ pub(crate) struct Host {
     /// Neither read nor write the compile cache
     #[arg(long)]
     no_cache: bool,
-    /// Refuse to run on a kernel that lacks Landlock or seccomp
+    /// Refuse to run where a layer of confinement is missing; `wexec doctor` lists them
     #[arg(long)]
     require_confinement: bool,
 }
@@ -97,7 +97,8 @@ pub(crate) struct Tenants {
 }
 
 pub(crate) fn mount(text: &str) -> Result<(PathBuf, String), &'static str> {
-    match text.split_once("::").unwrap_or((text, text)) {
+    let same = wexec_sys::file::guest_path(text);
+    match text.split_once("::").unwrap_or((text, &same)) {
         ("", _) | (_, "") => Err("write a folder such as `data`, or `data::/in` to give it another path"),
         (host, guest) => Ok((host.into(), guest.to_owned())),
     }

@@ -15,11 +15,12 @@ use super::text::record::{Body, Format, Origin, Place, Record};
 use super::{folder, single};
 use bytesize::ByteSize;
 use encoding_rs::Encoding;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use wexec_sys::FileInfo;
 use wexec_sys::stdio::Blocking;
 
 /// How much of an input is looked at to decide its format.
@@ -56,7 +57,7 @@ impl Inputs {
             [] => vec![Source::find(None)?],
             paths => paths.iter().map(|path| Source::find(Some(path))).collect::<Result<_, _>>()?,
         };
-        for folder in sources.iter().filter(|source| source.metadata.is_dir() && !options.takes_files) {
+        for folder in sources.iter().filter(|source| source.info.is_dir && !options.takes_files) {
             folder.open().map_err(|error| folder.unreadable(error))?;
         }
         Ok(Self { sources, options })
@@ -64,7 +65,7 @@ impl Inputs {
 
     /// Reads the start of the first input, and of each other that is a file, so that a refusal comes before any job.
     /// `own` are the files that the run writes.
-    pub(crate) fn open(self, own: &[Metadata]) -> Result<Records, String> {
+    pub(crate) fn open(self, own: &[FileInfo]) -> Result<Records, String> {
         let files = if self.options.takes_files { folder::list(&self.sources, own)? } else { Vec::new() };
         let mut records = Records::new(Arc::new(self), files.into());
         let inputs = records.inputs.clone();
@@ -114,7 +115,7 @@ impl Reading {
 
 impl Records {
     fn new(inputs: Arc<Inputs>, files: Arc<[PathBuf]>) -> Self {
-        let sizes = inputs.sources.iter().map(|source| source.metadata.is_file().then_some(source.metadata.len()));
+        let sizes = inputs.sources.iter().map(|source| source.info.is_file.then_some(source.info.len));
         let size = if inputs.options.takes_files { Some(files.len() as u64) } else { sizes.sum() };
         let reading = Arc::new(Reading { size, position: 0.into(), records: 0.into() });
         Self { inputs, files, origins: Vec::new(), current: None, finished: (0, 0), index: 0, reading }
@@ -153,7 +154,7 @@ impl Records {
                 let place = Place { origin: input.origin.clone(), line };
                 return Ok(Some((place, body, self.finished.1 + input.text.position())));
             }
-            (self.current, self.finished) = (None, (self.finished.0 + 1, self.finished.1 + source.metadata.len()));
+            (self.current, self.finished) = (None, (self.finished.0 + 1, self.finished.1 + source.info.len));
         }
         Ok(None)
     }
@@ -208,7 +209,7 @@ impl Input {
         let (mut start, mut extent) = (Vec::new(), Extent::Partial);
         let format = loop {
             // A file can be read ahead freely, but a pipe only as far as is needed.
-            if extent != Extent::Partial || !source.metadata.is_file() && !start.is_empty() {
+            if extent != Extent::Partial || !source.info.is_file && !start.is_empty() {
                 match (Sample { bytes: &start, extent, extension: &extension }).decide(options.wanted) {
                     Decision::Is(format) => break format,
                     Decision::Refused(refusal) => return Err(invalid(refusal.explain())),

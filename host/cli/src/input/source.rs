@@ -2,30 +2,31 @@
 
 use super::text::invalid;
 use crate::terminal;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use wexec_front::spec::escape_path;
-use wexec_sys::stdio::unbuffered;
+use wexec_sys::FileInfo;
+use wexec_sys::stdio::{END_OF_INPUT, unbuffered};
 
 /// A file, or stdin.
 #[derive(Clone)]
 pub(crate) struct Source {
     pub(super) path: Option<PathBuf>,
-    pub(crate) metadata: Metadata,
+    pub(crate) info: FileInfo,
 }
 
 impl Source {
     /// No path, or `-`, is stdin.
     pub(crate) fn find(path: Option<&Path>) -> Result<Self, String> {
         let path = path.filter(|path| *path != Path::new("-"));
-        let metadata = path.map_or_else(|| stdin()?.metadata(), Path::metadata);
-        let metadata = metadata.map_err(|error| unreadable(path, error))?;
-        Ok(Self { path: path.map(Path::to_owned), metadata })
+        let info =
+            path.map_or_else(|| FileInfo::of(&stdin()?), FileInfo::at).map_err(|error| unreadable(path, error))?;
+        Ok(Self { path: path.map(Path::to_owned), info })
     }
 
     pub(crate) fn open(&self) -> io::Result<File> {
-        if self.metadata.is_dir() {
+        if self.info.is_dir {
             return Err(invalid(
                 "it is a folder; name a file, or give each of its files a job with `wexec map --files`",
             ));
@@ -44,7 +45,7 @@ impl Source {
 
     /// Whether it can be opened again, to be read from its start.
     pub(super) fn is_named_file(&self) -> bool {
-        self.path.is_some() && self.metadata.is_file()
+        self.path.is_some() && self.info.is_file
     }
 
     /// That of `orders.csv.gz` is `csv`.
@@ -77,6 +78,8 @@ fn name(path: Option<&Path>) -> String {
 
 pub(super) fn hint_at_terminal(file: &File, other_way: &str) {
     if io::IsTerminal::is_terminal(file) {
-        terminal::note(format_args!("wexec: reading the input from the terminal; end it with Ctrl-D, or {other_way}"));
+        terminal::note(format_args!(
+            "wexec: reading the input from the terminal; end it with {END_OF_INPUT}, or {other_way}"
+        ));
     }
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 use wexec_sys::{memory, process};
 use wexec_wire::BUILT_IN_WORKER;
 
-/// By default, workers take at most half of the process's descriptors, at seven each.
-const DESCRIPTORS_PER_PROCESS: u64 = 14;
+/// By default, workers take at most half of the process's descriptors.
+const DESCRIPTORS_PER_PROCESS: u64 = 2 * process::HANDLES_PER_WORKER;
 /// By default, there is at most one worker for each this many bytes of memory. A new one needs about a tenth of them.
 const MEMORY_PER_PROCESS: u64 = 16 << 20;
 const MAX_DEFAULT_PROCESSES: u64 = 4096;
@@ -73,8 +73,8 @@ impl PoolBuilder {
     /// How many workers may exist, idle ones and the spare included, but not those of instances and teams.
     ///
     /// Each tenant needs a worker of its own, and keeps it between jobs. When there is no place for another, the one that
-    /// was used least recently goes. The default is one for each 14 descriptors that this process may open and each 16 MiB
-    /// of memory, up to 4096, and never fewer than `workers`.
+    /// was used least recently goes. The default is as many as take half of the descriptors that this process may open,
+    /// and one for each 16 MiB of memory. It is at most 4096, and never fewer than `workers`.
     pub fn max_processes(self, processes: usize) -> Self {
         Self { max_processes: Some(processes), ..self }
     }
@@ -119,7 +119,7 @@ impl PoolBuilder {
     }
 
     /// The folder in which `wexec engine add` has put the engines. The default is `$WEXEC_ENGINE_DIR`, or else
-    /// `wexec/engines` in the XDG data folder.
+    /// `wexec/engines` in the XDG data folder, or in `%LOCALAPPDATA%`.
     pub fn engine_dir(self, folder: impl AsRef<Path>) -> Self {
         Self { stores: Stores { engines: Some(Engines::new(folder)), ..self.stores }, ..self }
     }
@@ -127,11 +127,12 @@ impl PoolBuilder {
     /// The executable that workers run: any that links this version of wexec, such as the `wexec` binary.
     ///
     /// The default is the host's own, which cannot work with `wexec-core` alone, nor where wexec is in a shared library.
+    /// On Windows it needs a call of `wexec::take_over_if_worker` at the top of `main`.
     pub fn worker_program(self, program: impl Into<PathBuf>) -> Self {
         Self { program: Some(program.into()), ..self }
     }
 
-    /// Refuses to work on a kernel that lacks Landlock or seccomp, rather than warning once.
+    /// Refuses to work where a [layer of confinement](Pool::confinement) is missing, rather than warning once.
     pub fn require_confinement(self, require_confinement: bool) -> Self {
         Self { require_confinement, ..self }
     }

@@ -12,9 +12,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use wexec_sys::HeldFile;
-use wexec_sys::file::{create_private_folders, is_private, read_exact_at};
+use wexec_sys::file::{self, Keeping, create_private_folders, is_private, read_exact_at};
 use wexec_wire::message::CodeSettings;
 
 /// An entry's time of last use is kept to within this.
@@ -52,9 +52,10 @@ impl Cache {
         Self { path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()), max_size: 2 << 30 }
     }
 
-    /// The cache at `$WEXEC_CACHE_DIR`, `$XDG_CACHE_HOME/wexec` or `$HOME/.cache/wexec`, whichever is set first.
+    /// The cache at `$WEXEC_CACHE_DIR`, `$XDG_CACHE_HOME/wexec` or `$HOME/.cache/wexec`, whichever is set first. On
+    /// Windows the default is `%LOCALAPPDATA%\wexec\cache`.
     pub fn from_env() -> Option<Self> {
-        user_folder("WEXEC_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "wexec").map(Self::new)
+        user_folder("WEXEC_CACHE_DIR", Keeping::Cache).map(Self::new)
     }
 
     /// Beyond this many bytes, the entries that were used longest ago are removed. One that would take more than a
@@ -133,10 +134,9 @@ impl Cache {
         // Opening anything but a regular file could block.
         fs::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
         let file = File::open(path).ok()?;
-        let metadata =
-            file.metadata().ok().filter(|metadata| is_private(metadata) && metadata.len() <= self.max_size)?;
+        let metadata = file.metadata().ok().filter(|metadata| is_private(&file) && metadata.len() <= self.max_size)?;
         if age(&metadata) > USE_PRECISION {
-            let _ = file.set_modified(SystemTime::now());
+            let _ = file::touch(&file);
         }
         Entry::read(file, metadata.len()).ok()
     }
@@ -153,7 +153,7 @@ impl Cache {
 
         let folder = self.folder();
         create_private_folders(&folder)?;
-        if !is_private(&fs::metadata(&folder)?) {
+        if !is_private(&file::open_any(&folder)?) {
             return Err(io::Error::other("another user can write to it"));
         }
         self.shrink_to(self.max_size - len)?;
@@ -178,11 +178,9 @@ impl Cache {
     }
 }
 
-/// The folder that the variable `own` names, or else `name` in an XDG folder, whose default is `in_home`.
-pub(super) fn user_folder(own: &str, xdg: &str, in_home: &str, name: &str) -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let xdg = || variable(xdg).filter(|path| path.is_absolute()).or_else(|| Some(variable("HOME")?.join(in_home)));
-    variable(own).or_else(|| Some(xdg()?.join(name)))
+/// The folder that the variable `own` names, or else the system's usual one.
+pub(super) fn user_folder(own: &str, keeping: Keeping) -> Option<PathBuf> {
+    std::env::var_os(own).filter(|value| !value.is_empty()).map(PathBuf::from).or_else(|| file::user_folder(keeping))
 }
 
 /// Whether a guest that can write under `grant`, a canonical path, could change or replace what is in `folder`.

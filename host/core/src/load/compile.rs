@@ -94,6 +94,10 @@ pub(super) fn compile(
             Err(error) => return Err(LoadError::compiler_failed(module, format_args!("broke the protocol: {error}"))),
         }
         abandoned.check()?;
+        // Not every system can make its allocations fail.
+        if let Some(limit) = memory.filter(|&limit| connection.end.child.footprint().is_some_and(|used| used > limit)) {
+            return Err(LoadError::CompileMemory { module, limit });
+        }
         if let Some(limit) = limits.compile_timeout.value().filter(|&limit| launcher.suspension.now() - began > limit) {
             return Err(LoadError::CompileTimeout { module, limit });
         }

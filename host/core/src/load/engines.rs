@@ -56,9 +56,10 @@ impl Engines {
         Self(std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().to_owned()))
     }
 
-    /// Those at `$WEXEC_ENGINE_DIR`, or else in `wexec/engines` under `$XDG_DATA_HOME` or `$HOME/.local/share`.
+    /// Those at `$WEXEC_ENGINE_DIR`, or else in `wexec/engines` under `$XDG_DATA_HOME`, `$HOME/.local/share` or
+    /// `%LOCALAPPDATA%`.
     pub fn from_env() -> Option<Self> {
-        user_folder("WEXEC_ENGINE_DIR", "XDG_DATA_HOME", ".local/share", "wexec/engines").map(Self::new)
+        user_folder("WEXEC_ENGINE_DIR", wexec_sys::file::Keeping::Engines).map(Self::new)
     }
 
     /// The folder of them all.

@@ -13,6 +13,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 use wexec_sys::Access;
+use wexec_sys::folder::true_spelling;
 use wexec_wire::text::escape_path;
 
 /// A worker needs two of its 1024 descriptors for each.
@@ -80,6 +81,7 @@ impl Route {
         let path = std::path::absolute(path)?;
         let mut route = Self { end: PathBuf::new(), as_written: PathBuf::new(), symlinks: Vec::new() };
         route.advance(&path)?;
+        route.end = true_spelling(route.end)?;
         for part in path.components() {
             match part {
                 Component::ParentDir => drop(route.as_written.pop()),
@@ -96,13 +98,14 @@ impl Route {
                 Component::ParentDir => drop(self.end.pop()),
                 part => self.end.push(part),
             }
-            if self.end.symlink_metadata()?.is_symlink() {
+            // A drive alone is no folder yet.
+            if !matches!(part, Component::Prefix(_)) && self.end.symlink_metadata()?.is_symlink() {
                 if self.symlinks.len() == MAX_SYMLINKS {
                     return Err(io::Error::other("it leads through too many symlinks"));
                 }
                 let target = self.end.read_link()?;
-                self.symlinks.push(self.end.clone());
                 self.end.pop();
+                self.symlinks.push(true_spelling(self.end.clone())?.join(part));
                 self.advance(&target)?;
             }
         }

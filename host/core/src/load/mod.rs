@@ -252,7 +252,7 @@ impl Recipe {
         let (settings, description) = (&self.settings, &artifact.description);
         let placeholders = || settings.network.placeholders().map(|(name, placeholder)| (name.clone(), placeholder));
         PluginSetup {
-            name: settings.name.rsplit('/').next().unwrap_or_default().to_owned(),
+            name: settings.name.rsplit(std::path::is_separator).next().unwrap_or_default().to_owned(),
             kind: description.info.kind,
             functions: description.info.functions.iter().map(|function| function.name.clone()).collect(),
             settings: artifact.settings,

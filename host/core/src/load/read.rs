@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use wexec_sys::FileInfo;
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -65,7 +66,7 @@ pub(crate) fn read_file(path: &Path, name: &str, limit: u64) -> Result<Bytes, Lo
         Ok(Some(bytes)) => Ok(bytes),
         Ok(None) => Err(LoadError::TooLarge { module, limit }),
         Err(error) if error.kind() == ErrorKind::NotFound => Err(LoadError::NotFound { module }),
-        Err(error) if error.kind() == ErrorKind::IsADirectory => Err(LoadError::Invalid {
+        Err(_) if path.is_dir() => Err(LoadError::Invalid {
             module,
             reason: "it is a folder; name a `.wasm` or `.wat` file, or a script".to_owned(),
         }),
@@ -74,11 +75,11 @@ pub(crate) fn read_file(path: &Path, name: &str, limit: u64) -> Result<Bytes, Lo
 }
 
 fn read_at_most(file: File, limit: u64) -> io::Result<Option<Bytes>> {
-    let metadata = file.metadata()?;
-    if metadata.is_file() && metadata.len() > limit {
+    let info = FileInfo::of(&file)?;
+    if info.is_file && info.len > limit {
         return Ok(None);
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    let mut bytes = Vec::with_capacity(info.len as usize + 1);
     file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     Ok((bytes.len() as u64 <= limit).then(|| bytes.into()))
 }

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use wexec_sys::file::guest_path;
 use wexec_wire::info::{FunctionInfo, ModuleInfo};
 use wexec_wire::message::{Description, Entry, Script};
 
@@ -46,7 +47,7 @@ fn locate(path: &str, folders: &[(PathBuf, String)]) -> Option<String> {
     let rest_in = |folder: &Path| file.strip_prefix(folder.canonicalize().ok()?).ok()?.to_str();
     let within = folders.iter().filter_map(|(host, guest)| Some((rest_in(host)?, guest)));
     let (rest, guest) = within.max_by_key(|(rest, _)| rest.len())?;
-    Some(format!("{guest}/{rest}"))
+    Some(format!("{guest}/{}", guest_path(rest)))
 }
 
 /// Whether the job that runs the script can also be the first to parse it.

@@ -29,7 +29,7 @@ impl Stdin {
 
     /// Anything but a regular file is a stream.
     pub(crate) fn file(mut file: File) -> Self {
-        let len = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+        let len = wexec_sys::FileInfo::of(&file).ok().filter(|info| info.is_file).map(|info| info.len);
         match len.zip(file.stream_position().ok()) {
             Some((len, position)) => Self::seekable(file, position, len),
             None => Self::stream(file),

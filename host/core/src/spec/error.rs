@@ -46,8 +46,9 @@ pub enum PoolError {
     InvalidSetting(String),
     /// The executable cannot be its own worker.
     #[error(
-        "this executable cannot be its own worker: it links only `wexec-core`, has wexec in a shared library, or is \
-         not linked with glibc; set `worker_program` to the path of the `wexec` binary"
+        "this executable cannot be its own worker; call `wexec::take_over_if_worker()` at the top of `main`, which Windows \
+         needs, or set `worker_program` to the path of the `wexec` binary, which a shared library or `wexec-core` alone \
+         needs"
     )]
     NoWorkerProgram,
     /// A process or thread could not be started, or could not be confined as required.

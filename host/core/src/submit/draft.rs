@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use tracing::Span;
-use wexec_wire::message::{Entry, MAX_PATH, stays_inside};
+use wexec_wire::message::{Entry, MAX_PATH, check_path};
 use wexec_wire::text::{escape_line, size};
 
 /// The most that a job's arguments, variables and paths may add up to.
@@ -149,9 +149,7 @@ fn check_strings(options: &Options, has_scratch: bool) -> Result<(), String> {
         if path.len() > MAX_PATH {
             return Err(format!("a path in the scratch folder can have at most {MAX_PATH} bytes, not {}", path.len()));
         }
-        if !stays_inside(path) {
-            return Err(format!("`{}` is not a relative path that stays inside the scratch folder", escape_line(path)));
-        }
+        check_path(path).map_err(|why| format!("`{}` {why}", escape_line(path)))?;
         total += path.len() + 16;
     }
     for text in extras.args.iter().chain(extras.env.iter().flat_map(|(key, value)| [key, value])) {

@@ -43,7 +43,7 @@ pub(crate) enum Event {
     WorkerStarted { subject: Subject, pid: u32 },
     WorkerRetired { subject: Subject, pid: u32 },
     WorkerLost { subject: Subject, pid: u32, why: String },
-    Unconfined { layers: &'static str },
+    Unconfined { layers: String },
     JobEnded { subject: Subject, status: Status, usage: Usage, queued: usize },
     Compiled { subject: Subject, bytes: usize },
     CacheUnwritable { why: String },
@@ -81,7 +81,7 @@ impl Event {
                 tracing::info!(target: "wexec::lost_worker", tenant, module, job, pid, "a worker {why}");
             }
             Self::Unconfined { layers } => {
-                tracing::warn!("this kernel lacks {layers}, so workers are less confined than they could be");
+                tracing::warn!("a worker lacks {layers}, so it is less confined than it could be");
             }
             Self::JobEnded { subject, status, usage: Usage { wall, queued: time_queued, .. }, queued } => {
                 about!(subject, trace, status = status.as_str(), ?wall, ?time_queued, queued, "a job ended");

@@ -3,13 +3,11 @@
 use super::recent::Recent;
 use crate::spec::escape_path;
 use bytes::Bytes;
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use wexec_core::LoadError;
 use wexec_core::internals::read_module;
-use wexec_sys::FileId;
-use wexec_sys::file::changed_at;
+use wexec_sys::{FileId, FileInfo};
 
 /// How many bytes of modules are kept.
 const BUDGET: usize = 256 << 20;
@@ -18,10 +16,6 @@ const SETTLING: Duration = Duration::from_secs(2);
 
 /// The file's identity, size, and time of last change.
 type Stamp = (FileId, u64, Duration);
-
-fn stamp(metadata: &Metadata) -> Stamp {
-    (FileId::of(metadata), metadata.len(), changed_at(metadata))
-}
 
 /// The bytes of a module's file, and their hash.
 #[derive(Clone)]
@@ -52,14 +46,14 @@ impl ModuleFiles {
     /// Like [`Module::read`], but only for a regular file. It is kept in the share of the tenant that names it first.
     pub fn get(&mut self, path: &Path, limit: u64, tenant: Option<&str>) -> Result<Module, LoadError> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let Ok(metadata) = path.metadata() else { return Module::read(path, limit) };
+        let Ok(info) = FileInfo::at(path) else { return Module::read(path, limit) };
         // A job must not be able to block the host on a pipe, or take its stdin.
-        if !metadata.is_file() {
+        if !info.is_file {
             let reason = "it is not a regular file; name a `.wasm` or `.wat` file".to_owned();
             return Err(LoadError::Invalid { module: escape_path(path), reason });
         }
-        let (key, stamp) = (path.to_owned(), stamp(&metadata));
-        if let Some((_, contents)) = self.0.get(&key).filter(|(known, _)| *known == stamp && metadata.len() <= limit) {
+        let (key, stamp) = (path.to_owned(), (info.id, info.len, info.changed_at));
+        if let Some((_, contents)) = self.0.get(&key).filter(|(known, _)| *known == stamp && info.len <= limit) {
             return Ok(contents.clone());
         }
         let contents = Module::read(path, limit)?;

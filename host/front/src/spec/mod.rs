@@ -17,4 +17,5 @@ pub use outcome_line::{Details, Heading, LineOptions, push_line, push_value};
 #[cfg(feature = "schema")]
 pub use schema::{LanguageName, OutcomeLine};
 pub use wexec_core::internals::{Captured, STATUSES, assemble, fail, input_too_large, script_name, weight};
+pub use wexec_wire::message::described_layers;
 pub use wexec_wire::text::{escape_line, escape_path};

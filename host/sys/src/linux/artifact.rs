@@ -1,16 +1,15 @@
-//! Compiled code on its way from the host to a worker, in a file that nobody can change.
+//! Files for compiled code, which nobody can change.
 
 use super::child::Child;
-use super::confine::path_of;
 use super::ends::Handle;
 use super::shared::{FIXED_SIZE, memory_file};
+use crate::native::path_of;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::libc::{self, c_int};
 use nix::sys::statvfs::{FsFlags, fstatvfs};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 /// Makes a file in memory that holds what `fill` writes, and that nobody can change afterwards.
@@ -61,36 +60,7 @@ fn control(file: &File, command: c_int, argument: c_int) -> io::Result<c_int> {
     Ok(nix::Error::result(unsafe { libc::fcntl(file.as_raw_fd(), command, argument) })?)
 }
 
-/// Exactly what wasmtime serialized in a compiler process. It cannot change, and so it is safe to run.
-pub struct SealedArtifact {
-    id: u64,
-    file: File,
-}
-
-impl SealedArtifact {
-    /// # Safety
-    ///
-    /// `handle` must come from [`seal`] or [`HeldFile::lend`], and hold an unchanged artifact from a compiler process of this build.
-    pub unsafe fn new(id: u64, Handle(file): Handle) -> Self {
-        Self { id, file }
-    }
-
-    /// The host gives it to no other artifact.
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    pub fn open(&self) -> io::Result<File> {
-        self.file.try_clone()
-    }
-
-    /// A path that opens it. Where `/proc` is not mounted there may be none.
-    pub fn path(&self) -> Option<PathBuf> {
-        Some(PathBuf::from(path_of(&self.file))).filter(|path| File::open(path).is_ok())
-    }
-
-    pub fn read(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; self.file.metadata()?.len() as usize];
-        self.file.read_exact_at(&mut bytes, 0).map(|()| bytes)
-    }
+/// Where `/proc` is not mounted there may be none.
+pub(crate) fn path(file: &File) -> Option<PathBuf> {
+    Some(PathBuf::from(path_of(file))).filter(|path| File::open(path).is_ok())
 }

@@ -1,20 +1,15 @@
 //! Finding the pages of this process that have been written, and moving them to files in memory.
 
-use super::ends::Handle;
-use super::memory::page_size;
 use super::shared::{FIXED_SIZE, memory_file};
+use crate::native::{PAGEMAP_SCAN, page_size};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::libc;
-use nix::sys::mman::{self, MapFlags, ProtFlags};
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
-use std::num::NonZeroUsize;
+use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-/// `_IOWR('f', 16, struct pm_scan_arg)`, from Linux 6.7.
-pub(super) const PAGEMAP_SCAN: u64 = 0xc060_6610;
 const PAGE_IS_FILE: u64 = 1 << 2;
 const PAGE_IS_PRESENT: u64 = 1 << 3;
 const PAGE_IS_SWAPPED: u64 = 1 << 4;
@@ -95,63 +90,27 @@ impl PageTable {
     }
 }
 
-/// A file in memory. All who map it share its pages, until they write to one.
-pub struct PageFile(File);
+pub(crate) use crate::unix::mapping::map_over;
 
-impl PageFile {
-    pub fn new() -> io::Result<Self> {
-        memory_file("wexec-pages").map(Self)
-    }
-
-    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        // A worker without a folder may not call `pwrite`.
-        (&self.0).seek(SeekFrom::Start(offset))?;
-        (&self.0).write_all(bytes)
-    }
-
-    /// Nobody can change it afterwards.
-    pub fn seal(&self) -> io::Result<()> {
-        Ok(fcntl(&self.0, FcntlArg::F_ADD_SEALS(FIXED_SIZE | SealFlag::F_SEAL_WRITE)).map(drop)?)
-    }
-
-    pub fn is_sealed(&self) -> bool {
-        let seals = fcntl(&self.0, FcntlArg::F_GET_SEALS).map(SealFlag::from_bits_truncate);
-        seals.is_ok_and(|seals| seals.contains(FIXED_SIZE | SealFlag::F_SEAL_WRITE))
-    }
-
-    /// Makes `memory` a private copy of the file from `offset` on, and frees the pages that it had.
-    ///
-    /// # Safety
-    ///
-    /// `memory` must be whole pages of a mapping whose owner only ever unmaps or replaces them. While they are mapped,
-    /// that part of the file may only be written with what `memory` holds at that time. After an error, `memory` must not
-    /// be used again.
-    pub unsafe fn map_over(&self, memory: &mut [u8], offset: u64) -> io::Result<()> {
-        let Some(len) = NonZeroUsize::new(memory.len()) else { return Ok(()) };
-        let address = NonZeroUsize::new(memory.as_mut_ptr().expose_provenance());
-        let (access, flags) =
-            (ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED);
-        // SAFETY: the pages are exclusively borrowed, any bytes are valid in them, and the caller promises the rest.
-        unsafe { mman::mmap(address, len, access, flags, &self.0, offset.cast_signed()) }?;
-        Ok(())
-    }
+pub(crate) fn create() -> io::Result<File> {
+    memory_file("wexec-pages")
 }
 
-impl From<PageFile> for Handle {
-    fn from(file: PageFile) -> Self {
-        Self(file.0)
-    }
+pub(crate) fn seal(file: &File) -> io::Result<()> {
+    Ok(fcntl(file, FcntlArg::F_ADD_SEALS(FIXED_SIZE | SealFlag::F_SEAL_WRITE)).map(drop)?)
 }
 
-impl From<Handle> for PageFile {
-    fn from(handle: Handle) -> Self {
-        Self(handle.0)
-    }
+pub(crate) fn is_sealed(file: &File) -> bool {
+    let seals = fcntl(file, FcntlArg::F_GET_SEALS).map(SealFlag::from_bits_truncate);
+    seals.is_ok_and(|seals| seals.contains(FIXED_SIZE | SealFlag::F_SEAL_WRITE))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::PageFile;
+    use nix::sys::mman::{self, MapFlags, ProtFlags};
+    use std::num::NonZeroUsize;
 
     #[test]
     fn both_ways_find_exactly_the_pages_that_were_written() {

@@ -1,5 +1,6 @@
 //! Waiting for pipes, children and alarms.
 
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -20,15 +21,15 @@ enum Interest {
 }
 
 impl<'a> Event<'a> {
-    pub(super) fn readable(fd: &'a impl AsFd) -> Self {
+    pub(crate) fn readable(fd: &'a impl AsFd) -> Self {
         Self(fd.as_fd(), Interest::Read)
     }
 
-    pub(super) fn writable(fd: &'a impl AsFd) -> Self {
+    pub(crate) fn writable(fd: &'a impl AsFd) -> Self {
         Self(fd.as_fd(), Interest::Write)
     }
 
-    pub(super) fn closed(fd: &'a impl AsFd) -> Self {
+    pub(crate) fn closed(fd: &'a impl AsFd) -> Self {
         Self(fd.as_fd(), Interest::Close)
     }
 
@@ -36,7 +37,7 @@ impl<'a> Event<'a> {
         wait([self], Some(Duration::ZERO))
     }
 
-    pub(super) fn to_poll(self) -> PollFd<'a> {
+    fn to_poll(self) -> PollFd<'a> {
         match self.1 {
             Interest::Read => PollFd::new(self.0, PollFlags::POLLIN),
             Interest::Write => PollFd::new(self.0, PollFlags::POLLOUT),
@@ -98,3 +99,12 @@ impl Poller {
         tokens.extend(events[..count].iter().map(EpollEvent::data).filter(|&token| token != BELL));
     }
 }
+
+/// Lets the pipe hold 1 MiB, if the user's allowance permits. The allowance is shared by all of the user's processes, so
+/// only pipes that carry bulk are widened.
+pub(crate) fn widen_pipe(pipe: &impl AsFd) {
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
+}
+
+/// A socket holds enough as it is.
+pub(crate) fn size_socket(_: &impl AsFd) {}

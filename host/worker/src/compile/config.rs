@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::num::NonZeroUsize;
 use wasmtime::{Config, Enabled, ModuleVersionStrategy, PoolingAllocationConfig};
+use wexec_sys::memory::CAN_MAP_IMAGES;
 use wexec_wire::message::{BoundsChecks, Build, CodeSettings, RuntimeSettings};
 
 /// How many frames wasmtime captures. A Rust panic alone takes about ten.
@@ -47,7 +48,11 @@ pub(crate) fn common(settings: CodeSettings) -> Config {
     config.concurrency_support(false);
     config.cranelift_nan_canonicalization(settings.is_repeatable).relaxed_simd_deterministic(settings.is_repeatable);
     // Backtraces use frame pointers, and registering unwind tables slows loading down.
-    config.native_unwind_info(false).wasm_backtrace_max_frames(CAPTURED_FRAMES);
+    config.native_unwind_info(wexec_sys::NEEDS_UNWIND_TABLES).wasm_backtrace_max_frames(CAPTURED_FRAMES);
+    // Traps are then signals wherever there are signals.
+    config.macos_use_mach_ports(false);
+    // An image that cannot be mapped would be copied with the zeros between its segments.
+    config.memory_init_cow(CAN_MAP_IMAGES);
 
     if settings.bounds == BoundsChecks::Explicit {
         config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(64 << 20);
@@ -73,7 +78,8 @@ fn pooling() -> PoolingAllocationConfig {
 pub(crate) fn for_running(settings: RuntimeSettings) -> Config {
     let (mut config, stack) = (common(settings.code), settings.stack as usize);
     config.enable_compiler(false).max_wasm_stack(stack).async_stack_size(stack + HOST_STACK);
-    if settings.is_pooled {
+    // Without images, a slot keeps nothing for the next instance.
+    if settings.is_pooled && CAN_MAP_IMAGES {
         config.allocation_strategy(pooling());
     }
     config

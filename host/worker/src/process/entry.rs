@@ -1,10 +1,9 @@
-//! Takes a process over before `main` if it was started as a child, and confines it.
+//! Takes a process over if it was started as a child, and confines it.
 
 use super::pipes::Pipes;
 use super::{compiler, serve};
 use crate::compile::config;
 use crate::kinds::Runtimes;
-use std::ffi::{CStr, c_char, c_int};
 use std::io::{self, Write};
 use wexec_sys::memory::Footprint;
 use wexec_sys::{Access, ChildEnd, Folder, PageTable, confine, process};
@@ -15,38 +14,35 @@ use wexec_wire::{BUILT_IN_WORKER, PROGRAM_NAME};
 const USAGE: &str = "usage: wexec-worker <worker_id> <num_workers> <num_groups> <read_fd> <write_fd>
 This is the worker process of a wexec pool, which starts it by itself.";
 
-/// glibc passes `argc` and `argv` to constructors. The priority puts this before any of the embedder's own.
-#[used]
-#[unsafe(link_section = ".init_array.00101")]
-static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char) = take_over;
+wexec_sys::before_main!(take_over);
+
+/// Makes this process a worker if a pool has started it as one, and then does not return.
+///
+/// On Windows, call it at the top of `main`, unless you set `worker_program`. On Linux with glibc and on macOS, the same has
+/// happened before `main`, and the call does nothing.
+pub fn take_over_if_worker() {
+    take_over(std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()));
+}
 
 /// The build of the child that running this process's executable under [`PROGRAM_NAME`] gives, if it gives one.
 fn built_in() -> Option<Build> {
-    process::is_in_executable(take_over as *const ()).then(config::build)
+    process::is_in_executable(run as *const ()).then(config::build)
 }
 
-/// # Safety
-///
-/// With glibc, `argv` must hold `argc` C strings.
-unsafe extern "C" fn take_over(argc: c_int, argv: *const *const c_char) {
-    if !cfg!(target_env = "gnu") || argc < 1 {
-        return;
-    }
-    // SAFETY: the caller promises that the first `argc` entries are C strings.
-    let mut arguments = (0..argc as usize).map(|index| unsafe { CStr::from_ptr(*argv.add(index)) });
-    if arguments.next().map(CStr::to_bytes) != Some(PROGRAM_NAME.as_bytes()) {
+fn take_over(mut arguments: impl Iterator<Item = String>) {
+    if arguments.next().as_deref() != Some(PROGRAM_NAME) {
         BUILT_IN_WORKER.get_or_init(|| built_in);
         return;
     }
     if process::is_privileged_exec() {
         refuse("wexec-worker: refusing to run from a set-uid or set-gid executable");
     }
-    let numbers: Option<Vec<u32>> = arguments.map(|argument| argument.to_str().ok()?.parse().ok()).collect();
+    let numbers: Option<Vec<u32>> = arguments.map(|argument| argument.parse().ok()).collect();
     let Some(&[worker_id, num_workers, num_groups, input, output]) = numbers.as_deref() else { refuse(USAGE) };
     if worker_id >= num_workers || !num_workers.is_multiple_of(num_groups) {
         refuse(USAGE);
     }
-    // SAFETY: nothing else has run in this process, and it never returns to code that could own an open file.
+    // SAFETY: the process never returns to code that could own an open file.
     let detached = unsafe { confine::detach(c"wexec-worker") };
     let Ok(end) = ChildEnd::open([input, output]) else { refuse(USAGE) };
     let pipes = Pipes { end, decoder: Decoder::default() };
@@ -110,13 +106,11 @@ fn confine<T>(
 ) -> io::Result<(Confinement, T)> {
     // wasmtime opens the table of this process's pages here, for good, which cannot be done after the next step.
     let pagemap_scan = wasmtime::PoolingAllocationConfig::is_pagemap_scan_available();
-    let landlock = confine::hide_files(grants.iter().map(|(folder, access)| (folder, *access)))?;
-    let made = start_threads()?;
-    let seccomp = confine::filter_system_calls(grants.iter().map(|&(_, access)| access).max())?;
-    let confinement = Confinement::new(landlock, seccomp, pagemap_scan);
+    let (wall, made) = confine::raise(grants, start_threads)?;
+    let confinement = Confinement::new(wall, pagemap_scan);
     match missing_layers(confinement) {
         Some(layers) if required => {
-            Err(io::Error::other(format!("confinement is required, but this kernel lacks {layers}")))
+            Err(io::Error::other(format!("confinement is required, but a worker lacks {layers}")))
         }
         _ => Ok((confinement, made)),
     }

@@ -5,3 +5,5 @@ mod compiler;
 mod entry;
 mod pipes;
 mod serve;
+
+pub use entry::take_over_if_worker;

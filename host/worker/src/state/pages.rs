@@ -132,7 +132,10 @@ impl Memories {
             let (pages, _) = data.as_chunks::<PAGE>();
             for address in written.into_iter().flat_map(|range| range.step_by(PAGE)) {
                 let copy = self.each[index].copies.entry(address).or_insert_with(|| Box::new([0; PAGE]));
-                **copy = pages[address / PAGE];
+                // Without a table most are as they were, and comparing them is cheaper.
+                if self.table.is_some() || **copy != pages[address / PAGE] {
+                    **copy = pages[address / PAGE];
+                }
             }
         }
         self.slow_scans = if scanning > SLOW_SCAN.max(job) { self.slow_scans + 1 } else { 0 };

@@ -158,6 +158,9 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
     ) {
         // Checked first, since wasmtime would trap with the file open.
         call.bytes(result, size_of::<u32>())?;
+        if !call.wasi.descriptors().has_room_for_a_file() {
+            return Ok(code(Err(wasmtime_wasi::p1::types::Errno::Mfile)));
+        }
         let errno = wasmtime!(call, path_open[fd](fd, lookup, path, len, how, own, inherited, flags, result).await)?;
         if errno != code(Ok(())) {
             return Ok(errno);

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
 use wexec_sys::Folder;
-use wexec_wire::message::{Collecting, FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH};
+use wexec_wire::message::{Collecting, FILE_COST, Failure, MAX_FOUND_PATHS, MAX_PATH, check_path};
 use wexec_wire::text::clip;
 
 #[derive(Default)]
@@ -61,7 +61,9 @@ pub(crate) fn collect(
         // The guest chose this path, so it is output too.
         most = most.checked_sub(path.len() as u64).ok_or(Failure::OutputLimit)?;
         if how == Collecting::Paths {
-            collected.files.push((path.clone(), 0));
+            collected.files.extend(check_path(path).is_ok().then(|| (path.clone(), 0)));
+        } else if let Err(why) = check_path(path) {
+            return Err(Failure::InvalidOutput(clip(format!("cannot collect `{path}`: it {why}").as_bytes())));
         } else if let Some(file) = scratch.open_regular_file(path) {
             collected.add(path, file, &mut most)?;
         }

@@ -3,7 +3,8 @@
 //! wasmtime's `fd_readdir` reads the whole folder for each bufferful, and fails if any name is not UTF-8. This one goes
 //! on where the last call ended, and leaves such names out: no WASI call could open them.
 //!
-//! If the plugin has a seed, both versions of WASI list in the order of the names.
+//! If the plugin has a seed, both versions of WASI list in the order of the names. So does this one where the system cannot
+//! go on from a position, and it then reads the folder once.
 
 use super::calls::Call;
 use super::context::HasWasi;
@@ -58,7 +59,7 @@ pub(super) async fn fd_readdir(
 ) -> Result<i32> {
     let (fd, buffer) = (call.translate(fd) as u32, range(call.memory, into, len as usize)?);
     let mut listings = std::mem::take(&mut call.wasi.listings);
-    let is_sorted = call.wasi.random.is_some();
+    let is_sorted = call.wasi.random.is_some() || !folder::CAN_RESUME_LISTING;
     let listed = listings.read(call.wasi.context(), (fd, is_sorted), cookie, buffer.len()).await;
     call.wasi.listings = listings;
     match listed {

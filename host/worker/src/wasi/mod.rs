@@ -105,9 +105,9 @@ fn grant(
             None => (scratch.context("there is no scratch folder")?, Access::ReadWrite),
         };
         let permissions = if access == Access::Read { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
-        // wasmtime only takes a path, and this is the one path that no guest can redirect.
-        folder.enter().with_context(|| format!("cannot enter `{guest}`"))?;
-        builder.preopened_dir(".", guest, permissions).with_context(|| format!("cannot open `{guest}`"))?;
+        // wasmtime only takes a path.
+        let opened = folder.with_path(|path| builder.preopened_dir(path, guest, permissions).map(drop));
+        opened.with_context(|| format!("cannot enter `{guest}`"))?.with_context(|| format!("cannot open `{guest}`"))?;
     }
     Ok(())
 }

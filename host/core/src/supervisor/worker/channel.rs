@@ -13,7 +13,7 @@ use crate::supervisor::threads::Tenant;
 use bytes::Bytes;
 use std::io;
 use std::time::Duration;
-use wexec_sys::{Affinity, Handle, HandleSender, HostEnd, Poller, ReplySender, Shared};
+use wexec_sys::{Affinity, FrameWriter, Handle, HandleSender, HostEnd, Poller, Shared};
 use wexec_wire::control::{Control, MAX_POSTED, Seq, Stdio};
 use wexec_wire::frame::{self, Bounds, FrameError, MAX_BULK, Outbox};
 use wexec_wire::message::{Confinement, Extras, FromWorker, JobOrder, MAX_TEXT, PluginId, Reply, Role, Seat};
@@ -50,7 +50,7 @@ pub(crate) struct Channel {
     may_be_pinned: bool,
     /// The memory of its jobs since its own was last measured, added up.
     unmeasured: u64,
-    reply_sender: ReplySender,
+    reply_sender: FrameWriter,
     handles: HandleSender,
     /// A message whose bulk is still coming.
     partial: Option<FromWorker>,
@@ -113,7 +113,7 @@ pub(crate) enum Reading {
 pub(crate) struct Unassigned {
     connection: Connection,
     control: (Shared<Control>, Handle),
-    reply_sender: ReplySender,
+    reply_sender: FrameWriter,
     handles: HandleSender,
 }
 

@@ -20,8 +20,9 @@ impl ScratchRoot {
     pub(crate) fn create() -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize()?;
         loop {
-            let private = file::private_permissions();
-            let path = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&parent)?.keep();
+            let mut builder = tempfile::Builder::new();
+            let made = builder.prefix(PREFIX).disable_cleanup(true).make_in(&parent, file::create_scratch_folder)?;
+            let path = made.into_temp_path();
             // Another host may be sweeping it away this very moment.
             match Self::lock(&path) {
                 Ok(Some(root)) => return Ok(root),
@@ -44,9 +45,9 @@ impl ScratchRoot {
     /// Removes those that this user's dead hosts left.
     pub(crate) fn sweep() {
         for entry in std::env::temp_dir().canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten() {
-            let is_ours = |metadata: fs::Metadata| metadata.is_dir() && file::is_ours(&metadata);
             if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-                && entry.metadata().is_ok_and(is_ours)
+                && entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && file::open_any(&entry.path()).is_ok_and(|folder| file::is_ours(&folder))
             {
                 drop(Self::lock(&entry.path()));
             }

@@ -20,6 +20,8 @@ const STREAMS: [Stream; 3] = [Stream::In, Stream::Out, Stream::Err];
 const NOTHING: u32 = u32::MAX;
 /// More than a worker can have open. It only bounds what a snapshot may say.
 const MAX_NUMBER: usize = 1 << 16;
+/// Not every system limits how many files a worker has open.
+const MAX_FILES: usize = 1 << 10;
 /// Copies and devices get numbers below this one. They hold no file open, so nothing else bounds them.
 const MAX_COPY: usize = 1 << 12;
 
@@ -147,6 +149,12 @@ impl Descriptors {
         let fd = self.lowest_free();
         *self.slot_or_new(fd) = Slot::File(Arc::new(file));
         fd as u32
+    }
+
+    pub(super) fn has_room_for_a_file(&self) -> bool {
+        let files =
+            self.slots.iter().filter_map(|slot| if let Slot::File(file) = slot { Some(file.number) } else { None });
+        self.slots.len() < MAX_FILES || files.collect::<std::collections::HashSet<_>>().len() < MAX_FILES
     }
 
     fn lowest_free(&self) -> usize {

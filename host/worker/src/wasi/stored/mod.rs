@@ -18,7 +18,7 @@ use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::types::Filetype;
 use wexec_sys::Folder;
 use wexec_sys::folder::BLOCK;
-use wexec_wire::message::{Failure, MAX_FOUND_PATHS, MAX_PATH, stays_inside};
+use wexec_wire::message::{Failure, MAX_FOUND_PATHS, MAX_PATH, is_relative};
 
 /// The contents of its files follow it, in their order.
 #[derive(Serialize, Deserialize)]
@@ -159,7 +159,7 @@ impl StoredFiles {
 
 impl Entry {
     fn make(&self, tree: &mut Tree<'_>, folder: &Folder, contents: &mut impl Read) -> Result<()> {
-        ensure!(self.path.len() < MAX_PATH && stays_inside(&self.path), "the path leaves the folder");
+        ensure!(self.path.len() < MAX_PATH && is_relative(&self.path), "the path leaves the folder");
         if let Some((parent, _)) = self.path.rsplit_once('/') {
             // Or creating the file would make folders that have not been counted.
             tree.status(parent)?;

@@ -2,7 +2,7 @@
 
 use wexec_engine_abi::session::MAX_OVERLAPPING_CALLS;
 use wexec_wire::control::Seq;
-use wexec_wire::message::{Attachments, Call, FromWorker, LOG_RECORD_COST, MAX_PATH, MAX_TEXT, Report, stays_inside};
+use wexec_wire::message::{Attachments, Call, FromWorker, LOG_RECORD_COST, MAX_PATH, MAX_TEXT, Report, check_path};
 
 #[cfg(test)]
 mod tests;
@@ -138,7 +138,7 @@ fn check_attachments(attachments: &Attachments, bulk_len: usize, facts: &Facts) 
         && unmatched.last().is_none_or(|&last| last < facts.files_to_collect);
     if !are_wanted {
         Err(Violation::UnwantedFiles)
-    } else if !files.iter().all(|(path, _)| path.len() <= MAX_PATH && stays_inside(path)) {
+    } else if !files.iter().all(|(path, _)| path.len() <= MAX_PATH && check_path(path).is_ok()) {
         // An embedder may well write each file to its path.
         Err(Violation::PathLeavesFolder)
     } else if attachments.bulk_len() > bulk_len as u64 {

@@ -5,7 +5,6 @@
 
 use super::PATH_PREFIX;
 use crate::Access;
-use crate::linux::pages::PAGEMAP_SCAN;
 use nix::errno::Errno;
 use nix::libc::{self, c_int, c_long, c_void};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -15,6 +14,9 @@ use seccompiler::{
 };
 use std::collections::BTreeMap;
 use std::ffi::CStr;
+
+/// `_IOWR('f', 16, struct pm_scan_arg)`, from Linux 6.7.
+pub(crate) const PAGEMAP_SCAN: u64 = 0xc060_6610;
 
 const ALWAYS: &[c_long] = &[
     // Frames and artifacts, on descriptors that the host gave.
@@ -39,6 +41,8 @@ const ALWAYS: &[c_long] = &[
     // Waiting, and telling the time.
     libc::SYS_futex,
     libc::SYS_ppoll,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_poll,
     libc::SYS_sched_yield,
     libc::SYS_clock_gettime,
     libc::SYS_clock_getres,
@@ -112,6 +116,10 @@ pub(super) fn program(files: Option<Access>) -> Result<BpfProgram, BackendError>
     let commands =
         [libc::F_GETFD, libc::F_SETFD, libc::F_GETFL, libc::F_DUPFD_CLOEXEC, libc::F_ADD_SEALS, libc::F_GET_SEALS];
     let mut fcntl = commands.iter().map(|&command| equal(1, command as u64)).collect::<Result<Vec<_>, _>>()?;
+    if cfg!(back_end = "posix") {
+        // Waiting for the end of the host.
+        fcntl.push(equal(1, libc::F_SETLKW as u64)?);
+    }
     if files == Some(Access::ReadWrite) {
         // Appending, where the kernel refuses `RWF_APPEND`. Not `O_ASYNC`, which has a terminal send signals.
         let condition = |argument, test, value| SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value);

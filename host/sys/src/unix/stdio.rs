@@ -1,10 +1,12 @@
 //! The standard streams of this process.
 
-use super::poll::Event;
-use nix::poll::{PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
+
+/// What a user types to end the input from a terminal.
+pub const END_OF_INPUT: &str = "Ctrl-D";
 
 /// A file or a standard stream.
 pub trait Stream: AsFd {}
@@ -21,18 +23,14 @@ pub fn unbuffered(stream: impl Stream) -> io::Result<File> {
 /// That flag belongs to the parent's end of the stream too, so it is left as it is.
 pub struct Blocking<S>(pub S);
 
-impl<S> Blocking<S> {
-    fn retry<T>(
-        &mut self,
-        ready: fn(&S) -> Event<'_>,
-        mut attempt: impl FnMut(&mut S) -> io::Result<T>,
-    ) -> io::Result<T> {
+impl<S: Stream> Blocking<S> {
+    fn retry<T>(&mut self, ready: PollFlags, mut attempt: impl FnMut(&mut S) -> io::Result<T>) -> io::Result<T> {
         loop {
             match attempt(&mut self.0) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 result => return result,
             }
-            match poll(&mut [ready(&self.0).to_poll()], PollTimeout::NONE) {
+            match poll(&mut [PollFd::new(self.0.as_fd(), ready)], PollTimeout::NONE) {
                 Ok(_) | Err(nix::Error::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -42,16 +40,16 @@ impl<S> Blocking<S> {
 
 impl<S: Stream + Read> Read for Blocking<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.retry(|stream| Event::readable(stream), |stream| stream.read(buffer))
+        self.retry(PollFlags::POLLIN, |stream| stream.read(buffer))
     }
 }
 
 impl<S: Stream + Write> Write for Blocking<S> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.retry(|stream| Event::writable(stream), |stream| stream.write(bytes))
+        self.retry(PollFlags::POLLOUT, |stream| stream.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.retry(|stream| Event::writable(stream), S::flush)
+        self.retry(PollFlags::POLLOUT, S::flush)
     }
 }

@@ -1,6 +1,9 @@
 //! The second wall stands by itself: native code behind it tries what an escaped guest would.
 
+use super::wall::{filter_system_calls, hide_files};
 use super::*;
+use crate::Access;
+use nix::sys::signal::Signal;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixDatagram, UnixStream};
@@ -22,7 +25,7 @@ fn in_a_child(test: &str, attempts: fn(&Path)) {
         fs::create_dir(root.path().join(folder)).unwrap();
         fs::write(root.path().join(folder).join("file"), folder).unwrap();
     }
-    let name = format!("linux::confine::tests::{test}");
+    let name = format!("native::linux::tests::{test}");
     let mut child = Command::new(std::env::current_exe().unwrap());
     let output = child.args(["--exact", &name, "--nocapture"]).env(ROOT, root.path()).output().unwrap();
     assert!(output.status.success(), "{output:?}");
@@ -39,8 +42,8 @@ fn confined_code_reaches_only_its_grants() {
     in_a_child("confined_code_reaches_only_its_grants", |root| {
         let (read, write) = (root.join("read"), root.join("write"));
         let parent = nix::unistd::getppid();
-        let folders = [&read, &write].map(|path| Folder::open(&path.canonicalize().unwrap()).unwrap());
-        let landlock = hide_files([(&folders[0], Access::Read), (&folders[1], Access::ReadWrite)]).unwrap();
+        let folders = [&read, &write].map(|path| File::open(path).unwrap());
+        let landlock = hide_files(&[(&folders[0], Access::Read), (&folders[1], Access::ReadWrite)]).unwrap();
         assert!(landlock.is_some(), "this test needs a kernel with Landlock");
         assert!(filter_system_calls(Some(Access::ReadWrite)).unwrap());
 
@@ -81,7 +84,7 @@ fn confined_code_reaches_only_its_grants() {
 #[test]
 fn without_grants_seccomp_alone_hides_every_file() {
     in_a_child("without_grants_seccomp_alone_hides_every_file", |root| {
-        let open = fs::File::open(root.join("outside/file")).unwrap();
+        let open = File::open(root.join("outside/file")).unwrap();
         assert!(filter_system_calls(None).unwrap());
         assert_refused(fs::read(root.join("outside/file")), libc::ENOSYS);
         assert_refused(fs::metadata(root.join("outside/file")), libc::ENOSYS);
@@ -100,6 +103,6 @@ fn without_grants_seccomp_alone_hides_every_file() {
 
         let path = path_of(&open);
         assert_eq!(fs::read_to_string(&path).unwrap(), "outside");
-        assert_refused(fs::File::open(format!("{path}/../../root")), libc::ENOSYS);
+        assert_refused(File::open(format!("{path}/../../root")), libc::ENOSYS);
     });
 }

@@ -4,9 +4,10 @@
 //! calls, which must not wait behind the jobs that follow it. One carries handles. The last can take the place of either pipe.
 //! Short frames cost more there, but its two ends can copy bulk at the same time, and those of a pipe cannot.
 
-use super::child::{Child, FIRST_INHERITED};
-use super::poll::Event;
 use super::restart;
+use super::spawn::FIRST_INHERITED;
+use crate::os::child::Child;
+use crate::os::poll::{Event, size_socket, widen_pipe};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
 use nix::sys::socket::{self, ControlMessage, ControlMessageOwned, MsgFlags};
@@ -24,7 +25,7 @@ const REPLIES: RawFd = FIRST_INHERITED + 2;
 const HANDLES: RawFd = FIRST_INHERITED + 3;
 const BULK: RawFd = FIRST_INHERITED + 4;
 /// Descriptors from this one on are none of wexec's.
-pub(super) const FIRST_FOREIGN: RawFd = BULK + 1;
+pub(crate) const FIRST_FOREIGN: RawFd = BULK + 1;
 
 /// Linux allows 253.
 const HANDLES_IN_A_MESSAGE: usize = 128;
@@ -44,14 +45,14 @@ impl HostEnd {
         Self::launch_with(program, argv, &[])
     }
 
-    /// As [`HostEnd::launch`], for a child that also takes replies and handles.
-    pub fn launch_worker(program: &Path, argv: &[String]) -> io::Result<(Self, ReplySender, HandleSender)> {
-        let (replies, handles, bulk) = (UnixStream::pair()?, UnixStream::pair()?, UnixStream::pair()?);
+    /// As [`HostEnd::launch`], for a child that also takes replies and handles. Writing those fails once it has died.
+    pub fn launch_worker(program: &Path, argv: &[String]) -> io::Result<(Self, FrameWriter, HandleSender)> {
+        let (replies, handles, bulk) = (sockets()?, sockets()?, sockets()?);
         let mut end = Self::launch_with(program, argv, &[replies.1.as_fd(), handles.1.as_fd(), bulk.1.as_fd()])?;
-        bulk.0.set_nonblocking(true)?;
-        let socket = Some(Arc::new(File::from(OwnedFd::from(bulk.0))));
+        let socket = Some(bulk.0);
         (end.input.stream.socket, end.output.0.socket) = (socket.clone(), socket);
-        Ok((end, ReplySender(replies.0), HandleSender(handles.0)))
+        let stream = Stream { pipe: replies.0.clone(), socket: Some(replies.0), has_moved: true };
+        Ok((end, FrameWriter { stream, is_hosts: true }, HandleSender(handles.0)))
     }
 
     fn launch_with(program: &Path, argv: &[String], sockets: &[BorrowedFd<'_>]) -> io::Result<Self> {
@@ -81,9 +82,9 @@ impl ChildEnd {
     /// Returns the same ends, with the socket that they can move to. Only a worker has that.
     pub fn with_socket(&self) -> io::Result<Self> {
         let socket = Some(Arc::new(inherited(BULK)?));
-        let copy = |it: &Stream| io::Result::Ok(Stream { socket: socket.clone(), ..it.pipe.try_clone()?.into() });
-        let output = FrameWriter { stream: copy(&self.output.stream)?, is_hosts: false };
-        Ok(Self { input: FrameReader(copy(&self.input.0)?), output })
+        let copy = |it: &Stream| Stream { pipe: it.pipe.clone(), socket: socket.clone(), has_moved: false };
+        let output = FrameWriter { stream: copy(&self.output.stream), is_hosts: false };
+        Ok(Self { input: FrameReader(copy(&self.input.0)), output })
     }
 
     /// Only a worker has these. Reading them does not block.
@@ -101,31 +102,29 @@ impl ChildEnd {
 
 /// One direction of a connection.
 struct Stream {
-    pipe: File,
+    pipe: Arc<File>,
     socket: Option<Arc<File>>,
     has_moved: bool,
 }
 
 impl From<File> for Stream {
     fn from(pipe: File) -> Self {
-        Self { pipe, socket: None, has_moved: false }
+        Self { pipe: Arc::new(pipe), socket: None, has_moved: false }
     }
 }
 
 impl Stream {
-    fn file(&self) -> &File {
-        self.socket.as_deref().filter(|_| self.has_moved).unwrap_or(&self.pipe)
+    fn file(&self) -> &Arc<File> {
+        self.socket.as_ref().filter(|_| self.has_moved).unwrap_or(&self.pipe)
     }
 
     fn move_to_socket(&mut self) {
         self.has_moved = self.socket.is_some();
     }
 
-    /// Lets the pipe hold 1 MiB, if the user's allowance permits. The allowance is shared by all of the user's processes,
-    /// so only pipes that carry bulk are widened.
     fn widen(&self) {
         if !self.has_moved {
-            let _ = fcntl(&self.pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
+            widen_pipe(&self.pipe);
         }
     }
 }
@@ -172,6 +171,7 @@ impl FrameReader {
         Event::readable(self.0.file())
     }
 
+    /// A system on which a child ends with its host anyway may never report this.
     pub fn closed(&self) -> Event<'_> {
         Event::closed(&self.0.pipe)
     }
@@ -179,7 +179,7 @@ impl FrameReader {
 
 impl Read for FrameReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.file().read(buffer)
+        self.0.file().as_ref().read(buffer)
     }
 }
 
@@ -221,7 +221,7 @@ impl Write for FrameWriter {
     }
 
     fn write_vectored(&mut self, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
-        let mut file = self.stream.file();
+        let mut file = self.stream.file().as_ref();
         if self.is_hosts && self.stream.has_moved { send(file, bytes, &[]) } else { file.write_vectored(bytes) }
     }
 
@@ -230,33 +230,10 @@ impl Write for FrameWriter {
     }
 }
 
-/// Its writes do not block. They fail once the worker has died.
-pub struct ReplySender(UnixStream);
-
-impl ReplySender {
-    pub fn writable(&self) -> Event<'_> {
-        Event::writable(&self.0)
-    }
-}
-
-impl Write for ReplySender {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_vectored(&[IoSlice::new(bytes)])
-    }
-
-    fn write_vectored(&mut self, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
-        send(&self.0, bytes, &[])
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// What a worker can be given: shared memory, a folder, an artifact or a file of pages.
-pub struct Handle(pub(super) File);
+pub struct Handle(pub(crate) File);
 
-pub struct HandleSender(UnixStream);
+pub struct HandleSender(Arc<File>);
 
 impl HandleSender {
     /// Sends copies, without blocking.
@@ -297,24 +274,33 @@ impl HandleReceiver {
 }
 
 /// Returns the end to read, and the end to write.
-fn pipe() -> io::Result<(File, File)> {
-    let (reader, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC)?;
-    Ok((reader.into(), writer.into()))
+pub(crate) fn pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
 }
 
-fn set_nonblocking(file: &File) -> io::Result<()> {
+/// Returns the host's end, which does not block, and the child's.
+fn sockets() -> io::Result<(Arc<File>, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    set_nonblocking(&ours)?;
+    [&ours, &theirs].into_iter().for_each(size_socket);
+    Ok((Arc::new(OwnedFd::from(ours).into()), theirs))
+}
+
+pub(crate) fn set_nonblocking(file: &impl AsFd) -> io::Result<()> {
     fcntl(file, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     Ok(())
 }
 
-/// This neither blocks nor raises `SIGPIPE`.
+/// This does not raise `SIGPIPE`.
 fn send(socket: &impl AsRawFd, bytes: &[IoSlice<'_>], extra: &[ControlMessage<'_>]) -> io::Result<usize> {
-    let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
+    // nix has no name for it on macOS.
+    let flags = MsgFlags::from_bits_retain(libc::MSG_NOSIGNAL);
     restart(|| socket::sendmsg::<()>(socket.as_raw_fd(), bytes, extra, flags, None))
 }
 
 /// Takes a copy of a descriptor that the parent left open at `fd`.
-fn inherited(fd: RawFd) -> io::Result<File> {
+pub(crate) fn inherited(fd: RawFd) -> io::Result<File> {
     // SAFETY: duplicating touches no memory, and fails cleanly if `fd` is not open.
     let copy = nix::Error::result(unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 0) })?;
     // SAFETY: the copy is new, so nothing else owns it.
