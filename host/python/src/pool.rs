@@ -14,6 +14,9 @@ use std::time::Duration;
 use wexec_core::{Cache, Language, Limit, Quota, Status, TenantStats};
 use wexec_front::bindings::{self, Origin, WeakPool, lock};
 
+/// The name of each layer of confinement, and whether it is on.
+type Layers = Vec<(&'static str, bool)>;
+
 /// The attributes of `wexec._api._pool.Settings`.
 #[derive(FromPyObject)]
 struct Settings {
@@ -185,9 +188,9 @@ impl Pool {
         .to_string()
     }
 
-    fn confinement(&self, py: Python<'_>) -> PyResult<(Option<u32>, bool, bool)> {
+    fn confinement(&self, py: Python<'_>) -> PyResult<(Option<u32>, bool, bool, Layers)> {
         let found = py.detach(|| self.pool.confinement()).map_err(|error| pool_error(py, &error))?;
-        Ok((found.landlock, found.seccomp, found.pagemap_scan))
+        Ok((found.landlock, found.seccomp, found.pagemap_scan, found.layers().collect()))
     }
 
     fn is_inherited(&self) -> bool {

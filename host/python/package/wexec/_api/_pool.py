@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,7 +15,7 @@ from .._data._options import Limits, StrPath, as_bytes, as_text, parse_limits, r
 from .._data._outcome import unwrap
 from .._services import _logging
 from .._services._host import Reentry, current
-from .._waiting import _threads
+from .._waiting import _break, _threads
 from .._waiting._awaiting import wait_for, wait_for_all
 from .._waiting._future import Unfinished
 from .._waiting._gevent import blocking
@@ -102,8 +103,8 @@ class Pool:
         given. Idle workers stay, up to `max_processes` in all. Each tenant inherits the `tenant_quota`.
 
         A worker is replaced after `max_jobs_per_worker`, and retires after `idle_timeout` seconds without a job.
-        `cache` is a folder for compiled modules, or `False` for none. With `require_confinement`, a kernel that lacks
-        Landlock or seccomp is an error and not a warning.
+        `cache` is a folder for compiled modules, or `False` for none. With `require_confinement`, a missing
+        layer of confinement is an error and not a warning.
         """
         require_known(limits, Limits)
         if idle_timeout is not None and not isinstance(idle_timeout, (int, float)):
@@ -119,10 +120,11 @@ class Pool:
             has_cache=bool(cache),
             cache=None if isinstance(cache, bool) else cache,
             engine_dir=engine_dir or os.environ.get("WEXEC_ENGINE_DIR") or os.path.join(_PACKAGE, "engines"),
-            worker_program=worker_program or os.path.join(_PACKAGE, "bin", "wexec"),
+            worker_program=worker_program or os.path.join(_PACKAGE, "bin", "wexec.exe" if sys.platform == "win32" else "wexec"),
             require_confinement=bool(require_confinement),
         )
         _threads.start()
+        _break.catch()
         _logging.read_levels()
         self._native = _native.Pool(settings, parse_limits(limits))
         self._reentry = Reentry(self._native.workers() + self._native.max_waiting())
@@ -255,7 +257,8 @@ class Pool:
 
     def confinement(self) -> Confinement:
         """Starts a process to see how it is confined on this machine."""
-        return Confinement(*blocking(self._native.confinement))
+        landlock, seccomp, pagemap_scan, layers = blocking(self._native.confinement)
+        return Confinement(landlock, seccomp, pagemap_scan, dict(layers))
 
     def _begin_closing(self, cancel: bool) -> None:
         if cancel:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,13 @@ def parse_stats(text: str) -> Stats:
 
 @dataclass(frozen=True)
 class Confinement:
-    """How workers are confined on this machine. `landlock` is the version of its ABI, if the kernel has it."""
+    """How workers are confined on this machine.
+
+    `layers` has each layer that wexec uses on this operating system, and whether it is on. `landlock` is the version of
+    that layer's ABI, if the kernel has it.
+    """
 
     landlock: int | None
     seccomp: bool
     pagemap_scan: bool
+    layers: dict[str, bool] = field(default_factory=dict, compare=False)

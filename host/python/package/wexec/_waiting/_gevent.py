@@ -42,7 +42,8 @@ def _forget_after_fork() -> None:
     _hub = None
 
 
-os.register_at_fork(after_in_child=_forget_after_fork)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_after_fork)
 
 
 def run(function: Callable[..., object], *args: object) -> None:
