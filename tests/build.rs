@@ -1,6 +1,7 @@
 //! Looks for the tools that some tests need. For each that is missing it sets a `cfg`, which has those tests ignored.
 //!
-//! With `WEXEC_TEST_ALL` set it sets none, and such a test fails.
+//! With `WEXEC_TEST_ALL` set it sets none, and such a test fails. With `WEXEC_TEST_PREBUILT` set, the tests use none of
+//! the tools.
 
 use std::env;
 use std::path::Path;
@@ -42,9 +43,16 @@ fn main() {
         ("no_wasi_libc", Path::new("/usr/lib/wasm32-wasi/libc.a").exists()),
         ("no_wasip2", has_target("wasm32-wasip2")),
     ];
+    println!("cargo::rerun-if-env-changed=WEXEC_TEST_PREBUILT");
+    let is_prebuilt = env::var_os("WEXEC_TEST_PREBUILT").is_some();
     for (cfg, is_there) in tools {
         println!("cargo::rustc-check-cfg=cfg({cfg})");
-        if !is_there {
+        if is_prebuilt {
+            // What these two make is there already.
+            if !["no_clang", "no_wasip2"].contains(&cfg) {
+                println!("cargo::rustc-cfg={cfg}");
+            }
+        } else if !is_there {
             // A file that does not exist has cargo look again at each build, until the tool has been installed.
             println!("cargo::rerun-if-changed={cfg}");
             if env::var_os("WEXEC_TEST_ALL").is_none() {

@@ -39,9 +39,32 @@ fn no_folder_of_the_host_has_more_than_15_source_files() {
 fn only_one_crate_names_the_operating_system() {
     let is_checked = |path: &Path| path.extension().unwrap() == "rs" && !path.starts_with("host/sys");
     for (path, text) in sources("host").into_iter().filter(|(path, _)| is_checked(path)) {
-        for name in ["nix::", "libc::", "rustix::", "signal_hook", "os::unix", "os::fd", "/proc"] {
+        for name in
+            ["nix::", "libc::", "rustix::", "signal_hook", "os::unix", "os::fd", "/proc", "os::windows", "windows_sys"]
+        {
             assert!(!text.contains(name), "{} names {name}", path.display());
         }
+    }
+}
+
+#[test]
+fn what_macos_is_built_from_names_nothing_that_only_linux_has() {
+    for (path, text) in ["host/sys/src/posix", "host/sys/src/unix"].into_iter().flat_map(sources) {
+        for name in ["memfd", "futex", "epoll", "prctl", "/proc/", "pidfd", "timerfd", "eventfd", "SYS_"] {
+            assert!(!text.contains(name), "{} names {name}", path.display());
+        }
+    }
+}
+
+#[test]
+fn each_test_that_is_left_out_somewhere_exists() {
+    let list = std::fs::read_to_string(root().join("tests/left_out.txt")).unwrap();
+    let names: Vec<_> = list.lines().filter_map(|line| line.strip_prefix("    ")).collect();
+    assert!(!names.is_empty());
+    for name in names {
+        let (module, test) = name.rsplit_once("::").unwrap();
+        let text = std::fs::read_to_string(root().join("tests").join(module.replace("::", "/")).with_extension("rs"));
+        assert!(text.is_ok_and(|text| test.is_empty() || text.contains(&format!("fn {test}("))), "{name}");
     }
 }
 

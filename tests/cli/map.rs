@@ -21,7 +21,7 @@ fn each_of_a_hundred_thousand_records_gets_its_own_status() {
         100..150 => (r#"[{"return": "cut"#.to_owned(), "invalid_input"),
         _ => (format!(r#"[{{"return": {index}}}]"#), "ok"),
     };
-    let (records, expected): (Vec<_>, Vec<_>) = (0..100_000).map(record).unzip();
+    let (records, expected): (Vec<_>, Vec<_>) = (0..rounds(100_000)).map(record).unzip();
     let finished =
         map("act", &["--timeout", "2s", "--cpu-time", "200ms", "--memory", "32MiB"]).feed(records.join("\n")).exits(1);
     let lines = finished.lines();
@@ -40,7 +40,7 @@ fn each_of_a_hundred_thousand_records_gets_its_own_status() {
     let count = |status| format!("{} {status}", expected.iter().filter(|it| **it == status).count());
     assert_mentions(
         finished.stderr,
-        &["100000 jobs", "/s", &count("ok"), &count("timeout"), &count("cpu_limit"), "p99"],
+        &[&format!("{} jobs", lines.len()), "/s", &count("ok"), &count("timeout"), &count("cpu_limit"), "p99"],
     );
 }
 

@@ -10,6 +10,7 @@ mod redo;
 mod results;
 mod resume;
 mod run;
+#[cfg(unix)]
 mod streams;
 mod tables;
 mod tooling;

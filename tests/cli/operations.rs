@@ -45,7 +45,7 @@ fn metrics_and_health_follow_the_jobs_the_workers_and_the_connection() {
 
     for child in children(machine.pid()) {
         // The spare may go by itself, once the worker has.
-        let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(child as i32), Signal::SIGKILL);
+        try_signal(child, Signal::SIGKILL);
     }
     await_stderr(&mut machine, "a worker ");
     eventually("a restart", || !get(&address, "/metrics").1.contains("wexec_worker_restarts_total 0"));

@@ -5,7 +5,13 @@ use std::fs;
 use tempfile::TempDir;
 
 fn gzip(folder: &TempDir, name: &str) {
-    shell(r#"gzip -kf "$1""#, &[name]).current_dir(folder).finish().exits(0);
+    if cfg!(windows) {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        std::io::copy(&mut fs::File::open(within(folder, name)).unwrap(), &mut encoder).unwrap();
+        write(folder, &format!("{name}.gz"), encoder.finish().unwrap());
+    } else {
+        shell(r#"gzip -kf "$1""#, &[name]).current_dir(folder).finish().exits(0);
+    }
 }
 
 #[test]
@@ -189,18 +195,19 @@ fn each_file_of_a_folder_is_a_record() {
     ] {
         write(&folder, &format!("in/{name}"), contents);
     }
+    let native = |paths: &str| paths.replace('/', std::path::MAIN_SEPARATOR_STR);
     let bytes = map_in(&folder, "echo", "--files in").finish().exits(0);
     assert_eq!(
-        bytes.lines().iter().map(|line| &line["id"]).collect::<Vec<_>>(),
-        ["in/a", "in/b.json", "in/sub/c", "in/z"]
+        bytes.lines().iter().map(|line| line["id"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["in/a", "in/b.json", "in/sub/c", "in/z"].map(native)
     );
     assert_eq!(bytes.lines()[0]["output_base64"], "/wo=");
     assert_mentions(bytes.stderr, &[".DS_Store"]);
 
     map_in(&folder, "value", "--files in --max-input 50 -o in/out --failed in/failed").finish().exits(1);
     let lines = json_lines(&read(&folder, "in/out"));
-    assert_eq!((lines.len(), &lines[1]["output"], &lines[3]["file"]), (4, &json!({"a": 1}), &json!("in/z")));
-    assert_eq!(read(&folder, "in/failed"), "in/a\nin/z\n");
+    assert_eq!((lines.len(), &lines[1]["output"], &lines[3]["file"]), (4, &json!({"a": 1}), &json!(native("in/z"))));
+    assert_eq!(read(&folder, "in/failed"), native("in/a\nin/z\n"));
     assert_eq!(map_in(&folder, "value", "--files in/b.json --text").finish().line()["output"], "{\n\"a\": 1}");
     let copied = wexec(&["map", &wat("copy-stdin"), "--files", "in/sub"]).current_dir(&folder).finish().exits(0);
     assert_eq!(copied.line()["stdout"], "[]");

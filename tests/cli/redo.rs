@@ -93,7 +93,7 @@ fn a_higher_input_limit_or_an_encoding_may_be_the_mend() {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing() {
-    let (folder, mut random) = (prepare(14_000), Random(18));
+    let (folder, mut random) = (prepare(rounds(14_000)), Random(18));
     // The last record holds the run up until it has been killed once.
     write(&folder, "in", read(&folder, "in") + r#"[{"mark": "/stage/ran"}, {"await": "/stage/go"}]"#);
     let go = write(&folder, "stage/go", "");
@@ -108,7 +108,7 @@ fn a_kill_at_any_moment_loses_nothing() {
             let goal = len("out.wexec-redo") + random.below(len("whole") / 4);
             let mut running = run(&format!("{MENDED} -o out --failed failed --redo-failed")).start();
             eventually("progress", || len("out.wexec-redo") > goal || running.child.try_wait().unwrap().is_some());
-            let _ = running.child.kill();
+            kill(&mut running.child);
             let (code, out) = (running.finish().code, read(&folder, "out"));
             assert!(out == before || out == whole, "{mode}");
             if code != -1 {

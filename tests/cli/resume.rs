@@ -34,7 +34,7 @@ impl Run {
 
 #[test]
 fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
-    let (run, mut random) = (Run::new(30_000), Random(6));
+    let (run, mut random) = (Run::new(rounds(30_000)), Random(6));
     for mode in ["-j2", "--values", "--unordered"] {
         run.command(&format!("-o whole --failed whole-failed --overwrite {mode}")).finish().exits(1);
         ["out", "out.resume", "failed"].iter().for_each(|name| drop(fs::remove_file(run.0.path().join(name))));
@@ -45,7 +45,7 @@ fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
             // Failures go to stderr, which must not fill up.
             drop(running.child.stderr.take());
             eventually("progress", || run.len("out") > goal || running.child.try_wait().unwrap().is_some());
-            let _ = running.child.kill();
+            kill(&mut running.child);
             match running.finish().code {
                 -1 => kills += 1,
                 code => break code,

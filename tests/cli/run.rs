@@ -103,14 +103,22 @@ fn an_input_file_is_read_however_it_was_saved() {
 
 #[test]
 fn one_signal_stops_the_guest_and_leaves_no_worker() {
-    for (sent, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+    for (sent, code) in [
+        (Signal::SIGINT, 130),
+        (Signal::SIGTERM, 143),
+        #[cfg(windows)]
+        (Signal::SIGBREAK, 130),
+    ] {
         for blocked in [&["sleep", "3600000"][..], &["line"]] {
             let mut running =
                 wexec(&["run", &guest("tool"), "--timeout", "none", "--", "say", "up"]).args(blocked).start();
             running.read_line();
             let workers = children(running.pid());
             signal(running.pid(), sent);
-            assert_mentions(running.finish().exits(code).stderr, &["cancelled", sent.as_str()]);
+            assert_mentions(
+                running.finish().exits(code).stderr,
+                &["cancelled", if code == 130 { "SIGINT" } else { "SIGTERM" }],
+            );
             assert!(!workers.is_empty() && workers.iter().all(|&pid| !is_alive(pid)));
         }
     }

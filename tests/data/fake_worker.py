@@ -84,7 +84,7 @@ def never_claim():
 
 (length,) = struct.unpack("<I", os.read(JOBS, 4))
 # The host's own greeting, and then `Ok` with Landlock 6, seccomp and `pagemap_scan`.
-os.write(REPORTS, frame(os.read(JOBS, length)) + frame(bytes([0, 1, 6, 1, 1])))
+os.write(REPORTS, frame(os.read(JOBS, length)) + frame(bytes([0, 1, 6, 1, 1, 0xFF])))
 descriptors = socket.socket(fileno=DESCRIPTORS)
 control = mmap.mmap(socket.recv_fds(descriptors, 1, 1)[1][0], 0)
 while struct.unpack_from("<Q", control, CLAIMS) != (OFFERED,):

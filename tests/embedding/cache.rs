@@ -2,7 +2,6 @@
 
 use crate::fixture::*;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use wexec::Cache;
 
@@ -28,7 +27,9 @@ fn an_entry_is_known_by_content_and_settings_and_is_private() {
     let runs = [(1, plain), (1, plain), (1, plain.memory(1 << 20)), (2, plain), (1, plain.fuel(100))];
     assert_eq!(runs.map(|(number, limits)| compiles(&cache, number, limits)), [true, false, false, true, true]);
     for path in entries(&cache).into_iter().chain([cache.path().join("artifacts")]) {
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+        assert!(wexec_sys::file::is_private(&wexec_sys::file::open_any(&path).unwrap()));
+        #[cfg(unix)]
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o077, 0);
     }
 }
 
@@ -45,7 +46,7 @@ fn a_truncated_altered_or_foreign_entry_is_recompiled() {
         fs::write(entry, bad).unwrap();
         assert!(compiles(&cache, 1, plain) && !compiles(&cache, 1, plain));
     }
-    fs::set_permissions(entry, fs::Permissions::from_mode(0o666)).unwrap();
+    let_everyone_write(entry);
     assert!(compiles(&cache, 1, plain));
 }
 
@@ -151,7 +152,7 @@ fn jobs_run_without_a_usable_cache() {
 #[test]
 fn no_writable_grant_may_reach_the_cache() {
     let (folder, elsewhere) = (folder(), folder());
-    std::os::unix::fs::symlink(elsewhere.path(), folder.path().join("link")).unwrap();
+    symlink(elsewhere.path(), folder.path().join("link"));
     let module = write(&folder, "n.wat", returning(5));
     let run = |cache: &str, flags: &[&str]| {
         wexec(&["run", &module]).args(flags).env("WEXEC_CACHE_DIR", within(&folder, cache)).finish()

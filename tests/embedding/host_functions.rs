@@ -126,7 +126,7 @@ fn guest_logs_and_pool_events_reach_tracing() {
         act(&probe(&pool)).call(&json!([{"log": "from the guest"}])).unwrap();
         signal(only_worker(&pool), Signal::SIGKILL);
         let text = || std::fs::read_to_string(log.path()).unwrap();
-        eventually("the loss to be logged", || text().contains("a worker was killed by SIGKILL"));
+        eventually("the loss to be logged", || text().contains(&format!("a worker {KILLED}")));
         assert_mentions(
             text(),
             &["INFO wexec::guest: from the guest", "a worker started", "status=\"ok\"", "queued=0"],

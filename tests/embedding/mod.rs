@@ -2,6 +2,7 @@
 
 mod cache;
 mod examples;
+#[cfg(unix)]
 mod fork;
 mod host_functions;
 mod loads;

@@ -264,7 +264,7 @@ fn a_lasting_instance_keeps_its_state_or_says_that_it_is_gone() {
     let pid = killed.function::<(), u64>("count").unwrap().job(&()).run().worker_pid().unwrap();
     signal(pid, Signal::SIGKILL);
     await_death(&[pid]);
-    for (instance, cause) in [(&mut trapped, "trap"), (&mut killed, "SIGKILL")] {
+    for (instance, cause) in [(&mut trapped, "trap"), (&mut killed, KILLED)] {
         for _ in 0..2 {
             let error = instance.call::<_, u64>("count", &()).unwrap_err();
             assert_eq!(error.status(), Status::StateLost);
@@ -282,7 +282,7 @@ async fn no_async_call_blocks_its_runtime() {
     let (pool, stage) = (pool(2), Stage::new());
     // The module comes through a FIFO that another task fills, so loading must yield too.
     let fifo = within(&stage.0, "module");
-    nix::unistd::mkfifo(&*fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    make_fifo(&fifo);
     let module = std::fs::read(guest("probe")).unwrap();
     let load = tokio::spawn(pool.plugin(&fifo).dir_rw(stage.0.path(), "/stage").load_async());
     tokio::task::yield_now().await;

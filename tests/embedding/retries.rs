@@ -17,7 +17,7 @@ fn a_cancel_during_a_host_call_cannot_be_caught_and_is_undone() {
         let repl =
             builder.load().unwrap().instance().unwrap().rollback(true).function::<Snippet, Value>("eval").unwrap();
         repl.call(&Snippet::new("x = 'before'")).unwrap();
-        for _ in 0..100 {
+        for _ in 0..rounds(100) {
             let before = calls.load(SeqCst);
             let job = repl.submit(&Snippet::new(endless));
             eventually("a call", || calls.load(SeqCst) > before + 1);

@@ -81,7 +81,7 @@ fn the_least_recently_used_worker_goes_at_max_processes() {
 #[test]
 fn many_tenants_start_one_worker_each_even_with_few_descriptors() {
     in_own_process(|| {
-        nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, 256, 256).unwrap();
+        limit_descriptors(256);
         let pool = pool(4);
         let plugins: Vec<_> = (0..200).map(|tenant| empty(&pool, tenant)).collect();
         assert!(all_succeed(plugins.iter().flat_map(|plugin| submit(plugin, 20)).collect()));

@@ -39,7 +39,7 @@ fn blocked_host_functions_hold_up_no_other_tenant_and_queued_ones_never_run() {
 fn loads_that_are_stuck_hold_up_no_host_function_and_no_other_tenants_load() {
     let (pool, folder) = (pool(1), folder());
     let fifo = within(&folder, "fifo.wasm");
-    nix::unistd::mkfifo(&*fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    make_fifo(&fifo);
     let own = calling(&pool, "loader", || ());
     let mut loads: Vec<_> = (0..800).map(|_| Box::pin(pool.plugin(&fifo).tenant("loader").load_async())).collect();
     for load in &mut loads {
@@ -61,7 +61,7 @@ fn a_subscriber_that_blocks_delays_no_kill() {
         };
         tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(block).init();
         let (pool, folder) = (pool(1), folder());
-        nix::unistd::mkfifo(&*within(&folder, "fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        make_fifo(within(&folder, "fifo"));
         let (done, statuses) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             let tool = pool.plugin(guest("tool")).dir(folder.path(), "/").limits(timeout(50)).load().unwrap();

@@ -2,8 +2,6 @@
 
 use crate::fixture::*;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 
 fn verdict(module: &str, flags: &[&str], code: i32) -> Value {
     wexec(&["run", module, "--json"]).args(flags).finish().exits(code).line()
@@ -96,14 +94,12 @@ fn a_disk_that_takes_no_more_is_not_blamed_on_the_record() {
 fn too_low_a_limit_on_processes_is_an_error_and_no_panic() {
     let folder = folder();
     succeed(std::process::Command::new("cp").arg(binary()).arg(wat("copy-stdin")).arg(folder.path()));
-    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
+    let_everyone_write(folder.path());
     let mut codes = Vec::new();
     for limit in 1..=12 {
         let mut map = shell("ulimit -u $1; exec ./wexec map copy-stdin.wat", &[&limit.to_string()]);
         // The limit does not hold for root.
-        if nix::unistd::geteuid().is_root() {
-            map.uid(60_000 + std::process::id() % 5000).gid(65534);
-        }
+        leave_root(&mut map, 60_000 + std::process::id() % 5000);
         let finished = map.current_dir(&folder).env("WEXEC_CACHE_DIR", within(&folder, "cache")).feed("a\nb\n");
         assert!([0, 125].contains(&finished.code) && !finished.stderr.contains("panicked"), "{limit}: {finished:?}");
         codes.push(finished.code);

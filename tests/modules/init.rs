@@ -13,7 +13,7 @@ fn init_runs_once_for_ten_thousand_fresh_jobs_that_see_no_writes_of_others() {
     let table = pool.plugin(guest("table")).dir_rw(stage.0.path(), "/").config("mark", "/init").load().unwrap();
     // Its worker ran nothing else, and has gone.
     assert!(pool.stats().workers.is_empty());
-    let indices: Vec<u64> = (0..10_000).map(|job| job % 7 * 1_000_000).collect();
+    let indices: Vec<u64> = (0..rounds(rounds(10_000))).map(|job| job % 7 * 1_000_000).collect();
     let taken = table.function::<u64, u64>("take").unwrap().map(&indices).map(|outcome| outcome.into_result().unwrap());
     assert!(taken.eq(indices.iter().copied().map(entry)));
     assert_eq!(stage.marks("init"), 1);

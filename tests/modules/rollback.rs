@@ -57,7 +57,7 @@ fn a_cancelled_call_is_undone_and_the_instance_keeps_its_grants() {
     let act = instance.function::<Value, Value>("act").unwrap();
     assert_eq!(instance.call::<_, u64>("count", &()).unwrap(), 1);
     let job = act.submit(&json!([{"mark": "/stage/started"}, "spin"]));
-    stage.await_file("started");
+    eventually("the mark", || stage.marks("started") == 1);
     job.cancel();
     assert_eq!(job.wait().status(), Status::Cancelled);
     act.call(&json!([{"mark": "/stage/started"}])).unwrap();

@@ -116,9 +116,7 @@ fn long_and_short_values_follow_each_other_whether_or_not_they_are_read() {
 #[test]
 fn a_worker_that_dies_with_a_long_input_unread_is_reported_as_killed_and_raises_no_signal() {
     in_own_process(|| {
-        use nix::sys::signal::{SigHandler, signal as handle};
-        // SAFETY: the default action runs no code.
-        unsafe { handle(Signal::SIGPIPE, SigHandler::SigDfl) }.unwrap();
+        die_of_broken_pipes();
         let module = r#"(module (import "wexec_host" "f" (func $f (param i32 i32) (result i64)))
             (memory (export "memory") 1) (func (export "wexec_abi_1"))
             (func (export "wexec_fn_spin") (param i32 i32) (drop (call $f (i32.const 0) (i32.const 0))) (loop (br 0))))"#;
@@ -127,7 +125,7 @@ fn a_worker_that_dies_with_a_long_input_unread_is_reported_as_killed_and_raises_
         let job = plugin.load().unwrap().function::<Bytes, ()>("spin").unwrap().submit(&vec![0; 16 << 20].into());
         has_started.recv().unwrap();
         signal(only_worker(&pool), Signal::SIGKILL);
-        assert_mentions(job.wait().into_result().unwrap_err(), &["was killed by SIGKILL"]);
+        assert_mentions(job.wait().into_result().unwrap_err(), &[KILLED]);
     });
 }
 

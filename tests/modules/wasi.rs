@@ -1,9 +1,7 @@
 //! WASI behaves as programs expect it to.
 
 use crate::fixture::*;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 
 #[test]
 fn the_folder_at_the_root_comes_first_and_the_others_keep_their_order() {
@@ -36,16 +34,19 @@ fn both_cpu_clocks_count_the_time_that_the_job_has_used() {
 #[test]
 fn a_large_folder_is_listed_whole() {
     let folder = folder();
-    for index in 0..20_000 {
+    for index in 0..rounds(20_000) {
         write(&folder, &format!("an-ordinary-file-name-{index:06}.json"), "");
     }
     let lister = pool(1).plugin(wat("list-folder")).dir(folder.path(), "/many").load().unwrap();
-    assert_eq!(lister.call::<_, i32>("count", &()).unwrap(), 20_002);
+    assert_eq!(lister.call::<_, u64>("count", &()).unwrap(), rounds(20_000) + 2);
 }
 
 #[test]
 #[cfg_attr(no_wasip2, ignore = "needs the wasm32-wasip2 target")]
+#[cfg(unix)]
 fn a_name_that_is_not_utf8_hides_no_other() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
     let (pool, folder) = (pool(1), folder());
     for name in [&b"a"[..], b"caf\xe9", b"b"] {
         fs::write(folder.path().join(OsStr::from_bytes(name)), "").unwrap();

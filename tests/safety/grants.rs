@@ -2,7 +2,6 @@
 
 use crate::fixture::*;
 use std::fs;
-use std::os::unix::fs::symlink;
 use tempfile::TempDir;
 use wexec::LoadError;
 
@@ -64,8 +63,8 @@ fn a_symlink_that_one_plugin_left_does_not_redirect_the_grant_of_another() {
 #[test]
 fn nested_grants_and_the_users_own_symlinks_work() {
     let (tree, pool) = (tree(), pool(1));
-    symlink("data", tree.path().join("alias")).unwrap();
-    symlink("in", tree.path().join("data/latest")).unwrap();
+    symlink("data", tree.path().join("alias"));
+    symlink("in", tree.path().join("data/latest"));
     let tool = pool.plugin(guest("tool")).dir_rw(within(&tree, "alias"), "/data");
     let tool = tool.dir(within(&tree, "alias/latest"), "/in").load().unwrap();
     assert_eq!(steps(&tool, "write /data/in/new fresh read /in/new"), "done\nfresh\n");

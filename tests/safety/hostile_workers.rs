@@ -20,8 +20,8 @@ fn frame(body: &[u8]) -> Vec<u8> {
 
 fn handshake(hello: &str) -> Vec<u8> {
     let hello = postcard::to_stdvec(hello).unwrap();
-    // `Ok`, with Landlock 6, seccomp and `pagemap_scan`.
-    [frame(&hello), frame(&[0, 1, 6, 1, 1])].concat()
+    // `Ok`, with Landlock 6, seccomp, `pagemap_scan` and every layer.
+    [frame(&hello), frame(&[0, 1, 6, 1, 1, 0xff])].concat()
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Older kernels and stricter containers, imitated by changing what their system calls answer.
+//! Linux's wall. Older kernels and stricter containers are imitated by changing what their system calls answer.
 
 use crate::fixture::*;
 use nix::libc::{self, c_long};
@@ -87,4 +87,36 @@ fn the_compiler_has_as_many_threads_as_the_host_counted_cores() {
     })
     .join()
     .unwrap();
+}
+
+#[test]
+fn a_worker_is_confined_before_it_gets_a_module() {
+    let pool = builder(1).require_confinement(true).build().unwrap();
+    // A worker only gets a module with its first job, and this one never gets a job.
+    let _plugin = pool.plugin(guest("probe")).prestart(true).load().unwrap();
+    eventually("a worker to start", || !pool.stats().workers.is_empty());
+    let worker = only_worker(&pool);
+    eventually("it to be confined", || is_confined(worker));
+    for task in std::fs::read_dir(format!("/proc/{worker}/task")).unwrap().flatten() {
+        let task = task.file_name().to_str().unwrap().parse().unwrap();
+        assert_eq!(["Seccomp", "NoNewPrivs"].map(|field| status_field(task, field).unwrap()), ["2", "1"]);
+    }
+    assert_mentions(wexec(&["doctor"]).finish().exits(0).stdout, &["ok  Landlock", "ok  seccomp", "pagemap_scan"]);
+}
+
+#[test]
+fn a_kernel_without_a_layer_gets_one_warning_or_a_refusal() {
+    in_own_process(|| {
+        // Children inherit this filter, and so find no Landlock.
+        let rules = [(libc::SYS_landlock_create_ruleset, vec![])].into();
+        let arch = std::env::consts::ARCH.try_into().unwrap();
+        let filter =
+            SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(libc::ENOSYS as u32), arch).unwrap();
+        seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+
+        let map = ["map", &guest("probe"), "-f", "count", "-j", "2"];
+        assert_eq!(wexec(&map).feed("1\n2\n3\n").exits(0).stderr.matches("lacks Landlock").count(), 1);
+        assert_mentions(wexec(&map).arg("--require-confinement").finish().exits(125).stderr, &["required", "Landlock"]);
+        assert_mentions(wexec(&["doctor"]).finish().exits(1).stdout, &["no  Landlock"]);
+    });
 }

@@ -5,9 +5,13 @@ use crate::fixture::*;
 #[test]
 fn the_timeout_holds_while_the_guest_is_blocked() {
     let (folder, tool) = (folder(), guest("tool"));
-    nix::unistd::mkfifo(&*within(&folder, "fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     // A sleep, a stdin that never closes, and a FIFO, which only the kill can end.
     for blocked in [&["sleep", "3600000"][..], &["line"], &["read", "/fifo"]] {
+        match blocked {
+            ["read", _] if cfg!(windows) => continue,
+            ["read", _] => make_fifo(within(&folder, "fifo")),
+            _ => {}
+        }
         let flags =
             ["run", &tool, "--json", "--timeout", "300ms", "--dir", &within(&folder, "::/"), "--", "say", "first"];
         let line = wexec(&flags).args(blocked).start().finish().exits(124).line();

@@ -3,6 +3,8 @@
 mod grants;
 mod host_costs;
 mod hostile_workers;
+#[cfg(target_os = "linux")]
 mod kernels;
 mod limits;
+mod platforms;
 mod sandbox;

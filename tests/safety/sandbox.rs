@@ -2,8 +2,6 @@
 
 use crate::fixture::*;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::process::CommandExt;
 
 fn lines(plugin: &Plugin, steps: &str) -> Vec<String> {
     let outcome = plugin.command().args(steps.split(' ')).run();
@@ -30,8 +28,8 @@ fn grants_cannot_be_left_and_a_read_only_one_cannot_be_changed() {
     ["in", "out"].iter().for_each(|name| fs::create_dir(folder.path().join(name)).unwrap());
     let secret = write(&folder, "secret", "secret");
     write(&folder, "in/file", "contents");
-    symlink(&secret, folder.path().join("in/absolute")).unwrap();
-    symlink("../secret", folder.path().join("in/relative")).unwrap();
+    symlink(&secret, folder.path().join("in/absolute"));
+    symlink("../secret", folder.path().join("in/relative"));
     let tool = pool(1)
         .plugin(guest("tool"))
         .dir(within(&folder, "in"), "/in")
@@ -40,9 +38,17 @@ fn grants_cannot_be_left_and_a_read_only_one_cannot_be_changed() {
         .unwrap();
 
     assert_eq!(lines(&tool, "read /in/file write /out/new made read /out/new"), ["contents", "done", "made"]);
-    let refused = "read /in/../secret read /in/absolute read /in/relative write /out/../secret x write /in/file x write /in/new x remove /in/file mkdir /in/d";
-    assert_eq!(lines(&tool, refused), ["error: PermissionDenied"; 8]);
-    assert_eq!(lines(&tool, "link ../secret /out/way read /out/way")[1], "error: PermissionDenied");
+    let refused =
+        "read /in/../secret write /out/../secret x write /in/file x write /in/new x remove /in/file mkdir /in/d";
+    assert_eq!(lines(&tool, refused), ["error: PermissionDenied"; 6]);
+    // Wine makes no symlinks.
+    if folder.path().join("in/absolute").is_symlink() {
+        assert_eq!(lines(&tool, "read /in/absolute read /in/relative"), ["error: PermissionDenied"; 2]);
+        assert_eq!(
+            lines(&tool, "link ../secret /out/way read /out/way")[1],
+            if cfg!(windows) { "error: NotFound" } else { "error: PermissionDenied" }
+        );
+    }
     assert_eq!(
         [secret, within(&folder, "in/file")].map(|path| fs::read_to_string(path).unwrap()),
         ["secret", "contents"]
@@ -102,6 +108,11 @@ fn the_scratch_folder_is_bounded() {
     for steps in
         ["fill /a", "fill-unlinked /a", "litter", "sparse /a 9000000000", "sparse /a 9000000000 sleep 3600000 sleep 1"]
     {
+        if cfg!(windows) && steps.contains("unlinked") {
+            // Nothing measures such a file there, so it must stay impossible.
+            assert_eq!(lines(&tool, steps), ["error: PermissionDenied"]);
+            continue;
+        }
         let limits = if steps.contains("sleep") { timeout(200) } else { Limits::default() };
         assert_eq!(tool.command().args(steps.split(' ')).limits(limits).run().status(), Status::DiskLimit, "{steps}");
     }
@@ -114,7 +125,7 @@ fn scratch_folders_do_not_pile_up_after_kills() {
     let folder = folder();
     let start = || {
         let mut running = wexec(&["run", &guest("tool"), "--scratch", "/", "--", "write", "/a", "b", "line"])
-            .env("TMPDIR", folder.path())
+            .envs(["TMPDIR", "TMP"].map(|name| (name, folder.path())))
             .start();
         assert_eq!(running.read_line(), "done\n");
         running
@@ -167,50 +178,14 @@ fn a_module_of_a_hundred_megabytes_runs() {
 }
 
 #[test]
-fn a_worker_is_confined_before_it_gets_a_module() {
-    let pool = builder(1).require_confinement(true).build().unwrap();
-    // A worker only gets a module with its first job, and this one never gets a job.
-    let _plugin = pool.plugin(guest("probe")).prestart(true).load().unwrap();
-    eventually("a worker to start", || !pool.stats().workers.is_empty());
-    let worker = only_worker(&pool);
-    eventually("it to be confined", || is_confined(worker));
-    for task in fs::read_dir(format!("/proc/{worker}/task")).unwrap().flatten() {
-        let task = task.file_name().to_str().unwrap().parse().unwrap();
-        assert_eq!(["Seccomp", "NoNewPrivs"].map(|field| status_field(task, field).unwrap()), ["2", "1"]);
-    }
-    assert_mentions(wexec(&["doctor"]).finish().exits(0).stdout, &["ok  Landlock", "ok  seccomp", "pagemap_scan"]);
-}
-
-#[test]
-fn a_kernel_without_a_layer_gets_one_warning_or_a_refusal() {
-    in_own_process(|| {
-        use seccompiler::{SeccompAction, SeccompFilter};
-        // Children inherit this filter, and so find no Landlock.
-        let rules = [(nix::libc::SYS_landlock_create_ruleset, vec![])].into();
-        let arch = std::env::consts::ARCH.try_into().unwrap();
-        let filter =
-            SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(nix::libc::ENOSYS as u32), arch)
-                .unwrap();
-        seccompiler::apply_filter(&seccompiler::BpfProgram::try_from(filter).unwrap()).unwrap();
-
-        let map = ["map", &guest("probe"), "-f", "count", "-j", "2"];
-        assert_eq!(wexec(&map).feed("1\n2\n3\n").exits(0).stderr.matches("lacks Landlock").count(), 1);
-        assert_mentions(wexec(&map).arg("--require-confinement").finish().exits(125).stderr, &["required", "Landlock"]);
-        assert_mentions(wexec(&["doctor"]).finish().exits(1).stdout, &["no  Landlock"]);
-    });
-}
-
-#[test]
 fn it_all_works_for_a_user_other_than_root() {
     let folder = folder();
     succeed(std::process::Command::new("cp").arg(binary()).arg(guest("tool")).arg(folder.path()));
-    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
+    let_everyone_write(folder.path());
     fs::create_dir(folder.path().join("data")).unwrap();
     write(&folder, "data/a", "granted");
     let mut command = std::process::Command::new(folder.path().join("wexec"));
-    if nix::unistd::geteuid().is_root() {
-        command.uid(65534).gid(65534);
-    }
+    leave_root(&mut command, 65534);
     command.args(
         "run tool.wasm --require-confinement --dir data::/in --scratch /tmp -- read /in/a write /tmp/b c".split(' '),
     );

@@ -131,7 +131,7 @@ fn a_state_gives_a_guest_nothing_that_it_could_not_have_had() {
 fn no_change_to_a_state_with_a_right_checksum_breaks_a_process() {
     let (pool, mut random, mut outcomes) = (pool(1), Random(31), [0; 2]);
     let originals = [session(|_| {}), Parts::of(&data("counter.wexec-state"))];
-    for round in 0..400 {
+    for round in 0..rounds(400) as usize {
         let mut parts = originals[round % 2].clone();
         let part = &mut parts.0[[0, 2, 2, 2][random.below(4) as usize]];
         let json_end = part.iter().take(2000).rposition(|&byte| byte == b'}').unwrap();
@@ -171,5 +171,5 @@ fn no_change_to_a_state_with_a_right_checksum_breaks_a_process() {
         );
         outcomes[usize::from(status == Status::Ok)] += 1;
     }
-    assert!(outcomes.iter().all(|&count| count > 40), "{outcomes:?}");
+    assert!(outcomes.iter().all(|&count| count > rounds(40)), "{outcomes:?}");
 }

@@ -54,7 +54,7 @@ fn nothing_resolves_outside_a_grant_and_an_error_says_where_it_looked() {
     put(&all, "granted/node_modules/inside/index.js", "module.exports = 'inside'");
     put(&all, "granted/node_modules/climbs/package.json", r#"{"main": "../../../secret.js"}"#);
     put(&all, "granted/node_modules/broken/package.json", "{");
-    let link = |to: &str, from: &str| std::os::unix::fs::symlink(to, all.path().join(from)).unwrap();
+    let link = |to: &str, from: &str| symlink(to, all.path().join(from));
     link("../../node_modules/above", "granted/node_modules/relative");
     link(&within(&all, "node_modules/above"), "granted/node_modules/absolute");
     link("inside", "granted/node_modules/alias");

@@ -128,7 +128,7 @@ fn packages_are_searched_in_order_and_cannot_be_written() {
     let no_script = wexec(&["run", &wat("spin")]).args(flags).finish();
     assert_mentions(no_script.stderr, &["only a script can have packages"]);
     let missing = script(&pool(1), &one.path().join("missing"), "").load().unwrap_err();
-    assert_mentions(missing, &["missing", "No such file"]);
+    assert_mentions(missing, &["missing", "(os error 2)"]);
 }
 
 #[test]

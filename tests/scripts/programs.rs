@@ -20,7 +20,9 @@ fn the_first_job_of_a_program_has_the_outcome_of_the_later_ones() {
         ("print({8, 16, 0, 24})", "ok", "{8, 16, 0, 24}"),
     ] {
         let mut lines = wexec(&["batch"]).feed(batch_of(source, 3)).lines();
-        lines.iter_mut().for_each(|line| (line["line"], line["usage"]) = (Value::Null, Value::Null));
+        lines
+            .iter_mut()
+            .for_each(|line| ["index", "line", "usage"].into_iter().for_each(|key| line[key] = Value::Null));
         assert_eq!(lines[0]["status"], status);
         assert_mentions(&lines[0], &[part]);
         assert_eq!(lines, vec![lines[0].clone(); 3]);

@@ -3,7 +3,6 @@
 use super::http::*;
 use crate::fixture::nats::await_stderr;
 use crate::fixture::*;
-use nix::sys::signal::Signal;
 
 #[test]
 fn without_keys_only_a_program_on_this_machine_gets_in() {

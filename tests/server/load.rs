@@ -3,8 +3,6 @@
 use super::http::*;
 use crate::fixture::nats::await_stderr;
 use crate::fixture::*;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 fn with_probe(flags: &[&str]) -> (Server, tempfile::TempDir) {
@@ -50,9 +48,7 @@ fn workers_that_are_killed_under_load_lose_no_request() {
         // A request gets four tries.
         for round in 1..=3 {
             eventually("progress", || done.load(SeqCst) > 80 * round || clients.iter().all(|it| it.is_finished()));
-            children(server.running.pid())
-                .into_iter()
-                .for_each(|pid| _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL));
+            children(server.running.pid()).into_iter().for_each(|pid| _ = try_signal(pid, Signal::SIGKILL));
         }
     });
     assert!(server.metric("wexec_worker_restarts_total", &[]) >= 3);

@@ -1,10 +1,8 @@
 //! Signals to the host: the embedder's check, storms, and being suspended.
 
 use crate::fixture::*;
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
-use std::os::unix::process::CommandExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use wexec::{JobError, LoadError};
 
 #[derive(Debug, PartialEq)]
@@ -47,7 +45,10 @@ fn the_signal_check_runs_on_the_blocked_thread_and_its_error_reaches_the_caller(
 }
 
 #[test]
+#[cfg(unix)]
 fn a_storm_of_harmless_signals_fails_no_job() {
+    use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
+    use std::sync::atomic::AtomicBool;
     in_own_process(|| {
         extern "C" fn ignore(_: i32) {}
         // Without `SA_RESTART`, every blocking call sees `EINTR`.
@@ -81,7 +82,9 @@ fn a_storm_of_harmless_signals_fails_no_job() {
 }
 
 #[test]
+#[cfg(unix)]
 fn ctrl_z_stops_the_workers_too_and_that_time_counts_against_no_job() {
+    use std::os::unix::process::CommandExt;
     let stage = Stage::new();
     let steps = json!([{"touch": "/up"}, {"await": "/go"}, {"print": "late"}, {"return": "in time"}]).to_string();
     let mut command = wexec(&["run", &guest("probe"), "-f", "act", "-i", &steps, "--timeout", "3s"]);

@@ -2,6 +2,7 @@
 
 use crate::fixture::*;
 use wexec::Cache;
+use wexec_sys::confine::Wall;
 use wexec_wire::frame::start_frame;
 use wexec_wire::message::{Build, Confinement, Hello, Started};
 
@@ -9,7 +10,7 @@ use wexec_wire::message::{Build, Confinement, Hello, Started};
 fn answer(hello: Hello, build: Build) -> Vec<u8> {
     let mut bytes = Vec::new();
     start_frame(&mut bytes, &hello, 0);
-    start_frame(&mut bytes, &Started::Ok(Confinement::new(Some(6), true, true)), 0);
+    start_frame(&mut bytes, &Started::Ok(Confinement::new(Wall { layers: u8::MAX, landlock: None }, true)), 0);
     start_frame(&mut bytes, &build, 0);
     bytes
 }

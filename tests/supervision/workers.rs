@@ -1,8 +1,6 @@
 //! Workers die, stop and fail to start, and the pool carries on. Nothing is left behind.
 
 use crate::fixture::*;
-use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::SigHandler;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[test]
@@ -18,7 +16,7 @@ fn a_killed_worker_fails_only_its_running_job() {
     let outcome = victim.wait();
     assert_eq!((outcome.status(), outcome.stdout()), (Status::Crashed, &b"last words\n"[..]));
     assert!(outcome.usage().memory > 0 && !outcome.usage().wall.is_zero());
-    assert_mentions(outcome.into_result().unwrap_err(), &["SIGKILL"]);
+    assert_mentions(outcome.into_result().unwrap_err(), &[KILLED]);
     followers.into_iter().for_each(|job| assert_eq!(job.wait().status(), Status::Ok));
     assert!((0..20).all(|n| stage.marks(&n.to_string()) == 1));
 
@@ -65,7 +63,7 @@ fn a_stopped_worker_is_killed_and_its_job_times_out() {
 #[test]
 fn a_job_gets_all_of_its_retries_even_if_each_ends_in_a_kill() {
     let folder = folder();
-    nix::unistd::mkfifo(&*within(&folder, "fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    make_fifo(within(&folder, "fifo"));
     let tool = pool(1).plugin(guest("tool")).dir(folder.path(), "/").limits(timeout(50)).load().unwrap();
     let outcome = tool.command().args(["read", "/fifo"]).retries(6).run();
     assert_eq!((outcome.status(), outcome.attempts()), (Status::Timeout, 7));
@@ -90,14 +88,18 @@ fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
                 std::thread::sleep(ms(10 + random.below(40)));
                 // Only workers that have served are killed: one that keeps failing to start fails its jobs.
                 if let Some(pid) = act.job(&json!([])).run().worker_pid() {
-                    let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), Signal::SIGKILL);
+                    try_signal(pid, Signal::SIGKILL);
                 }
             }
         });
         // The scope waits for that thread, even after a failed assertion.
         let stop = SetOnDrop(&is_done);
         let mut statuses = std::collections::BTreeSet::new();
-        for round in 0..20 {
+        // Until a kill has hit a job, which in an emulator may take a while.
+        for round in 0.. {
+            if round >= rounds(20) && (statuses.contains(&Status::Crashed) || round >= 40) {
+                break;
+            }
             let submit = |n: u64| {
                 let last = if random.below(50) == 0 { json!("spin") } else { json!({"return": n}) };
                 let steps = json!([{"mark": format!("/stage/{n}")}, last]);
@@ -121,8 +123,7 @@ fn ten_thousand_jobs_under_cancels_timeouts_and_kills_each_end_once() {
 #[test]
 fn a_worker_that_is_killed_mid_transfer_hangs_nothing_and_raises_no_sigpipe() {
     in_own_process(|| {
-        // SAFETY: the default action is no code.
-        unsafe { nix::sys::signal::signal(Signal::SIGPIPE, SigHandler::SigDfl) }.unwrap();
+        die_of_broken_pipes();
         let pool = builder(1).limits(Limits::default().max_output(Limit::Unlimited)).build().unwrap();
         let echo = probe(&pool).function::<Bytes, Bytes>("echo").unwrap();
         let large = Bytes::from(vec![1; 200 << 20]);
@@ -186,10 +187,11 @@ fn workers_respawn_after_the_executable_is_replaced() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_host_that_ignores_sigchld_still_works() {
     in_own_process(|| {
         // SAFETY: ignoring a signal installs no code.
-        unsafe { nix::sys::signal::signal(Signal::SIGCHLD, SigHandler::SigIgn) }.unwrap();
+        unsafe { nix::sys::signal::signal(Signal::SIGCHLD, nix::sys::signal::SigHandler::SigIgn) }.unwrap();
         let (pool, stage) = (pool(1), Stage::new());
         let act = stage.act(&pool);
         let job = act.submit(&json!([{"touch": "/stage/up"}, "spin"]));
@@ -203,27 +205,37 @@ fn a_host_that_ignores_sigchld_still_works() {
 #[test]
 fn a_thousand_kills_leave_no_zombie_or_descriptor() {
     in_own_process(|| {
-        setrlimit(Resource::RLIMIT_NOFILE, 128, 128).unwrap();
-        let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
-        let before = descriptors();
-        let plugin = pool(2).plugin_bytes(command("")).load().unwrap();
-        let mut kills = std::collections::HashSet::new();
-        while kills.len() < 1000 {
+        limit_descriptors(128);
+        // The first pool has the system make some handles that last.
+        assert_eq!(pool(1).plugin_bytes(command("")).load().unwrap().command().run().status(), Status::Ok);
+        let before = count_handles();
+        let pool = pool(2);
+        let plugin = pool.plugin_bytes(command("")).load().unwrap();
+        let (mut kills, mut killed) = (0, std::collections::HashSet::new());
+        while kills < rounds(1000) {
             let outcome = plugin.command().run();
             assert!(matches!(outcome.status(), Status::Ok | Status::Crashed), "{outcome:?}");
-            if let Some(pid) = outcome.worker_pid().filter(|&pid| outcome.status() == Status::Ok && kills.insert(pid)) {
+            if let Some(pid) = outcome.worker_pid().filter(|&pid| outcome.status() == Status::Ok && killed.insert(pid))
+            {
                 signal(pid, Signal::SIGKILL);
+                kills += 1;
+                // Windows soon gives the same id to another.
+                if cfg!(windows) {
+                    eventually("the loss to be noticed", || pool.stats().restarts == kills);
+                    killed.clear();
+                }
             }
         }
-        drop(plugin);
-        assert_eq!((children(std::process::id()), descriptors()), (vec![], before));
+        drop((plugin, pool));
+        assert_eq!(children(std::process::id()), [0; 0]);
+        eventually("every handle to be closed", || count_handles() <= before);
     });
 }
 
 #[test]
 fn loading_and_dropping_modules_leaves_memory_level() {
     in_own_process(|| {
-        setrlimit(Resource::RLIMIT_NOFILE, 128, 128).unwrap();
+        limit_descriptors(128);
         let pool = builder(1).cache(None).build().unwrap();
         let cycle = |numbers: std::ops::Range<u32>| {
             for n in numbers {

@@ -1,6 +1,22 @@
+import sys
+
 import pytest
 import wexec
-from support import PATIENCE, guest
+from support import EMULATED, PATIENCE, WINDOWS, guest
+
+# Each mark, with whether its tests cannot hold here. Its argument is the reason.
+MARKS = {"not_on_windows": WINDOWS, "not_under_wine": EMULATED, "only_on_linux": sys.platform != "linux"}
+
+
+def pytest_configure(config):
+    for name in MARKS:
+        config.addinivalue_line("markers", f"{name}(reason)")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers():
+        if MARKS.get(mark.name):
+            pytest.skip(*mark.args)
 
 
 @pytest.fixture

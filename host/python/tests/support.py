@@ -1,6 +1,8 @@
 """What the tests share. `cargo xtask test` runs them on the installed wheel."""
 
+import ctypes
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -10,6 +12,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[3]
 PATIENCE = 120
 SPIN = ["spin"]
+WINDOWS = sys.platform == "win32"
+# Wine lacks layers of confinement.
+EMULATED = "WEXEC_TEST_EMULATED" in os.environ
+# On Windows, `os.kill` ends a process with any of these numbers.
+KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL
 
 
 def guest(name):
@@ -28,10 +35,20 @@ def await_ended(pool, status, count=1):
 
 
 def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ")[-1][0] != "Z"
-    except OSError:
-        return False
+    if WINDOWS:
+        process = ctypes.windll.kernel32.OpenProcess(0x10_0000, False, int(pid))
+        return bool(process) and ctypes.windll.kernel32.WaitForSingleObject(process, 0) != 0
+    state = subprocess.run(["/bin/ps", "-o", "state=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def send_signal(number):
+    """Sends it to this process. On Windows that is what the console does for Ctrl-C or Ctrl-Break."""
+    if WINDOWS:
+        routine = ctypes.windll.kernel32.CtrlRoutine
+        ctypes.windll.kernel32.CreateThread(None, 0, routine, int(number == signal.SIGBREAK), 0, None)
+    else:
+        os.kill(os.getpid(), number)
 
 
 def start_python(code, first="", **environment):
@@ -48,5 +65,7 @@ def finish(process, code=0):
         stdout, stderr = process.communicate(timeout=PATIENCE)
     finally:
         process.kill()
+    if EMULATED:
+        stderr = "".join(line for line in stderr.splitlines(True) if "so it is less confined" not in line)
     assert (process.returncode, stderr) == (code, ""), stderr
     return stdout

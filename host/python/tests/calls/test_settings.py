@@ -1,12 +1,13 @@
 """Limits, grants, tenants, programs, and what a pool tells."""
 
 import io
+import sys
 import tempfile
 from datetime import timedelta
 
 import pytest
 import wexec
-from support import SPIN, eventually, guest, is_alive
+from support import EMULATED, SPIN, eventually, guest, is_alive
 
 
 def test_limits_are_inherited_from_pool_to_plugin_to_job():
@@ -99,7 +100,9 @@ def test_a_pool_describes_itself_and_its_modules(pool, probe):
     assert pool.stats().outcomes == {"ok": 1, "trap": 1}
     assert pool.inspect(guest("caller")).host_functions == ["lookup", "repeat"]
     assert ("echo", "bytes") in [(function.name, function.input) for function in probe.info.functions]
-    assert pool.confinement().seccomp
+    found = pool.confinement()
+    assert len(found.layers) >= 2 and (EMULATED or all(found.layers.values()))
+    assert found.seccomp == (sys.platform == "linux")
     assert repr(pool) == "<wexec.Pool of 2 workers>"
     assert repr(pool.script("python", "def f(): pass")) == "<wexec.Plugin 'script.py', a script with f>"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import wexec
-from support import ROOT, SPIN, eventually, guest
+from support import KILL, ROOT, SPIN, eventually, guest
 
 
 def test_values_and_bytes_come_back_as_they_went(probe, python):
@@ -180,7 +180,7 @@ def test_an_outcome_has_what_the_job_printed_and_used(pool, probe):
 def test_a_killed_worker_is_a_crash(pool, probe):
     future = probe.submit("act", SPIN)
     eventually(lambda: pool.stats().busy == 1)
-    os.kill(pool.stats().workers[0], signal.SIGKILL)
+    os.kill(pool.stats().workers[0], KILL)
     assert isinstance(future.exception(), wexec.Crashed)
     assert pool.stats().restarts == 1
 

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.only_on_linux("the frameworks are installed only there")
+
 # Otherwise DSPy's client for models would fetch a list of prices.
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 

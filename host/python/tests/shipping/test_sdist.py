@@ -4,8 +4,11 @@ import os
 import tarfile
 from pathlib import Path
 
+import pytest
 import wexec
 from support import ROOT
+
+pytestmark = pytest.mark.only_on_linux("the sdist is built only there")
 
 NAME = f"wexec-{wexec.__version__}"
 

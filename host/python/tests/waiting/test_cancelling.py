@@ -97,6 +97,7 @@ def test_a_host_function_and_a_callback_can_cancel(pool, probe):
         lambda probe, future: future.cancel(),
     ],
 )
+@pytest.mark.not_on_windows("it has no interval timers")
 def test_a_signal_handler_can_cancel_whatever_it_interrupts(probe, work):
     answers = []
     previous = signal.signal(signal.SIGALRM, lambda *_: answers.append(future.cancel()))

@@ -5,6 +5,8 @@ import textwrap
 import pytest
 from support import finish, start_python
 
+pytestmark = pytest.mark.only_on_linux("gevent is installed only there")
+
 PATCH = "from gevent import monkey; monkey.patch_all()"
 PRELUDE = """
 import asyncio, concurrent.futures, io, logging, gevent, gevent.event

@@ -3,6 +3,8 @@
 import pytest
 from support import finish, start_python
 
+pytestmark = pytest.mark.only_on_linux("it reads /proc")
+
 STORM = """
     import asyncio, concurrent.futures, gc, random, signal
 

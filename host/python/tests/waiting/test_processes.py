@@ -1,12 +1,11 @@
 """Forks, the end of the interpreter, and memory."""
 
-import signal
-
 import pytest
-from support import eventually, finish, is_alive, start_python
+from support import KILL, WINDOWS, eventually, finish, is_alive, start_python
 
 
 @pytest.mark.parametrize("ending", ["sys.exit(0)", "pool.close(); del pool, probe, future, outcomes; os._exit(0)"])
+@pytest.mark.not_on_windows("it has no fork")
 def test_a_fork_cannot_use_or_harm_the_pool_of_its_parent_and_makes_its_own(ending):
     process = start_python(f"""
         pool = wexec.Pool(workers=2)
@@ -35,6 +34,7 @@ def test_a_fork_cannot_use_or_harm_the_pool_of_its_parent_and_makes_its_own(endi
     assert finish(process).splitlines() == [refusal] * 7 + ["1", "2"]
 
 
+@pytest.mark.not_on_windows("it has no fork")
 def test_forks_of_a_busy_host_do_not_hang():
     process = start_python("""
         import multiprocessing
@@ -91,7 +91,7 @@ BUSY = """
 @pytest.mark.parametrize("_", range(3))
 @pytest.mark.parametrize(("ending", "code"), [("", 0), ("sys.exit(3)", 3)])
 def test_an_interpreter_that_exits_in_the_middle_of_work_leaves_nothing(tmp_path, ending, code, _):
-    workers = finish(start_python(f"{BUSY}    {ending}", TMPDIR=str(tmp_path)), code).split()
+    workers = finish(start_python(f"{BUSY}    {ending}", TMPDIR=str(tmp_path), TMP=str(tmp_path)), code).split()
     assert len(workers) >= 5 and not any(map(is_alive, workers))
     assert list(tmp_path.iterdir()) == []
 
@@ -100,11 +100,12 @@ def test_an_interpreter_that_is_killed_leaves_no_worker(tmp_path):
     process = start_python(f"{BUSY}    time.sleep(600)", TMPDIR=str(tmp_path))
     workers = process.stdout.readline().split()
     process.kill()
-    finish(process, -signal.SIGKILL)
+    finish(process, 1 if WINDOWS else -KILL)
     assert len(workers) >= 5
     eventually(lambda: not any(map(is_alive, workers)))
 
 
+@pytest.mark.only_on_linux("it reads /proc")
 def test_memory_is_level_over_a_hundred_thousand_calls():
     process = start_python("""
         import gc

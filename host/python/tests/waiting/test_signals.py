@@ -1,6 +1,5 @@
 """Ctrl-C, and the user's own handlers."""
 
-import os
 import signal
 import threading
 from contextlib import contextmanager
@@ -8,8 +7,9 @@ from pathlib import Path
 
 import pytest
 import wexec
-from support import SPIN, await_ended, eventually, guest
+from support import SPIN, WINDOWS, await_ended, eventually, guest, send_signal
 
+OTHER = signal.SIGBREAK if WINDOWS else signal.SIGUSR1
 WAITS = {
     "call": lambda pool, probe: probe.call("act", SPIN),
     "map": lambda pool, probe: list(probe.map("act", [SPIN] * 100)),
@@ -24,10 +24,10 @@ WAITS = {
 
 
 @contextmanager
-def signal_when(is_time, number, send=None):
+def signal_when(is_time, number, send=send_signal):
     def sender():
         eventually(is_time)
-        send(number) if send else os.kill(os.getpid(), number)
+        send(number)
 
     thread = threading.Thread(target=sender)
     thread.start()
@@ -65,6 +65,13 @@ def test_ctrl_c_cancels_the_work_and_leaves_the_pool_usable(pool, probe, handle,
     assert probe.call("value", 1) == 1
 
 
+@pytest.mark.skipif(not WINDOWS, reason="only Windows has Ctrl-Break")
+def test_ctrl_break_does_the_same(pool, probe):
+    with signal_when(stays_busy(pool), signal.SIGBREAK), pytest.raises(KeyboardInterrupt):
+        probe.call("act", SPIN)
+    await_ended(pool, "cancelled")
+
+
 @pytest.mark.parametrize("name", ["call", "map", "future", "init"])
 def test_the_exception_of_a_handler_arrives_as_that_very_object(pool, probe, handle, name):
     mine = ValueError("mine")
@@ -72,9 +79,9 @@ def test_the_exception_of_a_handler_arrives_as_that_very_object(pool, probe, han
     def handler(*_):
         raise mine
 
-    handle(signal.SIGUSR1, handler)
+    handle(OTHER, handler)
     # Unlike `kill`, this reaches the thread that sends it, and interrupts no wait of the main one.
-    with signal_when(stays_busy(pool), signal.SIGUSR1, signal.raise_signal), pytest.raises(ValueError) as caught:
+    with signal_when(stays_busy(pool), OTHER, signal.raise_signal), pytest.raises(ValueError) as caught:
         WAITS[name](pool, probe)
     assert caught.value is mine
     await_ended(pool, "cancelled")
@@ -90,11 +97,12 @@ def test_the_exception_of_a_handler_arrives_as_that_very_object(pool, probe, han
 )
 def test_a_handler_that_returns_lets_the_wait_go_on(pool, handle, tmp_path, wait):
     plugin = pool.load(guest("probe"), dirs_rw={tmp_path: "/"})
-    handle(signal.SIGUSR1, lambda *_: (tmp_path / "handled").touch())
-    with signal_when((tmp_path / "begun").exists, signal.SIGUSR1):
+    handle(OTHER, lambda *_: (tmp_path / "handled").touch())
+    with signal_when((tmp_path / "begun").exists, OTHER):
         assert wait(plugin, [{"touch": "/begun"}, {"await": "/handled"}, {"return": 1}]) == 1
 
 
+@pytest.mark.only_on_linux("it reads /proc")
 def test_ctrl_c_ends_the_compiler(handle):
     def children():
         return [pid for task in Path("/proc/self/task").iterdir() for pid in read_if_there(task / "children").split()]
