@@ -1,14 +1,19 @@
 """Builds the wheel and the sdist. Maturin makes the extension, and this adds the `wexec` binary and two engines.
 
-The wheel takes two settings (`pip wheel --config-settings`): `profile`, which is `release` unless it is `dev`, and
-`binary`, the path of a `wexec` that has been built already.
+The wheel takes these settings (`pip wheel --config-settings`):
+
+- `profile` is `release` unless it is `dev`.
+- `binary` is the path of a `wexec` for this machine that has been built already.
+- `target` is a Rust target, for a wheel that an index takes. Linux and macOS are then linked by zig, and Windows by MinGW.
 """
 
 import base64
 import hashlib
 import json
 import os
+import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 import zipfile
@@ -22,11 +27,25 @@ SOURCES = [
     *("Cargo.lock", "Cargo.toml", "Containerfile", "LICENSE-APACHE", "LICENSE-MIT", "README.md", "pyproject.toml"),
     *("bench", "docs", "guest-sdk", "host", "plugins", "tests", "xtask"),
 ]
+GLIBC = "2.28"
 
 
-def build_binary(target: Path, profile: str) -> Path:
-    subprocess.run(["cargo", "build", "--locked", "--bin", "wexec", "--profile", profile], check=True)
-    return target / ("debug" if profile == "dev" else profile) / "wexec"
+def build_binary(target: Path, profile: str, triple: str | None = None) -> Path:
+    command = ["cargo", "build"]
+    if triple and "windows" in triple:
+        command += ["--target", triple]
+    elif triple:
+        command = ["cargo-zigbuild", "build", "--target", f"{triple}.{GLIBC}" if "linux" in triple else triple]
+    subprocess.run([*command, "--locked", "--bin", "wexec", "--profile", profile], check=True)
+    name = "wexec.exe" if ("windows" in triple if triple else sys.platform == "win32") else "wexec"
+    return target / (triple or "") / ("debug" if profile == "dev" else profile) / name
+
+
+def maturin_arguments(profile: str, triple: str | None) -> list[str]:
+    arguments = ["--profile", profile, *(["--target", triple] if triple else [])]
+    if triple and "linux" in triple:
+        return [*arguments, "--zig", "--compatibility", f"manylinux_{GLIBC.replace('.', '_')}"]
+    return [*arguments, "--zig"] if triple and "apple" in triple else arguments
 
 
 def build_engines(target: Path, binary: Path, names: list[str]) -> dict[str, Path]:
@@ -35,7 +54,7 @@ def build_engines(target: Path, binary: Path, names: list[str]) -> dict[str, Pat
     command: list[str | Path] = [binary, "engine", "add", *names, "--build-dir", work]
     subprocess.run(command, env={**os.environ, "WEXEC_ENGINE_DIR": str(engines)}, check=True)
     files = (path for name in names for path in sorted(engines.glob(f"{name}-[0-9]*/**/*")) if path.is_file())
-    return {f"wexec/engines/{path.relative_to(engines)}": path for path in files}
+    return {f"wexec/engines/{path.relative_to(engines).as_posix()}": path for path in files}
 
 
 def add_files(made: Path, destination: Path, files: dict[str, Path]) -> None:
@@ -55,17 +74,22 @@ def build_wheel(
     wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: str | None = None
 ) -> str:
     settings = config_settings or {}
-    profile = settings.get("profile", "release")
+    profile, triple = settings.get("profile", "release"), settings.get("target")
     metadata = subprocess.check_output(["cargo", "metadata", "--format-version=1", "--no-deps"])
     target = Path(json.loads(metadata)["target_directory"])
-    binary = Path(settings["binary"]) if "binary" in settings else build_binary(target, profile)
-    files = build_engines(target, binary, ["python", "javascript"])
+    # The engines are wasm, so a `wexec` for this machine builds them for every target.
+    own = Path(settings["binary"]) if "binary" in settings else build_binary(target, "dev" if triple else profile)
+    files = build_engines(target, own, ["python", "javascript"])
+    binary = build_binary(target, profile, triple) if triple else own
     # The host and the guest read and write rich values with the same code.
     files["wexec/_data/_rich.py"] = Path("plugins/engines/python/lib/_wexec_rich.py")
     with tempfile.TemporaryDirectory() as folder:
-        files["wexec/bin/wexec"] = Path(folder, "wexec")
-        subprocess.run(["strip", "--strip-debug", "-o", files["wexec/bin/wexec"], binary], check=True)
-        name: str = maturin.build_wheel(folder, {"build-args": f"--profile {profile}"}, metadata_directory)
+        files[f"wexec/bin/{binary.name}"] = copy = Path(shutil.copy(binary, folder))
+        # Cargo strips a release itself.
+        if profile == "dev":
+            subprocess.run(["llvm-strip", "--strip-debug", copy], check=True)
+        arguments = " ".join(maturin_arguments(profile, triple))
+        name: str = maturin.build_wheel(folder, {"build-args": arguments}, metadata_directory)
         add_files(Path(folder, name), Path(wheel_directory, name), files)
     return name
 

@@ -1,15 +1,21 @@
 //! `cargo xtask`: the commands of the README, which set up what they need.
 
 mod engines;
+mod platforms;
 mod python;
 mod science;
+mod wine;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-const USAGE: &str = "usage: cargo xtask (demo | test [FILTER] | test-python [FILTER] | test-science [FILTER] | lint | \
-                     wheel | bench [FILTER])";
+const USAGE: &str = "usage: cargo xtask TASK
+  demo | lint | bench [FILTER]
+  test [FILTER] | test-python [FILTER] | test-science [FILTER]
+  test-posix [FILTER] | test-windows [FILTER] | test-windows-wheel [FILTER] | test-arm [FILTER]
+  prebuild | test-prebuilt [FILTER]
+  wheel [TARGET] [--dev]";
 
 type Result<T = ()> = std::result::Result<T, String>;
 
@@ -60,9 +66,17 @@ fn run(command: &mut Command) -> Result {
     expect_exit(command, 0)
 }
 
+/// Returns what it has printed, without the line break at the end.
+fn output(command: &mut Command) -> Result<String> {
+    match command.output() {
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned()),
+        _ => Err(format!("cannot run {command:?}")),
+    }
+}
+
 fn add_target(name: &str) -> Result {
-    let folder = Command::new("rustc").args(["--print", "target-libdir", "--target", name]).output();
-    if folder.is_ok_and(|folder| Path::new(String::from_utf8_lossy(&folder.stdout).trim_end()).is_dir()) {
+    let folder = output(Command::new("rustc").args(["--print", "target-libdir", "--target", name]));
+    if folder.is_ok_and(|folder| Path::new(&folder).is_dir()) {
         return Ok(());
     }
     run(Command::new("rustup").args(["target", "add", name]))
@@ -92,13 +106,14 @@ fn demo() -> Result {
     wexec("One that never returns is stopped.", Path::new("plugins/test/wat/spin.wat"), ["--timeout", "500ms"], 124)
 }
 
-fn test(filter: &[String]) -> Result {
+/// `skips` are for the end-to-end tests.
+fn test(filter: &[String], skips: &[String]) -> Result {
     add_target("wasm32-wasip1")?;
     // Only the tests of components need this, and they show as ignored without it.
     add_target("wasm32-wasip2").unwrap_or_else(|error| eprintln!("xtask: {error}"));
     run(cargo_for_plugins("test --locked --quiet --").args(filter))?;
     engines::test(filter)?;
-    run(cargo("test --locked --no-fail-fast --").args(filter))?;
+    run(cargo("test --locked --no-fail-fast --").args(filter).args(skips))?;
     python::test(filter)
 }
 
@@ -110,6 +125,7 @@ fn lint() -> Result {
     engines::lint()?;
     python::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    platforms::lint()?;
     // Without the feature `http`.
     run(&mut cargo("clippy --locked --package wexec-core -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package wexec-guest --target wasm32-wasip1 -- -D warnings"))?;
@@ -123,10 +139,21 @@ fn lint() -> Result {
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
 }
 
-fn wheels() -> Result {
-    let folder = target().join("wheels");
-    println!("{}", python::wheel(&folder, &[])?.display());
-    science::wheel("release", &folder).map(|path| println!("{}", path.display()))
+/// Without a target, it builds the wheel for this machine, and that of the engine with numpy.
+fn wheels(arguments: &[String]) -> Result {
+    let (folder, profile) =
+        (target().join("wheels"), if arguments.iter().any(|it| it == "--dev") { "dev" } else { "release" });
+    let named: Vec<_> = arguments.iter().filter(|it| *it != "--dev").collect();
+    let triple = match named[..] {
+        [] => output(Command::new("rustc").args(["--print", "host-tuple"]))?,
+        [triple] => triple.clone(),
+        _ => return Err(USAGE.to_owned()),
+    };
+    println!("{}", platforms::wheel(&triple, profile, &folder)?.display());
+    if named.is_empty() {
+        println!("{}", science::wheel(&folder)?.display());
+    }
+    Ok(())
 }
 
 fn bench(filter: &[String]) -> Result {
@@ -148,11 +175,17 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let result = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("demo", [])) => demo(),
-        Some(("test", filter)) => test(filter),
+        Some(("test", filter)) => test(filter, &[]),
         Some(("lint", [])) => lint(),
-        Some(("wheel", [])) => wheels(),
+        Some(("wheel", arguments)) => wheels(arguments),
         Some(("test-python", filter)) => python::test(filter),
         Some(("test-science", filter)) => science::test(filter),
+        Some(("test-posix", filter)) => platforms::test_posix(filter),
+        Some(("test-windows", filter)) => wine::test(filter).and(wine::test_wheel(filter)),
+        Some(("test-windows-wheel", filter)) => wine::test_wheel(filter),
+        Some(("test-arm", filter)) => platforms::test_arm(filter),
+        Some(("prebuild", [])) => platforms::prebuild(),
+        Some(("test-prebuilt", filter)) => platforms::test_prebuilt(filter),
         Some(("bench", filter)) => bench(filter),
         _ => Err(USAGE.to_owned()),
     };

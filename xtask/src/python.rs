@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub(crate) const PYTEST: &str = "pytest==9.2.0";
 const MYPY: &str = "mypy==2.5.0";
 
 /// Returns the Python of the virtual environment in `folder`, once that has `packages`.
@@ -20,7 +21,7 @@ pub(crate) fn tools() -> Result<PathBuf> {
     python_with(&target().join("venv"), &["ruff==0.17.8", MYPY, "maturin==1.17.0"])
 }
 
-fn path_with_tools() -> String {
+pub(crate) fn path_with_tools() -> String {
     format!("{}:{}", target().join("venv/bin").display(), std::env::var("PATH").unwrap_or_default())
 }
 
@@ -31,6 +32,7 @@ pub(crate) fn lint() -> Result {
         "ruff check",
         "ruff format --check",
         "mypy",
+        "mypy --platform win32 host/python/package",
         "mypy --python-version 3.14 plugins/engines/python/lib plugins/engines/science/lib",
         "mypy --python-version 3.14 --exclude /lib/ plugins/engines/science",
     ];
@@ -84,7 +86,7 @@ pub(crate) fn test(filter: &[String]) -> Result {
 }
 
 fn test_in(folder: &Path, wheel: &Path, filter: &[String]) -> Result {
-    let python = python_with(folder, &["pytest==9.2.0", "gevent==26.9.0", "dspy==3.5.1", "smolagents==1.26.0", MYPY])?;
+    let python = python_with(folder, &[PYTEST, "gevent==26.9.0", "dspy==3.5.1", "smolagents==1.26.0", MYPY])?;
     run(Command::new(&python).args(["-m", "pip", "install", "-qq", "--no-index"]).arg(wheel))?;
     sdists(&folder.join("sdists"))?;
     let module = |name| {
@@ -96,9 +98,13 @@ fn test_in(folder: &Path, wheel: &Path, filter: &[String]) -> Result {
         command
     };
     run(module("mypy.stubtest").arg("wexec._native"))?;
-    let mut pytest = module("pytest");
+    pytest(module("pytest"), filter)
+}
+
+/// Runs the tests of the package with `pytest`.
+pub(crate) fn pytest(mut pytest: Command, filter: &[String]) -> Result {
     pytest
-        .args(["-q", "-p", "no:cacheprovider", "-o", "faulthandler_timeout=300"])
+        .args(["-q", "-rsf", "-p", "no:cacheprovider", "-o", "faulthandler_timeout=300"])
         .arg(root().join("host/python/tests"));
     match filter.iter().find(|word| !word.starts_with('-')) {
         // A filter may be meant for the Rust tests, and then selects none here.

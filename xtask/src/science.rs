@@ -17,10 +17,10 @@ fn path() -> String {
     std::env::var("PATH").unwrap_or_default() + &folder.unwrap_or_default()
 }
 
-/// Builds it with the `wexec` in the folder of `profile`, and returns its path in `folder`.
-pub(crate) fn wheel(profile: &str, folder: &Path) -> Result<PathBuf> {
+/// Builds it with the `wexec` of the dev profile, which the other wheel has built, and returns its path in `folder`.
+pub(crate) fn wheel(folder: &Path) -> Result<PathBuf> {
     let mut build = in_root(python::tools()?);
-    build.args(["-B", "host/python/science_wheel.py"]).arg(target().join(profile).join("wexec")).arg(folder);
+    build.args(["-B", "host/python/science_wheel.py"]).arg(target().join("debug/wexec")).arg(folder);
     run(build.env("PATH", path()))?;
     Ok(folder.join(concat!("wexec_science-", env!("CARGO_PKG_VERSION"), "-py3-none-any.whl")))
 }
@@ -29,7 +29,7 @@ pub(crate) fn wheel(profile: &str, folder: &Path) -> Result<PathBuf> {
 pub(crate) fn test(filter: &[String]) -> Result {
     let (wheels, folder) = (target().join("test-wheel"), target().join("science-test"));
     python::wheel(&wheels, &["profile=dev"])?;
-    wheel("debug", &wheels)?;
+    wheel(&wheels)?;
 
     let _ = fs::remove_dir_all(&folder);
     run(Command::new("python3.14").args(["-m", "venv"]).arg(&folder).env("PATH", path()))?;
