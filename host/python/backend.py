@@ -4,13 +4,14 @@ The wheel takes these settings (`pip wheel --config-settings`):
 
 - `profile` is `release` unless it is `dev`.
 - `binary` is the path of a `wexec` for this machine that has been built already.
-- `target` is a Rust target, for a wheel that an index takes. Linux and macOS are then linked by zig, and Windows by MinGW.
+- `target` is a Rust target, for a wheel that an index takes. Zig then links for Linux and macOS, and MinGW for Windows.
 """
 
 import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,25 @@ SOURCES = [
     *("bench", "docs", "guest-sdk", "host", "plugins", "tests", "xtask"),
 ]
 GLIBC = "2.28"
+# The frameworks of macOS that have its trusted certificates, by the crates that bind them.
+FRAMEWORKS = {"core-foundation-sys": "CoreFoundation", "security-framework-sys": "Security"}
+
+
+def describe_frameworks(folder: Path, triple: str) -> None:
+    """Lets zig link without Apple's SDK. It needs only each framework's path on a Mac, and the names in it."""
+    command = ["cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", triple]
+    for package in json.loads(subprocess.check_output(command))["packages"]:
+        if name := FRAMEWORKS.get(package["name"]):
+            sources = "".join(path.read_text() for path in Path(package["manifest_path"]).parent.glob("src/*.rs"))
+            symbols = sorted({f"_{found}" for found in re.findall(r"\b(?:fn|static) (k?[A-Z]\w+)", sources)})
+            stub = folder / f"{name}.framework/{name}.tbd"
+            stub.parent.mkdir(parents=True, exist_ok=True)
+            stub.write_text(
+                "--- !tapi-tbd\ntbd-version: 4\ntargets: [ arm64-macos ]\n"
+                f"install-name: '/System/Library/Frameworks/{name}.framework/Versions/A/{name}'\n"
+                f"exports:\n  - targets: [ arm64-macos ]\n    symbols: [ {', '.join(symbols)} ]\n...\n"
+            )
+    os.environ["CARGO_TARGET_AARCH64_APPLE_DARWIN_RUSTFLAGS"] = f"-Lframework={folder}"
 
 
 def build_binary(target: Path, profile: str, triple: str | None = None) -> Path:
@@ -80,6 +100,8 @@ def build_wheel(
     # The engines are wasm, so a `wexec` for this machine builds them for every target.
     own = Path(settings["binary"]) if "binary" in settings else build_binary(target, "dev" if triple else profile)
     files = build_engines(target, own, ["python", "javascript"])
+    if triple and "apple" in triple:
+        describe_frameworks(target / "frameworks", triple)
     binary = build_binary(target, profile, triple) if triple else own
     # The host and the guest read and write rich values with the same code.
     files["wexec/_data/_rich.py"] = Path("plugins/engines/python/lib/_wexec_rich.py")

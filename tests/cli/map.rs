@@ -1,6 +1,7 @@
 //! `wexec map`.
 
 use crate::fixture::*;
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
@@ -37,11 +38,11 @@ fn each_of_a_hundred_thousand_records_gets_its_own_status() {
             "{line}"
         );
     }
-    let count = |status| format!("{} {status}", expected.iter().filter(|it| **it == status).count());
-    assert_mentions(
-        finished.stderr,
-        &[&format!("{} jobs", lines.len()), "/s", &count("ok"), &count("timeout"), &count("cpu_limit"), "p99"],
-    );
+    assert_mentions(&finished.stderr, &[&format!("{} jobs", lines.len()), "/s", "p99"]);
+    for status in BTreeSet::from_iter(&expected) {
+        let count = expected.iter().filter(|it| *it == status).count();
+        assert_mentions(&finished.stderr, &[&format!("{count} {status}")]);
+    }
 }
 
 #[test]

@@ -155,7 +155,11 @@ fn failed_records_can_be_piped_back_into_their_own_file() {
 fn records_for_which_no_worker_starts_are_left_for_the_resume() {
     let run = Run::new(10);
     assert_mentions(
-        run.command("-o out --scratch /").env("TMPDIR", "/nowhere").finish().exits(125).stderr,
+        run.command("-o out --scratch /")
+            .envs([("TMPDIR", "/nowhere"), ("TMP", "/nowhere")])
+            .finish()
+            .exits(125)
+            .stderr,
         &["cannot start a worker"],
     );
     run.command("-o out --scratch / --resume").finish().exits(1);

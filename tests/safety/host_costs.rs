@@ -94,7 +94,7 @@ fn a_team_of_one_needs_nothing_from_the_host() {
     let mut run = wexec(&["run", &wat("team-call-alone")]).args(flags).start();
     let mut peak = 0;
     eventually("the job to end", || {
-        peak = status_field(run.pid(), "VmHWM").map_or(peak, |it| it.trim_end_matches(" kB").parse().unwrap());
+        peak = status_field(run.pid(), "VmHWM").map_or(0, |it| it.trim_end_matches(" kB").parse().unwrap()).max(peak);
         run.child.try_wait().unwrap().is_some()
     });
     assert_mentions(run.finish().exits(124).stderr, &["cpu_limit"]);

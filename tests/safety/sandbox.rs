@@ -108,8 +108,7 @@ fn the_scratch_folder_is_bounded() {
     for steps in
         ["fill /a", "fill-unlinked /a", "litter", "sparse /a 9000000000", "sparse /a 9000000000 sleep 3600000 sleep 1"]
     {
-        if cfg!(windows) && steps.contains("unlinked") {
-            // Nothing measures such a file there, so it must stay impossible.
+        if cfg!(windows) && is_emulated() && steps.contains("unlinked") {
             assert_eq!(lines(&tool, steps), ["error: PermissionDenied"]);
             continue;
         }

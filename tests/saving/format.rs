@@ -36,6 +36,13 @@ fn seal(parts: [Vec<u8>; 3]) -> Vec<u8> {
 fn session(change: impl FnOnce(&mut Value)) -> Parts {
     let (mut all, engine): (Value, _) = (serde_json::from_slice(&data("session.json")).unwrap(), data("engine.wat"));
     all["manifest"]["module_len"] = engine.len().into();
+    let mut files = &b"0123456789gone"[..];
+    if cfg!(windows) {
+        // Wine can make neither the symlink nor the file that is open and removed.
+        all["contents"]["files"]["entries"].as_array_mut().unwrap().truncate(3);
+        all["contents"]["files"]["descriptors"]["9"] = json!("stale");
+        files = &files[..10];
+    }
     change(&mut all);
     let contents = all["contents"].to_string();
     let mut block = br#"{"display":"...","value":null}"#.to_vec();
@@ -44,7 +51,7 @@ fn session(change: impl FnOnce(&mut Value)) -> Parts {
     Parts([
         all["manifest"].to_string().into(),
         engine,
-        [&len, contents.as_bytes(), b"0123456789gone", &[0; 4], &block, &[0xff; 4]].concat(),
+        [&len, contents.as_bytes(), files, &[0; 4], &block, &[0xff; 4]].concat(),
     ])
 }
 
@@ -101,7 +108,8 @@ fn a_state_gives_a_guest_nothing_that_it_could_not_have_had() {
     let up = format!("{}{secret}", "../".repeat(20));
     for (pointer, value, why) in [
         ("/contents/files/entries/1/path", json!("../digits"), "leaves the folder"),
-        ("/contents/files/entries/1/path", json!(secret), "leaves the folder"),
+        ("/contents/files/entries/1/path", json!("/digits"), "leaves the folder"),
+        ("/contents/files/entries/1/path", json!(secret), "damaged"),
         ("/contents/files/entries/0/kind", json!({"symlink": outside.path()}), "damaged"),
         ("/contents/files/entries/0/kind", json!({"symlink": ".."}), "damaged"),
         ("/contents/files/entries/2/kind", json!({"link": up}), "damaged"),

@@ -2,7 +2,6 @@
 
 use super::{start, text};
 use crate::fixture::*;
-use std::process::Command;
 use wexec::{HostCall, JobError, LoadError, Session, Snippet};
 
 fn python(pool: &Pool) -> wexec::PluginBuilder {
@@ -20,21 +19,39 @@ fn copies(pool: &Pool, session: &Session) -> [Session; 3] {
 fn each_copy_has_the_folder_and_its_open_files() {
     let pool = pool(1);
     let session = start(python(&pool));
-    let set_up = "import os, sqlite3, tempfile
+    let set_up = "import os, sqlite3
 os.makedirs('a/empty'); open('a/né', 'w').write('0123456789'); os.utime('a/né', (5, 5)); os.utime('a', (7, 7))
-os.symlink('a/né', 'soft'); os.symlink('missing', 'broken'); os.link('a/né', 'hard')
-reader = open('a/né', 'rb', buffering=0); reader.read(3); same = os.dup(reader.fileno()); os.rename('hard', 'moved')
-gone = open('gone', 'w+'); gone.write('kept'); gone.flush(); os.remove('gone')
+reader = open('a/né', 'rb', buffering=0); reader.read(3); same = os.dup(reader.fileno())
 appender = open('log', 'a'); appender.write('buffered ')
-db = sqlite3.connect('db'); db.execute('create table t (n)'); db.execute('insert into t values (1)'); os.chdir('a')";
+db = sqlite3.connect('db'); db.execute('create table t (n)'); db.execute('insert into t values (1)'); db.commit()
+os.chdir('a')";
     text(&session, set_up);
     let check = "assert (os.getcwd(), sorted(os.listdir()), os.stat('.').st_mtime) == ('/a', ['empty', 'né'], 7)
-os.chdir('/'); db.commit(); gone.seek(0); appender.write('on'); appender.close()
-assert (reader.read(2), os.read(same, 2), gone.read(), open('log').read()) == (b'34', b'56', 'kept', 'buffered on')
+os.chdir('/'); appender.write('on'); appender.close()
+assert (reader.read(2), os.read(same, 2), open('log').read(), os.stat('a/né').st_mtime) == (b'34', b'56', 'buffered on', 5)
+sorted(os.listdir()), db.execute('select n from t').fetchall()";
+    for copy in copies(&pool, &session).iter().chain([&session]) {
+        assert_eq!(text(copy, check), "(['a', 'db', 'log'], [(1,)])");
+    }
+}
+
+#[test]
+fn each_copy_has_the_links_and_the_open_files_that_were_renamed_or_removed() {
+    let pool = pool(1);
+    let session = start(python(&pool));
+    let set_up = "import os, sqlite3
+db = sqlite3.connect('db'); db.execute('create table t (n)'); db.execute('insert into t values (1)')
+os.mkdir('a'); open('a/né', 'w').write('0123456789'); os.utime('a/né', (5, 5))
+os.symlink('a/né', 'soft'); os.symlink('missing', 'broken'); os.link('a/né', 'hard')
+reader = open('hard', 'rb', buffering=0); reader.read(3); os.rename('hard', 'moved')
+gone = open('gone', 'w+'); gone.write('kept'); gone.flush(); os.remove('gone')";
+    text(&session, set_up);
+    let check = "gone.seek(0); db.commit()
+assert (reader.read(2), gone.read()) == (b'34', 'kept')
 assert (os.readlink('broken'), os.path.samefile('soft', 'moved'), os.stat('moved').st_mtime) == ('missing', True, 5)
 sorted(os.listdir()), sqlite3.connect('db').execute('select n from t').fetchall()";
     for copy in copies(&pool, &session).iter().chain([&session]) {
-        assert_eq!(text(copy, check), "(['a', 'broken', 'db', 'log', 'moved', 'soft'], [(1,)])");
+        assert_eq!(text(copy, check), "(['a', 'broken', 'db', 'moved', 'soft'], [(1,)])");
     }
 }
 
@@ -206,7 +223,7 @@ fn a_state_opens_in_another_process_whose_engine_has_changed() {
     let (whole, thin) = (session.save().unwrap(), session.save_thin().unwrap());
 
     let engine = within(&folder, "javascript-1");
-    succeed(Command::new("cp").arg("-r").arg(store("engines").join("javascript-1")).arg(&engine));
+    copy_folder(store("engines").join("javascript-1"), &engine);
     let mut digests = std::fs::read_to_string(format!("{engine}/digests")).unwrap();
     for part in ["code.wasm", "image"] {
         let before = std::fs::read(format!("{engine}/{part}")).unwrap();

@@ -3,7 +3,6 @@
 use crate::fixture::nats::{Server, drain};
 use crate::fixture::*;
 use std::fs;
-use std::process::Command;
 
 #[test]
 fn a_script_without_its_engine_says_what_to_type() {
@@ -78,7 +77,7 @@ fn an_engine_can_be_copied_listed_and_removed_and_no_guest_may_change_it() {
     build_engine(Language::Python);
     let (folder, elsewhere) = (folder(), folder());
     let (engines, script) = (within(&folder, "engines"), write(&elsewhere, "a.py", "print(7)"));
-    succeed(Command::new("cp").arg("-r").arg(store("engines")).arg(&engines));
+    copy_folder(store("engines"), &engines);
     let run = |arguments: &[&str]| wexec(arguments).env("WEXEC_ENGINE_DIR", &engines).finish();
     assert_eq!(run(&["run", &script]).exits(0).stdout, "7\n");
     assert_mentions(run(&["engine", "list"]).exits(0).stdout, &[&format!("python      ready in {engines}")]);
@@ -99,7 +98,7 @@ fn an_engine_that_another_release_built_is_refused() {
     build_engine(Language::Python);
     let folder = folder();
     let (engines, script) = (within(&folder, "engines"), write(&folder, "a.py", "print(7)"));
-    succeed(Command::new("cp").arg("-r").arg(store("engines")).arg(&engines));
+    copy_folder(store("engines"), &engines);
     let run = |arguments: &[&str]| wexec(arguments).env("WEXEC_ENGINE_DIR", &engines).finish();
     let pool = builder(1).engine_dir(&engines).build().unwrap();
     let advice = ["built by another release", "`wexec engine add python`"];

@@ -11,15 +11,19 @@ fn batch_of(source: &str, times: usize) -> String {
 fn the_first_job_of_a_program_has_the_outcome_of_the_later_ones() {
     build_engine(Language::Python);
     let nested = format!("x = {}1", "-".repeat(10_000));
-    for (source, status, part) in [
-        ("print(1)\nx = (", "load_error", "SyntaxError: '(' was never closed at line 2 column 5"),
-        ("print(1)\nreturn 2", "load_error", "'return' outside function"),
-        (&nested, "load_error", "nested too deeply"),
-        ("compile('(', 'inner', 'exec')", "exit", "SyntaxError"),
-        ("print('\\d')", "ok", "SyntaxWarning"),
-        ("print({8, 16, 0, 24})", "ok", "{8, 16, 0, 24}"),
+    let (long, chain) = ("a=1\n".repeat(15_000), format!("x=a{}", ".b".repeat(30_000)));
+    for (source, flags, status, part) in [
+        ("print(1)\nx = (", &[][..], "load_error", "SyntaxError: '(' was never closed at line 2 column 5"),
+        ("print(1)\nreturn 2", &[], "load_error", "'return' outside function"),
+        (&nested, &[], "load_error", "nested too deeply"),
+        ("compile('(', 'inner', 'exec')", &[], "exit", "SyntaxError"),
+        ("print('\\d')", &[], "ok", "SyntaxWarning"),
+        ("print('\\d')\nx = (", &["--max-output", "20"], "load_error", "never closed"),
+        ("print({8, 16, 0, 24})", &[], "ok", "{8, 16, 0, 24}"),
+        (&long, &["--memory", "20MiB"], "ok", ""),
+        (&chain, &["--stack", "1MiB"], "load_error", "nested too deeply"),
     ] {
-        let mut lines = wexec(&["batch"]).feed(batch_of(source, 3)).lines();
+        let mut lines = wexec(&[&["batch"], flags].concat()).feed(batch_of(source, 3)).lines();
         lines
             .iter_mut()
             .for_each(|line| ["index", "line", "usage"].into_iter().for_each(|key| line[key] = Value::Null));
@@ -27,6 +31,8 @@ fn the_first_job_of_a_program_has_the_outcome_of_the_later_ones() {
         assert_mentions(&lines[0], &[part]);
         assert_eq!(lines, vec![lines[0].clone(); 3]);
     }
+    let with_own_limit = json!({"source": long, "language": "python", "limits": {"memory": "20MiB"}});
+    assert_eq!(wexec(&["batch"]).feed(format!("{with_own_limit}\n")).statuses(), ["ok"]);
     let folder = folder();
     let run = wexec(&["run", &write(&folder, "open.py", "print(1)\nx = (")]).finish().exits(126);
     assert_eq!(run.stdout, "");
@@ -95,6 +101,21 @@ fn programs_draw_their_own_numbers_however_they_reach_the_generator() {
     }
     let function = pool.script(Language::Python, "import random\ndef draw(): return random.random()").load().unwrap();
     assert_ne!(function.call::<_, f64>("draw", &()).unwrap(), function.call::<_, f64>("draw", &()).unwrap());
+}
+
+#[test]
+fn a_module_that_the_engine_has_ready_imports_the_scripts_own_version_of_another() {
+    build_engine(Language::Python);
+    let (pool, packages) = (pool(1), folder());
+    write(&packages, "random.py", "MINE = 1");
+    for (source, printed) in [
+        ("import statistics, random; print(random.MINE, statistics.random.MINE)", "1 1\n"),
+        ("import sys; sys.modules['random'] = sys; import statistics; print(statistics.random is sys)", "True\n"),
+        ("import sys; sys.modules['numbers'] = None\ntry: import fractions\nexcept ImportError: print('no')", "no\n"),
+    ] {
+        let script = pool.script(Language::Python, source).packages(packages.path()).load().unwrap();
+        assert_eq!(String::from_utf8_lossy(script.command().run().stdout()), printed);
+    }
 }
 
 #[test]

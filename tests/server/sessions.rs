@@ -114,7 +114,8 @@ fn an_idle_session_is_saved_and_comes_back_also_after_a_restart() {
     let serve = |idle| {
         Server::start(&["--keys", &keys, "--session-dir", &shelf, "--session-idle", idle, "--max-saved-sessions", "2"])
     };
-    let saved = || succeed(std::process::Command::new("find").args([&shelf, "-name", "*.wexec-state"])).lines().count();
+    let saved =
+        || files_under(&shelf).iter().filter(|path| path.extension().is_some_and(|it| it == "wexec-state")).count();
     let run =
         |server: &Server, session: &str, code| send_step(server, session, own, code).reply().json()["output"].clone();
 

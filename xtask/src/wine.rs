@@ -59,20 +59,21 @@ pub(crate) fn test(filter: &[String]) -> Result {
     })
 }
 
-/// Installs the wheel with the pip of conda-forge's Python for Windows, and runs the tests of the package there.
+/// Installs the wheel with the pip of conda-forge's Python for Windows, and runs the tests of the package there. From
+/// 3.12 on, Python copies files with a call that Wine 8 lacks.
 pub(crate) fn test_wheel(filter: &[String]) -> Result {
     with_wine(|| {
         let (conda, wheels, environment) =
             (prefix().join("drive_c/python"), prefix().join("drive_c/wheels"), r"C:\venv");
         if !conda.join("python.exe").exists() {
             let mut create = Command::new("micromamba");
-            run(create.args("create -q -y --platform win-64 -c conda-forge python=3.13 -p".split(' ')).arg(&conda))?;
+            run(create.args("create -q -y --platform win-64 -c conda-forge python=3.11 -p".split(' ')).arg(&conda))?;
         }
         let _ = fs::remove_dir_all(&wheels);
         platforms::wheel(WINDOWS, "dev", &wheels)?;
         let mut download = in_root(python::tools()?);
-        download.args("-m pip download -qq --only-binary=:all: --platform=win_amd64 --python-version=3.13".split(' '));
-        run(download.args([python::PYTEST, "colorama==0.4.6", "--dest"]).arg(&wheels))?;
+        download.args("-m pip download -qq --only-binary=:all: --platform=win_amd64 --python-version=3.11".split(' '));
+        run(download.args([python::PYTEST, "colorama==0.4.6", "pydantic==2.14.4", "--dest"]).arg(&wheels))?;
 
         let python = |program: &str, arguments: &[&str]| {
             let mut command = wine(&[&[program, "-B", "-m"], arguments].concat());
@@ -91,7 +92,7 @@ pub(crate) fn test_wheel(filter: &[String]) -> Result {
         run(&mut python(r"C:\python\python.exe", &["venv", "--clear", environment]))?;
         run(&mut python(
             &installed,
-            &["pip", "install", "-qq", "--no-index", r"--find-links=C:\wheels", "wexec", "pytest"],
+            &["pip", "install", "-qq", "--no-index", r"--find-links=C:\wheels", "wexec", "pytest", "pydantic"],
         ))?;
         python::pytest(python(&installed, &["pytest"]), filter)
     })

@@ -1,4 +1,8 @@
+import shutil
 import sys
+import tempfile
+import uuid
+from pathlib import Path
 
 import pytest
 import wexec
@@ -17,6 +21,17 @@ def pytest_runtest_setup(item):
     for mark in item.iter_markers():
         if MARKS.get(mark.name):
             pytest.skip(*mark.args)
+
+
+if WINDOWS:
+
+    @pytest.fixture
+    def tmp_path():
+        """In an elevated process, pytest's own is open only to administrators, and a worker is none."""
+        path = Path(tempfile.gettempdir(), uuid.uuid4().hex)
+        path.mkdir()
+        yield path
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture

@@ -8,8 +8,11 @@ use std::time::Duration;
 
 pub use os::file::{
     create_private_folders, create_scratch_folder, cut, guest_path, is_open_stream, is_ours, is_private, open_any,
-    read_exact_at, replace, touch, try_lock, user_folder,
+    read_exact_at, removable, replace, touch, try_lock, user_folder,
 };
+
+/// Whether a file that was opened as if it might be a folder can be neither removed nor renamed, unlike its [`removable`] copy.
+pub const OPENING_PINS: bool = cfg!(windows);
 
 /// Equal for the same file, by whatever path it was reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,4 +55,11 @@ impl FileInfo {
 pub enum Keeping {
     Cache,
     Engines,
+}
+
+/// Whether `path` is `folder` or lies in it. Both are canonical, but on macOS most files have two such paths.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    let on_data_volume = |path: &Path| Path::new("/System/Volumes/Data").join(path.strip_prefix("/").unwrap_or(path));
+    let by_other_path = || on_data_volume(path).starts_with(folder) || path.starts_with(on_data_volume(folder));
+    path.starts_with(folder) || (cfg!(target_os = "macos") && by_other_path())
 }

@@ -7,7 +7,7 @@ mod outcomes;
 mod sessions;
 
 pub use crate::admission::{Admission, Bounds};
-pub use crate::load::{Engines, ExpectedUse, Image};
+pub use crate::load::{Engines, ExpectedUse, Image, leave_room_to_parse};
 pub use crate::spec::{Captured, LIMITS, LimitInfo, STATUSES, Unit, input_too_large, weight};
 pub use crate::submit::Feed;
 pub use handles::{

@@ -186,8 +186,8 @@ pub(super) fn user_folder(own: &str, keeping: Keeping) -> Option<PathBuf> {
 /// Whether a guest that can write under `grant`, a canonical path, could change or replace what is in `folder`.
 pub(super) fn is_reachable(folder: &Path, grant: &Path) -> bool {
     let mut on_the_way = folder.ancestors().filter_map(|ancestor| ancestor.canonicalize().ok());
-    on_the_way.any(|ancestor| ancestor.starts_with(grant))
-        || folder.canonicalize().is_ok_and(|it| grant.starts_with(it))
+    on_the_way.any(|ancestor| file::is_within(&ancestor, grant))
+        || folder.canonicalize().is_ok_and(|it| file::is_within(grant, &it))
 }
 
 /// An entry whose code has yet to be read and checked.

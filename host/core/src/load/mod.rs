@@ -24,6 +24,7 @@ pub(crate) use init::with_printed;
 pub(crate) use loaded::{Loaded, Owner};
 pub(crate) use loader::Stores;
 pub(crate) use read::{Source, read_file};
+pub use script::leave_room_to_parse;
 
 use crate::http::Settings as NetworkSettings;
 use crate::services::{HostFn, JobServices, PluginServices, log_level};

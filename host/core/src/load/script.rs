@@ -1,14 +1,15 @@
 //! A script is a plugin whose module is an engine. Loading it checks its syntax and finds its functions, but runs none
 //! of it: it may be a program.
 
-use super::Loaded;
 use super::loader::Request;
+use super::{Loaded, SCRIPT_STACK};
 use crate::spec::{JobError, Language, Limit, Limits, LoadError, Output};
 use crate::supervisor::Spec;
 use bytes::Bytes;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use wexec_sys::file::guest_path;
 use wexec_wire::info::{FunctionInfo, ModuleInfo};
 use wexec_wire::message::{Description, Entry, Script};
@@ -59,7 +60,16 @@ pub(super) fn can_check_itself(engine: &Loaded) -> bool {
     // Parsing takes fuel and moves objects, so such a job would differ from the later ones.
     let must_repeat = setup.settings.fuel || setup.repeat.seed.is_some() || setup.repeat.clock.is_some();
     let has_own_limits = limits.compile_timeout != Limit::Unset || limits.compile_memory != Limit::Unset;
-    !must_repeat && !has_own_limits && setup.script.as_ref().is_some_and(|script| is_short(script) && is_python(script))
+    let fits = !has_own_limits && limits.stack == Limit::Value(SCRIPT_STACK) && leave_room_to_parse(*limits);
+    !must_repeat && fits && setup.script.as_ref().is_some_and(|script| is_short(script) && is_python(script))
+}
+
+/// Whether a job with `limits` reaches none of them by parsing a short source.
+pub fn leave_room_to_parse(limits: Limits) -> bool {
+    let has_time = |limit: Limit<Duration>| limit.value().is_none_or(|time| time >= Duration::from_secs(1));
+    limits.memory.value().is_none_or(|bytes| bytes >= 128 << 20)
+        && has_time(limits.timeout)
+        && has_time(limits.cpu_time)
 }
 
 pub(super) fn undescribed(engine: &Arc<Loaded>) -> Arc<Loaded> {

@@ -110,7 +110,8 @@ impl Registry {
     pub(super) async fn resolve(&self, target: &Target, module: &Bytes) -> Result<Resolved, NotRun> {
         let mut key = self.key(target);
         let is_program = Language::of_path(&target.name).is_some() && key.expected == ExpectedUse::Any;
-        if is_program && !self.programs.note(&key) && self.plugins.get(&key).is_none() {
+        let is_new = is_program && !self.programs.note(&key) && self.plugins.get(&key).is_none();
+        if is_new && internals::leave_room_to_parse(target.limits) {
             key.expected = ExpectedUse::OneRun;
         }
         Resolved::new(self.load_for(target, key, module).await?, target)

@@ -144,7 +144,7 @@ impl Folder {
                             parent.cut(name, *len)?;
                         }
                     }
-                    // On Windows a file that the guest has open cannot be removed.
+                    // On Windows a file that the guest has open may not be removable.
                     _ => parent.remove(name).or_else(|_| parent.cut(name, 0))?,
                 },
                 Seen::DirectoryEnd if !earlier.contains_key(&parent.facts(name)?.inode) => {

@@ -2,6 +2,7 @@
 
 use super::child::Child;
 use super::ends::Handle;
+use super::pages::is_sealed;
 use super::shared::{FIXED_SIZE, memory_file};
 use crate::native::path_of;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
@@ -60,7 +61,18 @@ fn control(file: &File, command: c_int, argument: c_int) -> io::Result<c_int> {
     Ok(nix::Error::result(unsafe { libc::fcntl(file.as_raw_fd(), command, argument) })?)
 }
 
-/// Where `/proc` is not mounted there may be none.
+/// Where `/proc` is not mounted there may be none. A held file has none, since opening it anew would leave its lease behind.
 pub(crate) fn path(file: &File) -> Option<PathBuf> {
-    Some(PathBuf::from(path_of(file))).filter(|path| File::open(path).is_ok())
+    Some(PathBuf::from(path_of(file))).filter(|path| is_sealed(file) && File::open(path).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_sealed_file_has_a_path() {
+        assert!(path(&seal(|file| file.write_all(b"code")).unwrap().0).is_some());
+        assert!(path(&File::open(std::env::current_exe().unwrap()).unwrap()).is_none());
+    }
 }

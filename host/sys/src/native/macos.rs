@@ -39,12 +39,13 @@ pub(crate) const WALL: [Layer; 1] = [Layer {
 const PROFILE: &str = "(version 1) (deny default) (deny process-info* nvram*)
     (allow process-info* signal (target self)) (allow sysctl-read (sysctl-name-prefix \"hw.\"))";
 
-/// Seatbelt binds all threads, whenever they start.
+/// Seatbelt binds the threads that run already too, and would refuse them the control page.
 pub(crate) fn raise_wall<T>(
     grants: &[(&File, Access)],
     start_threads: impl FnOnce() -> io::Result<T>,
 ) -> io::Result<(Wall, T)> {
-    Ok((Wall::of([enter_seatbelt(grants).unwrap_or(false)]), start_threads()?))
+    let made = start_threads()?;
+    Ok((Wall::of([enter_seatbelt(grants).unwrap_or(false)]), made))
 }
 
 /// The paths are parameters, so that none can be read as a rule.

@@ -35,8 +35,6 @@ pub struct HostEnd {
     pub child: Child,
     pub input: FrameWriter,
     pub output: FrameReader,
-    /// While the host has this open too, writing to a dead child cannot raise `SIGPIPE`.
-    _their_input: File,
 }
 
 impl HostEnd {
@@ -52,7 +50,7 @@ impl HostEnd {
         let socket = Some(bulk.0);
         (end.input.stream.socket, end.output.0.socket) = (socket.clone(), socket);
         let stream = Stream { pipe: replies.0.clone(), socket: Some(replies.0), has_moved: true };
-        Ok((end, FrameWriter { stream, is_hosts: true }, HandleSender(handles.0)))
+        Ok((end, FrameWriter { stream, is_hosts: true, reading_end: None }, HandleSender(handles.0)))
     }
 
     fn launch_with(program: &Path, argv: &[String], sockets: &[BorrowedFd<'_>]) -> io::Result<Self> {
@@ -61,8 +59,8 @@ impl HostEnd {
         set_nonblocking(&output)?;
         let argv = [argv, &[INPUT.to_string(), OUTPUT.to_string()]].concat();
         let child = Child::spawn(program, &argv, &[&[their_input.as_fd(), their_output.as_fd()], sockets].concat())?;
-        let input = FrameWriter { stream: input.into(), is_hosts: true };
-        Ok(Self { child, input, output: FrameReader(output.into()), _their_input: their_input })
+        let input = FrameWriter { stream: input.into(), is_hosts: true, reading_end: Some(their_input) };
+        Ok(Self { child, input, output: FrameReader(output.into()) })
     }
 }
 
@@ -76,14 +74,14 @@ impl ChildEnd {
     /// Takes the numbers with which the child's arguments end.
     pub fn open([input, output]: [u32; 2]) -> io::Result<Self> {
         let (input, output) = (inherited(input as RawFd)?, inherited(output as RawFd)?);
-        Ok(Self { input: FrameReader(input.into()), output: FrameWriter { stream: output.into(), is_hosts: false } })
+        Ok(Self { input: FrameReader(input.into()), output: FrameWriter::of_child(output.into()) })
     }
 
     /// Returns the same ends, with the socket that they can move to. Only a worker has that.
     pub fn with_socket(&self) -> io::Result<Self> {
         let socket = Some(Arc::new(inherited(BULK)?));
         let copy = |it: &Stream| Stream { pipe: it.pipe.clone(), socket: socket.clone(), has_moved: false };
-        let output = FrameWriter { stream: copy(&self.output.stream), is_hosts: false };
+        let output = FrameWriter::of_child(copy(&self.output.stream));
         Ok(Self { input: FrameReader(copy(&self.input.0)), output })
     }
 
@@ -187,9 +185,15 @@ pub struct FrameWriter {
     stream: Stream,
     /// The host's writes must not raise `SIGPIPE`, and it polls for both directions at once.
     is_hosts: bool,
+    /// While the host has this end of the pipe open too, writing to a dead child cannot raise `SIGPIPE`.
+    reading_end: Option<File>,
 }
 
 impl FrameWriter {
+    fn of_child(stream: Stream) -> Self {
+        Self { stream, is_hosts: false, reading_end: None }
+    }
+
     /// Makes room for bulk, if the system permits.
     pub fn widen(&self) {
         self.stream.widen();
@@ -200,7 +204,8 @@ impl FrameWriter {
         // A poller tells two events on one socket apart only by their descriptors.
         let needs_copy = self.is_hosts && !self.stream.has_moved;
         if let Some(Ok(copy)) = self.stream.socket.as_ref().filter(|_| needs_copy).map(|socket| socket.try_clone()) {
-            self.stream.socket = Some(Arc::new(copy));
+            // The pipe is written no more, so a worker still costs as many descriptors.
+            (self.stream.socket, self.reading_end) = (Some(Arc::new(copy)), None);
         }
         self.stream.move_to_socket();
     }

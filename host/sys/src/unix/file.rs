@@ -5,6 +5,7 @@ use std::fs::{DirBuilder, DirEntry, File, Metadata, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 const OWNER_ONLY: u32 = 0o700;
@@ -40,6 +41,11 @@ pub fn open_any(path: &Path) -> io::Result<File> {
 /// Fills `buffer` from `offset` on, and leaves the file's position alone.
 pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
     file.read_exact_at(buffer, offset)
+}
+
+/// Every open file can be removed.
+pub fn removable(file: &Arc<File>, _read: bool, _write: bool) -> io::Result<Arc<File>> {
+    Ok(file.clone())
 }
 
 /// Sets the length of a file that is open for appending.

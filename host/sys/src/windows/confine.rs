@@ -65,6 +65,8 @@ pub unsafe fn detach(_: &CStr) -> io::Result<()> {
 
 /// All of this binds the whole process, so `start_threads` may run at any point.
 pub fn raise<T>(grants: &[(Folder, Access)], start_threads: impl FnOnce() -> io::Result<T>) -> io::Result<(Wall, T)> {
+    // The system tells only of the innermost job, and `start_threads` may add one with `limit_memory`.
+    let is_in_job = is_in_limited_job();
     let made = start_threads()?;
     let token = Token::of_this_process(TOKEN_QUERY | TOKEN_DUPLICATE | TOKEN_ADJUST_DEFAULT).ok();
     let is_restricted = token.as_ref().is_some_and(Token::is_restricted);
@@ -72,7 +74,7 @@ pub fn raise<T>(grants: &[(Folder, Access)], start_threads: impl FnOnce() -> io:
     // `DisallowWin32kSystemCalls` fails where the embedder's program has used a window function, so no layer promises it.
     set_policy((ProcessSystemCallDisablePolicy, 1));
     let has_policies = POLICIES.map(set_policy) == [true; POLICIES.len()];
-    Ok((Wall::of([is_in_limited_job(), is_restricted, is_low, has_policies]), made))
+    Ok((Wall::of([is_in_job, is_restricted, is_low, has_policies]), made))
 }
 
 /// At low integrity a process can write only to folders that are labelled for that. Labelling one opens it to all such

@@ -3,15 +3,19 @@
 use super::security::{Descriptor, Rights};
 use super::win32::{check, from_ticks, has_code, own, random, size, wide};
 use crate::file::{FileId, FileInfo, Keeping};
+use crate::lock;
 use std::fs::{self, DirEntry, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, SystemTime};
 use windows_sys::Win32::Foundation::ERROR_LOCK_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::*;
 use windows_sys::Win32::System::IO::OVERLAPPED;
+use windows_sys::Win32::System::SystemServices::FILE_SUPPORTS_POSIX_UNLINK_RENAME;
 
 /// Windows counts time from 1601.
 const TICKS_BEFORE_1970: i64 = 116_444_736_000_000_000;
@@ -107,8 +111,31 @@ fn reopen(file: &File, access: u32) -> io::Result<File> {
     unsafe { own(ReOpenFile(file.as_raw_handle(), access, sharing, 0)) }.map(File::from)
 }
 
+/// What [`removable`] has opened. A process cannot list its handles, and these count against a guest's disk once they are removed.
+pub(super) static REMOVABLE: Mutex<Vec<Weak<File>>> = Mutex::new(Vec::new());
+
+/// Opens it again, so that it can be removed or renamed while it is open. That is refused where its name would then linger, as
+/// on FAT and under Wine: SQLite would take a journal that it has removed for one to roll back.
+pub fn removable(file: &Arc<File>, read: bool, write: bool) -> io::Result<Arc<File>> {
+    let (handle, mut flags) = (file.as_raw_handle(), 0);
+    // SAFETY: `flags` is valid to write, and nothing else is asked for.
+    unsafe { GetVolumeInformationByHandleW(handle, null_mut(), 0, null_mut(), null_mut(), &mut flags, null_mut(), 0) };
+    if flags & FILE_SUPPORTS_POSIX_UNLINK_RENAME == 0 {
+        return Err(ErrorKind::Unsupported.into());
+    }
+    let access = if read { FILE_GENERIC_READ } else { 0 } | if write { FILE_GENERIC_WRITE } else { 0 };
+    let (file, mut all) = (Arc::new(reopen(file, access)?), lock(&REMOVABLE));
+    all.retain(|file| file.strong_count() > 0);
+    all.push(Arc::downgrade(&file));
+    Ok(file)
+}
+
 /// Sets the length of a file that is open for appending.
 pub fn cut(file: &File, len: u64) -> io::Result<()> {
+    // Wine cannot reopen a file that has been renamed, which is then new and empty.
+    if file.metadata()?.len() == len {
+        return Ok(());
+    }
     reopen(file, FILE_GENERIC_WRITE)?.set_len(len)
 }
 

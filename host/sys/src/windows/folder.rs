@@ -3,10 +3,10 @@
 //! Win32 opens nothing relative to a handle, so each step asks for the folder's present path, and adds one name to that.
 
 use super::ends::Handle;
-use super::file::{any, describe, join};
+use super::file::{REMOVABLE, any, describe, join};
 use super::win32::{check, has_code, own, size, wide};
 use crate::folder::{Entry, Facts, FolderLock, Kind};
-use crate::{FileId, FileInfo};
+use crate::{FileId, FileInfo, lock};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -16,7 +16,7 @@ use std::os::windows::fs::{FileTypeExt, OpenOptionsExt};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::{OnceLock, Weak};
 use windows_sys::Win32::Foundation::ERROR_ALREADY_EXISTS;
 use windows_sys::Win32::Storage::FileSystem::*;
 use windows_sys::Win32::System::Threading::CreateEventW;
@@ -210,9 +210,12 @@ impl Folder {
         any(FILE_GENERIC_WRITE, FILE_FLAG_OPEN_REPARSE_POINT).open(self.place(name)?)?.set_len(len)
     }
 
-    /// There are none, since wasmtime opens a guest's files so that they cannot be removed meanwhile.
+    /// The files on its volume that guests of this process hold open after removing them. Some may be there twice.
     pub(crate) fn unlinked_files(&self) -> io::Result<Vec<Facts>> {
-        Ok(Vec::new())
+        let (device, all) = (self.id()?.device, lock(&REMOVABLE));
+        let removed = all.iter().filter_map(Weak::upgrade).filter(|file| is_removed(file));
+        let on_volume = removed.flat_map(|file| FileInfo::of(&file)).filter(|info| info.id.device == device);
+        Ok(on_volume.map(|info| Facts { kind: Kind::File, len: info.len, inode: info.id.inode }).collect())
     }
 }
 

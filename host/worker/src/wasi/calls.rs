@@ -4,6 +4,7 @@ use super::context::{HasWasi, Wasi};
 use super::descriptors::Stream;
 use super::files::code;
 use super::memory::range;
+use super::removable::NextFile;
 use super::{OLD_MODULE, clocks, devices, listing, stdio, waiting};
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::I32Exit;
@@ -161,10 +162,12 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>, module: &str) ->
         if !call.wasi.descriptors().has_room_for_a_file() {
             return Ok(code(Err(wasmtime_wasi::p1::types::Errno::Mfile)));
         }
+        let next = NextFile::of(call.wasi.context());
         let errno = wasmtime!(call, path_open[fd](fd, lookup, path, len, how, own, inherited, flags, result).await)?;
         if errno != code(Ok(())) {
             return Ok(errno);
         }
+        next.make_removable(call.wasi.context());
         let number = u32::from_le_bytes(call.bytes(result, size_of::<u32>())?.try_into()?);
         let path = range(call.memory, path as u32, len as u32 as usize)?;
         let opened = call.wasi.descriptors().add(number, fd as u32, &call.memory[path]);

@@ -1,5 +1,6 @@
 //! The files that a guest has opened, as wasmtime holds them.
 
+use super::removable::NextFile;
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
@@ -144,6 +145,7 @@ impl Opened {
         unused: &Unused,
     ) -> Option<OpenFile> {
         wasi.set_hostcall_fuel(path.len());
+        let next = NextFile::of(wasi);
         let number = at_once(wasi.path_open(
             &mut GuestMemory::Unshared(&mut path.as_bytes().to_owned()),
             folder.into(),
@@ -154,6 +156,7 @@ impl Opened {
             self.rights(),
             self.flags(),
         ))?;
+        next.make_removable(wasi);
         let file = OpenFile::new(number.into(), origin, unused);
         file.set_cursor(wasi, self.cursor);
         Some(file)

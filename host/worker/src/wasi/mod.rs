@@ -13,6 +13,7 @@ mod files;
 mod listing;
 mod memory;
 mod random;
+mod removable;
 mod scratch;
 mod stdin;
 mod stdio;

@@ -52,6 +52,13 @@ def describe(source: str, path: str) -> dict[str, object]:
     return {"functions": [*functions.values()], "prepared": None if warned else to_text(code)}
 
 
+def compile_program(source: str, path: str) -> CodeType:
+    """Prints warnings only for a source that compiles, since one that `describe` refuses prints none."""
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        code = compile(source, path, "exec", dont_inherit=True)
+    return compile(source, path, "exec", dont_inherit=True) if warned else code
+
+
 def to_text(code: CodeType) -> str | None:
     """Returns `None` if `from_text` would not give the same code."""
     try:

@@ -180,7 +180,7 @@ def code_of(source: str) -> CodeType:
     """A program that runs once has not been described, so this may be the first to find that it does not compile."""
     if (prepared := fact(PREPARED)) is not None:
         return _wexec_describe.from_text(prepared)
-    return compiled_by(lambda source, path: compile(source, path, "exec", dont_inherit=True), source)
+    return compiled_by(_wexec_describe.compile_program, source)
 
 
 def script_path() -> str:

@@ -17,6 +17,8 @@ IMPORTS = {
     "statistics": ["decimal", "fractions", "random"],
 }
 
+# Each as the others have imported it.
+originals: dict[str, ModuleType] = {}
 # Those that the script has not imported.
 waiting: dict[str, ModuleType] = {}
 
@@ -26,17 +28,25 @@ def prepare() -> None:
     names = [name for name in IMPORTS if name not in sys.modules]
     for name in names:
         __import__(name)
+    originals.update((name, sys.modules[name]) for name in IMPORTS)
     waiting.update((name, sys.modules.pop(name)) for name in names)
     if "random" in waiting:
         _wexec_random.unseeded.pop(id(waiting["random"]._inst))
 
 
-def hand_out(name: str) -> None:
-    """Does what running the module would."""
-    module = waiting.pop(name)
+def find(name: str) -> ModuleType | None:
+    """Returns `None` if it has to run, as when the script has its own version of a module that it imports."""
+    if name in waiting and all(__import__(other) is originals[other] for other in IMPORTS[name]):
+        return waiting.get(name)
+    return None
+
+
+def hand_out(module: ModuleType) -> bool:
+    """Does what running `module` would, if it is one of these."""
+    name = module.__name__
+    if waiting.get(name) is not module:
+        return False
+    del waiting[name]
     if name == "random":
         module.seed()
-    for other in IMPORTS[name]:
-        if other in waiting:
-            sys.modules.setdefault(other, waiting[other])
-            hand_out(other)
+    return True

@@ -77,9 +77,9 @@ class StandardLibrary:
         self.after_import: dict[str, Callable[[ModuleType], None]] = {}
         # `_wexec_bundle.Bundle`, in an engine that has packages.
         self.bundle: Any = None
-        # Those of `_wexec_ready`, and what is done in place of running one.
-        self.ready: dict[str, ModuleType] = {}
-        self.hand_out: Callable[[str], None] = lambda _: None
+        # These come from `_wexec_ready`.
+        self.find_ready: Callable[[str], ModuleType | None] = lambda _: None
+        self.hand_out: Callable[[ModuleType], bool] = lambda _: False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.index:
@@ -92,7 +92,7 @@ class StandardLibrary:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
-        return self.ready.get(spec.name)
+        return self.find_ready(spec.name)
 
     def read(self, name: str) -> bytes:
         offset, length, _ = self.index[name]
@@ -107,9 +107,9 @@ class StandardLibrary:
         return self.bundle.resource(os.path.dirname(path)) if path.startswith(PACKAGES) else None
 
     def exec_module(self, module: ModuleType) -> None:
+        if self.hand_out(module):
+            return
         name = module.__spec__.name if module.__spec__ else module.__name__
-        if self.ready.get(name) is module:
-            return self.hand_out(name)
         if name.startswith(("_wexec", "wexec")):
             vars(module)["__builtins__"] = OWN_BUILTINS
         else:
@@ -118,7 +118,6 @@ class StandardLibrary:
         _call_with_frames_removed(exec, self.get_code(name), vars(module))
         if name in self.after_import:
             self.after_import[name](module)
-        return None
 
     def run(self, name: str) -> None:
         """Runs one of the engine's modules anew."""
@@ -196,6 +195,6 @@ def start() -> Callable[[int, Any], object] | None:
         _wexec_engine.prepare_snippets()
     else:
         _wexec_ready.prepare()
-        library.ready, library.hand_out = _wexec_ready.waiting, _wexec_ready.hand_out
+        library.find_ready, library.hand_out = _wexec_ready.find, _wexec_ready.hand_out
     _wexec_objects.prepare()
     return _wexec_engine.dispatch

@@ -120,7 +120,8 @@ class Pool:
             has_cache=bool(cache),
             cache=None if isinstance(cache, bool) else cache,
             engine_dir=engine_dir or os.environ.get("WEXEC_ENGINE_DIR") or os.path.join(_PACKAGE, "engines"),
-            worker_program=worker_program or os.path.join(_PACKAGE, "bin", "wexec.exe" if sys.platform == "win32" else "wexec"),
+            worker_program=worker_program
+            or os.path.join(_PACKAGE, "bin", "wexec.exe" if sys.platform == "win32" else "wexec"),
             require_confinement=bool(require_confinement),
         )
         _threads.start()

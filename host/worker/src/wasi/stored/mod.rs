@@ -147,9 +147,9 @@ impl StoredFiles {
             // Making or removing an entry changes the time of its folder.
             for entry in self.entries.iter().rev() {
                 host.check()?;
-                tree.set_modified(&entry.path, entry.modified)?;
+                tree.set_modified(&entry.path, entry.modified).with_context(|| format!("its file `{}`", entry.path))?;
                 if let Kind::Removed(_) = entry.kind {
-                    tree.remove_file(&entry.path)?;
+                    tree.remove_file(&entry.path).context("it has an open file that this system cannot remove")?;
                 }
             }
         }
