@@ -104,6 +104,6 @@ jobs:
         run: |
           python -m venv "$RUNNER_TEMP/venv"
           scripts=$(find "$RUNNER_TEMP/venv" -maxdepth 1 -name bin -o -maxdepth 1 -name Scripts)
-          "$scripts/python" -m pip install pytest==9.2.0 pydantic==2.14.4 target/wheels/*.whl
+          "$scripts/python" -m pip install pytest==9.2.0 pydantic==2.14.4 tzdata==2026.6 target/wheels/*.whl
           # The tests check that the wheel needs no compiler on the path.
           cd "$scripts" && PATH=$PWD python -m pytest -rsf "$GITHUB_WORKSPACE/host/python/tests"

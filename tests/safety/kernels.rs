@@ -82,8 +82,8 @@ fn the_compiler_has_as_many_threads_as_the_host_counted_cores() {
             threads = confined.and_then(|pid| status_field(pid, "Threads"));
             threads.is_some()
         });
-        // The main thread, the one that watches the host, and one that compiles.
-        assert_eq!(threads.unwrap(), "3");
+        // The main thread, the one that watches the host, and one that compiles. Another may wait for the host's end.
+        assert_eq!(threads.unwrap(), if IS_POSIX { "4" } else { "3" });
     })
     .join()
     .unwrap();

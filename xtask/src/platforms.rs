@@ -10,6 +10,20 @@ const MACOS: &str = "aarch64-apple-darwin";
 pub(crate) const WINDOWS: &str = "x86_64-pc-windows-gnu";
 const WHEELS: [&str; 4] = ["x86_64-unknown-linux-gnu", ARM, MACOS, WINDOWS];
 
+/// What runs under QEMU unless there is a filter. All of them would take hours there, mostly to compile.
+const MAIN_TESTS: [&str; 10] = [
+    "cli::map::",
+    "cli::run::",
+    "embedding::outcomes::",
+    "embedding::teams::",
+    "modules::abi::",
+    "modules::rollback::",
+    "safety::limits::",
+    "safety::platforms::",
+    "scripts::languages::without_a_function_a_script_is_a_program",
+    "supervision::",
+];
+
 /// Installs those of Debian's packages that are missing.
 pub(crate) fn install(packages: &[&str]) -> Result {
     if output(Command::new("dpkg").arg("-s").args(packages)).is_ok() {
@@ -126,5 +140,6 @@ pub(crate) fn test_arm(filter: &[String]) -> Result {
             .env("WEXEC_TEST_EMULATED", "1");
         zig
     };
-    end_to_end(cargo, &["prebuilt", "qemu"], filter)
+    let main_tests = MAIN_TESTS.map(String::from);
+    end_to_end(cargo, &["prebuilt", "qemu"], if filter.is_empty() { &main_tests } else { filter })
 }

@@ -20,8 +20,9 @@ fn prefix() -> PathBuf {
 
 fn in_wine(mut command: Command) -> Command {
     // A crash must start no debugger, and setting up must not offer to download .NET or a browser.
-    let off = "winedbg.exe,winemenubuilder.exe,mscoree,mshtml=d";
-    command.env("WINEPREFIX", prefix()).env("WINEDEBUG", "-all").env("WINEDLLOVERRIDES", off);
+    // Python brings Microsoft's C library, which unlike Wine's makes a signal of Ctrl-Break.
+    let libraries = "winedbg.exe,winemenubuilder.exe,mscoree,mshtml=d;ucrtbase=n,b";
+    command.env("WINEPREFIX", prefix()).env("WINEDEBUG", "-all").env("WINEDLLOVERRIDES", libraries);
     // The locale decides which names a file can have.
     command.env("LC_ALL", "C.UTF-8").env("WEXEC_TEST_EMULATED", "1");
     command
@@ -73,7 +74,9 @@ pub(crate) fn test_wheel(filter: &[String]) -> Result {
         platforms::wheel(WINDOWS, "dev", &wheels)?;
         let mut download = in_root(python::tools()?);
         download.args("-m pip download -qq --only-binary=:all: --platform=win_amd64 --python-version=3.11".split(' '));
-        run(download.args([python::PYTEST, "colorama==0.4.6", "pydantic==2.14.4", "--dest"]).arg(&wheels))?;
+        run(download
+            .args([python::PYTEST, "colorama==0.4.6", "pydantic==2.14.4", "tzdata==2026.6", "--dest"])
+            .arg(&wheels))?;
 
         let python = |program: &str, arguments: &[&str]| {
             let mut command = wine(&[&[program, "-B", "-m"], arguments].concat());
@@ -92,8 +95,20 @@ pub(crate) fn test_wheel(filter: &[String]) -> Result {
         run(&mut python(r"C:\python\python.exe", &["venv", "--clear", environment]))?;
         run(&mut python(
             &installed,
-            &["pip", "install", "-qq", "--no-index", r"--find-links=C:\wheels", "wexec", "pytest", "pydantic"],
+            &[
+                "pip",
+                "install",
+                "-qq",
+                "--no-index",
+                r"--find-links=C:\wheels",
+                "wexec",
+                "pytest",
+                "pydantic",
+                "tzdata",
+            ],
         ))?;
-        python::pytest(python(&installed, &["pytest"]), filter)
+        python::pytest(python(&installed, &["pytest", r"--junitxml=C:\wheels\report.xml"]), filter)?;
+        // Under Wine, a process that a console's event has ended exits with 0.
+        fs::metadata(wheels.join("report.xml")).map(drop).map_err(|_| "pytest did not finish".to_owned())
     })
 }

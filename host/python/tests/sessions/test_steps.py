@@ -34,7 +34,7 @@ AS_MODELS_WRITE = {
 
 
 def test_snippets_as_models_write_them_behave(session):
-    lines = (ROOT / "tests/data/scripts/snippets.jsonl").read_text().splitlines()
+    lines = (ROOT / "tests/data/scripts/snippets.jsonl").read_text("utf-8").splitlines()
     steps = {it["id"]: session.run_code(it["code"]) for it in map(json.loads, lines)}
     for name, expected in AS_MODELS_WRITE.items():
         step = steps.pop(name)

@@ -41,7 +41,7 @@ def test_all_that_is_public_has_a_docstring():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/agents.md", "docs/python.md", "docs/saving.md"])
 def test_the_samples_run(page):
-    samples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    samples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
     assert samples
     output_of(sys.executable, "-c", "\n".join(samples))
 

@@ -54,7 +54,9 @@ fn an_instance_of_an_image_goes_on_alike() {
 
 #[test]
 fn an_instance_that_is_restored_goes_on_alike() {
-    for table in [None, Some(&*Box::leak(Box::new(PageTable::open().unwrap())))] {
+    // Only Linux has one.
+    let table = PageTable::open().inspect_err(|error| assert_eq!(error.kind(), std::io::ErrorKind::Unsupported)).ok();
+    for table in [None, table.map(|table| &*Box::leak(Box::new(table)))] {
         assert_copies_go_on_alike(false, table, |wasm, state, _| {
             let mut subject = Subject::allocate(wasm, Subject::new_store(), None).unwrap();
             state.restore(&mut subject.store, subject.instance).unwrap();

@@ -1,6 +1,6 @@
 //! The files that a guest has opened, as wasmtime holds them.
 
-use super::removable::NextFile;
+use super::descriptors::NextFile;
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};

@@ -13,7 +13,6 @@ mod files;
 mod listing;
 mod memory;
 mod random;
-mod removable;
 mod scratch;
 mod stdin;
 mod stdio;

@@ -9,10 +9,10 @@ use wasmtime_wasi::p1::WasiP1Ctx;
 use wexec_sys::file::{OPENING_PINS, removable};
 
 /// The place in wasmtime's table that the next file will get. On other systems there is none.
-pub(super) struct NextFile(Option<u32>);
+pub(crate) struct NextFile(Option<u32>);
 
 impl NextFile {
-    pub(super) fn of(wasi: &mut WasiP1Ctx) -> Self {
+    pub(crate) fn of(wasi: &mut WasiP1Ctx) -> Self {
         let table = wasi.filesystem().table;
         let mut find = || {
             // The table gives out the place that it has last freed.
@@ -24,7 +24,7 @@ impl NextFile {
     }
 
     /// For when it has been opened. If that fails, the file stays as it is.
-    pub(super) fn make_removable(self, wasi: &mut WasiP1Ctx) {
+    pub(crate) fn make_removable(self, wasi: &mut WasiP1Ctx) {
         if let Some(place) = self.0
             && let Ok(Descriptor::File(opened)) = wasi.filesystem().table.get_mut(&Resource::new_borrow(place))
             && let [read, write] = [OpenMode::READ, OpenMode::WRITE].map(|mode| opened.open_mode.contains(mode))
