@@ -12,10 +12,12 @@ case $1 in
     magic='\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\xb7\x00'
     mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff'
     echo ":aarch64:M::$magic:$mask:$0:P" >/proc/sys/fs/binfmt_misc/register
+    # This puts the libraries where ARM's loader looks. QEMU's own `-L` would redirect the opening of `/` too.
+    mount -t overlay none -o lowerdir=/usr/aarch64-linux-gnu/lib:/usr/lib /usr/lib
     exec "${@:2}"
     ;;
 *)
     # With the flag P, the program's path comes before all of its argv.
-    exec /usr/bin/qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu cortex-a72 -0 "$2" "$1" "${@:3}"
+    exec /usr/bin/qemu-aarch64 -cpu cortex-a72 -0 "$2" "$1" "${@:3}"
     ;;
 esac

@@ -1,8 +1,8 @@
 //! The functions of WASI 0.1, under both of its names. Most go to wasmtime, with its numbers in place of the guest's.
 
 use super::context::{HasWasi, Wasi};
-use super::descriptors::{NextFile, Stream};
-use super::files::code;
+use super::descriptors::Stream;
+use super::files::{NextFile, code};
 use super::memory::range;
 use super::{OLD_MODULE, clocks, devices, listing, stdio, waiting};
 use wasmtime::{AsContextMut, Caller, Linker, Result};

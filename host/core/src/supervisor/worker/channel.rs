@@ -36,6 +36,8 @@ pub(crate) struct Channel {
     seen_running_at: Duration,
     /// Since its last report, how long it has left jobs unclaimed.
     claim_delay: Delay,
+    /// The CPU time that it took to start, before it had seen a module.
+    start_cost: Duration,
     pub(crate) tenant: Tenant,
     pub(crate) front: Front,
     replies: Outbox,
@@ -164,6 +166,7 @@ impl Channel {
             spawned_at: Duration::ZERO,
             seen_running_at: Duration::ZERO,
             claim_delay: Delay::default(),
+            start_cost: Duration::ZERO,
             tenant: tenancy.tenant.clone(),
             front: Front::default(),
             replies: Outbox::default(),
@@ -212,6 +215,9 @@ impl Channel {
     pub(crate) fn handshake(&mut self) -> Result<Option<Confinement>, String> {
         let confinement = self.connection.handshake()?;
         self.handshake_len = confinement.map(|_| self.received());
+        if confinement.is_some() {
+            self.start_cost = self.connection.end.child.cpu_time();
+        }
         Ok(confinement)
     }
 
@@ -249,6 +255,7 @@ impl Channel {
         let baseline = baseline.map(|baseline| baseline.id);
         self.connection.outbox.push(&Message::Load { plugin: spec.id, code, image, baseline }, [&spec.encoded_setup]);
         self.claim_delay.allow_load(spec.encoded_setup.len());
+        self.claim_delay.allow_slow_machine(self.start_cost);
         Ok(())
     }
 

@@ -49,6 +49,12 @@ impl Delay {
         self.allowance += time;
     }
 
+    /// For a load. Under an emulator, starting takes a worker a hundred times as long, and reserving memory for instances
+    /// several times that.
+    pub(crate) fn allow_slow_machine(&mut self, start_cost: Duration) {
+        self.allow(start_cost.saturating_mul(20).min(MAX_STARVED));
+    }
+
     pub(crate) fn allow_load(&mut self, bytes: usize) {
         self.allow(Duration::from_secs_f64(bytes as f64 / LOAD_RATE));
     }

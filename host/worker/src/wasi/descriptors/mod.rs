@@ -3,10 +3,8 @@
 //! A guest keeps these numbers in its memory, so they are part of its state. After a rollback or a snapshot, each names
 //! the file that it named before, at the same position, or else fails with `EBADF`. It never names another file.
 
-mod removable;
 mod stored;
 
-pub(super) use removable::NextFile;
 pub(super) use stored::Stored;
 
 use super::files::{Bookmark, Cursor, OpenFile, Origin, Unused};

@@ -1,6 +1,9 @@
 //! The files that a guest has opened, as wasmtime holds them.
 
-use super::descriptors::NextFile;
+mod removable;
+
+pub(super) use removable::NextFile;
+
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
