@@ -58,8 +58,20 @@ fn files_that_a_limit_has_closed_fail_and_name_no_other() {
     let fill = Snippet::new("big = open('/tmp/big', 'wb', 0)\nwhile True: big.write(bytes(1 << 20))");
     assert_eq!(repl.job(&fill).run().status(), Status::DiskLimit);
     let outcome = repl.job(&Snippet::new("new = open('new', 'w'); os.write(fd, b'for old')")).run();
-    assert!(read(&folder, "old") == "for old" || outcome.error_message().unwrap().contains("Bad file descriptor"));
+    if read(&folder, "old") != "for old" {
+        assert_mentions(outcome.error_message().unwrap(), &["Bad file descriptor"]);
+    }
     assert_eq!(read(&folder, "new"), "");
+}
+
+#[test]
+fn a_call_that_has_too_large_a_scratch_file_open_is_undone_like_any_other() {
+    let folder = folder();
+    let repl = repl(&pool(1), &folder);
+    eval(&repl, "import os; kept = 1");
+    let fill = Snippet::new("kept = 2; big = open('/tmp/big', 'wb'); big.truncate(2 << 20)\nwhile True: pass");
+    assert_eq!(repl.job(&fill).run().status(), Status::DiskLimit);
+    assert_eq!(eval(&repl, "[kept, os.listdir('/tmp')]"), json!([1, []]));
 }
 
 #[test]

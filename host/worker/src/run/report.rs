@@ -72,7 +72,8 @@ pub(super) fn send(
     let retires = match large {
         // No other worker could take its place, so this job waits for that itself.
         Some(scratch) if resources.is_dedicated && guest.setup.reuse && (is_intact || extras.rollback) => {
-            scratch.clear().is_err()
+            // On Windows an open file may not be removable. A rollback closes it, and then empties the folder again.
+            scratch.clear().is_err() && is_intact
         }
         large => large.is_some(),
     };
