@@ -5,4 +5,5 @@ set -euo pipefail
 for program in "$1" "$(dirname "$1")/../wexec.exe"; do
     x86_64-w64-mingw32-objcopy --preserve-dates --strip-debug --file-alignment 4096 "$program"
 done
-exec wine "$@"
+# As in `wine.rs`, it runs without random addresses.
+exec setarch --addr-no-randomize wine "$@"

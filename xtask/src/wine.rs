@@ -28,9 +28,11 @@ fn in_wine(mut command: Command) -> Command {
     command
 }
 
+/// Debian's Wine reserves no addresses. With random ones, the heap of one process in some thousands is where Windows has a
+/// page of its own, and that process does not start.
 fn wine(arguments: &[&str]) -> Command {
-    let mut command = in_wine(in_root("wine"));
-    command.args(arguments);
+    let mut command = in_wine(in_root("setarch"));
+    command.args(["--addr-no-randomize", "wine"]).args(arguments);
     command
 }
 
