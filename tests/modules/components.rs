@@ -185,7 +185,10 @@ fn inspect_shows_wit_without_compiling_and_a_worker_maps_the_artifact() {
         let count = builder.load().unwrap().function::<(), u32>("count").unwrap();
         let worker = count.job(&()).run().worker_pid().unwrap();
         // Only root may read the maps of a worker, and only Linux has a path by which wasmtime can map a component.
-        if !IS_POSIX && let Ok(maps) = std::fs::read_to_string(format!("/proc/{worker}/maps")) {
+        if cfg!(target_os = "linux")
+            && !IS_POSIX
+            && let Ok(maps) = std::fs::read_to_string(format!("/proc/{worker}/maps"))
+        {
             assert!(maps.lines().any(|line| line.contains("r-xp") && line.contains("wexec-artifact")), "{maps}");
         }
     }

@@ -3,6 +3,7 @@
 use super::http::*;
 use crate::fixture::nats::await_stderr;
 use crate::fixture::*;
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 fn with_probe(flags: &[&str]) -> (Server, tempfile::TempDir) {
@@ -93,10 +94,8 @@ fn a_client_that_does_not_read_holds_no_worker_and_is_dropped() {
     let line = format!("{}\n", acting(json!([{"print": "a".repeat(1 << 20)}])));
     let deaf = server.send("POST /v1/batch", &[JSON], line.repeat(24));
     assert_eq!(server.post("/v1/run", acting(json!([]))).json()["status"], "ok");
-    let port = format!(":{:04X}", deaf.0.get_ref().local_addr().unwrap().port());
-    // In this table, the third column is the other end, and the state of an open connection is 01.
-    let is_open = |row: &str| matches!(row.split_whitespace().collect::<Vec<_>>()[..], [_, _, end, "01", ..] if end.ends_with(&port));
-    eventually("the server to give up", || !std::fs::read_to_string("/proc/net/tcp").unwrap().lines().any(is_open));
+    // Writing fails once the other end is closed, and unlike reading does not let the server go on.
+    eventually("the server to give up", || deaf.0.get_ref().write_all(b"\n").is_err());
 }
 
 #[test]
