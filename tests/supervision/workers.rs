@@ -202,6 +202,20 @@ fn a_host_that_ignores_sigchld_still_works() {
     });
 }
 
+#[cfg(unix)]
+#[test]
+fn a_worker_costs_no_more_descriptors_once_bulk_has_moved_it_to_its_socket() {
+    in_own_process(|| {
+        let pool = pool(1);
+        let echo = probe(&pool).function::<Bytes, Bytes>("echo").unwrap();
+        let [after_little, after_bulk] = [1, 1 << 20].map(|len| {
+            assert_eq!(echo.call(&vec![1; len].into()).unwrap().len(), len);
+            count_handles()
+        });
+        assert_eq!(after_bulk, after_little);
+    });
+}
+
 #[test]
 fn a_thousand_kills_leave_no_zombie_or_descriptor() {
     in_own_process(|| {

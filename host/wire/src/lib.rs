@@ -19,8 +19,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 /// The `argv[0]` that turns any executable that links wexec into a child.
 pub const PROGRAM_NAME: &str = "wexec-worker";
 
-/// Set before or at the top of `main` in a program that links the worker. The function gives the worker's build, or `None` if running
-/// this process's executable would not give a worker.
+/// Set before or at the top of `main` in a program that links the worker. The function gives the worker's build, or
+/// `None` if running this process's executable would not give a worker.
 pub static BUILT_IN_WORKER: OnceLock<fn() -> Option<Build>> = OnceLock::new();
 
 /// Locks `mutex`. No code of the embedder's runs under these locks, so poison tells nothing.

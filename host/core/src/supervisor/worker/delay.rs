@@ -125,4 +125,13 @@ mod tests {
         assert_eq!(lasts(Delay::default(), false, Duration::ZERO, 1 << 20), None);
         assert_eq!(lasts(Delay::default(), true, Duration::ZERO, 0), Some(5200));
     }
+
+    #[test]
+    fn a_worker_that_was_slow_to_start_gets_longer_for_a_load_but_not_for_ever() {
+        for (start_cost, millis) in [(Duration::from_millis(50), 1110), (Duration::MAX, 5110)] {
+            let mut loading = Delay::default();
+            loading.allow_slow_machine(start_cost);
+            assert_eq!(lasts(loading, true, LAG, 0), Some(millis));
+        }
+    }
 }
