@@ -4,7 +4,8 @@ use crate::fixture::*;
 use std::fs;
 use tempfile::TempDir;
 
-/// Every seventh record fails for as long as the guest has no `/stage`, and marks a file there when it runs.
+/// Every seventh record fails for as long as the guest has no `/stage`, and marks a file there when it runs. Each has its
+/// own, since Wine loses some of what two workers append to one file at once.
 fn prepare(records: u64) -> TempDir {
     let folder = folder();
     fs::create_dir(folder.path().join("stage")).unwrap();
@@ -12,7 +13,7 @@ fn prepare(records: u64) -> TempDir {
         let result = json!({"return": vec![json!({"n": n}); (n % 3) as usize]});
         match n {
             10 => json!([{"fail": "always"}]),
-            _ if n.is_multiple_of(7) => json!([{"mark": "/stage/ran"}, result]),
+            _ if n.is_multiple_of(7) => json!([{"mark": format!("/stage/{n}")}, result]),
             _ => json!([result]),
         }
     };
@@ -23,10 +24,14 @@ fn prepare(records: u64) -> TempDir {
 const MENDED: &str = "--dir-rw stage::/stage";
 const MODES: [&str; 3] = ["", "--values --flatten", "--values --flatten --output-format csv"];
 
+/// Counts the marks, and removes them.
 fn runs(folder: &TempDir) -> usize {
-    let count = read(folder, "stage/ran").len();
-    write(folder, "stage/ran", "");
-    count
+    let take = |file: fs::DirEntry| {
+        let count = fs::read(file.path()).unwrap().len();
+        fs::remove_file(file.path()).unwrap();
+        count
+    };
+    fs::read_dir(folder.path().join("stage")).unwrap().flatten().map(take).sum()
 }
 
 #[test]
